@@ -1,0 +1,202 @@
+#include "app/command_line.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <map>
+
+#include "app/commands.hpp"
+#include "app/output.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace nnladder {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadInput = 2;
+
+// Adds flags to one command, under headings. Values are parsed here and not by CLI11, which reads 010 as
+// eight and lets NaN through a range.
+class Flags {
+ public:
+  explicit Flags(CLI::App* command) : command_(command) {}
+
+  void heading(const char* text) { heading_ = text; }
+
+  void text(const char* flag, const char* kind, std::string& target, const char* help) {
+    value(flag, kind, help, [flag, &target](const std::string& given) {
+      if (given.empty()) throw InputError(fmt::format("{}: the value is empty", flag));
+      target = given;
+    });
+  }
+
+  template <class Target, class Number>
+  void whole(const char* flag, Target& target, Number low, Number high, const char* help) {
+    value(flag, "N", help, [=, &target](const std::string& given) {
+      const auto number = parse_number<Number>(given);
+      if (!number || *number < low || *number > high) {
+        throw InputError(fmt::format("{}: '{}' is not a whole number from {} to {}", flag, given, low, high));
+      }
+      target = *number;
+    });
+  }
+
+  template <class Target>
+  void real(const char* flag, Target& target, double below, const char* help) {
+    value(flag, "X", help,
+          [=, &target](const std::string& given) { target = parse_real(flag, given, below); });
+  }
+
+  void reals(const char* flag, const char* kind, std::vector<double>& target, double below,
+             const char* help) {
+    value(flag, kind, help, [=, &target](const std::string& given) {
+      for (const std::string& part : split(given, ',')) target.push_back(parse_real(flag, part, below));
+    });
+  }
+
+  template <class Enum>
+  void choice(const char* flag, std::optional<Enum>& target, const std::vector<std::string>& names,
+              const char* help, int first_value = 0) {
+    value(flag, fmt::format("{}", fmt::join(names, "|")), help, [=, &target](const std::string& given) {
+      const auto found = std::ranges::find(names, lowercase(given));
+      if (found == names.end()) {
+        throw InputError(fmt::format("{}: '{}' is not one of {}", flag, given, fmt::join(names, ", ")));
+      }
+      target = static_cast<Enum>(first_value + (found - names.begin()));
+    });
+  }
+
+  void toggle(const char* flag, bool& target, const char* help) {
+    command_->add_flag(flag, target, help)->group(heading_);
+  }
+
+ private:
+  static double parse_real(const char* flag, const std::string& given, double below) {
+    const auto number = parse_number<double>(given);
+    if (number && *number >= 0 && *number < below) return *number;
+    throw InputError(fmt::format("{}: '{}' is not a number of at least 0{}", flag, given,
+                                 std::isfinite(below) ? fmt::format(" and below {}", below) : ""));
+  }
+
+  void value(const char* flag, const std::string& kind, const char* help,
+             const std::function<void(const std::string&)>& take) {
+    command_->add_option_function<std::string>(flag, take, help)
+        ->type_name(kind)
+        ->group(heading_)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+
+  CLI::App* command_;
+  std::string heading_ = "Options";
+};
+
+constexpr int kMost = 1'000'000'000;
+constexpr double kAny = INFINITY;
+
+void add_machine_flags(Flags& flags, Options& options) {
+  flags.heading("Where it runs");
+  flags.text("--stage", "S", options.stage,
+             "A stage such as v3.tiled, a version's best (v1 to v4), or auto (default)");
+  flags.choice("--precision", options.precision, {"fp64", "fp32", "tf32", "bf16"},
+               "Default: the stage's fastest");
+  flags.whole("--threads", options.threads, 1, 1024, "CPU threads of v1.openmp (default: as many as help)");
+  flags.whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
+}
+
+void add_job_flags(Flags& flags, Options& options) {
+  flags.heading("Data");
+  flags.text("--data", "PATH", options.data.path,
+             "mnist (default), or a folder or file of IDX or CIFAR data");
+  flags.text("--test-data", "PATH", options.data.test_path,
+             "Default: the test split of --data, or a fifth held out");
+  flags.whole("--limit", options.limit, 1, kMost, "Use only the first N training samples");
+  flags.whole("--validation", options.validation, 1, kMost,
+              "Hold N training samples out and score them each epoch");
+
+  flags.heading("Model");
+  flags.text("--model", "M", options.model,
+             "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, or a list of denseN,\n"
+             "convCkK[sS][pP], poolN, relu, tanh, sigmoid, softmax: dense64,relu,dense10");
+  flags.text("--weights", "FILE", options.weights, "Start from these safetensors");
+  flags.choice("--init", options.initialization, {"he", "xavier"}, "Default: He before ReLU, else Xavier", 1);
+
+  flags.heading("Recipe (a preset brings its own; the defaults here are for a list of layers)");
+  flags.whole("--epochs", options.epochs, 0, kMost, "Passes over the data (3); 0 only evaluates");
+  flags.whole("--batch", options.batch, 1, kMost, "Samples a step (128)");
+  flags.choice("--optimizer", options.optimizer, {"sgd", "adam", "adamw"}, "(sgd)");
+  flags.real("--lr", options.rate, kAny, "Learning rate, or the schedule's peak (0.1; for Adam 0.001)");
+  flags.real("--momentum", options.momentum, 1, "SGD's momentum (0)");
+  flags.reals("--betas", "A,B", options.betas, 1, "Adam's decay rates (0.9,0.999)");
+  flags.real("--weight-decay", options.weight_decay, kAny, "(0; for AdamW 0.01)");
+  flags.choice("--schedule", options.schedule, {"constant", "cosine", "one-cycle"}, "(constant)");
+  flags.choice("--loss", options.loss, {"cross-entropy", "mse"},
+               "(cross-entropy; for real-valued targets mse)");
+  flags.whole("--seed", options.data.seed, std::uint64_t{0}, ~std::uint64_t{0},
+              "Decides weights, order and hold-outs (0)");
+  flags.toggle("--no-shuffle", options.no_shuffle, "Keep the samples' order");
+  add_machine_flags(flags, options);
+}
+
+void parse_and_run(int argc, char** argv, const Stages& stages) {
+  CLI::App app("Trains small neural networks from scratch, at every stage from plain loops to tuned CUDA.");
+  app.set_version_flag("--version", "nnladder " NNL_VERSION);
+  app.require_subcommand(0, 1);
+  Options options;
+  const auto command = [&](const char* name, const char* help, void (*run)(const Options&, const Stages&)) {
+    Flags flags(app.add_subcommand(name, help)->callback([&, run] { run(options, stages); }));
+    flags.toggle("--json", options.json, "Print the result as JSON");
+    return flags;
+  };
+
+  Flags train = command("train", "Train a model and test it", train_command);
+  train.text("--save", "FILE", options.save, "Write the trained weights as safetensors");
+  add_job_flags(train, options);
+
+  command("stages", "List each stage, its idea, and whether it runs here", stages_command)
+      .whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
+
+  Flags compare =
+      command("compare", "Run one job on every stage: time, speedup, accuracy, error", compare_command);
+  compare.real("--seconds", options.seconds, kAny, "Stop each stage after this long, and extrapolate (2.5)");
+  add_job_flags(compare, options);
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw InputError("give a command, such as `train`; --help lists them");
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(
+        fmt::format("unknown command or flag: {}; see --help", fmt::join(app.remaining(true), " ")));
+  } catch (const CLI::ParseError& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv, const Stages& stages) {
+  const auto fail = [](std::string_view message, int status) {
+    print_note(message);
+    return status;
+  };
+  try {
+    parse_and_run(argc, argv, stages);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      return fail("cannot write to standard output", kFailed);
+    return 0;
+  } catch (const InputError& error) {
+    return fail(error.what(), kBadInput);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(fmt::format("{}: {}", error.path1().string(), error.code().message()), kBadInput);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory; use less data, or a smaller --batch or model", kFailed);
+  } catch (const std::exception& error) {
+    return fail(error.what(), kFailed);
+  }
+}
+
+}  // namespace nnladder

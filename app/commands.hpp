@@ -1,0 +1,13 @@
+// Each prints its results to standard output, and throws on failure.
+#pragma once
+
+#include "app/options.hpp"
+#include "common/train/stage.hpp"
+
+namespace nnladder {
+
+void train_command(const Options& options, const Stages& stages);
+void stages_command(const Options& options, const Stages& stages);
+void compare_command(const Options& options, const Stages& stages);
+
+}  // namespace nnladder

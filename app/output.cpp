@@ -1,0 +1,51 @@
+#include "app/output.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace nnladder {
+
+void print_json(const Json& value) {
+  fmt::print("{}\n", value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_note(std::string_view message) {
+  static_cast<void>(std::fflush(stdout));
+  static_cast<void>(std::fputs(fmt::format("nnladder: {}\n", printable(message)).c_str(), stderr));
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const unsigned char c : text) {
+    result += c < ' ' || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  }
+  return result;
+}
+
+std::string describe_seconds(double seconds) {
+  if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
+  if (seconds >= 0.9995) return fmt::format("{:.3g} s", seconds);
+  if (seconds >= 0.9995e-3) return fmt::format("{:.3g} ms", seconds * 1e3);
+  return fmt::format("{:.3g} µs", seconds * 1e6);
+}
+
+ProgressBar::ProgressBar(std::string label, int total)
+    : label_(std::move(label)), total_(total), visible_(isatty(STDERR_FILENO) != 0) {
+  show(0);
+}
+
+ProgressBar::~ProgressBar() {
+  if (visible_) static_cast<void>(std::fputs("\r\033[K", stderr));
+}
+
+void ProgressBar::show(int done) const {
+  if (!visible_) return;
+  constexpr std::size_t kWidth = 30;
+  const std::size_t filled = kWidth * done / total_;
+  const std::string left =
+      done > 0 ? fmt::format("  {:.0f} s left", stopwatch_.seconds() * (total_ - done) / done) : "";
+  fmt::print(stderr, "\r{}  [{}{}] {}/{}{}\033[K", label_, std::string(filled, '#'),
+             std::string(kWidth - filled, '-'), done, total_, left);
+}
+
+}  // namespace nnladder

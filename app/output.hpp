@@ -1,0 +1,41 @@
+// Results go to standard output; progress and notes to standard error.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "common/stopwatch.hpp"
+
+namespace nnladder {
+
+using Json = nlohmann::ordered_json;
+
+void print_json(const Json& value);
+
+// One line, whatever a user's file or flag put into the message.
+void print_note(std::string_view message);
+
+// Control characters as escapes, so that users' text cannot break a line or drive the terminal.
+std::string printable(std::string_view text);
+
+std::string describe_seconds(double seconds);  // "3.21 ms"
+
+// Shown only if standard error is a terminal, and erased at the end.
+class ProgressBar {
+ public:
+  ProgressBar(std::string label, int total);
+  ~ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+  void show(int done) const;
+
+ private:
+  std::string label_;
+  int total_;
+  bool visible_;
+  Stopwatch stopwatch_;
+};
+
+}  // namespace nnladder

@@ -1,0 +1,50 @@
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+
+#include "common/cuda/device.hpp"
+
+namespace nnladder::cuda {
+namespace {
+
+__global__ void probe() {}
+
+}  // namespace
+
+Device open_device(int index) {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    cudaGetLastError();
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    throw std::runtime_error(std::string("no usable GPU: ") +
+                             (driver == 0 ? "there is no NVIDIA driver" : cudaGetErrorString(status)));
+  }
+  if (index >= count) {
+    throw std::runtime_error("no GPU " + std::to_string(index) + ": this machine has " +
+                             std::to_string(count));
+  }
+  check(cudaSetDevice(index), "cudaSetDevice");
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+  cudaFuncAttributes code{};
+  if (cudaFuncGetAttributes(&code, probe) != cudaSuccess) {
+    throw std::runtime_error(std::string("this build has no code for the ") + properties.name + " (" +
+                             cudaGetErrorString(cudaGetLastError()) + "); see the gpu_arch build option");
+  }
+  return {properties.name, properties.multiProcessorCount, code.ptxVersion};
+}
+
+std::string gpu_obstacle(Precision precision, int device) {
+  try {
+    const bool on_tensor_cores = precision == Precision::kTf32 || precision == Precision::kBf16;
+    if (open_device(device).architecture < 80 && on_tensor_cores) {
+      return "TF32 and BF16 need an Ampere card or later";
+    }
+    return "";
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace nnladder::cuda

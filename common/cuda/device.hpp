@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "common/cuda/runtime.hpp"
+#include "common/train/engine.hpp"
+
+namespace nnladder::cuda {
+
+struct Device {
+  std::string name;
+  int multiprocessors = 0;
+  // Of the code that this program runs on the card: 90 for Hopper. It is below the card's own if the
+  // program was built for an older one.
+  int architecture = 0;
+};
+
+// Makes the card current. Throws std::runtime_error with the reason if it cannot be used.
+Device open_device(int index);
+
+// For Stage::obstacle.
+std::string gpu_obstacle(Precision precision, int device);
+
+// What every GPU engine starts with.
+class GpuEngine : public Engine {
+ public:
+  explicit GpuEngine(const Job& job) : Engine(job), device_(open_device(job.device)) {}
+  std::string device() const final { return device_.name; }
+
+ protected:
+  Device device_;
+  DeviceMemory memory_;
+  Stream stream_;
+};
+
+}  // namespace nnladder::cuda

@@ -1,0 +1,110 @@
+#include "common/cuda/runtime.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "common/text.hpp"
+
+namespace nnladder::cuda {
+
+void check(cudaError_t status, const char* what) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // so that a caller who recovers does not meet it again
+  throw std::runtime_error(fmt::format("CUDA failed in {}: {}", what, cudaGetErrorString(status)));
+}
+
+Stream::Stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+  stream_.reset(stream);
+}
+
+void Stream::synchronize() const { check(cudaStreamSynchronize(*this), "cudaStreamSynchronize"); }
+
+Event::Event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  event_.reset(event);
+}
+
+void Event::record(cudaStream_t stream) const {
+  check(cudaEventRecord(event_.get(), stream), "cudaEventRecord");
+}
+
+void Event::hold(cudaStream_t stream) const {
+  check(cudaStreamWaitEvent(stream, event_.get(), 0), "cudaStreamWaitEvent");
+}
+
+void Event::synchronize() const { check(cudaEventSynchronize(event_.get()), "cudaEventSynchronize"); }
+
+Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    enqueue();
+  } catch (...) {
+    failure = std::current_exception();  // the capture has to end either way
+  }
+  cudaGraph_t captured = nullptr;
+  const cudaError_t ended = cudaStreamEndCapture(stream, &captured);
+  const Owned<cudaGraph_t, cudaGraphDestroy> owner(captured);
+  if (failure) std::rethrow_exception(failure);
+  check(ended, "cudaStreamEndCapture");
+
+  cudaGraphExec_t graph = nullptr;
+  check(cudaGraphInstantiateWithFlags(&graph, captured, 0), "cudaGraphInstantiate");
+  graph_.reset(graph);
+  check(cudaGraphUpload(graph, stream), "cudaGraphUpload");
+}
+
+void Graph::launch(cudaStream_t stream) const {
+  check(cudaGraphLaunch(graph_.get(), stream), "cudaGraphLaunch");
+}
+
+PinnedMemory allocate_pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), fmt::format("pinning {}", describe_bytes(bytes)).c_str());
+  return PinnedMemory(memory);
+}
+
+void* DeviceMemory::allocate(std::size_t bytes) {
+  const bool failed_before = needed_ > held_;
+  needed_ += bytes;
+  if (bytes == 0 || failed_before) return nullptr;
+  void* block = nullptr;
+  const cudaError_t status = cudaMalloc(&block, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check(status, "cudaMalloc");
+  blocks_.emplace_back(block);
+  held_ += bytes;
+  check(cudaMemset(block, 0, bytes), "cudaMemset");
+  return block;
+}
+
+void DeviceMemory::confirm() const {
+  check(cudaDeviceSynchronize(), "clearing device memory");
+  if (needed_ == held_) return;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  throw std::runtime_error(fmt::format(
+      "out of GPU memory: this job needs {}, and {} of {} is free; use a smaller --batch or model",
+      describe_bytes(needed_), describe_bytes(free + held_), describe_bytes(total)));
+}
+
+void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+}
+
+void copy_and_wait(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "cudaMemcpy");
+  // From pageable memory, cudaMemcpy may return while the last piece is still on its way.
+  check(cudaStreamSynchronize(nullptr), "cudaMemcpy");
+}
+
+}  // namespace nnladder::cuda

@@ -1,0 +1,98 @@
+// Move-only owners of CUDA's resources. Every call is checked.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+namespace nnladder::cuda {
+
+// Throws std::runtime_error, naming `what`.
+void check(cudaError_t status, const char* what);
+
+template <auto kDestroy>
+struct Destroy {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    kDestroy(handle);
+  }
+};
+
+template <class Handle, auto kDestroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
+
+class Stream {
+ public:
+  Stream();
+  operator cudaStream_t() const { return stream_.get(); }  // NOLINT(google-explicit-constructor)
+  void synchronize() const;
+
+ private:
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+};
+
+// A point in one stream that another stream, or the host, can wait for.
+class Event {
+ public:
+  Event();
+  void record(cudaStream_t stream) const;
+  void hold(cudaStream_t stream) const;  // later work in `stream` waits for the recorded point
+  void synchronize() const;
+
+ private:
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+class Graph {
+ public:
+  // Records, without running it, what `enqueue` puts into `stream` and into streams that wait for it.
+  Graph(cudaStream_t stream, const std::function<void()>& enqueue);
+  void launch(cudaStream_t stream) const;
+
+ private:
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
+};
+
+// Page-locked host memory, which the GPU's copy engine reads without the driver staging it first.
+using PinnedMemory = Owned<void*, cudaFreeHost>;
+PinnedMemory allocate_pinned(std::size_t bytes);
+
+// Owns all of an engine's device memory. A failed allocation gives null and is reported by `confirm`,
+// which by then knows the whole amount that the job needs.
+class DeviceMemory {
+ public:
+  template <class T>
+  T* zeros(std::size_t count) {
+    return static_cast<T*>(allocate(count * sizeof(T)));
+  }
+  void confirm() const;  // call after the last allocation and before the first use
+
+ private:
+  void* allocate(std::size_t bytes);
+
+  std::vector<Owned<void*, cudaFree>> blocks_;
+  std::size_t held_ = 0;
+  std::size_t needed_ = 0;
+};
+
+void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+void copy_and_wait(void* to, const void* from, std::size_t bytes);
+
+template <class T>
+void upload(T* device, const std::vector<T>& values) {
+  if (device != nullptr) copy_and_wait(device, values.data(), values.size() * sizeof(T));
+}
+
+// Empty if `device` is null.
+template <class T>
+std::vector<T> download(const T* device, std::size_t count) {
+  std::vector<T> values(device != nullptr ? count : 0);
+  copy_and_wait(values.data(), device, values.size() * sizeof(T));
+  return values;
+}
+
+}  // namespace nnladder::cuda

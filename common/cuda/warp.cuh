@@ -1,0 +1,39 @@
+// Reductions over a warp's 32 lanes through shuffles. Every lane takes part and gets the result.
+#pragma once
+
+#include "common/cuda/launch.cuh"
+
+namespace nnladder::cuda {
+
+constexpr unsigned kAllLanes = 0xffffffffU;
+
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
+
+// With kStride > 1, only lanes that are a multiple of kStride apart add up.
+template <int kStride = 1, class T>
+__device__ T warp_sum(T value) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance >= kStride; distance /= 2) {
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  }
+  return value;
+}
+
+template <class T>
+struct Largest {
+  T value;
+  int index;  // the first, among equals
+};
+
+template <class T>
+__device__ Largest<T> warp_largest(Largest<T> mine) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance >= 1; distance /= 2) {
+    const Largest<T> other{__shfl_xor_sync(kAllLanes, mine.value, distance),
+                           __shfl_xor_sync(kAllLanes, mine.index, distance)};
+    if (other.value > mine.value || (other.value == mine.value && other.index < mine.index)) mine = other;
+  }
+  return mine;
+}
+
+}  // namespace nnladder::cuda

@@ -1,0 +1,39 @@
+// An n-dimensional array as a file holds it, and its meaning as features or as targets.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/data/dataset.hpp"
+#include "common/file.hpp"
+
+namespace nnladder {
+
+struct ElementType {
+  enum class Kind : std::uint8_t { kUnsigned, kSigned, kFloat };
+  Kind kind = Kind::kUnsigned;
+  int bytes = 1;
+  bool big_endian = false;
+};
+
+struct Array {
+  std::string name;  // for messages
+  ElementType type;
+  std::vector<std::int64_t> dimensions;  // row-major; the first counts samples
+  Bytes data;
+
+  double at(std::size_t index) const;
+  std::size_t values_per_sample() const { return data.size() / type.bytes / dimensions[0]; }
+};
+
+// Throws InputError unless the dimensions are within the limits and `data` holds exactly that much.
+void validate(const Array& array);
+
+// Features only. N x H x W x C with at most 4 channels becomes channels-first.
+Dataset features_of(Array array);
+
+// Whole numbers are classes, by column 0; anything else is a real-valued target.
+void attach_targets(Dataset& data, const Array& targets);
+
+}  // namespace nnladder

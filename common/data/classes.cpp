@@ -1,0 +1,65 @@
+#include "common/data/classes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "common/error.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
+
+namespace nnladder {
+
+std::vector<std::string> order_classes(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  std::vector<std::int64_t> values;
+  for (const std::string& name : names) {
+    const auto value = parse_number<std::int64_t>(name);
+    if (!value || std::to_string(*value) != name) return names;
+    values.push_back(*value);
+  }
+  std::ranges::sort(values);
+  constexpr std::int64_t kSmall = 100;
+  if (!values.empty() && values.front() == 0 && values.back() < kSmall) {
+    values.resize(values.back() + 1);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<std::int64_t>(i);
+  }
+  names.clear();
+  for (const std::int64_t value : values) names.push_back(std::to_string(value));
+  return names;
+}
+
+void set_labels(Dataset& data, std::span<const std::string> names) {
+  std::unordered_map<std::string, int> seen;
+  data.classes.clear();
+  data.labels.clear();
+  for (const std::string& name : names) {
+    const auto [entry, is_new] = seen.try_emplace(name, static_cast<int>(seen.size()));
+    if (is_new) data.classes.push_back(name);
+    if (seen.size() > limits::kClasses) {
+      throw InputError(fmt::format("the labels name more than the limit of {} classes", limits::kClasses));
+    }
+    data.labels.push_back(entry->second);
+  }
+  relabel(data, order_classes(data.classes));
+}
+
+void relabel(Dataset& data, const std::vector<std::string>& classes) {
+  std::unordered_map<std::string, int> index;
+  for (const std::string& name : classes) index.try_emplace(name, static_cast<int>(index.size()));
+  std::vector<int> renumbered;
+  renumbered.reserve(data.classes.size());
+  for (const std::string& name : data.classes) renumbered.push_back(index.contains(name) ? index[name] : -1);
+  for (std::int32_t& label : data.labels) {
+    if (renumbered[label] < 0) {
+      throw InputError(fmt::format("the data has the label '{}', which is not among the model's {} classes",
+                                   data.classes[label], classes.size()));
+    }
+    label = renumbered[label];
+  }
+  data.classes = classes;
+}
+
+}  // namespace nnladder

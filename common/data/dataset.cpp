@@ -1,0 +1,75 @@
+#include "common/data/dataset.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "common/random.hpp"
+
+namespace nnladder {
+namespace {
+
+template <class T>
+const T* or_null(const std::vector<T>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+template <class T>
+std::vector<T> select_rows(const std::vector<T>& values, std::size_t width, std::span<const int> rows) {
+  std::vector<T> result;
+  if (values.empty()) return result;
+  result.reserve(rows.size() * width);
+  for (const int row : rows) {
+    const T* first = values.data() + row * width;
+    result.insert(result.end(), first, first + width);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string describe(const Shape& shape) {
+  if (shape.is_vector()) return std::to_string(shape.channels);
+  return fmt::format("{}x{}x{}", shape.channels, shape.height, shape.width);
+}
+
+Samples Dataset::samples() const {
+  return {or_null(bytes), or_null(floats), or_null(labels), or_null(targets), shape.size(), outputs()};
+}
+
+Dataset select(const Dataset& data, std::span<const int> samples) {
+  return {.shape = data.shape,
+          .count = static_cast<int>(samples.size()),
+          .bytes = select_rows(data.bytes, data.shape.size(), samples),
+          .floats = select_rows(data.floats, data.shape.size(), samples),
+          .labels = select_rows(data.labels, 1, samples),
+          .classes = data.classes,
+          .targets = select_rows(data.targets, data.target_width, samples),
+          .target_width = data.target_width};
+}
+
+void keep_first(Dataset& data, int count) {
+  if (count >= data.count) return;
+  const auto shorten = [&](auto& values) { values.resize(values.size() / data.count * count); };
+  shorten(data.bytes);
+  shorten(data.floats);
+  shorten(data.labels);
+  shorten(data.targets);
+  data.count = count;
+}
+
+Dataset hold_out(Dataset& data, int count, std::uint64_t seed) {
+  constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
+  Random random(seed, kHoldOutStream);
+  std::vector<int> held;
+  std::vector<int> kept;
+  for (int sample = 0; sample < data.count; ++sample) {
+    const int wanted = count - static_cast<int>(held.size());
+    (random.between(0, data.count - sample - 1) < wanted ? held : kept).push_back(sample);
+  }
+  Dataset result = select(data, held);
+  data = select(data, kept);
+  return result;
+}
+
+}  // namespace nnladder

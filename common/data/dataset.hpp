@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/portable.hpp"
+
+namespace nnladder {
+
+// One sample, in PyTorch's order. A vector of n values is n x 1 x 1.
+struct Shape {
+  int channels = 1;
+  int height = 1;
+  int width = 1;
+
+  NNL_HOST_DEVICE int size() const { return channels * height * width; }
+  bool is_vector() const { return height == 1 && width == 1; }
+  bool operator==(const Shape&) const = default;
+};
+
+std::string describe(const Shape& shape);  // "3x32x32", or "784" for a vector
+
+// Samples as an engine reads them, in host or device memory. Of each pair of pointers, one is null.
+struct Samples {
+  const std::uint8_t* bytes = nullptr;
+  const float* floats = nullptr;
+  const std::int32_t* labels = nullptr;
+  const float* targets = nullptr;
+  int features = 0;
+  int outputs = 0;
+
+  template <class T>
+  NNL_HOST_DEVICE T feature(int sample, int index) const {
+    const std::size_t at = static_cast<std::size_t>(sample) * features + index;
+    return bytes != nullptr ? static_cast<T>(bytes[at]) * static_cast<T>(1.0 / 255) : floats[at];
+  }
+
+  // A class reads as a one-hot vector, so that the losses know one kind of target.
+  NNL_HOST_DEVICE float target(int sample, int index) const {
+    if (labels != nullptr) return labels[sample] == index ? 1.0F : 0.0F;
+    return targets[static_cast<std::size_t>(sample) * outputs + index];
+  }
+};
+
+struct Dataset {
+  Shape shape;
+  int count = 0;
+
+  // Features, [count][shape]: bytes, which the network sees divided by 255, or floats.
+  std::vector<std::uint8_t> bytes;
+  std::vector<float> floats;
+
+  // Targets: indices into `classes`, or `target_width` real numbers a sample.
+  std::vector<std::int32_t> labels;
+  std::vector<std::string> classes;
+  std::vector<float> targets;
+  int target_width = 0;
+
+  bool has_classes() const { return !classes.empty(); }
+  int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
+  Samples samples() const;
+};
+
+// A copy of the listed samples.
+Dataset select(const Dataset& data, std::span<const int> samples);
+
+// Drops all but the first `count` samples.
+void keep_first(Dataset& data, int count);
+
+// Moves `count` samples, chosen by the seed, out of `data`. Both parts keep their order.
+Dataset hold_out(Dataset& data, int count, std::uint64_t seed);
+
+}  // namespace nnladder

@@ -1,0 +1,145 @@
+#include "common/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "common/error.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
+
+namespace nnladder {
+namespace {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+constexpr std::size_t kPiece = 1U << 20U;
+
+void require_within_limit(std::uint64_t bytes, const Path& path) {
+  if (bytes > limits::kFileBytes) {
+    throw InputError(fmt::format("{}: holds more than the limit of {}", path.string(),
+                                 describe_bytes(limits::kFileBytes)));
+  }
+}
+
+Bytes read_raw(const Path& path) {
+  if (std::filesystem::is_directory(path)) {
+    throw InputError(fmt::format("{}: is a folder, not a file", path.string()));
+  }
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
+  Bytes bytes;
+  if (std::filesystem::is_regular_file(path)) {  // a pipe has no size
+    require_within_limit(std::filesystem::file_size(path), path);
+    bytes.reserve(std::filesystem::file_size(path) + kPiece);
+  }
+  for (std::size_t got = kPiece; got == kPiece;) {
+    require_within_limit(bytes.size(), path);
+    bytes.resize(bytes.size() + kPiece);
+    got = std::fread(&bytes[bytes.size() - kPiece], 1, kPiece, file.get());
+    bytes.resize(bytes.size() - kPiece + got);
+  }
+  if (std::ferror(file.get()) != 0) {
+    throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
+  }
+  return bytes;
+}
+
+bool is_gzip(std::span<const std::uint8_t> bytes) { return as_text(bytes).starts_with("\x1f\x8b"); }
+
+Bytes gunzip(std::span<std::uint8_t> packed, const Path& path) {
+  z_stream stream{};
+  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_streamp)> cleanup(&stream, inflateEnd);
+
+  // The last four bytes give the unpacked size. In a cut-off file they are noise, so they only guide
+  // the reservation, and only up to a plausible ratio.
+  constexpr std::size_t kPlausibleRatio = 16;
+  std::uint32_t promised = 0;
+  if (packed.size() >= 4) std::memcpy(&promised, &packed[packed.size() - 4], 4);
+  Bytes bytes;
+  bytes.reserve(std::min<std::size_t>(promised, packed.size() * kPlausibleRatio) + kPiece);
+
+  while (true) {
+    require_within_limit(bytes.size(), path);
+    bytes.resize(bytes.size() + kPiece);
+    stream.next_out = &bytes[bytes.size() - kPiece];
+    stream.avail_out = kPiece;
+    stream.next_in = packed.data();
+    stream.avail_in = static_cast<uInt>(std::min(packed.size(), kPiece));
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    packed = packed.subspan(stream.next_in - packed.data());
+    bytes.resize(bytes.size() - stream.avail_out);
+    if (status == Z_STREAM_END) {
+      if (!is_gzip(packed)) return bytes;
+      inflateReset(&stream);  // another member follows, as after `cat a.gz b.gz`
+    } else if (status == Z_BUF_ERROR) {
+      throw InputError(fmt::format("{}: the gzip data is cut off; download it again", path.string()));
+    } else if (status != Z_OK) {
+      throw InputError(fmt::format("{}: the gzip data is damaged", path.string()));
+    }
+  }
+}
+
+// Writing goes through a symbolic link instead of replacing it.
+Path resolved(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
+
+Path temporary_beside(const Path& path) {
+  return resolved(path).parent_path() / fmt::format(".nnladder-{}.tmp", getpid());
+}
+
+}  // namespace
+
+Bytes read_file(const Path& path) {
+  constexpr int kMostWrappings = 4;
+  Bytes bytes = read_raw(path);
+  for (int i = 0; i < kMostWrappings && is_gzip(bytes); ++i) bytes = gunzip(bytes, path);
+
+  const std::string start = lowercase(trim(as_text(bytes).substr(0, 200)));
+  if (bytes.empty()) throw InputError(fmt::format("{}: the file is empty", path.string()));
+  if (start.starts_with("<!doctype html") || start.starts_with("<html") || start.starts_with("<?xml")) {
+    throw InputError(fmt::format("{}: is an HTML page, not data; download it again", path.string()));
+  }
+  if (start.starts_with("version https://git-lfs")) {
+    throw InputError(fmt::format("{}: is a Git LFS pointer, not data; run `git lfs pull`", path.string()));
+  }
+  return bytes;
+}
+
+void write_file_atomically(const Path& path, std::span<const std::uint8_t> bytes) {
+  const Path temporary = temporary_beside(path);
+  const File file(std::fopen(temporary.c_str(), "wb"));
+  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
+      std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
+      std::rename(temporary.c_str(), resolved(path).c_str()) != 0) {
+    const std::string reason = std::strerror(errno);
+    unlink(temporary.c_str());
+    throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), reason));
+  }
+}
+
+void require_writable(const Path& path) {
+  const auto refuse = [&](const char* reason) {
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason));
+  };
+  if (std::filesystem::is_directory(path) || !path.has_filename()) refuse("it is a folder");
+  if (std::filesystem::exists(path)) {
+    if (!std::filesystem::is_regular_file(path)) refuse("it is not a regular file");
+    if (access(path.c_str(), W_OK) != 0) refuse(std::strerror(errno));
+  }
+  const Path temporary = temporary_beside(path);
+  if (!File(std::fopen(temporary.c_str(), "wb"))) refuse(std::strerror(errno));
+  unlink(temporary.c_str());
+}
+
+}  // namespace nnladder

@@ -1,0 +1,67 @@
+// The formulas of the layers that have no parameters, the same on every stage.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/portable.hpp"
+
+namespace nnladder {
+
+enum class Activation : std::uint8_t { kLinear, kRelu, kTanh, kSigmoid };
+
+template <class T>
+NNL_HOST_DEVICE T activate(Activation activation, T x) {
+  if (activation == Activation::kRelu) return x < 0 ? T{0} : x;  // written so that NaN stays NaN
+  if (activation == Activation::kTanh) return std::tanh(x);
+  if (activation == Activation::kSigmoid) return 1 / (1 + std::exp(-x));
+  return x;
+}
+
+// The derivative, in terms of the output y: the input need not be kept.
+template <class T>
+NNL_HOST_DEVICE T slope(Activation activation, T y) {
+  if (activation == Activation::kRelu) return y > 0 ? T{1} : T{0};
+  if (activation == Activation::kTanh) return 1 - y * y;
+  if (activation == Activation::kSigmoid) return y * (1 - y);
+  return 1;
+}
+
+// Max pooling's rule, as in PyTorch: the first of equal values wins, and NaN spreads.
+template <class T>
+NNL_HOST_DEVICE bool beats(T challenger, T best) {
+  return challenger > best || challenger != challenger;  // NOLINT(misc-redundant-expression)
+}
+
+template <class T>
+NNL_HOST_DEVICE int index_of_largest(const T* x, int size) {
+  int best = 0;
+  for (int i = 1; i < size; ++i) {
+    if (x[i] > x[best]) best = i;
+  }
+  return best;
+}
+
+// log(sum(exp(x))), shifted by the largest value so that nothing overflows.
+template <class T>
+NNL_HOST_DEVICE T log_sum_exp(const T* x, int size) {
+  const T largest = x[index_of_largest(x, size)];
+  T sum = 0;
+  for (int i = 0; i < size; ++i) sum += std::exp(x[i] - largest);
+  return largest + std::log(sum);
+}
+
+template <class T>
+NNL_HOST_DEVICE void softmax(const T* x, T* y, int size) {
+  const T normalizer = log_sum_exp(x, size);
+  for (int i = 0; i < size; ++i) y[i] = std::exp(x[i] - normalizer);
+}
+
+template <class T>
+NNL_HOST_DEVICE void softmax_backward(const T* y, const T* dy, T* dx, int size) {
+  T mean = 0;
+  for (int i = 0; i < size; ++i) mean += y[i] * dy[i];
+  for (int i = 0; i < size; ++i) dx[i] = y[i] * (dy[i] - mean);
+}
+
+}  // namespace nnladder

@@ -1,0 +1,106 @@
+#include "common/model/layout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "common/limits.hpp"
+
+namespace nnladder {
+namespace {
+
+constexpr std::size_t kLayerAlignment = 64;  // values: each layer's weights start on a cache line
+
+void require_indexable(const PackedLayer& layer, std::size_t index, int rows) {
+  const double values = std::max(1.0 * layer.in.pixels() * layer.in.pitch, 1.0 * layer.out.size());
+  const double weights = layer.kind == LayerKind::kConv
+                             ? 1.0 * layer.kernel * layer.kernel * layer.in.pitch * layer.out.pitch
+                             : (layer.kind == LayerKind::kDense ? values : 0);
+  if (std::max(values * rows, weights) > limits::kValuesPerBatch) {
+    throw InputError(fmt::format(
+        "layer {} needs {:.0f} values for a batch of {}; the limit is {}: use a smaller --batch or layer",
+        index + 1, std::max(values * rows, weights), rows, limits::kValuesPerBatch));
+  }
+}
+
+// A plain image is the patches of a 1x1 filter, so one loop serves both.
+std::vector<std::int32_t> patch_sources(const Shape& image, const Layer& filter, const Extent& packed) {
+  std::vector<std::int32_t> sources(packed.size(), -1);
+  for (int pixel = 0; pixel < packed.pixels(); ++pixel) {
+    for (int i = 0; i < packed.channels; ++i) {
+      const int tap = i / image.channels;
+      const int y = pixel / packed.width * filter.stride - filter.padding + tap / filter.kernel;
+      const int x = pixel % packed.width * filter.stride - filter.padding + tap % filter.kernel;
+      if (y < 0 || y >= image.height || x < 0 || x >= image.width) continue;
+      sources[pixel * packed.pitch + i] = (i % image.channels * image.height + y) * image.width + x;
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : places_(model.parameter_count) {
+  // A network without windows sees every image as a vector.
+  const bool has_windows = std::ranges::any_of(model.layers, [](const Layer& layer) {
+    return layer.kind == LayerKind::kConv || layer.kind == LayerKind::kPool;
+  });
+  const auto seen_as = [&](const Shape& shape) { return has_windows ? shape : Shape{shape.size(), 1, 1}; };
+  const auto extent_of = [&](const Shape& shape) {
+    return Extent{shape.height, shape.width, shape.channels, round_up(shape.channels, options.alignment)};
+  };
+  const Layer& first = model.layers.front();
+  const bool unfold =
+      options.unfold_thin_input && first.kind == LayerKind::kConv && first.in.channels < options.alignment;
+
+  for (const Layer& layer : model.layers) {
+    PackedLayer packed{layer.kind,
+                       layer.activation,
+                       layer.kernel,
+                       layer.stride,
+                       layer.padding,
+                       extent_of(seen_as(layer.in)),
+                       extent_of(seen_as(layer.out))};
+    const bool unfolded = unfold && &layer == &first;
+    if (unfolded) {
+      packed.in = extent_of({layer.fan_in, layer.out.height, layer.out.width});
+      packed.kernel = packed.stride = 1;
+      packed.padding = 0;
+    }
+    require_indexable(packed, layers_.size(), rows);
+    if (layer.has_parameters()) {
+      const int taps = layer.kind == LayerKind::kConv ? packed.kernel * packed.kernel : packed.in.pixels();
+      packed.depth = taps * packed.in.pitch;
+      packed.weights = parameter_count_;
+      parameter_count_ += round_up(packed.parameter_count(), kLayerAlignment);
+      if (parameter_count_ > limits::kValuesPerBatch) {
+        throw InputError(
+            fmt::format("with its channels padded, the model has more than the limit of {} values",
+                        limits::kValuesPerBatch));
+      }
+      place_parameters(layer, packed, unfolded, options.transpose_weights);
+    }
+    layers_.push_back(packed);
+  }
+  input_sources_ = patch_sources(seen_as(first.in), unfold ? first : Layer{}, input());
+}
+
+void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, bool unfolded, bool transposed) {
+  const int channels = unfolded ? layer.in.channels : packed.in.channels;
+  const std::size_t tap_pitch = unfolded ? channels : packed.in.pitch;
+  const int taps = layer.fan_in / channels;
+  std::size_t next = layer.weights;
+  for (std::size_t output = 0; output < static_cast<std::size_t>(layer.out.channels); ++output) {
+    for (int channel = 0; channel < channels; ++channel) {
+      for (int tap = 0; tap < taps; ++tap) {
+        const std::size_t k = tap * tap_pitch + channel;
+        const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
+        places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
+      }
+    }
+    places_[layer.biases + output] = static_cast<std::uint32_t>(packed.biases() + output);
+  }
+}
+
+}  // namespace nnladder

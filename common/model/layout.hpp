@@ -1,0 +1,84 @@
+// The memory layout of the batched stages. Activations are channels-last, [sample][y][x][channel], and
+// filters are [output][y][x][channel], so a convolution reads runs of channels and is a matrix product.
+// Channels may be padded with zeros to a multiple that suits wide loads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "common/model/model.hpp"
+
+namespace nnladder {
+
+struct Extent {
+  int height = 1;
+  int width = 1;
+  int channels = 1;
+  int pitch = 1;  // channels, padded
+
+  NNL_HOST_DEVICE int pixels() const { return height * width; }
+  NNL_HOST_DEVICE int size() const { return pixels() * pitch; }
+};
+
+struct PackedLayer {
+  LayerKind kind = LayerKind::kDense;
+  Activation activation = Activation::kLinear;
+  int kernel = 1;
+  int stride = 1;
+  int padding = 0;
+  Extent in;
+  Extent out;
+  int depth = 0;            // weights an output, padded; 0 without parameters
+  std::size_t weights = 0;  // offset of [out.pitch][depth] weights, which out.pitch biases follow
+
+  std::size_t weight_count() const { return static_cast<std::size_t>(out.pitch) * depth; }
+  std::size_t biases() const { return weights + weight_count(); }
+  std::size_t parameter_count() const { return depth > 0 ? weight_count() + out.pitch : 0; }
+};
+
+struct LayoutOptions {
+  int alignment = 1;  // of every pitch
+  // Padding a 1-channel image to 8 channels would multiply the first convolution's work by 8. With this
+  // option the input is stored as that convolution's patches instead, which makes it a 1x1 convolution.
+  bool unfold_thin_input = false;
+  bool transpose_weights = false;  // [depth][out.pitch]
+};
+
+class Layout {
+ public:
+  // Throws InputError if a batch of `rows` samples is too large to index.
+  Layout(const Model& model, int rows, const LayoutOptions& options);
+
+  const std::vector<PackedLayer>& layers() const { return layers_; }
+  const Extent& input() const { return layers_.front().in; }
+  const Extent& output() const { return layers_.back().out; }
+  std::size_t parameter_count() const { return parameter_count_; }
+
+  // For each value of a packed input sample, the feature that it holds, or -1 for zero.
+  const std::vector<std::int32_t>& input_sources() const { return input_sources_; }
+
+  // Between the model's flat order and this layout. An empty vector packs to zeros.
+  template <class T>
+  std::vector<T> pack(const std::vector<double>& values) const {
+    std::vector<T> packed(parameter_count_);
+    for (std::size_t i = 0; i < values.size(); ++i) packed[places_[i]] = static_cast<T>(values[i]);
+    return packed;
+  }
+  template <class T>
+  std::vector<double> unpack(const std::vector<T>& packed) const {
+    std::vector<double> values(packed.empty() ? 0 : places_.size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = packed[places_[i]];
+    return values;
+  }
+
+ private:
+  void place_parameters(const Layer& layer, const PackedLayer& packed, bool unfolded, bool transposed);
+
+  std::vector<PackedLayer> layers_;
+  std::size_t parameter_count_ = 0;
+  std::vector<std::uint32_t> places_;  // of each of the model's parameters
+  std::vector<std::int32_t> input_sources_;
+};
+
+}  // namespace nnladder

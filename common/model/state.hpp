@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "common/model/model.hpp"
+
+namespace nnladder {
+
+// Everything that training changes, in the model's flat order. Doubles hold any stage's values exactly.
+struct State {
+  std::vector<double> parameters;
+  std::vector<double> first_moment;   // SGD's velocity or Adam's mean; empty means zero
+  std::vector<double> second_moment;  // Adam's mean square; empty means zero
+};
+
+enum class Initialization : std::uint8_t { kByActivation, kHe, kXavier };
+
+// Normal weights and zero biases. kByActivation is He before ReLU and Xavier otherwise. Every value is
+// a float, so that FP32 and FP64 stages start from the same point.
+State initial_state(const Model& model, Initialization method, std::uint64_t seed);
+
+}  // namespace nnladder

@@ -1,0 +1,34 @@
+// The standard distributions differ between libraries; these give the same numbers everywhere.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+namespace nnladder {
+
+// SplitMix64 (Steele, Lea and Flood, 2014).
+class Random {
+ public:
+  // Different streams of one seed are unrelated.
+  explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : state_(mix(mix(seed) + stream)) {}
+
+  std::uint64_t next() { return mix(state_ += 0x9e3779b97f4a7c15ULL); }
+  double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }  // in [0, 1)
+  int between(int low, int high) { return low + static_cast<int>(uniform() * (high - low + 1)); }
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
+
+ private:
+  static std::uint64_t mix(std::uint64_t x) {
+    x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9ULL;
+    x = (x ^ (x >> 27U)) * 0x94d049bb133111ebULL;
+    return x ^ (x >> 31U);
+  }
+
+  std::uint64_t state_;
+};
+
+}  // namespace nnladder

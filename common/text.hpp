@@ -1,0 +1,27 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nnladder {
+
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);  // the parts are trimmed
+std::string describe_bytes(std::uint64_t bytes);                        // "1.5 GB"
+
+// The whole text as a number, or nothing.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+}  // namespace nnladder

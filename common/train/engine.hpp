@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/model/state.hpp"
+#include "common/train/job.hpp"
+
+namespace nnladder {
+
+// What a stage implements. It allocates in its constructor and never while training.
+class Engine {
+ public:
+  explicit Engine(Job job) : job_(std::move(job)) {}
+  virtual ~Engine() = default;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  const Job& job() const { return job_; }
+  virtual std::string device() const = 0;
+
+  virtual void load(const State& state) = 0;
+  virtual State state() const = 0;
+
+  // Runs the steps and returns when they are done. scores[i] is the sum over step i's samples. How an
+  // epoch is cut into spans does not change the result.
+  virtual void train(const Span& span, std::span<Score> scores) = 0;
+
+  // Spans run fastest when they start and end on multiples of this many steps.
+  virtual int preferred_steps() const { return 1; }
+
+  // logits[row][output] of at most job().batch_rows() samples, stored like the training data.
+  virtual void infer(const Dataset& data, const Batch& batch, std::span<double> logits) = 0;
+
+ private:
+  Job job_;
+};
+
+}  // namespace nnladder

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "common/data/dataset.hpp"
+#include "common/model/model.hpp"
+#include "common/train/optimizer.hpp"
+#include "common/train/recipe.hpp"
+#include "common/train/shuffle.hpp"
+
+namespace nnladder {
+
+enum class Precision : std::uint8_t { kFp64, kFp32, kTf32, kBf16 };
+
+// Consecutive steps of one epoch.
+struct Span {
+  int epoch = 0;
+  int first_step = 0;
+  int steps = 0;
+};
+
+// One step's samples: order(first), ..., order(first + rows - 1).
+struct Batch {
+  Shuffle order;
+  int first = 0;
+  int rows = 0;
+
+  NNL_HOST_DEVICE int sample(int row) const { return order(first + row); }
+};
+
+// Everything that decides what a run computes. `data` must outlive the engines made from the job.
+struct Job {
+  Model model;
+  Recipe recipe;
+  const Dataset* data = nullptr;
+  Precision precision = Precision::kFp32;
+  int threads = 0;  // for v1.openmp; 0 chooses
+  int device = 0;   // which GPU
+
+  int batch_rows() const { return std::min(recipe.batch, data->count); }
+  int steps_per_epoch() const { return ceil_div(data->count, batch_rows()); }
+
+  // Steps count from the start of the span.
+  Batch batch(const Span& span, int step) const {
+    const int first = (span.first_step + step) * batch_rows();
+    return {recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle(), first,
+            std::min(batch_rows(), data->count - first)};
+  }
+  template <class T>
+  StepRates<T> rates(const Span& span, int step) const {
+    const std::int64_t epoch_steps = steps_per_epoch();
+    return rates_at<T>(recipe, span.epoch * epoch_steps + span.first_step + step,
+                       recipe.epochs * epoch_steps);
+  }
+  // The samples of all the span's steps together.
+  Batch samples_of(const Span& span) const {
+    Batch all = batch(span, 0);
+    all.rows = std::min(span.steps * batch_rows(), data->count - all.first);
+    return all;
+  }
+};
+
+}  // namespace nnladder

@@ -1,0 +1,35 @@
+// The epoch loop and evaluation, the same for every stage.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "common/train/engine.hpp"
+
+namespace nnladder {
+
+// Means over samples.
+struct Metrics {
+  double loss = 0;
+  double accuracy = 0;  // meaningless for real-valued targets
+};
+
+struct EpochResult {
+  Metrics metrics;  // of each batch as it was trained on
+  double seconds = 0;
+  int steps = 0;  // fewer than an epoch's if it was stopped
+};
+
+// Is told how many of the epoch's steps are done, about ten times a second, and returns whether to go on.
+using Progress = std::function<bool(int steps_done)>;
+
+// Throws std::runtime_error, naming the step, if the loss stops being finite.
+EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {});
+
+// [sample][output]
+std::vector<double> logits_of(Engine& engine, const Dataset& data);
+
+Metrics metrics_of(std::span<const double> logits, const Dataset& data, Loss loss);
+Metrics evaluate(Engine& engine, const Dataset& data);
+
+}  // namespace nnladder

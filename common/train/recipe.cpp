@@ -1,0 +1,57 @@
+#include "common/train/recipe.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace nnladder {
+namespace {
+
+// Half a cosine wave from `start` at 0 to `end` at 1.
+double anneal(double start, double end, double progress) {
+  return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2;
+}
+
+Recipe one_cycle_sgd(int epochs, int batch, double rate) {
+  return {.epochs = epochs, .batch = batch, .rate = rate, .momentum = 0.9, .schedule = Schedule::kOneCycle};
+}
+
+Recipe one_cycle_adam(int epochs, int batch, double rate, double beta1, double beta2) {
+  return {.epochs = epochs,
+          .batch = batch,
+          .rate = rate,
+          .optimizer = Optimizer::kAdam,
+          .beta1 = beta1,
+          .beta2 = beta2,
+          .schedule = Schedule::kOneCycle};
+}
+
+}  // namespace
+
+double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps) {
+  const auto now = static_cast<double>(step);
+  const auto total = static_cast<double>(steps);
+  if (recipe.schedule == Schedule::kConstant) return recipe.rate;
+  if (recipe.schedule == Schedule::kCosine) return anneal(recipe.rate, 0, now / total);
+  const double first_rate = recipe.rate / 25;
+  const double peak = 0.3 * total - 1;
+  if (now <= peak) return anneal(first_rate, recipe.rate, now / peak);
+  return anneal(recipe.rate, first_rate / 1e4, (now - peak) / (total - 1 - peak));
+}
+
+std::optional<Preset> find_preset(std::string_view name) {
+  if (name == "mlp") return Preset{"dense128,relu", one_cycle_sgd(3, 128, 0.2)};
+  if (name == "mlp-deep") return Preset{"dense256,relu,dense128,relu", one_cycle_sgd(5, 100, 0.1)};
+  if (name == "mlp-wide") return Preset{"dense2048,relu,dense2048,relu", one_cycle_sgd(10, 2048, 0.4)};
+  if (name == "cnn") {
+    return Preset{"conv24k5,pool2,relu,conv32k3,pool2,relu,dense256,relu",
+                  one_cycle_adam(2, 256, 0.01, 0.7, 0.9)};
+  }
+  if (name == "cnn-wide") {
+    return Preset{
+        "conv64k3p1,relu,conv64k3p1,pool2,relu,conv128k3p1,relu,conv128k3p1,pool2,relu,dense256,relu",
+        one_cycle_adam(4, 512, 0.002, 0.8, 0.95)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace nnladder

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/model/state.hpp"
+#include "common/train/loss.hpp"
+
+namespace nnladder {
+
+enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW };
+enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle };
+
+// How to train. The defaults are the neutral ones that a list of layers gets.
+struct Recipe {
+  int epochs = 3;
+  int batch = 128;
+  double rate = 0.1;
+  Optimizer optimizer = Optimizer::kSgd;
+  double momentum = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  Schedule schedule = Schedule::kConstant;
+  Loss loss = Loss::kCrossEntropy;
+  Initialization initialization = Initialization::kByActivation;
+  std::uint64_t seed = 0;
+  bool shuffle = true;
+};
+
+// The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR and OneCycleLR give it.
+double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps);
+
+struct Preset {
+  std::string hidden_layers;
+  Recipe recipe;
+
+  std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
+};
+
+std::optional<Preset> find_preset(std::string_view name);
+
+}  // namespace nnladder

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/train/engine.hpp"
+
+namespace nnladder {
+
+struct Stage {
+  std::string name;
+  std::string idea;
+  std::vector<Precision> precisions;  // the default first
+  int rank = 0;                       // `auto`, `v3` and the like take the highest that can run
+  std::function<std::unique_ptr<Engine>(const Job&)> make;
+  // Why this machine cannot run the stage at a precision, on a GPU; empty if it can. For a GPU stage the
+  // first call creates the CUDA context.
+  std::function<std::string(Precision, int device)> obstacle = [](Precision, int) { return std::string(); };
+  std::string varies{};  // for a stage beside the ladder: the one that it is measured against
+
+  bool offers(Precision precision) const;
+  std::vector<Precision> precisions_here(int device) const;
+};
+
+using Stages = std::vector<Stage>;
+
+std::string_view name_of(Precision precision);
+
+// The stages that `name` may mean, best first: one stage, a version's, or for "auto" all of them.
+std::vector<const Stage*> stages_named(std::span<const Stage> stages, std::string_view name);
+
+struct Choice {
+  const Stage* stage = nullptr;
+  Precision precision = Precision::kFp32;
+  std::string note;  // why something faster was passed over
+};
+
+// The stage at the precision wanted, or else at its best one here. If it cannot run the job: no stage, and
+// the reason as the note.
+Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job& job);
+
+// Throws InputError with the reason and the stage to use instead.
+Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::optional<Precision> precision,
+                    const Job& job);
+
+}  // namespace nnladder

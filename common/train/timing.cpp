@@ -1,0 +1,44 @@
+#include "common/train/timing.hpp"
+
+#include "common/stopwatch.hpp"
+#include "common/train/loop.hpp"
+
+namespace nnladder {
+
+Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds) {
+  constexpr int kProbeRows = 4;
+  if (job.batch_rows() <= kProbeRows) return job;
+  Job probe = job;
+  probe.recipe.batch = kProbeRows;
+  const std::unique_ptr<Engine> engine = stage.make(probe);
+  engine->load(start);
+  Score score;
+  engine->train({0, 0, 1}, {&score, 1});  // warms up
+  const Stopwatch stopwatch;
+  engine->train({0, 0, 1}, {&score, 1});
+  const double affordable_rows = seconds / stopwatch.seconds() * kProbeRows;
+  if (affordable_rows < job.batch_rows()) {
+    const int rows = std::max(kProbeRows, static_cast<int>(affordable_rows));
+    job.recipe.rate *= 1.0 * rows / job.batch_rows();  // so that the noisier steps do not diverge
+    job.recipe.batch = rows;
+  }
+  return job;
+}
+
+TimedRun train_within(Engine& engine, double seconds) {
+  const Job& job = engine.job();
+  TimedRun run;
+  const Stopwatch stopwatch;
+  for (int epoch = 0; epoch < job.recipe.epochs; ++epoch) {
+    if (epoch > 0 && stopwatch.seconds() > seconds) return run;
+    const EpochResult result =
+        train_epoch(engine, epoch, [&](int) { return stopwatch.seconds() <= seconds; });
+    run.steps += result.steps;
+    run.samples += job.samples_of({epoch, 0, result.steps}).rows;
+    run.seconds += result.seconds;
+  }
+  run.complete = run.samples == static_cast<std::int64_t>(job.recipe.epochs) * job.data->count;
+  return run;
+}
+
+}  // namespace nnladder

@@ -1,0 +1,22 @@
+// Timing stages that differ in speed by five orders of magnitude, each within a budget.
+#pragma once
+
+#include "common/train/stage.hpp"
+
+namespace nnladder {
+
+// The job itself, or the job with a smaller batch if one step on this stage would take longer than
+// `seconds`. That only happens to stages that work a sample at a time, whose time a sample stays the same.
+Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds);
+
+struct TimedRun {
+  std::int64_t steps = 0;
+  std::int64_t samples = 0;
+  double seconds = 0;
+  bool complete = false;  // all the recipe's epochs
+};
+
+// Trains from the engine's present state until the recipe ends or about `seconds` have passed.
+TimedRun train_within(Engine& engine, double seconds);
+
+}  // namespace nnladder

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What ./run does before it runs anything. Sourced with $root and $build set; writes to standard error only.
+
+venv=$root/.venv
+
+say() { echo "run: $*" >&2; }
+has() { command -v "$1" >/dev/null; }
+has_header() { has "${CXX:-c++}" && echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -x c++ -M - >/dev/null 2>&1; }
+
+apt_install() {
+  local sudo=()
+  if ((EUID != 0)); then sudo=(sudo); fi
+  if ! has apt-get || { ((EUID != 0)) && ! has sudo; }; then
+    say "please install these packages (their Debian names): $*"
+    return 1
+  fi
+  say "installing $*${sudo:+ (with sudo)}"
+  "${sudo[@]}" apt-get update -qq >&2 || true # one unreachable source need not stop the install
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+pip_install() {
+  if [[ ! -x $venv/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv || return 1
+    python3 -m venv "$venv" >&2 || return 1
+  fi
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+}
+
+install_packages() {
+  local missing=() pair
+  local headers=(CLI/Version.hpp:libcli11-dev fmt/core.h:libfmt-dev nlohmann/json_fwd.hpp:nlohmann-json3-dev
+    zlib.h:zlib1g-dev)
+  if [[ ${1:-} == with-tests ]]; then
+    headers+=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev)
+  fi
+  for pair in "${CXX:-c++}:g++" ninja:ninja-build pkg-config:pkg-config python3:python3; do
+    has "${pair%:*}" || missing+=("${pair#*:}")
+  done
+  for pair in "${headers[@]}"; do
+    has_header "${pair%:*}" || missing+=("${pair#*:}")
+  done
+  if ((${#missing[@]} > 0)); then apt_install "${missing[@]}"; fi
+}
+
+# Before 1.4, Meson does not rebuild a .cu file when a header changes.
+has_current_meson() { has meson && printf '1.4\n%s\n' "$(meson --version)" | sort -C -V; }
+
+install_meson() {
+  if has_current_meson || [[ -e $build/.old-meson ]]; then return; fi
+  say "installing a current Meson into .venv"
+  if pip_install 'meson>=1.4'; then
+    hash -r
+    return
+  fi
+  say "that failed; using the system's Meson"
+  has meson || apt_install meson
+}
+
+# Configures again when the options, Meson or the presence of nvcc have changed.
+configure() {
+  local options settings log
+  read -ra options <<<"${MESON_OPTIONS:-}"
+  if [[ ${1:-} == with-tests ]] && ! grep -qs shim_test "$build/build.ninja"; then rm -f "$build/.settings"; fi
+  settings="$(meson --version) $(command -v nvcc || true) ${options[*]}"
+  if [[ $(cat "$build/.settings" 2>/dev/null) == "$settings" ]]; then return; fi
+  if [[ -f $build/build.ninja ]]; then options+=(--reconfigure); fi
+  if has nvidia-smi && ! has nvcc; then say "there is a GPU but no nvcc: install CUDA 12 or later to use it"; fi
+  if ! log=$(meson setup "${options[@]}" "$build" "$root" 2>&1); then
+    echo "$log" >&2
+    return 1
+  fi
+  grep WARNING <<<"$log" >&2 || true
+  echo "$settings" >"$build/.settings"
+  has_current_meson || touch "$build/.old-meson"
+}
+
+prepare() {
+  export PATH=$venv/bin:$PATH:/usr/local/cuda/bin
+  install_packages "$@"
+  install_meson
+  configure "$@"
+}
+
+compile() {
+  if [[ -e $build/.old-meson && -e $build/nnladder && -n $(find "$root" -path "$build" -prune -o \
+    \( -name '*.cuh' -o -name '*.hpp' \) -newer "$build/nnladder" -print -quit) ]]; then
+    ninja -C "$build" -t clean >&2
+  fi
+  if [[ $(ninja -C "$build" -n "$@") == *"no work to do"* ]]; then return; fi
+  say "building"
+  ninja -C "$build" -j "$(nproc)" "$@" >&2
+}

@@ -1,0 +1,37 @@
+"""Runs clang-tidy once on each C++ file of a build. It cannot parse nvcc's commands, so .cu files are left out."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def tidy(entry: dict[str, str]) -> bool:
+    flags = [word for word in shlex.split(entry["command"]) if word.startswith(("-I", "-isystem", "-D", "-std"))]
+    done = subprocess.run(
+        ["clang-tidy", "--quiet", entry["file"], "--", *flags],
+        cwd=entry["directory"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    print(done.stdout, end="", flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    entries = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
+    ours = {
+        entry["file"]: entry
+        for entry in reversed(entries)
+        if entry["file"].startswith("../") and entry["file"].endswith(".cpp")
+    }
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return 0 if all(list(pool.map(tidy, ours.values()))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,158 @@
+#include "tests/cases.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "common/random.hpp"
+
+namespace nnladder::test {
+namespace {
+
+// Features lean toward their target, so that there is something to learn and gradients do not cancel.
+Dataset random_data(const Case& description, int outputs) {
+  Random random(description.recipe.seed, 1000);
+  Dataset data;
+  data.shape = description.input;
+  data.count = description.samples;
+  const bool regression = description.kind == Kind::kRegression;
+  for (int i = 0; i < outputs && !regression; ++i) data.classes.push_back(std::to_string(i));
+  data.target_width = regression ? outputs : 0;
+  for (int sample = 0; sample < data.count; ++sample) {
+    const int label = std::min(random.between(0, outputs - 1), random.between(0, outputs - 1));
+    if (!regression) data.labels.push_back(label);
+    for (int i = 0; i < data.target_width; ++i)
+      data.targets.push_back(static_cast<float>(1 + random.normal() / 2));
+    for (int i = 0; i < data.shape.size(); ++i) {
+      const bool marked = (i + label) % 3 == 0;
+      if (description.kind == Kind::kBytes) {
+        data.bytes.push_back(random.between(0, marked ? 255 : 100));
+      } else if (description.kind == Kind::kTies) {  // flat stripes: whole windows of equal values
+        data.bytes.push_back((i / data.shape.width / 5 + label) % 3 * 120);
+      } else {
+        data.floats.push_back(static_cast<float>(random.normal() / 2 + (marked ? 0.5 : 0)));
+      }
+    }
+  }
+  return data;
+}
+
+template <class T, std::size_t kSize>
+T pick(Random& random, const std::array<T, kSize>& choices) {
+  return choices[random.between(0, kSize - 1)];
+}
+
+}  // namespace
+
+Problem::Problem(const Case& description)
+    : name(fmt::format("{} on {} x {}, batch {}, seed {}", description.layers, description.samples,
+                       describe(description.input), description.recipe.batch, description.recipe.seed)) {
+  job.model = parse_model(description.layers, description.input);
+  job.recipe = description.recipe;
+  data = std::make_unique<Dataset>(random_data(description, job.model.outputs()));
+  job.data = data.get();
+  job.recipe.epochs = ceil_div(20, job.steps_per_epoch());
+  start = initial_state(job.model, Initialization::kByActivation, job.recipe.seed);
+  Random random(job.recipe.seed, 1001);
+  for (double& value : start.parameters) {
+    if (value == 0) value = static_cast<float>(random.normal() / 4);  // zero biases would hide mistakes
+  }
+}
+
+Recipe gentle_recipe(int batch, int variety, Loss loss) {
+  Recipe recipe{.batch = batch, .rate = 0.02, .loss = loss, .seed = static_cast<std::uint64_t>(variety)};
+  recipe.optimizer =
+      std::array{Optimizer::kSgd, Optimizer::kSgd, Optimizer::kAdam, Optimizer::kAdamW}.at(variety % 4);
+  if (variety % 4 == 1) recipe.momentum = 0.5;
+  if (recipe.optimizer != Optimizer::kSgd) {
+    // With its usual epsilon, Adam's first step is the gradient's sign, which rounding alone can flip.
+    recipe.epsilon = 0.05;
+    recipe.rate = 0.004;
+    recipe.beta1 = 0.8;
+  }
+  recipe.schedule = variety % 3 == 1 ? Schedule::kCosine : Schedule::kConstant;
+  recipe.weight_decay = variety % 4 == 3 || variety % 5 == 1 ? 0.05 : 0;
+  return recipe;
+}
+
+std::vector<Case> awkward_cases() {
+  const auto mse = [](int batch, int variety) { return gentle_recipe(batch, variety, Loss::kMse); };
+  return {
+      {"dense1", {1, 1, 1}, 1, mse(1, 0), Kind::kRegression},
+      {"dense3", {7, 1, 1}, 5, gentle_recipe(64, 1)},
+      {"dense31,relu,dense10", {1, 5, 7}, 37, gentle_recipe(17, 2)},
+      {"dense33,tanh,dense17,sigmoid,dense2", {31, 1, 1}, 40, gentle_recipe(33, 3), Kind::kFloats},
+      {"dense15,tanh,dense33", {257, 1, 1}, 20, gentle_recipe(9, 4)},
+      {"dense13,sigmoid,dense32", {3, 2, 3}, 11, gentle_recipe(4, 5)},
+      {"dense9,tanh,dense5,softmax", {11, 1, 1}, 13, mse(7, 6)},
+      {"tanh,dense7,softmax,tanh,linear,dense3,sigmoid", {5, 1, 1}, 9, mse(3, 7), Kind::kRegression},
+      {"dense1,tanh,tanh,dense2", {2, 1, 1}, 3, mse(2, 8), Kind::kRegression},
+      {"conv5k3,pool2,relu,dense4", {1, 9, 7}, 10, gentle_recipe(7, 9)},
+      {"conv3k3p1,tanh,conv9k2s2p1,sigmoid,dense3", {3, 5, 6}, 7, gentle_recipe(4, 10), Kind::kFloats},
+      {"conv4k2s3,tanh,conv2k3s2p2,dense2", {9, 7, 4}, 5, mse(3, 11), Kind::kRegression},
+      {"pool2,conv6k1,tanh,pool3,dense5", {3, 15, 9}, 9, gentle_recipe(6, 12)},
+      {"conv4k3p1,tanh,conv7k3p1,tanh,pool2,pool2,conv3k1", {1, 5, 7}, 8, gentle_recipe(5, 13)},
+      {"conv3k2,pool2,tanh,conv4k1,pool3,dense3", {1, 14, 9}, 9, gentle_recipe(5, 14), Kind::kTies},
+  };
+}
+
+std::vector<Case> tiling_cases() {
+  return {
+      {"dense129,tanh,dense131,tanh,dense63,tanh,dense35", {130, 1, 1}, 131, gentle_recipe(129, 2)},
+      {"dense9,tanh,dense3", {5, 1, 1}, 1100, gentle_recipe(1100, 1)},
+      {"conv33k3,tanh,conv65k2,tanh,conv9k1,tanh,dense3", {1, 8, 9}, 5, gentle_recipe(5, 3)},
+      {"conv3k3p1,tanh,conv35k3,pool2,dense3", {3, 13, 11}, 12, gentle_recipe(12, 4)},
+  };
+}
+
+std::vector<Case> large_cases() {
+  return {
+      {"dense1290,tanh,dense1410,tanh,dense700,tanh,dense10", {1300, 1, 1}, 1500, gentle_recipe(1283, 5)},
+      {"conv60k3p1,tanh,conv70k3p1,tanh,conv130k3s2,tanh,dense10", {3, 21, 19}, 70, gentle_recipe(61, 6)},
+  };
+}
+
+Case random_case(std::uint64_t seed) {
+  Random random(seed, 1002);
+  const std::array activations{"relu,", "tanh,", "sigmoid,", ""};
+  const std::array widths{2, 7, 8, 13, 17, 31, 33};
+  Case result{"", {pick(random, widths), 1, 1}, random.between(8, 20), {}};
+  if (seed % 2 == 1) {
+    result.input = {pick(random, std::array{1, 3}), random.between(6, 9), random.between(6, 9)};
+    result.layers = fmt::format("conv{}k{}", random.between(2, 9), random.between(1, 3));
+    result.layers += fmt::format("p{},", random.between(0, 1));
+    result.layers += pick(random, activations);
+    result.layers += pick(random, std::array{"pool2,", "conv5k2s2,", "pool3,"});
+  }
+  for (int layers = random.between(0, 2); layers > 0; --layers) {
+    result.layers += fmt::format("dense{},", pick(random, widths));
+    result.layers += pick(random, activations);
+  }
+  result.layers += fmt::format("dense{}", random.between(2, 12));
+  const Loss loss = pick(random, std::array{Loss::kCrossEntropy, Loss::kMse});
+  result.recipe = gentle_recipe(random.between(4, 9), static_cast<int>(seed), loss);
+  result.kind = pick(random, std::array{Kind::kBytes, Kind::kFloats});
+  return result;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = (std::filesystem::temp_directory_path() / "nnladder-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make a temporary folder");
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+Path TemporaryFolder::write(const std::string& name, std::string_view contents) const {
+  Path file = path_ / name;
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << contents;
+  return file;
+}
+
+}  // namespace nnladder::test

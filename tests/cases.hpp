@@ -1,0 +1,72 @@
+// Small seeded jobs for the tests.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/file.hpp"
+#include "common/train/job.hpp"
+
+namespace nnladder::test {
+
+enum class Kind : std::uint8_t { kBytes, kFloats, kRegression, kTies };
+
+struct Case {
+  std::string layers;
+  Shape input;
+  int samples;
+  Recipe recipe;
+  Kind kind = Kind::kBytes;
+};
+
+// A case with its random data and starting point.
+struct Problem {
+  explicit Problem(const Case& description);
+
+  std::string name;
+  std::unique_ptr<Dataset> data;
+  Job job;
+  State start;
+};
+
+// A recipe under which rounding errors stay small, so that any larger error is a defect. `variety` picks the
+// optimizer, schedule and weight decay.
+Recipe gentle_recipe(int batch, int variety, Loss loss = Loss::kCrossEntropy);
+
+// Every layer and loss, at sizes of 1, primes and tile sizes ± 1, with short and oversized batches.
+std::vector<Case> awkward_cases();
+// Several tiles each way with ragged edges, every tile shape for convolutions, and sums cut into slices.
+std::vector<Case> tiling_cases();
+// Enough blocks for a real card to choose its largest tiles.
+std::vector<Case> large_cases();
+Case random_case(std::uint64_t seed);
+
+// tests/fixtures. Tests run in the source tree's root.
+inline Path fixtures() { return "tests/fixtures"; }
+
+// A folder that is deleted with its contents.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const Path& path() const { return path_; }
+  Path write(const std::string& name, std::string_view contents) const;
+
+ private:
+  Path path_;
+};
+
+}  // namespace nnladder::test
+
+// The statement throws an exception of this type, whose message contains the text.
+#define EXPECT_REFUSAL(statement, Exception, text)                                      \
+  try {                                                                                 \
+    statement;                                                                          \
+    ADD_FAILURE() << "no exception; expected: " << (text);                              \
+  } catch (const Exception& error) {                                                    \
+    EXPECT_NE(std::string(error.what()).find(text), std::string::npos) << error.what(); \
+  }

@@ -1,0 +1,125 @@
+"""The built program, run as a user would. NNLADDER names it."""
+
+import json
+import os
+import pty
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = os.environ["NNLADDER"]
+SMALL = ["--limit", "512", "--epochs", "1"]
+
+
+def run(*arguments, **options):
+    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def result_of(*arguments):
+    done = run(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+class WithFolder(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def assert_refused(self, arguments, text, status=2):
+        done = run(*arguments)
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertIn(text, done.stderr.splitlines()[-1])
+        return done
+
+
+class Train(WithFolder):
+    def test_default_job_learns_mnist(self):
+        result = result_of("train")
+        self.assertGreaterEqual(result["test"]["accuracy"], 0.975)
+        self.assertEqual(result["steps_per_epoch"], 469)
+        self.assertEqual([set(epoch) for epoch in result["epochs"]], [{"loss", "accuracy", "seconds"}] * 3)
+        self.assertEqual(set(result["seconds"]), {"load", "setup", "train", "evaluate"})
+        self.assertEqual(result["model"], "dense128,relu,dense10")
+
+    def test_cnn_learns(self):
+        result = result_of("train", "--model", "cnn", "--limit", 4000, "--batch", 64, "--epochs", 1)
+        self.assertGreater(result["test"]["accuracy"], 0.94)
+
+    def test_without_a_gpu_auto_says_so_in_one_line(self):
+        done = run("train", *SMALL, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+        self.assertEqual(done.returncode, 0)
+        self.assertRegex(done.stderr, r"\Annladder: no .*GPU.*; using v1.openmp\n\Z")
+
+    def test_saved_weights_give_the_same_score(self):
+        path = self.folder / "w.safetensors"
+        trained = result_of("train", *SMALL, "--model", "dense16,tanh,dense10", "--save", path)
+        self.assertEqual(result_of("train", "--limit", 512, "--weights", path, "--epochs", 0)["test"], trained["test"])
+
+    def test_seed_decides_the_result(self):
+        first, again, other = (result_of("train", *SMALL, "--seed", seed)["test"] for seed in (1, 1, 2))
+        self.assertEqual(first, again)
+        self.assertNotEqual(first, other)
+
+    def test_validation_is_scored_each_epoch(self):
+        result = result_of("train", "--limit", 1000, "--validation", 232)
+        self.assertEqual(result["steps_per_epoch"], 6)
+        self.assertGreater(result["epochs"][-1]["validation"]["accuracy"], 0.5)
+
+    def test_divergence_names_the_step_and_keeps_the_old_file(self):
+        path = self.folder / "w.safetensors"
+        path.write_text("old")
+        self.assert_refused(["train", *SMALL, "--lr", "1e30", "--save", path], "diverged at step", 1)
+        self.assertEqual(path.read_text(), "old")
+
+    def test_progress_bar_appears_on_a_terminal_only(self):
+        reader, terminal = pty.openpty()
+        subprocess.run([PROGRAM, "train", *SMALL], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+        self.assertIn(b"####] 4/4", os.read(reader, 10000))
+        self.assertNotIn("#", run("train", *SMALL).stderr)
+
+    def test_bad_usage_gets_one_line(self):
+        for arguments, text in [
+            (["--bogus"], "--bogus"),
+            (["--batch", "0"], "--batch: '0'"),
+            (["--lr", "nan"], "--lr: 'nan'"),
+            (["--epochs"], "--epochs"),
+            (["--optimizer", "lion"], "sgd, adam, adamw"),
+            (["--betas", "0.9,0.99"], "--optimizer adam"),
+            (["--stage", "v9"], "unknown stage"),
+            (["--stage", "v1.openmp", "--precision", "bf16"], "no bf16"),
+            (["--model", "dense7"], "7 outputs, but the data has 10 classes"),
+            (["--model", "conv4k40,dense10"], "layer 1 'conv4k40'"),
+            (["--data", "no\nwhere"], "no such file"),
+            (["--weights", __file__], "not a safetensors file"),
+            (["--save", self.folder / "absent" / "w"], "cannot write"),
+            (["--limit", "5", "--validation", "5"], "leaves none"),
+        ]:
+            with self.subTest(arguments):
+                done = self.assert_refused(["train", *arguments], text)
+                self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))
+
+
+class Ladder(unittest.TestCase):
+    def test_compare_covers_every_stage_that_runs(self):
+        here = [row["stage"] for row in result_of("stages")["stages"] if row["runs_here"]]
+        rows = result_of("compare", *SMALL)["stages"]
+        self.assertEqual([row["stage"] for row in rows], here)
+        for row in rows:
+            self.assertFalse(row["extrapolated"])
+            self.assertLess(row["weight_error"], 1e-4 if row["precision"] == "fp32" else 1e-2)
+            self.assertAlmostEqual(row["accuracy"], rows[0]["accuracy"], delta=0.01)
+
+    def test_compare_marks_a_stage_that_it_stopped(self):
+        self.assertRegex(run("compare", "--stage", "v1", "--seconds", "0.1").stdout, r"v1.sequential.*\* \d+ steps")
+
+    def test_a_version_has_only_its_own_stages(self):
+        program = Path(PROGRAM).parent / "v1_cpu_sequential" / "v1_cpu_sequential"
+        rows = json.loads(subprocess.check_output([program, "stages", "--json"]))["stages"]
+        self.assertEqual([row["stage"] for row in rows], ["v1.sequential", "v1.openmp"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,171 @@
+// Every stage at every precision against FP64 v1. Built twice: for the machine, and on tests/shim.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+
+#include "app/all_stages.hpp"
+#include "common/train/loop.hpp"
+#include "common/validation/harness.hpp"
+#include "tests/cases.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+
+namespace nnladder::test {
+namespace {
+
+#ifdef NNL_SHIM
+constexpr bool kOnShim = true;
+#else
+constexpr bool kOnShim = false;
+#endif
+constexpr int kSteps = 20;
+
+struct Rung {
+  Stage stage;
+  Precision precision;
+
+  std::string name() const {
+    std::string text = stage.name + "_" + std::string(name_of(precision));
+    std::ranges::replace(text, '.', '_');
+    return text;
+  }
+  friend std::ostream& operator<<(std::ostream& out, const Rung& rung) { return out << rung.name(); }
+};
+
+std::vector<Rung> all_rungs() {
+  Stages stages = all_stages();
+  for (const v1::Simd simd : {v1::Simd::kPortable, v1::Simd::kAvx2}) {  // the paths of older CPUs
+    if (simd >= v1::best_simd()) continue;
+    Stage older = v1::stages().back();
+    older.name += simd == v1::Simd::kAvx2 ? "_avx2" : "_portable";
+    older.make = [simd](const Job& job) { return v1::make_openmp(job, simd); };
+    stages.push_back(older);
+  }
+  std::vector<Rung> rungs;
+  for (const Stage& stage : stages) {
+    for (const Precision precision : stage.precisions) rungs.push_back({stage, precision});
+  }
+  return rungs;
+}
+
+class Ladder : public testing::TestWithParam<Rung> {
+ protected:
+  void SetUp() override {
+    const std::string obstacle = GetParam().stage.obstacle(GetParam().precision, 0);
+    if (!obstacle.empty()) GTEST_SKIP() << obstacle;
+  }
+
+  static bool is(std::string_view prefix) { return GetParam().stage.name.starts_with(prefix); }
+
+  static std::unique_ptr<Engine> engine_for(const Problem& problem) {
+    Job job = problem.job;
+    job.precision = GetParam().precision;
+    job.threads = 3;
+    return GetParam().stage.make(job);
+  }
+
+  // For large cases the reference is v1.openmp in FP64, which the small ones tie to v1.sequential.
+  static void expect_agreement(const Case& description, int steps, bool large = false) {
+    static std::map<std::string, Trace> references;
+    const Problem problem(description);
+    if (!references.contains(problem.name)) {
+      Job job = problem.job;
+      job.precision = Precision::kFp64;
+      const auto reference = large ? v1::make_openmp(job, v1::best_simd()) : v1::make_sequential(job);
+      references[problem.name] = record_trace(*reference, problem.start, steps);
+    }
+    const Trace& reference = references[problem.name];
+    const Trace trace = record_trace(*engine_for(problem), problem.start, steps);
+    const Tolerance tolerance = tolerance_for(GetParam().precision, problem.job.model);
+    for (const std::string& line : disagreements(trace, reference, problem.job.model, tolerance)) {
+      ADD_FAILURE() << problem.name << ": " << line;
+    }
+    if (GetParam().precision == Precision::kFp64 || (GetParam().precision == Precision::kFp32 && !large)) {
+      EXPECT_EQ(trace.correct, reference.correct) << problem.name;
+    }
+  }
+};
+
+TEST_P(Ladder, AgreesAtAwkwardSizes) {
+  for (const Case& description : awkward_cases()) expect_agreement(description, kSteps);
+}
+
+TEST_P(Ladder, AgreesOnRandomModels) {
+  for (int seed = 0; seed < 16; ++seed) expect_agreement(random_case(seed), kSteps);
+}
+
+TEST_P(Ladder, AgreesAcrossTiles) {
+  if (kOnShim && is("v2")) GTEST_SKIP() << "v2 has no tiles";
+  for (const Case& description : tiling_cases()) expect_agreement(description, kOnShim ? 1 : 3);
+}
+
+TEST_P(Ladder, AgreesOnLargeProducts) {
+  if (kOnShim || is("v1") || is("v2")) GTEST_SKIP() << "for the batched stages on a real GPU";
+  for (const Case& description : large_cases()) expect_agreement(description, 2, true);
+}
+
+// Few launches, for compute-sanitizer to watch.
+TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
+  if (kOnShim || is("v1")) GTEST_SKIP() << "for a real GPU";
+  std::vector<Case> cases = awkward_cases();
+  if (!is("v2")) std::ranges::copy(tiling_cases(), std::back_inserter(cases));
+  // These choose their tile by how many blocks fill the card.
+  if (is("v3.vectorized") || (is("v4") && !is("v4.cublas"))) {
+    cases.push_back({"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)});
+  }
+  for (const Case& description : cases) {
+    const Problem problem(description);
+    const auto engine = engine_for(problem);
+    std::vector<Score> scores;
+    run_steps(*engine, problem.start, 1, scores);
+    EXPECT_TRUE(std::isfinite(scores[0].loss)) << problem.name;
+    EXPECT_NE(engine->state().parameters, problem.start.parameters) << problem.name;
+  }
+}
+
+TEST_P(Ladder, RepeatsItsBitsHoweverTheEpochIsCut) {
+  const Problem problem({"conv3k3,pool2,relu,dense9,relu,dense4",
+                         {1, 6, 6},
+                         kOnShim ? 11 : 3001,
+                         gentle_recipe(kOnShim ? 2 : 21, 3)});
+  const int steps = problem.job.steps_per_epoch();
+  std::vector<Score> scores;
+  const auto whole = engine_for(problem);
+  run_steps(*whole, problem.start, steps, scores);
+
+  // In pieces, each on a new engine that is handed the state.
+  State state = problem.start;
+  for (const Span& span : {Span{0, 0, 1}, Span{0, 1, 3}, Span{0, 4, steps - 4}}) {
+    const auto engine = engine_for(problem);
+    std::vector<Score> part(span.steps);
+    engine->load(state);
+    engine->train(span, part);
+    state = engine->state();
+    EXPECT_EQ(part.back().loss, scores[span.first_step + span.steps - 1].loss);
+  }
+  EXPECT_EQ(state.parameters, whole->state().parameters);
+  EXPECT_EQ(state.second_moment, whole->state().second_moment);
+}
+
+TEST_P(Ladder, LetsNanReachTheLoss) {
+  Problem problem({"conv2k2,pool2,relu,dense5,relu,dense3", {1, 5, 5}, 4, gentle_recipe(2, 0)});
+  problem.start.parameters[0] = NAN;
+  const auto engine = engine_for(problem);
+  engine->load(problem.start);
+  EXPECT_REFUSAL(train_epoch(*engine, 0), std::runtime_error, "diverged at step 1 of epoch 1");
+}
+
+TEST_P(Ladder, SaysHowMuchMemoryItLacks) {
+  if (is("v1") || is("v2")) GTEST_SKIP() << "for the stages that keep a batch on the GPU";
+  std::string layers = "conv512k1,";
+  for (int i = 0; i < 400; ++i) layers += "tanh,";
+  const Problem problem({layers + "pool128,dense2", {1, 128, 128}, 200, gentle_recipe(200, 0)});
+  EXPECT_REFUSAL(engine_for(problem)->load(problem.start), std::runtime_error,
+                 "out of GPU memory: this job needs");
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, Ladder, testing::ValuesIn(all_rungs()),
+                         [](const auto& rung) { return rung.param.name(); });
+
+}  // namespace
+}  // namespace nnladder::test

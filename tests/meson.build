@@ -1,0 +1,31 @@
+gtest = dependency('gtest', required: get_option('tests'))
+if not gtest.found()
+  subdir_done()
+endif
+
+testing = declare_dependency(
+  link_with: static_library('testing', 'cases.cpp', 'main.cpp', dependencies: [common, gtest]),
+  dependencies: [common, gtest],
+)
+
+unit_test = executable(
+  'unit_test',
+  'data_test.cpp',
+  'harness_test.cpp',
+  'model_test.cpp',
+  'reference_test.cpp',
+  'train_test.cpp',
+  override_options: ['optimization=1'],
+  dependencies: [testing, v1],
+)
+test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
+
+ladder_test_sources = files('ladder_test.cpp')
+ladder_test = executable('ladder_test', ladder_test_sources, dependencies: [testing, ladder])
+test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 300)
+test('ladder on the GPU', ladder_test, args: '--gtest_filter=-*/v1*', suite: 'gpu', timeout: 600)
+
+test('command line', find_program('python3'), args: [files('command_line_test.py')],
+     env: {'NNLADDER': nnladder.full_path()}, depends: [nnladder, v1_program], timeout: 600, is_parallel: false)
+
+subdir('shim')

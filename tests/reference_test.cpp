@@ -1,0 +1,103 @@
+// The reference itself, FP64 v1.sequential, against two independent sources: calculus and PyTorch.
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/model/safetensors.hpp"
+#include "common/train/loop.hpp"
+#include "common/validation/compare.hpp"
+#include "common/validation/harness.hpp"
+#include "tests/cases.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+
+namespace nnladder::test {
+namespace {
+
+void expect_true_gradient(Case description) {
+  // One step of plain SGD at rate 1 over all the data moves the weights by minus the gradient.
+  description.recipe = {.batch = description.samples, .rate = 1, .loss = description.recipe.loss};
+  Problem problem(description);
+  problem.job.precision = Precision::kFp64;
+  const auto engine = v1::make_sequential(problem.job);
+  const std::vector<double> update = record_trace(*engine, problem.start, 1).first_update;
+
+  constexpr double kStep = 1e-6;
+  const auto loss_with = [&](std::size_t i, double change) {
+    State state = problem.start;
+    state.parameters[i] += change;
+    engine->load(state);
+    return evaluate(*engine, *problem.data).loss;
+  };
+  for (const Tensor& tensor : problem.job.model.tensors()) {
+    std::vector<double> analytic;
+    std::vector<double> numeric;
+    for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size; i += 1 + tensor.size / 100) {
+      analytic.push_back(-update[i]);
+      numeric.push_back((loss_with(i, kStep) - loss_with(i, -kStep)) / (2 * kStep));
+    }
+    EXPECT_LT(relative_error(analytic, numeric), 1e-6) << problem.name << ": " << tensor.name;
+  }
+}
+
+TEST(Reference, MatchesFiniteDifferences) {
+  for (const Case& description : awkward_cases()) expect_true_gradient(description);
+  for (int seed = 0; seed < 16; ++seed) expect_true_gradient(random_case(seed));
+}
+
+Recipe recipe_of(const nlohmann::json& job) {
+  const std::map<std::string, Optimizer> optimizers{
+      {"sgd", Optimizer::kSgd}, {"adam", Optimizer::kAdam}, {"adamw", Optimizer::kAdamW}};
+  const std::map<std::string, Schedule> schedules{
+      {"constant", Schedule::kConstant}, {"cosine", Schedule::kCosine}, {"one-cycle", Schedule::kOneCycle}};
+  const auto betas = job.value("betas", std::vector{0.0, 0.0});
+  return {.epochs = 2,
+          .batch = job["batch"],
+          .rate = job["lr"],
+          .optimizer = optimizers.at(job["optimizer"]),
+          .momentum = job.value("momentum", 0.0),
+          .beta1 = betas[0],
+          .beta2 = betas[1],
+          .weight_decay = job["weight_decay"],
+          .schedule = schedules.at(job["schedule"]),
+          .loss = job["task"] == "cross-entropy" ? Loss::kCrossEntropy : Loss::kMse,
+          .shuffle = false};
+}
+
+class PyTorch : public testing::TestWithParam<const char*> {};
+
+TEST_P(PyTorch, GivesTheSameLogitsLossesAndWeights) {
+  const std::string name = std::string("torch-") + GetParam() + ".safetensors";
+  const Safetensors file = parse_safetensors(read_file(fixtures() / name), name);
+  const auto description = nlohmann::json::parse(file.metadata.at("job"));
+  const std::vector<int> sides(file.tensors.at("x").shape.begin(), file.tensors.at("x").shape.end());
+  const std::vector<double>& x = file.tensors.at("x").values;
+  const std::vector<double>& targets = file.tensors.at("targets").values;
+  Dataset data;
+  data.count = sides[0];
+  data.shape = {sides[1], sides[2], sides[3]};
+  data.floats.assign(x.begin(), x.end());
+  data.targets.assign(targets.begin(), targets.end());
+  data.target_width = static_cast<int>(targets.size()) / data.count;
+  const Job job{parse_model(description["layers"].get<std::string>(), data.shape), recipe_of(description),
+                &data, Precision::kFp64};
+
+  const auto parameters = [&](const std::string& prefix) {
+    std::vector<double> values;
+    for (const Tensor& tensor : job.model.tensors()) {
+      const StoredTensor& stored = file.tensors.at(prefix + tensor.name);
+      EXPECT_EQ(stored.shape, tensor.shape);
+      values.insert(values.end(), stored.values.begin(), stored.values.end());
+    }
+    return values;
+  };
+  const Trace trace = record_trace(*v1::make_sequential(job), {parameters("start."), {}, {}}, 10);
+  EXPECT_LT(relative_error(trace.logits, file.tensors.at("logits").values), 1e-10);
+  EXPECT_LT(relative_error(trace.losses, file.tensors.at("losses").values), 1e-10);
+  EXPECT_LT(relative_error(trace.parameters, parameters("end.")), 1e-10);
+}
+
+INSTANTIATE_TEST_SUITE_P(Reference, PyTorch,
+                         testing::Values("sgd", "momentum", "adam", "adamw", "conv", "strides", "ties"));
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,115 @@
+// The CUDA language, for an ordinary C++ compiler. threads.cpp runs the blocks.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <tuple>
+
+#include "cuda_runtime_api.h"
+
+#define __global__
+#define __device__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __shared__ static  // blocks run one after another
+
+struct dim3 {
+  unsigned x;
+  unsigned y;
+  unsigned z;
+
+  template <class X = int, class Y = int, class Z = int>
+  dim3(X width = 1, Y height = 1, Z depth = 1) : x(width), y(height), z(depth) {}
+};
+
+inline dim3 threadIdx;
+inline dim3 blockIdx;
+inline dim3 blockDim;
+inline dim3 gridDim;
+
+using std::max;
+using std::min;
+
+namespace shim {
+
+void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, const std::function<void()>& kernel);
+void block_barrier();
+void* dynamic_shared();
+int thread_in_block();
+
+// Every lane of the warp offers some words, and then sees everyone's.
+using Words = std::array<std::uint32_t, 6>;
+const std::array<Words, 32>& exchange(const Words& mine);
+
+template <class T>
+T from_lane(const T& value, int lane) {
+  Words words{};
+  std::memcpy(words.data(), &value, sizeof value);
+  T result;
+  std::memcpy(&result, exchange(words)[lane].data(), sizeof result);
+  return result;
+}
+
+}  // namespace shim
+
+inline void __syncthreads() { shim::block_barrier(); }
+template <class T>
+T __shfl_sync(unsigned, T value, int lane) {
+  return shim::from_lane(value, lane);
+}
+template <class T>
+T __shfl_xor_sync(unsigned, T value, int distance) {
+  return shim::from_lane(value, (shim::thread_in_block() % 32) ^ distance);
+}
+inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+
+enum { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaLaunchAttributeProgrammaticStreamSerialization };
+
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
+struct cudaLaunchAttribute {
+  int id;
+  struct {
+    int programmaticStreamSerializationAllowed;
+  } val;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  std::size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+
+// The shim is an Ada card: tensor cores, and 99 KB of shared memory a block.
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
+  return shim::set(attributes, {89});
+}
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {
+  return bytes <= 99 * 1024 ? cudaSuccess : cudaErrorInvalidConfiguration;
+}
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
+  const dim3 grid = config->gridDim;
+  const dim3 block = config->blockDim;
+  const unsigned threads = block.x * block.y * block.z;
+  if (grid.x == 0 || grid.y - 1 >= 65535 || grid.z - 1 >= 65535 || threads - 1 >= 1024) {
+    return cudaErrorInvalidConfiguration;
+  }
+  return shim::enqueue(
+      [=, bytes = config->dynamicSmemBytes, values = std::tuple<Parameters...>(arguments...)] {
+        shim::run_grid(grid, block, bytes, [&] { std::apply(kernel, values); });
+      });
+}

@@ -1,0 +1,121 @@
+// The part of CUDA's host interface that nnladder uses. Device memory is the heap, and streams run their
+// work at once, in the order in which it was enqueued.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <vector>
+
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration };
+enum { cudaStreamNonBlocking, cudaEventDisableTiming, cudaStreamCaptureModeThreadLocal, cudaMemcpyDefault };
+
+struct CUstream_st {};
+struct CUevent_st {};
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+};
+using cudaStream_t = CUstream_st*;
+using cudaEvent_t = CUevent_st*;
+using cudaGraph_t = CUgraph_st*;
+using cudaGraphExec_t = CUgraph_st*;
+
+struct cudaDeviceProp {
+  const char* name;
+  int multiProcessorCount;
+};
+
+namespace shim {
+
+// Few multiprocessors, so that small tests reach the tiles meant for large products.
+inline int multiprocessors = 4;
+inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
+inline cudaGraph_t capturing = nullptr;
+
+inline cudaError_t enqueue(const std::function<void()>& work) {
+  capturing != nullptr ? capturing->work.push_back(work) : work();
+  return cudaSuccess;
+}
+
+template <class T>
+cudaError_t set(T* place, T value) {
+  *place = value;
+  return cudaSuccess;
+}
+
+template <class T>
+cudaError_t destroy(T* object) {
+  delete object;
+  return cudaSuccess;
+}
+
+}  // namespace shim
+
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+inline const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaErrorMemoryAllocation ? "out of memory" : "invalid configuration";
+}
+
+inline cudaError_t cudaDriverGetVersion(int* version) { return shim::set(version, 1); }
+inline cudaError_t cudaGetDeviceCount(int* count) { return shim::set(count, 1); }
+inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  return shim::set(properties, {"CPU shim", shim::multiprocessors});
+}
+
+inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  const bool fits = bytes <= shim::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
+  return fits ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+inline cudaError_t cudaFree(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+inline cudaError_t cudaMallocHost(void** memory, std::size_t bytes) { return cudaMalloc(memory, bytes); }
+inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
+inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  *total = shim::kMemoryBytes;
+  return shim::set(free, shim::kMemoryBytes);
+}
+inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
+  return shim::enqueue([=] { std::memset(memory, value, bytes); });
+}
+inline cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int) {
+  return shim::enqueue([=] { std::memcpy(to, from, bytes); });
+}
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind, cudaStream_t) {
+  return cudaMemcpy(to, from, bytes, kind);
+}
+
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int) {
+  return shim::set(stream, new CUstream_st);
+}
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return shim::destroy(stream); }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, int) { return cudaSuccess; }
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, int) {
+  return shim::set(event, new CUevent_st);
+}
+inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return shim::destroy(event); }
+inline cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+
+inline cudaError_t cudaStreamBeginCapture(cudaStream_t, int) {
+  return shim::set(&shim::capturing, new CUgraph_st);
+}
+inline cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
+  *graph = shim::capturing;
+  return shim::set(&shim::capturing, cudaGraph_t{});
+}
+inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* copy, cudaGraph_t graph, int) {
+  return shim::set(copy, new CUgraph_st(*graph));
+}
+inline cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
+  for (const auto& work : graph->work) work();
+  return cudaSuccess;
+}
+inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return shim::destroy(graph); }
+inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return shim::destroy(graph); }

@@ -1,0 +1,271 @@
+// v1.openmp
+// Bottleneck: v1.sequential uses one lane of one core, and reads every weight again for each sample.
+// Remedy:     a batch makes each layer a matrix product (product.cpp), and threads share the work.
+// Benchmark:  epoch/mlp:128/v1.openmp
+//
+// A step has two phases and two barriers. First each thread takes its own rows of the batch forward and
+// backward. Then each thread takes its own share of the weights: their gradient, and at once their update.
+#include <omp.h>
+
+#include <array>
+
+#include "v1_cpu_sequential/batched_layers.hpp"
+
+namespace nnladder::v1 {
+namespace {
+
+struct Range {
+  int first;
+  int end;
+
+  int size() const { return end - first; }
+};
+
+Range share_of(std::int64_t count, int worker, int workers) {
+  return {static_cast<int>(count * worker / workers), static_cast<int>(count * (worker + 1) / workers)};
+}
+
+template <class T>
+class OpenMpEngine final : public Engine {
+ public:
+  OpenMpEngine(const Job& job, Simd simd)
+      : Engine(job),
+        simd_(simd),
+        layout_(job.model, job.batch_rows(), {.transpose_weights = true}),
+        first_trained_(job.model.first_trained_layer()),
+        first_dense_(std::ranges::find(job.model.layers, LayerKind::kDense, &Layer::kind) -
+                     job.model.layers.begin()),
+        rule_(job.recipe) {
+    const std::size_t rows = job.batch_rows();
+    values_.emplace_back(rows * layout_.input().size());
+    slopes_.emplace_back();
+    std::size_t conv_end = 0;
+    std::size_t widest = 0;
+    for (const PackedLayer& layer : layout_.layers()) {
+      values_.emplace_back(rows * layer.out.size());
+      slopes_.emplace_back(rows * layer.out.size());
+      if (layer.kind == LayerKind::kConv) conv_end = layer.weights + layer.parameter_count();
+      if (layer.kind == LayerKind::kDense) widest = std::max<std::size_t>(widest, layer.out.pitch);
+    }
+    // With fewer rows than this, a thread spends longer fetching the weights than using them.
+    constexpr int kFewestRows = 8;
+    const int useful = ceil_div(job.batch_rows(), conv_end > 0 ? 1 : kFewestRows);
+    workers_.resize(job.threads > 0 ? job.threads : std::min(useful, omp_get_max_threads()),
+                    {BatchedLayers<T>(simd, layout_),
+                     std::vector<T>(conv_end),
+                     std::vector<T>(kGradientRows * widest),
+                     std::vector<float>(job.model.outputs()),
+                     {}});
+  }
+
+  std::string device() const override {
+    constexpr std::array kNames = {"portable SIMD", "AVX2", "AVX-512"};
+    return "CPU, " + std::to_string(workers()) + (workers() == 1 ? " thread, " : " threads, ") +
+           kNames.at(static_cast<std::size_t>(simd_));
+  }
+
+  void load(const State& state) override {
+    parameters_ = layout_.pack<T>(state.parameters);
+    if (rule_.moments >= 1) first_ = layout_.pack<T>(state.first_moment);
+    if (rule_.moments >= 2) second_ = layout_.pack<T>(state.second_moment);
+  }
+
+  State state() const override {
+    return {layout_.unpack(parameters_), layout_.unpack(first_), layout_.unpack(second_)};
+  }
+
+  void train(const Span& span, std::span<Score> scores) override {
+#pragma omp parallel num_threads(workers())
+    {
+      [[maybe_unused]] const FlushSubnormals flush;
+      for (int step = 0; step < span.steps; ++step) {
+        const Batch batch = job().batch(span, step);
+        // This loop's closing barrier: all rows' gradients exist, and nobody still reads the weights.
+#pragma omp for schedule(static)
+        for (int w = 0; w < workers(); ++w)
+          learn_from(workers_[w], batch, share_of(batch.rows, w, workers()));
+        // And this one's: all weights are new before the next step reads any.
+#pragma omp for schedule(static)
+        for (int w = 0; w < workers(); ++w) {
+          update_share(w, batch.rows, job().template rates<T>(span, step));
+          if (w == 0) scores[step] = total_score();
+        }
+      }
+    }
+  }
+
+  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
+#pragma omp parallel for num_threads(workers()) schedule(static)
+    for (int w = 0; w < workers(); ++w) {
+      forward_pass(workers_[w], data.samples(), batch, share_of(batch.rows, w, workers()));
+    }
+    std::copy_n(values_.back().begin(), logits.size(), logits.begin());
+  }
+
+ private:
+  static constexpr int kGradientRows = 96;  // of a dense layer's weights, updated while still in the cache
+
+  struct alignas(64) Worker {
+    BatchedLayers<T> layers;
+    std::vector<T> conv_gradients;  // its rows' share, laid out like the parameters
+    std::vector<T> dense_gradient;
+    std::vector<float> target;
+    Score score;
+  };
+
+  int workers() const { return static_cast<int>(workers_.size()); }
+
+  // Row `row` of what enters layer l, and of the loss's derivative by it.
+  std::ptrdiff_t offset(std::size_t l, int row) const {
+    return static_cast<std::ptrdiff_t>(row) * (l == 0 ? layout_.input() : layout_.layers()[l - 1].out).size();
+  }
+  T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
+  T* slope(std::size_t l, int row) { return slopes_[l].data() + offset(l, row); }
+
+  void forward_pass(Worker& worker, const Samples samples, const Batch& batch, Range rows) {
+    const std::int32_t* sources = layout_.input_sources().data();
+    const bool in_order = layout_.input().pixels() == 1 || layout_.input().channels == 1;
+    for (int row = rows.first; row < rows.end; ++row) {
+      if (samples.bytes != nullptr && row + 2 < rows.end) {  // a shuffled sample is a cache miss
+        const std::uint8_t* soon =
+            samples.bytes + static_cast<std::size_t>(batch.sample(row + 2)) * samples.features;
+        for (int i = 0; i < samples.features; i += 64) __builtin_prefetch(soon + i);
+      }
+      vectorized(simd_, [=, sample = batch.sample(row), x = value(0, row)](auto) {
+        if (in_order) {
+#pragma omp simd
+          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, i);
+        } else {
+          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, sources[i]);
+        }
+      });
+    }
+    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
+      for (std::size_t l = first; l < end; ++l) {
+        worker.layers.forward(layout_.layers()[l], parameters_.data(), value(l, row), value(l + 1, row),
+                              count);
+      }
+    };
+    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
+    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
+  }
+
+  void learn_from(Worker& worker, const Batch& batch, Range rows) {
+    const Samples samples = job().data->samples();
+    const std::size_t end = layout_.layers().size();
+    const Loss loss = job().recipe.loss;
+    forward_pass(worker, samples, batch, rows);
+
+    worker.score = {};
+    for (int row = rows.first; row < rows.end; ++row) {
+      const int sample = batch.sample(row);
+      for (int i = 0; i < samples.outputs; ++i) worker.target[i] = samples.target(sample, i);
+      worker.score += score_sample(loss, value(end, row), worker.target.data(), samples.outputs);
+      loss_gradient(loss, value(end, row), worker.target.data(), samples.outputs, batch.rows,
+                    slope(end, row));
+    }
+
+    backward_pass(worker, rows);
+  }
+
+  void backward_pass(Worker& worker, Range rows) {
+    // Gradients among the convolutions are not needed again, so each image reuses the first one's memory.
+    const auto slope_of = [&](std::size_t l, int row) {
+      return slope(l, l < first_dense_ ? rows.first : row);
+    };
+    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
+      for (std::size_t l = end; l-- > std::max(first, first_trained_);) {
+        const PackedLayer& layer = layout_.layers()[l];
+        const T* dy = slope_of(l + 1, row);
+        if (layer.kind == LayerKind::kConv) {
+          worker.layers.add_conv_gradient(layer, value(l, row), dy, &worker.conv_gradients[layer.weights],
+                                          count);
+        }
+        if (l > first_trained_) {
+          worker.layers.backward(layer, parameters_.data(), value(l, row), value(l + 1, row), dy,
+                                 slope_of(l, row), count);
+        }
+      }
+    };
+    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
+    std::ranges::fill(worker.conv_gradients, 0);
+    worker.layers.prepare_backward(layout_, parameters_.data());
+    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
+  }
+
+  void update_share(int w, int rows, const StepRates<T>& rates) {
+    for (std::size_t l = first_trained_; l < layout_.layers().size(); ++l) {
+      const PackedLayer& layer = layout_.layers()[l];
+      if (layer.kind == LayerKind::kDense) update_dense(w, l, rows, rates);
+      if (layer.kind != LayerKind::kConv) continue;
+      const Range share = share_of(static_cast<std::int64_t>(layer.parameter_count()), w, workers());
+      const std::size_t first = layer.weights + share.first;
+      T* sums = workers_[0].conv_gradients.data() + first;
+      for (int other = 1; other < workers(); ++other) {
+        workers_[w].layers.add_rows(workers_[other].conv_gradients.data() + first, 1, share.size(), sums);
+      }
+      update(rates, sums, first, share.size());
+    }
+  }
+
+  void update_dense(int w, std::size_t l, int rows, const StepRates<T>& rates) {
+    const PackedLayer& layer = layout_.layers()[l];
+    const int outputs = layer.out.pitch;
+    const T* dy = slope(l + 1, 0);
+    T* gradient = workers_[w].dense_gradient.data();
+    const Range share = share_of(layer.depth, w, workers());
+    for (int k = share.first; k < share.end; k += kGradientRows) {
+      const int count = std::min(kGradientRows, share.end - k);
+      multiply<T>(simd_, {Strided<T>::rows_of(value(l, 0) + k, layer.depth).transposed(),
+                          Strided<T>::rows_of(dy, outputs), gradient, count, outputs, rows, false});
+      update(rates, gradient, layer.weights + static_cast<std::size_t>(k) * outputs, count * outputs);
+    }
+    if (w == 0) {
+      std::fill_n(gradient, outputs, T{0});
+      workers_[w].layers.add_rows(dy, rows, outputs, gradient);
+      update(rates, gradient, layer.biases(), outputs);
+    }
+  }
+
+  void update(const StepRates<T> rates, const T* gradient, std::size_t first, int count) {
+    T* w = parameters_.data() + first;
+    T* m = rule_.moments >= 1 ? first_.data() + first : w;  // a moment that is absent is never touched
+    T* v = rule_.moments >= 2 ? second_.data() + first : w;
+    const auto loop = [=, rule = rule_]<int kMoments>(std::integral_constant<int, kMoments>) {
+#pragma omp simd
+      for (int i = 0; i < count; ++i) rule.template apply<kMoments>(rates, gradient[i], w[i], m[i], v[i]);
+    };
+    vectorized(simd_, [loop, moments = rule_.moments](auto) {
+      if (moments == 0) loop(std::integral_constant<int, 0>{});
+      if (moments == 1) loop(std::integral_constant<int, 1>{});
+      if (moments == 2) loop(std::integral_constant<int, 2>{});
+    });
+  }
+
+  Score total_score() const {
+    Score total;
+    for (const Worker& worker : workers_) total += worker.score;
+    return total;
+  }
+
+  Simd simd_;
+  Layout layout_;
+  std::size_t first_trained_;
+  std::size_t first_dense_;  // the layers before it take one image at a time, which stays in the cache
+  UpdateRule<T> rule_;
+  std::vector<T> parameters_;
+  std::vector<T> first_;
+  std::vector<T> second_;
+  std::vector<std::vector<T>> values_;  // values_[l] enters layer l
+  std::vector<std::vector<T>> slopes_;
+  std::vector<Worker> workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_openmp(const Job& job, Simd simd) {
+  if (job.precision == Precision::kFp64) return std::make_unique<OpenMpEngine<double>>(job, simd);
+  return std::make_unique<OpenMpEngine<float>>(job, simd);
+}
+
+}  // namespace nnladder::v1

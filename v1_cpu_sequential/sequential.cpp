@@ -1,0 +1,101 @@
+// v1.sequential: one sample at a time through the loops of layers.hpp; gradients add up over the batch.
+#include <algorithm>
+
+#include "v1_cpu_sequential/layers.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+
+namespace nnladder::v1 {
+namespace {
+
+template <class T>
+class SequentialEngine final : public Engine {
+ public:
+  explicit SequentialEngine(const Job& job)
+      : Engine(job), rule_(job.recipe), gradients_(job.model.parameter_count), target_(job.model.outputs()) {
+    values_.emplace_back(job.model.input().size());
+    for (const Layer& layer : job.model.layers) values_.emplace_back(layer.out.size());
+    slopes_ = values_;
+  }
+
+  std::string device() const override { return "CPU, 1 thread"; }
+
+  void load(const State& state) override {
+    parameters_.assign(state.parameters.begin(), state.parameters.end());
+    first_.assign(state.first_moment.begin(), state.first_moment.end());
+    second_.assign(state.second_moment.begin(), state.second_moment.end());
+    first_.resize(rule_.moments >= 1 ? parameters_.size() : 0);
+    second_.resize(rule_.moments >= 2 ? parameters_.size() : 0);
+  }
+
+  State state() const override {
+    return {{parameters_.begin(), parameters_.end()},
+            {first_.begin(), first_.end()},
+            {second_.begin(), second_.end()}};
+  }
+
+  void train(const Span& span, std::span<Score> scores) override {
+    for (int step = 0; step < span.steps; ++step) {
+      const Batch batch = job().batch(span, step);
+      std::ranges::fill(gradients_, 0);
+      scores[step] = {};
+      for (int row = 0; row < batch.rows; ++row) scores[step] += learn_from(batch.sample(row), batch.rows);
+
+      const StepRates<T> rates = job().template rates<T>(span, step);
+      for (std::size_t i = 0; i < parameters_.size(); ++i) {
+        rule_.update(rates, gradients_[i], i, parameters_.data(), first_.data(), second_.data());
+      }
+    }
+  }
+
+  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
+    for (int row = 0; row < batch.rows; ++row) {
+      forward_pass(data.samples(), batch.sample(row));
+      std::ranges::copy(values_.back(), &logits[row * values_.back().size()]);
+    }
+  }
+
+ private:
+  void forward_pass(const Samples& samples, int sample) {
+    for (int i = 0; i < samples.features; ++i) values_[0][i] = samples.feature<T>(sample, i);
+    const std::vector<Layer>& layers = job().model.layers;
+    for (std::size_t l = 0; l < layers.size(); ++l) {
+      forward(layers[l], parameters_.data(), values_[l].data(), values_[l + 1].data());
+    }
+  }
+
+  // Adds one sample's share of the batch's gradient to gradients_.
+  Score learn_from(int sample, int rows) {
+    const Samples samples = job().data->samples();
+    const Model& model = job().model;
+    const Loss loss = job().recipe.loss;
+    forward_pass(samples, sample);
+    for (int i = 0; i < samples.outputs; ++i) target_[i] = samples.target(sample, i);
+    loss_gradient(loss, values_.back().data(), target_.data(), samples.outputs, rows, slopes_.back().data());
+
+    const std::size_t last = model.first_trained_layer();
+    for (std::size_t l = model.layers.size(); l-- > last;) {
+      std::ranges::fill(slopes_[l], 0);
+      backward(model.layers[l], parameters_.data(), values_[l].data(), values_[l + 1].data(),
+               slopes_[l + 1].data(), gradients_.data(), l > last ? slopes_[l].data() : nullptr);
+    }
+    return score_sample(loss, values_.back().data(), target_.data(), samples.outputs);
+  }
+
+  UpdateRule<T> rule_;
+  std::vector<T> parameters_;
+  std::vector<T> first_;
+  std::vector<T> second_;
+  std::vector<T> gradients_;
+  std::vector<float> target_;
+  std::vector<std::vector<T>> values_;  // values_[l] enters layer l
+  std::vector<std::vector<T>> slopes_;  // the loss's derivative by values_[l]
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_sequential(const Job& job) {
+  if (job.precision == Precision::kFp64) return std::make_unique<SequentialEngine<double>>(job);
+  return std::make_unique<SequentialEngine<float>>(job);
+}
+
+}  // namespace nnladder::v1

@@ -1,0 +1,149 @@
+// v2.naive's engine: v1.sequential's, with a launch where that has a call. Each sample is copied, launched
+// and awaited before the next, so the time goes to the round trips and not to the arithmetic.
+#include "common/cuda/device.hpp"
+#include "common/cuda/device_state.hpp"
+#include "common/cuda/score_board.hpp"
+#include "v2_naive_gpu/kernels.cuh"
+#include "v2_naive_gpu/stages.hpp"
+
+namespace nnladder::v2 {
+namespace {
+
+// Parameters lie on the device as the model has them.
+struct ModelOrder {
+  std::size_t count;
+
+  template <class T>
+  std::vector<T> pack(const std::vector<double>& values) const {
+    return values.empty() ? std::vector<T>(count) : std::vector<T>(values.begin(), values.end());
+  }
+  template <class T>
+  std::vector<double> unpack(const std::vector<T>& values) const {
+    return {values.begin(), values.end()};
+  }
+};
+
+template <class T>
+class NaiveEngine final : public cuda::GpuEngine {
+ public:
+  explicit NaiveEngine(const Job& job)
+      : GpuEngine(job),
+        rule_(job.recipe),
+        state_(job.model.parameter_count, rule_.moments, memory_),
+        gradients_(memory_.zeros<T>(state_.count)),
+        host_input_(job.model.input().size()),
+        host_logits_(job.model.outputs()),
+        host_target_(job.model.outputs()),
+        target_(memory_.zeros<float>(host_target_.size())),
+        scores_(job, job.steps_per_epoch(), memory_),
+        values_{memory_.zeros<T>(host_input_.size())},
+        slopes_{nullptr} {
+    for (const Layer& layer : job.model.layers) {
+      values_.push_back(memory_.zeros<T>(layer.out.size()));
+      slopes_.push_back(memory_.zeros<T>(layer.out.size()));
+    }
+    memory_.confirm();
+  }
+
+  void load(const State& state) override { state_.load(state, ModelOrder{state_.count}); }
+  State state() const override { return state_.state(ModelOrder{state_.count}); }
+
+  void train(const Span& span, std::span<Score> scores) override {
+    const Samples samples = job().data->samples();
+    for (int step = 0; step < span.steps; ++step) {
+      const Batch batch = job().batch(span, step);
+      for (int row = 0; row < batch.rows; ++row) {
+        forward(samples, batch.sample(row));
+        backward(samples, batch.sample(row), batch.rows, scores_.samples_of(step) + row);
+        stream_.synchronize();
+      }
+      run("update", update<T>, state_.count, rule_, job().template rates<T>(span, step),
+          static_cast<int>(state_.count), gradients_, state_.parameters, state_.first, state_.second);
+    }
+    scores_.add_up(job().samples_of(span).rows, 0, stream_);
+    scores_.read(scores, stream_);
+  }
+
+  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
+    for (int row = 0; row < batch.rows; ++row) {
+      forward(data.samples(), batch.sample(row));
+      cuda::copy_async(host_logits_.data(), values_.back(), host_logits_.size() * sizeof(T), stream_);
+      stream_.synchronize();
+      std::copy(host_logits_.begin(), host_logits_.end(), &logits[row * host_logits_.size()]);
+    }
+  }
+
+ private:
+  template <class Kernel, class... Arguments>
+  void run(const char* name, Kernel kernel, std::size_t threads, const Arguments&... arguments) const {
+    cuda::launch(name, kernel, cuda::one_thread_each(threads, stream_), arguments...);
+  }
+
+  void forward(const Samples& samples, int sample) {
+    for (int i = 0; i < samples.features; ++i) host_input_[i] = samples.feature<T>(sample, i);
+    cuda::copy_async(values_[0], host_input_.data(), host_input_.size() * sizeof(T), stream_);
+    for (std::size_t l = 0; l < job().model.layers.size(); ++l) {
+      const Layer& layer = job().model.layers[l];
+      if (layer.has_parameters()) {
+        const bool dense = layer.kind == LayerKind::kDense;
+        run(dense ? "dense_forward" : "conv_forward", dense ? dense_forward<T> : conv_forward<T>,
+            layer.out.size(), layer, state_.parameters, values_[l], values_[l + 1]);
+      } else {
+        run("plain_forward", plain_forward<T>, layer.out.size(), layer, values_[l], values_[l + 1]);
+      }
+    }
+  }
+
+  void backward(const Samples& samples, int sample, int rows, Score* score) {
+    for (int i = 0; i < samples.outputs; ++i) host_target_[i] = samples.target(sample, i);
+    cuda::copy_async(target_, host_target_.data(), host_target_.size() * sizeof(float), stream_);
+    run("loss", loss_backward<T>, samples.outputs, job().recipe.loss, values_.back(), target_,
+        samples.outputs, rows, slopes_.back(), score);
+
+    const std::size_t last = job().model.first_trained_layer();
+    for (std::size_t l = job().model.layers.size(); l-- > last;) {
+      const Layer& layer = job().model.layers[l];
+      if (!layer.has_parameters()) {
+        run("plain_backward", plain_backward<T>, layer.in.size(), layer, values_[l], values_[l + 1],
+            slopes_[l + 1], slopes_[l]);
+        continue;
+      }
+      const bool dense = layer.kind == LayerKind::kDense;
+      run(dense ? "dense_gradient" : "conv_gradient", dense ? dense_gradient<T> : conv_gradient<T>,
+          layer.biases - layer.weights, layer, values_[l], slopes_[l + 1], gradients_);
+      if (l > last) {
+        run(dense ? "dense_backward" : "conv_backward", dense ? dense_backward<T> : conv_backward<T>,
+            layer.in.size(), layer, state_.parameters, slopes_[l + 1], slopes_[l]);
+      }
+    }
+  }
+
+  UpdateRule<T> rule_;
+  cuda::DeviceState<T> state_;
+  T* gradients_;
+  std::vector<T> host_input_;
+  std::vector<T> host_logits_;
+  std::vector<float> host_target_;
+  float* target_;
+  cuda::ScoreBoard scores_;
+  std::vector<T*> values_;  // values_[l] enters layer l
+  std::vector<T*> slopes_;  // the loss's derivative by values_[l]
+};
+
+std::unique_ptr<Engine> make_naive(const Job& job) {
+  if (job.precision == Precision::kFp64) return std::make_unique<NaiveEngine<double>>(job);
+  return std::make_unique<NaiveEngine<float>>(job);
+}
+
+}  // namespace
+
+Stages stages() {
+  return {{"v2.naive",
+           "One thread an output; one sample copied, launched and awaited at a time",
+           {Precision::kFp32, Precision::kFp64},
+           20,
+           make_naive,
+           cuda::gpu_obstacle}};
+}
+
+}  // namespace nnladder::v2

@@ -1,0 +1,46 @@
+#include "v4_fused_streams/stages.hpp"
+
+#include "v4_fused_streams/cublas.hpp"
+#include "v4_fused_streams/graph_engine.cuh"
+#include "v4_fused_streams/streams_engine.cuh"
+
+namespace nnladder::v4 {
+namespace {
+
+template <template <class> class EngineOf>
+std::unique_ptr<Engine> on_our_kernels(const Job& job) {
+  if (job.precision == Precision::kBf16) return std::make_unique<EngineOf<Bf16>>(job, bf16_products);
+  return std::make_unique<EngineOf<float>>(job,
+                                           job.precision == Precision::kTf32 ? tf32_products : fp32_products);
+}
+
+std::unique_ptr<Engine> on_cublas(const Job& job) {
+  if (job.precision == Precision::kBf16)
+    return std::make_unique<StreamsEngine<Bf16>>(job, cublas_products<Bf16>);
+  return std::make_unique<StreamsEngine<float>>(job, cublas_products<float>);
+}
+
+std::string gpu_or_cublas_obstacle(Precision precision, int device) {
+  const std::string obstacle = cuda::gpu_obstacle(precision, device);
+  return obstacle.empty() ? cublas_obstacle() : obstacle;
+}
+
+}  // namespace
+
+Stages stages() {
+  const std::vector fp32{Precision::kFp32};
+  const std::vector tensor{Precision::kBf16, Precision::kTf32};
+  const std::vector all{Precision::kBf16, Precision::kTf32, Precision::kFp32};
+  return {{"v4.fused", "Bias, activation, pool, loss and update fused into the products", fp32, 40,
+           on_our_kernels<FusedEngine>, cuda::gpu_obstacle},
+          {"v4.streams", "Pinned copies and weight gradients overlap on four streams", fp32, 41,
+           on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
+          {"v4.tensor", "Our own tensor-core products, with FP32 sums and master weights", tensor, 42,
+           on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
+          {"v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43,
+           on_our_kernels<GraphEngine>, cuda::gpu_obstacle},
+          {"v4.cublas", "Beside the ladder: v4.tensor with cuBLAS for the products", all, 39, on_cublas,
+           gpu_or_cublas_obstacle, "v4.tensor"}};
+}
+
+}  // namespace nnladder::v4
