@@ -30,7 +30,7 @@ if with_cuda
       endforeach
     endif
   endif
-  cuda_flags = ['-std=c++20']
+  cuda_flags = ['--std', 'c++20']  # older Mesons lack cuda_std=c++20
   if architectures == []
     architectures = ['75', '80', '90']
     cuda_flags += '-gencode=arch=compute_80,code=compute_80'  # PTX, which later cards compile at start

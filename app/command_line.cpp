@@ -40,7 +40,7 @@ class Flags {
       if (!number || *number < low || *number > high) {
         throw InputError(fmt::format("{}: '{}' is not a whole number from {} to {}", flag, given, low, high));
       }
-      target = *number;
+      target = Number{*number};
     });
   }
 
@@ -53,7 +53,9 @@ class Flags {
   void reals(const char* flag, const char* kind, std::vector<double>& target, double below,
              const char* help) {
     value(flag, kind, help, [=, &target](const std::string& given) {
-      for (const std::string& part : split(given, ',')) target.push_back(parse_real(flag, part, below));
+      const bool is_list = std::string_view(kind).find(',') != std::string_view::npos;
+      for (const std::string& part : is_list ? split(given, ',') : std::vector{given})
+        target.push_back(parse_real(flag, part, below));
     });
   }
 
@@ -106,7 +108,8 @@ void add_machine_flags(Flags& flags, Options& options) {
   flags.whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
 }
 
-void add_job_flags(Flags& flags, Options& options) {
+void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
+  const char* swept = with_lists ? "X,..." : "X";
   flags.heading("Data");
   flags.text("--data", "PATH", options.data.path,
              "mnist (default), or a folder or file of IDX or CIFAR data");
@@ -127,15 +130,16 @@ void add_job_flags(Flags& flags, Options& options) {
   flags.whole("--epochs", options.epochs, 0, kMost, "Passes over the data (3); 0 only evaluates");
   flags.whole("--batch", options.batch, 1, kMost, "Samples a step (128)");
   flags.choice("--optimizer", options.optimizer, {"sgd", "adam", "adamw"}, "(sgd)");
-  flags.real("--lr", options.rate, kAny, "Learning rate, or the schedule's peak (0.1; for Adam 0.001)");
-  flags.real("--momentum", options.momentum, 1, "SGD's momentum (0)");
+  flags.reals("--lr", swept, options.rates, kAny,
+              "Learning rate, or the schedule's peak (0.1; for Adam 0.001)");
+  flags.reals("--momentum", swept, options.momenta, 1, "SGD's momentum (0)");
   flags.reals("--betas", "A,B", options.betas, 1, "Adam's decay rates (0.9,0.999)");
-  flags.real("--weight-decay", options.weight_decay, kAny, "(0; for AdamW 0.01)");
+  flags.reals("--weight-decay", swept, options.weight_decays, kAny, "(0; for AdamW 0.01)");
   flags.choice("--schedule", options.schedule, {"constant", "cosine", "one-cycle"}, "(constant)");
   flags.choice("--loss", options.loss, {"cross-entropy", "mse"},
                "(cross-entropy; for real-valued targets mse)");
-  flags.whole("--seed", options.data.seed, std::uint64_t{0}, ~std::uint64_t{0},
-              "Decides weights, order and hold-outs (0)");
+  flags.whole("--seed", options.seed, std::uint64_t{0}, ~std::uint64_t{0},
+              "Decides the first weights and the order (0)");
   flags.toggle("--no-shuffle", options.no_shuffle, "Keep the samples' order");
   add_machine_flags(flags, options);
 }
@@ -162,6 +166,13 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
       command("compare", "Run one job on every stage: time, speedup, accuracy, error", compare_command);
   compare.real("--seconds", options.seconds, kAny, "Stop each stage after this long, and extrapolate (2.5)");
   add_job_flags(compare, options);
+
+  Flags sweep = command("sweep", "Train many settings and seeds at once, and rank them", sweep_command);
+  sweep.whole("--seeds", options.seeds, 1, kMost, "Runs a setting, counting up from --seed (1)");
+  sweep.whole("--at-once", options.at_once, 1, 1024,
+              "At most this many runs at a time (default: as many as fit)");
+  sweep.text("--save", "FILE", options.save, "Write the best run's weights as safetensors");
+  add_job_flags(sweep, options, true);
 
   try {
     app.parse(argc, argv);

@@ -8,6 +8,7 @@ namespace nnladder {
 
 void train_command(const Options& options, const Stages& stages);
 void stages_command(const Options& options, const Stages& stages);
+void sweep_command(const Options& options, const Stages& stages);
 void compare_command(const Options& options, const Stages& stages);
 
 }  // namespace nnladder

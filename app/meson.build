@@ -9,6 +9,7 @@ command_line = declare_dependency(
     'output.cpp',
     'plan.cpp',
     'stages.cpp',
+    'sweep.cpp',
     'train.cpp',
     cpp_args: '-DNNL_VERSION="@0@"'.format(meson.project_version()),
     override_options: ['optimization=1'],  # nothing here is hot, and CLI11 is slow to optimize

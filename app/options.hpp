@@ -26,18 +26,21 @@ struct Options {
 
   std::optional<int> epochs;
   std::optional<int> batch;
-  std::optional<double> rate;
+  std::vector<double> rates;  // like momenta and weight_decays: one value, or a sweep's list
   std::optional<Optimizer> optimizer;
-  std::optional<double> momentum;
+  std::vector<double> momenta;
   std::vector<double> betas;
-  std::optional<double> weight_decay;
+  std::vector<double> weight_decays;
   std::optional<Schedule> schedule;
   std::optional<Loss> loss;
   std::optional<Initialization> initialization;
+  std::uint64_t seed = 0;
   bool no_shuffle = false;
 
   bool json = false;
   double seconds = 2.5;  // compare: each stage's budget
+  int seeds = 1;         // sweep
+  int at_once = 1024;
 };
 
 }  // namespace nnladder

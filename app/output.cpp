@@ -29,6 +29,15 @@ std::string describe_seconds(double seconds) {
   return fmt::format("{:.3g} µs", seconds * 1e6);
 }
 
+Json to_json(const Metrics& metrics, const Dataset& data) {
+  return {{"loss", metrics.loss}, {"accuracy", data.has_classes() ? Json(metrics.accuracy) : Json()}};
+}
+
+std::string describe(const Metrics& metrics, const Dataset& data) {
+  return fmt::format("loss {:.4f}", metrics.loss) +
+         (data.has_classes() ? fmt::format("  accuracy {:.2f}%", 100 * metrics.accuracy) : "");
+}
+
 ProgressBar::ProgressBar(std::string label, int total)
     : label_(std::move(label)), total_(total), visible_(isatty(STDERR_FILENO) != 0) {
   show(0);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "common/stopwatch.hpp"
+#include "common/train/loop.hpp"
 
 namespace nnladder {
 
@@ -20,6 +21,10 @@ void print_note(std::string_view message);
 std::string printable(std::string_view text);
 
 std::string describe_seconds(double seconds);  // "3.21 ms"
+
+// Real-valued targets have no accuracy.
+Json to_json(const Metrics& metrics, const Dataset& data);
+std::string describe(const Metrics& metrics, const Dataset& data);
 
 // Shown only if standard error is a terminal, and erased at the end.
 class ProgressBar {

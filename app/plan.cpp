@@ -19,7 +19,8 @@ Recipe recipe_from(const Options& options, Recipe recipe, const Dataset& data) {
   const bool sgd = recipe.optimizer == Optimizer::kSgd;
   if (sgd != was_sgd) recipe.rate = sgd ? Recipe().rate : 1e-3;  // the preset's would be far off
   if (recipe.optimizer == Optimizer::kAdamW) recipe.weight_decay = 0.01;
-  if (!sgd && options.momentum.value_or(0) != 0) throw InputError("--momentum is SGD's; Adam takes --betas");
+  if (!sgd && std::ranges::any_of(options.momenta, [](double momentum) { return momentum != 0; }))
+    throw InputError("--momentum is SGD's; Adam takes --betas");
   if (!options.betas.empty()) {
     if (sgd) throw InputError("--betas is Adam's; add --optimizer adam, or use --momentum");
     if (options.betas.size() != 2) throw InputError("--betas takes two numbers, such as 0.9,0.999");
@@ -28,13 +29,13 @@ Recipe recipe_from(const Options& options, Recipe recipe, const Dataset& data) {
   }
   recipe.epochs = options.epochs.value_or(recipe.epochs);
   recipe.batch = options.batch.value_or(recipe.batch);
-  recipe.rate = options.rate.value_or(recipe.rate);
-  recipe.momentum = options.momentum.value_or(recipe.momentum);
-  recipe.weight_decay = options.weight_decay.value_or(recipe.weight_decay);
+  if (!options.rates.empty()) recipe.rate = options.rates.front();
+  if (!options.momenta.empty()) recipe.momentum = options.momenta.front();
+  if (!options.weight_decays.empty()) recipe.weight_decay = options.weight_decays.front();
   recipe.schedule = options.schedule.value_or(recipe.schedule);
   recipe.loss = options.loss.value_or(data.has_classes() ? recipe.loss : Loss::kMse);
   recipe.initialization = options.initialization.value_or(recipe.initialization);
-  recipe.seed = options.data.seed;
+  recipe.seed = options.seed;
   recipe.shuffle = !options.no_shuffle;
   if (recipe.loss == Loss::kCrossEntropy && !data.has_classes()) {
     throw InputError("cross-entropy needs classes, but the targets are real numbers; use --loss mse");
@@ -90,7 +91,7 @@ Plan load_plan(const Options& options) {
       throw InputError(fmt::format("--validation {} leaves none of the {} samples to train on",
                                    *options.validation, data.train.count));
     }
-    plan.validation = hold_out(data.train, *options.validation, options.data.seed);
+    plan.validation = hold_out(data.train, *options.validation);
   }
   plan.train = std::make_unique<Dataset>(std::move(data.train));
   plan.test = std::move(data.test);
@@ -126,6 +127,11 @@ const Stage& choose_for(Job& job, const Options& options, const Stages& stages) 
   if (!choice.note.empty()) print_note(fmt::format("{}; using {}", choice.note, choice.stage->name));
   job.precision = choice.precision;
   return *choice.stage;
+}
+
+void save_trained(const Path& path, const Engine& engine, const Plan& plan) {
+  save_weights(path, plan.job.model, engine.state().parameters, plan.train->classes,
+               plan.job.precision == Precision::kFp64);
 }
 
 }  // namespace nnladder

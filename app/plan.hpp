@@ -24,4 +24,6 @@ Plan make_plan(const Options& options, const Stages& stages);
 // Chooses the stage, sets the job's precision, and says on standard error if a faster one was passed over.
 const Stage& choose_for(Job& job, const Options& options, const Stages& stages);
 
+void save_trained(const Path& path, const Engine& engine, const Plan& plan);
+
 }  // namespace nnladder

@@ -1,24 +1,12 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "app/commands.hpp"
 #include "app/output.hpp"
 #include "app/plan.hpp"
-#include "common/model/weights_file.hpp"
 #include "common/train/loop.hpp"
 
 namespace nnladder {
 namespace {
-
-Json to_json(const Metrics& metrics, const Dataset& data) {
-  return {{"loss", metrics.loss}, {"accuracy", data.has_classes() ? Json(metrics.accuracy) : Json()}};
-}
-
-std::string describe(const Metrics& metrics, const Dataset& data) {
-  return fmt::format("loss {:.4f}", metrics.loss) +
-         (data.has_classes() ? fmt::format("  accuracy {:.2f}%", 100 * metrics.accuracy) : "");
-}
 
 // The report as text, line by line as it becomes known, unless JSON was asked for.
 void say(const Options& options, const std::string& line) {
@@ -73,17 +61,12 @@ void train_command(const Options& options, const Stages& stages) {
   }
 
   const Stopwatch evaluation;
-  const Metrics test = evaluate(*engine, plan.test);
+  const Metrics test = evaluate_trained(*engine, plan.test);
   const double evaluate_seconds = evaluation.seconds();
-  if (!std::isfinite(test.loss)) {
-    throw std::runtime_error(
-        "training diverged in its last step: the test loss is not finite; try a lower --lr");
-  }
   say(options, fmt::format("test  {}  after {} of training", describe(test, plan.test),
                            describe_seconds(train_seconds)));
   if (!options.save.empty()) {
-    save_weights(options.save, job.model, engine->state().parameters, job.data->classes,
-                 job.precision == Precision::kFp64);
+    save_trained(options.save, *engine, plan);
     say(options, "saved " + printable(options.save));
   }
   if (!options.json) return;

@@ -77,6 +77,7 @@ int main(int argc, char** argv) {
       for (const Precision precision : stage.precisions_here(0)) {
         Job job = job_for(workload, data);
         job.precision = precision;
+        if (try_stage(stage, precision, job).stage == nullptr) continue;
         const std::string name =
             fmt::format("epoch/{}:{}/{}/{}", workload.preset, workload.batch, stage.name, name_of(precision));
         benchmark::RegisterBenchmark(name.c_str(), EpochBenchmark(stage, job))

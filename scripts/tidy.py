@@ -9,10 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
+# omp.h is among the compiler's own headers.
+GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
+
+
 def tidy(entry: dict[str, str]) -> bool:
     flags = [word for word in shlex.split(entry["command"]) if word.startswith(("-I", "-isystem", "-D", "-std"))]
     done = subprocess.run(
-        ["clang-tidy", "--quiet", entry["file"], "--", *flags],
+        ["clang-tidy", "--quiet", entry["file"], "--", *flags, "-idirafter", GCC_HEADERS],
         cwd=entry["directory"],
         capture_output=True,
         text=True,

@@ -110,7 +110,29 @@ std::vector<Case> tiling_cases() {
 std::vector<Case> large_cases() {
   return {
       {"dense1290,tanh,dense1410,tanh,dense700,tanh,dense10", {1300, 1, 1}, 1500, gentle_recipe(1283, 5)},
+      {"dense3000,tanh,dense2100,tanh,dense10", {260, 1, 1}, 1100, gentle_recipe(1100, 2)},
       {"conv60k3p1,tanh,conv70k3p1,tanh,conv130k3s2,tanh,dense10", {3, 21, 19}, 70, gentle_recipe(61, 6)},
+  };
+}
+
+std::vector<Case> on_chip_cases() {
+  return {
+      {"dense128,relu,dense10", {1, 28, 28}, 300, gentle_recipe(128, 0)},
+      {"dense200,tanh,dense26", {785, 1, 1}, 250, gentle_recipe(100, 1)},
+      {"dense256,tanh,dense256,tanh,dense32", {1024, 1, 1}, 300, gentle_recipe(256, 2)},
+      {"dense256,tanh,dense256,tanh,dense32", {1024, 1, 1}, 300, gentle_recipe(256, 3), Kind::kFloats},
+      {"dense255,tanh,dense127,tanh,dense10", {1, 28, 28}, 201, gentle_recipe(100, 4)},
+      {"dense97,sigmoid,dense129,dense17", {513, 1, 1}, 140, gentle_recipe(129, 5)},
+      {"dense1,tanh,dense2", {1, 1, 1}, 3, gentle_recipe(1, 6)},
+      {"dense9,sigmoid,dense1", {300, 1, 1}, 50, gentle_recipe(17, 7, Loss::kMse), Kind::kRegression},
+      {"conv24k5,pool2,relu,conv32k3,pool2,relu,dense40,relu,dense10", {1, 28, 28}, 9, gentle_recipe(7, 2)},
+      {"conv32k5p2,pool2,tanh,conv32k5p2,tanh,pool2,dense10", {3, 32, 32}, 5, gentle_recipe(3, 6)},
+      {"conv7k3p1,sigmoid,pool2,conv17k3,pool2,conv9k2p1,pool2,tanh,dense5",
+       {3, 15, 13},
+       300,
+       gentle_recipe(271, 1),
+       Kind::kFloats},
+      {"conv9k4p3,pool2,conv3k1,pool2,dense2", {4, 5, 8}, 7, gentle_recipe(5, 0), Kind::kTies},
   };
 }
 

@@ -40,6 +40,8 @@ std::vector<Case> awkward_cases();
 std::vector<Case> tiling_cases();
 // Enough blocks for a real card to choose its largest tiles.
 std::vector<Case> large_cases();
+// The corners of v4.onchip's range. The first is an MLP.
+std::vector<Case> on_chip_cases();
 Case random_case(std::uint64_t seed);
 
 // tests/fixtures. Tests run in the source tree's root.

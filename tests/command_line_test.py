@@ -105,6 +105,8 @@ class Train(WithFolder):
 class Ladder(unittest.TestCase):
     def test_compare_covers_every_stage_that_runs(self):
         here = [row["stage"] for row in result_of("stages")["stages"] if row["runs_here"]]
+        if run("train", *SMALL, "--stage", "v4.onchip").returncode != 0:  # it takes an MLP on Hopper alone
+            here = [stage for stage in here if stage != "v4.onchip"]
         rows = result_of("compare", *SMALL)["stages"]
         self.assertEqual([row["stage"] for row in rows], here)
         for row in rows:
@@ -119,6 +121,28 @@ class Ladder(unittest.TestCase):
         program = Path(PROGRAM).parent / "v1_cpu_sequential" / "v1_cpu_sequential"
         rows = json.loads(subprocess.check_output([program, "stages", "--json"]))["stages"]
         self.assertEqual([row["stage"] for row in rows], ["v1.sequential", "v1.openmp"])
+
+
+class Sweep(WithFolder):
+    def test_each_run_gives_the_bits_that_it_gives_alone(self):
+        best, alone = self.folder / "best", self.folder / "alone"
+        job = [*SMALL, "--validation", 100]
+        result = result_of("sweep", *job, "--lr", "0.001,1e30,0.1", "--momentum", "0,0.5", "--seeds", 3, "--save", best)
+        settings = result["settings"]
+        self.assertEqual([setting["lr"] for setting in settings], [0.1, 0.1, 0.001, 0.001, 1e30, 1e30])
+        self.assertIn("diverged at step", settings[-1]["runs"][0]["diverged"])
+        for setting in settings[:2]:
+            flags = [*job, "--lr", setting["lr"], "--momentum", setting["momentum"]]
+            self.assertAlmostEqual(setting["mean"], sum(one["validation"]["accuracy"] for one in setting["runs"]) / 3)
+            for one in setting["runs"]:
+                single = result_of("train", *flags, "--seed", one["seed"], "--save", alone)
+                self.assertEqual(single["epochs"][-1]["validation"], one["validation"])
+                if setting is settings[0] and one["seed"] == result["best"]["seed"]:
+                    self.assertEqual(alone.read_bytes(), best.read_bytes())
+
+    def test_only_sweep_takes_lists(self):
+        self.assert_refused(["train", "--lr", "0.1,0.2"], "--lr: '0.1,0.2' is not a number")
+        self.assert_refused(["sweep", *SMALL, "--lr", "1e30"], "every run diverged", 1)
 
 
 if __name__ == "__main__":

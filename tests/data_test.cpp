@@ -40,7 +40,7 @@ std::string gzip(const std::string& contents) {
 class Data : public testing::Test {
  protected:
   TrainingData load(const std::string& name = "") const {
-    return load_training_data({(folder.path() / name).string(), "", 0});
+    return load_training_data({(folder.path() / name).string(), ""});
   }
 
   void write_set(const std::string& train, const std::string& test, const std::string& dash = "-") const {
@@ -144,7 +144,7 @@ TEST_F(Data, TurnsEmnistUprightAndKeepsItsLabels) {
   EXPECT_EQ(data.test.labels, std::vector{1});
 }
 
-TEST_F(Data, HoldsOutBySeedWhenThereIsNoTestSplit) {
+TEST_F(Data, HoldsOutTheSameSamplesWhenThereIsNoTestSplit) {
   folder.write("train-images-idx3-ubyte", idx(8, {20, 1, 1}, "abcdefghijklmnopqrst"));
   folder.write("train-labels-idx1-ubyte", idx(8, {20}, std::string(10, 0) + std::string(10, 1)));
   const TrainingData data = load();
@@ -155,7 +155,6 @@ TEST_F(Data, HoldsOutBySeedWhenThereIsNoTestSplit) {
   EXPECT_EQ(all.size(), 20U);
   for (int i = 0; i < 4; ++i) EXPECT_EQ(data.test.labels[i], (data.test.bytes[i] - 'a') / 10);
   EXPECT_EQ(load().test.bytes, data.test.bytes);
-  EXPECT_NE(load_training_data({folder.path().string(), "", 1}).test.bytes, data.test.bytes);
 }
 
 std::string cifar_record(const std::string& label) {

@@ -64,10 +64,15 @@ class Ladder : public testing::TestWithParam<Rung> {
     return GetParam().stage.make(job);
   }
 
+  static bool takes(const Problem& problem) {
+    return !GetParam().stage.limit || GetParam().stage.limit(problem.job).empty();
+  }
+
   // For large cases the reference is v1.openmp in FP64, which the small ones tie to v1.sequential.
   static void expect_agreement(const Case& description, int steps, bool large = false) {
     static std::map<std::string, Trace> references;
     const Problem problem(description);
+    if (!takes(problem)) return;
     if (!references.contains(problem.name)) {
       Job job = problem.job;
       job.precision = Precision::kFp64;
@@ -102,6 +107,20 @@ TEST_P(Ladder, AgreesAcrossTiles) {
 TEST_P(Ladder, AgreesOnLargeProducts) {
   if (kOnShim || is("v1") || is("v2")) GTEST_SKIP() << "for the batched stages on a real GPU";
   for (const Case& description : large_cases()) expect_agreement(description, 2, true);
+  setenv("NNLADDER_NO_HOPPER", "1", 1);  // what Ampere and Ada run
+  for (const Case& description : large_cases()) expect_agreement(description, 2, true);
+  unsetenv("NNLADDER_NO_HOPPER");
+}
+
+// The corners of the documented range, which the stage must not decline on Hopper.
+TEST_P(Ladder, AgreesAcrossTheOnChipRange) {
+  if (!is("v4.onchip")) GTEST_SKIP() << "for v4.onchip";
+  const bool on_hopper = takes(Problem(on_chip_cases().front()));
+  for (const Case& description : on_chip_cases()) {
+    const Problem problem(description);
+    EXPECT_TRUE(!on_hopper || takes(problem)) << problem.name;
+    expect_agreement(description, kOnShim ? 2 : kSteps, true);
+  }
 }
 
 // Few launches, for compute-sanitizer to watch.
@@ -109,12 +128,18 @@ TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
   if (kOnShim || is("v1")) GTEST_SKIP() << "for a real GPU";
   std::vector<Case> cases = awkward_cases();
   if (!is("v2")) std::ranges::copy(tiling_cases(), std::back_inserter(cases));
+  if (is("v4.onchip")) cases = on_chip_cases();
+  if (is("v4.tensor") && GetParam().precision == Precision::kBf16) {  // wgmma, in both widths
+    cases.push_back({"dense3000,tanh,dense520,tanh,dense2", {260, 1, 1}, 2500, gentle_recipe(2500, 2)});
+    cases.push_back({"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)});
+  }
   // These choose their tile by how many blocks fill the card.
   if (is("v3.vectorized") || (is("v4") && !is("v4.cublas"))) {
     cases.push_back({"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)});
   }
   for (const Case& description : cases) {
     const Problem problem(description);
+    if (!takes(problem)) continue;
     const auto engine = engine_for(problem);
     std::vector<Score> scores;
     run_steps(*engine, problem.start, 1, scores);
@@ -123,40 +148,70 @@ TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
   }
 }
 
-TEST_P(Ladder, RepeatsItsBitsHoweverTheEpochIsCut) {
-  const Problem problem({"conv3k3,pool2,relu,dense9,relu,dense4",
-                         {1, 6, 6},
-                         kOnShim ? 11 : 3001,
-                         gentle_recipe(kOnShim ? 2 : 21, 3)});
-  const int steps = problem.job.steps_per_epoch();
-  std::vector<Score> scores;
-  const auto whole = engine_for(problem);
-  run_steps(*whole, problem.start, steps, scores);
+// A CNN and an MLP, with an epoch of several graphs and a short last batch.
+std::vector<Case> long_epochs() {
+  const int samples = kOnShim ? 11 : 3001;
+  const Recipe recipe = gentle_recipe(kOnShim ? 2 : 21, 3);
+  return {{"conv3k3,pool2,relu,dense9,relu,dense4", {1, 6, 6}, samples, recipe},
+          {"dense9,relu,dense7,relu,dense4", {1, 6, 6}, samples, recipe}};
+}
 
-  // In pieces, each on a new engine that is handed the state.
-  State state = problem.start;
-  for (const Span& span : {Span{0, 0, 1}, Span{0, 1, 3}, Span{0, 4, steps - 4}}) {
-    const auto engine = engine_for(problem);
-    std::vector<Score> part(span.steps);
-    engine->load(state);
-    engine->train(span, part);
-    state = engine->state();
-    EXPECT_EQ(part.back().loss, scores[span.first_step + span.steps - 1].loss);
+TEST_P(Ladder, RepeatsItsBitsHoweverTheEpochIsCut) {
+  for (const Case& description : long_epochs()) {
+    const Problem problem(description);
+    if (!takes(problem)) continue;
+    const int steps = problem.job.steps_per_epoch();
+    std::vector<Score> scores;
+    const auto whole = engine_for(problem);
+    run_steps(*whole, problem.start, steps, scores);
+
+    // In pieces, each on a new engine that is handed the state.
+    State state = problem.start;
+    for (const Span& span : {Span{0, 0, 1}, Span{0, 1, 3}, Span{0, 4, steps - 4}}) {
+      const auto engine = engine_for(problem);
+      std::vector<Score> part(span.steps);
+      engine->load(state);
+      engine->train(span, part);
+      state = engine->state();
+      EXPECT_EQ(part.back().loss, scores[span.first_step + span.steps - 1].loss) << problem.name;
+    }
+    EXPECT_EQ(state.parameters, whole->state().parameters) << problem.name;
+    EXPECT_EQ(state.second_moment, whole->state().second_moment) << problem.name;
   }
-  EXPECT_EQ(state.parameters, whole->state().parameters);
-  EXPECT_EQ(state.second_moment, whole->state().second_moment);
+}
+
+// A race shows as a rare difference, or as a hang.
+TEST_P(Ladder, RepeatsItsBits200Times) {
+  if (kOnShim || !(is("v4.onchip") || is("v4.graph")))
+    GTEST_SKIP() << "for the most concurrent stages, on a real GPU";
+  for (const auto& [preset, batch] : {std::pair{"mlp", 128}, {"mlp-deep", 100}, {"cnn", 256}}) {
+    const Problem problem(
+        {find_preset(preset).value_or(Preset()).layers(10), {1, 28, 28}, 3000, gentle_recipe(batch, 0)});
+    if (!takes(problem)) continue;
+    const auto engine = engine_for(problem);
+    std::vector<Score> scores;
+    std::vector<double> first;
+    for (int run = 0; run < 200; ++run) {
+      run_steps(*engine, problem.start, 40, scores);
+      if (run == 0) first = engine->state().parameters;
+      ASSERT_TRUE(engine->state().parameters == first) << preset << ", run " << run;
+    }
+  }
 }
 
 TEST_P(Ladder, LetsNanReachTheLoss) {
-  Problem problem({"conv2k2,pool2,relu,dense5,relu,dense3", {1, 5, 5}, 4, gentle_recipe(2, 0)});
-  problem.start.parameters[0] = NAN;
-  const auto engine = engine_for(problem);
-  engine->load(problem.start);
-  EXPECT_REFUSAL(train_epoch(*engine, 0), std::runtime_error, "diverged at step 1 of epoch 1");
+  for (const Case& description : long_epochs()) {
+    Problem problem(description);
+    if (!takes(problem)) continue;
+    problem.start.parameters[0] = NAN;
+    const auto engine = engine_for(problem);
+    engine->load(problem.start);
+    EXPECT_REFUSAL(train_epoch(*engine, 0), std::runtime_error, "diverged at step 1 of epoch 1");
+  }
 }
 
 TEST_P(Ladder, SaysHowMuchMemoryItLacks) {
-  if (is("v1") || is("v2")) GTEST_SKIP() << "for the stages that keep a batch on the GPU";
+  if (is("v1") || is("v2") || is("v4.onchip")) GTEST_SKIP() << "for the stages that keep a batch on the GPU";
   std::string layers = "conv512k1,";
   for (int i = 0; i < 400; ++i) layers += "tanh,";
   const Problem problem({layers + "pool128,dense2", {1, 128, 128}, 200, gentle_recipe(200, 0)});

@@ -60,7 +60,9 @@ TEST(Model, StartsWithHeBeforeReluAndXavierOtherwise) {
 TEST(Layout, UnpacksWhatItPacked) {
   for (int seed = 0; seed < 40; ++seed) {
     const Problem problem(random_case(seed));
-    const Layout layout(problem.job.model, 1, {1 << seed % 4, seed % 3 == 0, seed % 5 == 0});
+    const Layout layout(
+        problem.job.model, 1,
+        {1 << seed % 4, seed % 3 == 0 ? Unfolding::kPatches : Unfolding::kNone, seed % 5 == 0});
     EXPECT_EQ(layout.unpack(layout.pack<float>(problem.start.parameters)), problem.start.parameters)
         << problem.name;
   }

@@ -18,12 +18,12 @@ class BatchedEngine final : public cuda::GpuEngine {
  public:
   explicit BatchedEngine(const Job& job)
       : GpuEngine(job),
-        layout_(job.model, job.batch_rows(), {.alignment = kWidth, .unfold_thin_input = true}),
+        layout_(job.model, job.batch_rows(), {.alignment = kWidth, .unfolding = Unfolding::kPatches}),
         first_trained_(job.model.first_trained_layer()),
         rule_(job.recipe),
         state_(layout_.parameter_count(), rule_.moments, memory_),
         transposed_(memory_.zeros<T>(Kernels::kKeepsTransposed ? state_.count : 0)),
-        buffer_(job, cuda::HostMemory::kPageable, memory_),
+        buffer_(*job.data, job.batch_rows(), cuda::HostMemory::kPageable, memory_),
         batch_(layout_, job.batch_rows(), memory_),
         scores_(job, job.steps_per_epoch(), memory_),
         normalizers_(memory_.zeros<T>(job.batch_rows())),

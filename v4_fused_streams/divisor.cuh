@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "common/portable.hpp"
+
 namespace nnladder::v4 {
 
 // Division by a number known before the launch, as a multiplication and a shift (Granlund and Montgomery,
@@ -21,7 +23,7 @@ class Divisor {
         shift_(static_cast<int>(std::bit_width(static_cast<std::uint32_t>(value - 1)))),
         magic_(static_cast<std::uint32_t>((((std::uint64_t{1} << shift_) - value) << 32U) / value + 1)) {}
 
-  __device__ int value() const { return value_; }
+  NNL_HOST_DEVICE int value() const { return value_; }
   __device__ Result divide(int dividend) const {
     const auto quotient = static_cast<int>((__umulhi(dividend, magic_) + dividend) >> shift_);
     return {quotient, dividend - quotient * value_};

@@ -17,13 +17,15 @@ using cuda::Pack;
 using cuda::store;
 
 // Padding channels must stay zero, and sigmoid(0) is not.
-__device__ inline Quad activate_quad(Activation activation, Quad x, int first_channel, int channels) {
+template <int kSize>
+__device__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, kSize> x, int first_channel,
+                                            int channels) {
   if (activation == Activation::kRelu) {
 #pragma unroll
-    for (int j = 0; j < 4; ++j) x[j] = activate(Activation::kRelu, x[j]);
+    for (int j = 0; j < kSize; ++j) x[j] = activate(Activation::kRelu, x[j]);
   } else if (activation != Activation::kLinear) {
 #pragma unroll
-    for (int j = 0; j < 4; ++j) x[j] = first_channel + j < channels ? activate(activation, x[j]) : 0.0F;
+    for (int j = 0; j < kSize; ++j) x[j] = first_channel + j < channels ? activate(activation, x[j]) : 0.0F;
   }
   return x;
 }
@@ -48,7 +50,7 @@ struct Activate {
     const auto finish = [&](int output_row, Quad sum) {
       sum += bias;
       cuda::store(output + (output_row * pitch + column),
-                  activate_quad(activation, sum, column, channels).template as<T>());
+                  activate_pack(activation, sum, column, channels).template as<T>());
     };
     if (kRows == 1 || winners == nullptr) {
 #pragma unroll

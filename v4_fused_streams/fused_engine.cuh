@@ -12,15 +12,15 @@ namespace nnladder::v4 {
 template <class T>
 class FusedEngine : public cuda::GpuEngine {
  public:
-  FusedEngine(const Job& job, MakeProducts<T> products, Scheduling scheduling = {})
+  FusedEngine(const Job& job, MakeProducts<T> products, NetworkOptions options = {})
       : GpuEngine(job),
-        network_(job, products, scheduling, device_, memory_, stream_),
-        pageable_(job, cuda::HostMemory::kPageable, memory_),
-        batch_(network_.layout(), job.batch_rows(), memory_),
+        network_(job, products, options, device_, memory_, stream_),
+        pageable_(*job.data, network_.rows(), cuda::HostMemory::kPageable, memory_),
+        batch_(network_.layout(), network_.rows(), memory_),
         scores_(job, job.steps_per_epoch(), memory_),
         host_rates_(job.steps_per_epoch()),
         rates_(memory_.zeros<StepRates<float>>(host_rates_.size())),
-        host_logits_(static_cast<std::size_t>(job.batch_rows()) * job.model.outputs()) {}
+        host_logits_(static_cast<std::size_t>(network_.rows()) * job.model.outputs()) {}
 
   void load(const State& state) override {
     memory_.confirm();
@@ -29,16 +29,17 @@ class FusedEngine : public cuda::GpuEngine {
   State state() const override { return network_.state(); }
 
   void train(const Span& span, std::span<Score> scores) override {
-    for (int step = 0; step < span.steps; ++step) host_rates_[step] = job().template rates<float>(span, step);
-    cuda::copy_async(rates_, host_rates_.data(), span.steps * sizeof(StepRates<float>), stream_);
+    const StepRates<float>* rates = send_rates(span);
     for (int step = 0; step < span.steps; ++step) {
       const Batch batch = job().batch(span, step);
       bring(batch);
-      network_.step({batch_.inputs(), batch_.targets(), rates_ + step, scores_.samples_of(step), batch.rows});
+      network_.step({batch_.inputs(), batch_.targets(), rates + step, scores_.samples_of(step), batch.rows});
     }
     scores_.add_up(job().samples_of(span).rows, 0, stream_);
     scores_.read(scores, stream_);
   }
+
+  int inference_rows() const override { return network_.rows(); }
 
   void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
     batch_.gather(pageable_.send(data, batch, stream_), {Shuffle(), 0, batch.rows}, stream_);
@@ -49,6 +50,13 @@ class FusedEngine : public cuda::GpuEngine {
   }
 
  protected:
+  // The span's rates, in device memory.
+  const StepRates<float>* send_rates(const Span& span) {
+    for (int step = 0; step < span.steps; ++step) host_rates_[step] = job().template rates<float>(span, step);
+    cuda::copy_async(rates_, host_rates_.data(), span.steps * sizeof(StepRates<float>), stream_);
+    return rates_;
+  }
+
   // Enqueues whatever fills batch_.
   virtual void bring(const Batch& batch) {
     batch_.gather(pageable_.send(*job().data, batch, stream_), {Shuffle(), 0, batch.rows}, stream_);

@@ -31,8 +31,10 @@ __global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slo
 template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
-  GraphEngine(const Job& job, MakeProducts<T> products)
-      : FusedEngine<T>(job, products, {.side_streams = true, .early_launch = true}),
+  GraphEngine(const Job& job, MakeProducts<T> products, bool stack_convolutions = false)
+      : FusedEngine<T>(
+            job, products,
+            {.side_streams = true, .early_launch = true, .stack_convolutions = stack_convolutions}),
         chunk_steps_(steps_per_chunk()),
         data_(make_resident(*job.data, this->memory_)),
         chunk_(this->network_.layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),

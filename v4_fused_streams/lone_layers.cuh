@@ -41,7 +41,7 @@ __global__ void pool_forward_kernel(Unit<T> unit, PixelGrid grid, const T* input
   const int channel = i % unit.out.pitch;
   const auto [sample, y, x] = grid.locate(i / unit.out.pitch);
   const Quad best = window_maximum(unit.layer, input, sample, y, x, channel).value;
-  store(unit.output + i, activate_quad(unit.activation, best, channel, unit.out.channels).template as<T>());
+  store(unit.output + i, activate_pack(unit.activation, best, channel, unit.out.channels).template as<T>());
 }
 
 // A thread owns four channels of one input pixel.

@@ -85,7 +85,8 @@ __device__ float scatter_sums(float (&values)[kCount]) {
 // A warp owns one row. Its lanes share out the inputs, four at a time; for the loss, lane i owns output i.
 // Rows of weights beyond the last are read as the last, which keeps the loads free of branches.
 template <class T, int kOutputs>
-__global__ void head_kernel(LossTask task, Head<T> head, PassBack<T> previous) {
+__global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
+    head_kernel(LossTask task, Head<T> head, PassBack<T> previous) {
   const int row = cuda::thread_index() / cuda::kWarp;
   const int lane = cuda::lane_index();
   const bool owns_output = lane < head.outputs;
@@ -137,10 +138,11 @@ __global__ void head_kernel(LossTask task, Head<T> head, PassBack<T> previous) {
   }
 }
 
+// Beyond about a million inputs, the head's arithmetic does outweigh the launches that it saves.
 template <class T>
-bool is_head(const Unit<T>& last) {
+bool suits_head(const Unit<T>& last, std::size_t rows) {
   return last.layer.kind == LayerKind::kDense && last.activation == Activation::kLinear &&
-         last.out.channels <= kWidestHead;
+         last.out.channels <= kWidestHead && rows * last.layer.depth <= 1U << 20U;
 }
 
 // `previous` is null if nothing before the head needs a gradient.

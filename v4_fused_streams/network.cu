@@ -68,21 +68,26 @@ __global__ void narrow_kernel(const float* from, T* to, int count) {
 }  // namespace
 
 template <class T>
-Network<T>::Network(const Job& job, MakeProducts<T> make_products, Scheduling scheduling,
+Network<T>::Network(const Job& job, MakeProducts<T> make_products, const NetworkOptions& options,
                     const cuda::Device& device, cuda::DeviceMemory& memory, cudaStream_t stream)
-    : layout_(job.model, job.batch_rows(), {.alignment = kAlignment, .unfold_thin_input = true}),
+    : rows_(std::max(options.rows, job.batch_rows())),
+      layout_(job.model, rows_,
+              options.stack_convolutions ? conv::kLayout : LayoutOptions{kAlignment, Unfolding::kPatches}),
       loss_(job.recipe.loss),
-      scheduling_(scheduling),
+      branches_(options.side_streams),
       parameters_(allocate_parameters<T>(layout_, job.recipe, memory)),
-      units_(fuse<T>(layout_, job.batch_rows(), memory)),
-      logits_(memory.zeros<float>(static_cast<std::size_t>(job.batch_rows()) * job.model.outputs())),
+      units_(fuse<T>(layout_, rows_, memory)),
+      logits_(memory.zeros<float>(static_cast<std::size_t>(rows_) * job.model.outputs())),
       products_(make_products({parameters_, layout_, job, device, memory})) {
+  if constexpr (std::is_same_v<T, Bf16>) {
+    if (options.stack_convolutions) stack_.emplace(layout_, units_, parameters_, rows_, device, memory);
+  }
   while (units_[first_trained_].layer.depth == 0) ++first_trained_;
   const std::size_t partials = partials_size(layout_, job.batch_rows(), device.multiprocessors);
-  for (int i = 0; i < (scheduling_.side_streams ? kLanes : 1); ++i) {
+  for (int i = 0; i < (branches_ ? kLanes : 1); ++i) {
     lanes_[i] = {i == 0 ? stream : side_streams_[i - 1], i,
-                 i == 0 && scheduling.early_launch && device.architecture >= 90,
-                 memory.zeros<float>(partials), partials};
+                 i == 0 && options.early_launch && device.architecture >= 90, memory.zeros<float>(partials),
+                 partials};
   }
 }
 
@@ -98,12 +103,20 @@ void Network<T>::load(const State& state) const {
 }
 
 template <class T>
+bool Network<T>::ends_in_head() const {
+  return suits_head(units_.back(), rows_);
+}
+
+template <class T>
 void Network<T>::forward(const T* inputs, const LossTask& task) const {
   const Lane& main = lanes_[0];
   const std::size_t last = units_.size() - 1;
-  for (std::size_t u = 0; u <= last; ++u) {
+  if constexpr (std::is_same_v<T, Bf16>) {
+    if (stack_) stack_->forward(inputs, task.rows, main);
+  }
+  for (std::size_t u = stacked_units(); u <= last; ++u) {
     const Unit<T>& unit = units_[u];
-    if (u == last && is_head(unit)) {
+    if (u == last && ends_in_head()) {
       return head(task, unit, input_of(u, inputs), u > first_trained_ ? &units_[u - 1] : nullptr, parameters_,
                   main);
     }
@@ -134,19 +147,22 @@ void Network<T>::step(const StepInput<T>& input) const {
   forward(input.inputs, {loss_, input.rows, input.targets, input.scores, nullptr});
 
   int branches = 0;
-  for (std::size_t u = units_.size(); u-- > first_trained_;) {
+  for (std::size_t u = units_.size(); u-- > std::max(first_trained_, stacked_units());) {
     const Unit<T>& unit = units_[u];
     if (unit.layer.depth == 0) {
       lone_backward(unit, units_[u - 1], input.rows, main);
       continue;
     }
-    const bool passed_back_by_head = u + 1 == units_.size() && is_head(unit);
+    const bool passed_back_by_head = u + 1 == units_.size() && ends_in_head();
     if (u > first_trained_ && !passed_back_by_head)
       products_->backward(unit, units_[u - 1], input.rows, main);
-    const bool branches_off = scheduling_.side_streams && u > first_trained_;
+    const bool branches_off = branches_ && u > first_trained_;
     const Lane& lane = branches_off ? lanes_[1 + branches++ % (kLanes - 1)] : main;
     if (branches_off) continue_on(lane, main);
     products_->update(unit, input_of(u, input.inputs), input.rows, input.rates, lane);
+  }
+  if constexpr (std::is_same_v<T, Bf16>) {
+    if (stack_) stack_->learn(input.inputs, input.rows, input.rates, main);
   }
   // The next step reads every weight.
   for (int side = 1; side <= std::min(branches, kLanes - 1); ++side) continue_on(main, lanes_[side]);

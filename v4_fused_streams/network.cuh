@@ -2,17 +2,21 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "common/train/loss.hpp"
+#include "v4_fused_streams/onchip/conv_stack.cuh"
 #include "v4_fused_streams/products.cuh"
 
 namespace nnladder::v4 {
 
 struct LossTask;
 
-struct Scheduling {
-  bool side_streams = false;  // weight gradients overlap with the rest of the backward pass
-  bool early_launch = false;  // see cuda::Launch::early
+struct NetworkOptions {
+  int rows = 0;                     // of the largest batch, if that is more than the job's
+  bool side_streams = false;        // weight gradients overlap with the rest of the backward pass
+  bool early_launch = false;        // see cuda::Launch::early
+  bool stack_convolutions = false;  // see onchip/conv_stack.cu
 };
 
 // One step's batch, in device memory.
@@ -28,10 +32,12 @@ struct StepInput {
 template <class T>
 class Network {
  public:
-  Network(const Job& job, MakeProducts<T> make_products, Scheduling scheduling, const cuda::Device& device,
-          cuda::DeviceMemory& memory, cudaStream_t stream);
+  Network(const Job& job, MakeProducts<T> make_products, const NetworkOptions& options,
+          const cuda::Device& device, cuda::DeviceMemory& memory, cudaStream_t stream);
 
   const Layout& layout() const { return layout_; }
+  int rows() const { return rows_; }
+  const Parameters<T>& parameters() const { return parameters_; }
   void load(const State& state) const;
   State state() const { return parameters_.master.state(layout_); }
 
@@ -43,16 +49,20 @@ class Network {
   const T* input_of(std::size_t unit, const T* inputs) const {
     return unit == 0 ? inputs : units_[unit - 1].output;
   }
+  std::size_t stacked_units() const { return stack_ ? stack_->units() : 0; }
+  bool ends_in_head() const;
   void forward(const T* inputs, const LossTask& task) const;
 
+  int rows_;
   Layout layout_;
   Loss loss_;
-  Scheduling scheduling_;
+  bool branches_;
   Parameters<T> parameters_;
   std::vector<Unit<T>> units_;
   std::size_t first_trained_ = 0;
   float* logits_;
   std::unique_ptr<Products<T>> products_;
+  std::optional<conv::Stack> stack_;  // stands in for the first units
   std::array<cuda::Stream, kLanes - 1> side_streams_;
   std::array<Lane, kLanes> lanes_;
   cuda::Event handover_;

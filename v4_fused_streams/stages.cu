@@ -2,6 +2,7 @@
 
 #include "v4_fused_streams/cublas.hpp"
 #include "v4_fused_streams/graph_engine.cuh"
+#include "v4_fused_streams/onchip/mlp_engine.hpp"
 #include "v4_fused_streams/streams_engine.cuh"
 
 namespace nnladder::v4 {
@@ -12,6 +13,18 @@ std::unique_ptr<Engine> on_our_kernels(const Job& job) {
   if (job.precision == Precision::kBf16) return std::make_unique<EngineOf<Bf16>>(job, bf16_products);
   return std::make_unique<EngineOf<float>>(job,
                                            job.precision == Precision::kTf32 ? tf32_products : fp32_products);
+}
+
+bool is_cnn(const Job& job) { return job.model.layers.front().kind == LayerKind::kConv; }
+
+std::unique_ptr<Engine> on_chip(const Job& job) {
+  return is_cnn(job) ? std::make_unique<GraphEngine<Bf16>>(job, bf16_products, true) : mlp::make_engine(job);
+}
+
+std::string on_chip_limit(const Job& job) {
+  if (!is_cnn(job)) return mlp::obstacle(job);
+  const std::string outside = conv::limit(job, cuda::open_device(job.device).shared_bytes);
+  return outside.empty() ? "" : "v4.onchip takes " + outside;
 }
 
 std::unique_ptr<Engine> on_cublas(const Job& job) {
@@ -39,8 +52,15 @@ Stages stages() {
            on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
           {"v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43,
            on_our_kernels<GraphEngine>, cuda::gpu_obstacle},
+          {"v4.onchip",
+           "Small models stay on the chip: an MLP epoch in one launch",
+           {Precision::kBf16},
+           44,
+           on_chip,
+           cuda::gpu_obstacle,
+           on_chip_limit},
           {"v4.cublas", "Beside the ladder: v4.tensor with cuBLAS for the products", all, 39, on_cublas,
-           gpu_or_cublas_obstacle, "v4.tensor"}};
+           gpu_or_cublas_obstacle, nullptr, "v4.tensor"}};
 }
 
 }  // namespace nnladder::v4

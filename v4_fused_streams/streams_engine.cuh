@@ -19,7 +19,8 @@ class StreamsEngine : public FusedEngine<T> {
 
  private:
   struct Slot {
-    Slot(const Job& job, cuda::DeviceMemory& memory) : buffer(job, cuda::HostMemory::kPinned, memory) {}
+    Slot(const Job& job, cuda::DeviceMemory& memory)
+        : buffer(*job.data, job.batch_rows(), cuda::HostMemory::kPinned, memory) {}
 
     cuda::BatchBuffer buffer;
     cuda::Event copied;

@@ -5,6 +5,7 @@
 // Benchmark:  epoch/mlp-wide:2048/v4.tensor
 #pragma once
 
+#include "v4_fused_streams/hopper_product.cuh"
 #include "v4_fused_streams/slices.cuh"
 #include "v4_fused_streams/tile.cuh"
 
@@ -202,7 +203,7 @@ __global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
     tensor_product_kernel([[maybe_unused]] const __grid_constant__ Product product,
                           [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                           [[maybe_unused]] int slice_depth) {
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+#ifdef NNL_TENSOR_CORES
   TensorBlock<Tile, Product, Epilogue>::run(product, epilogue, slice_depth);
 #endif
 }
@@ -224,6 +225,7 @@ struct TensorBackend {
   // clang-format on
 
   int multiprocessors;
+  bool on_hopper;
 
   template <class Product, class Epilogue>
   void multiply(const char* name, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
@@ -233,6 +235,9 @@ struct TensorBackend {
                          multiprocessors, lane);
     };
     if constexpr (!Product::kConvolution) {
+      if constexpr (std::is_same_v<T, Bf16>) {
+        if (on_hopper && try_hopper_product(name, product, epilogue, multiprocessors, lane)) return;
+      }
       if (suits<Large>(product, multiprocessors)) return with(Large{});
       if (suits<Medium>(product, multiprocessors)) return with(Medium{});
       if constexpr (Product::kPass == Pass::kForward) {

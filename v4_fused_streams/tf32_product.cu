@@ -6,7 +6,7 @@ namespace nnladder::v4 {
 
 std::unique_ptr<Products<float>> tf32_products(const ProductSetup<float>& setup) {
   return std::make_unique<ProductsOn<float, TensorBackend<float>>>(
-      setup.parameters, TensorBackend<float>{setup.device.multiprocessors});
+      setup.parameters, TensorBackend<float>{setup.device.multiprocessors, setup.device.architecture == 90});
 }
 
 }  // namespace nnladder::v4

@@ -56,7 +56,7 @@ class TileReader {
 // A block's finished sums in shared memory, [kSlices][kRows][kPitch], on their way to an epilogue. Going
 // through shared memory adds up the slices of warps that split k, and gives each thread four neighbouring
 // columns whatever the arithmetic units' own layout was.
-template <int kRows, int kColumns, int kSlices, int kThreads, class Epilogue>
+template <int kRows, int kColumns, int kSlices, int kThreads, class Epilogue, int kMostInFlight = 4>
 class SumTile {
  public:
   static constexpr int kPitch = kColumns + 8;  // rows start eight banks apart
@@ -106,7 +106,8 @@ class SumTile {
   static constexpr int kQuads = kColumns / 4;
   static constexpr int kRowsPerRound = kThreads / kQuads * Epilogue::kRows;
   static constexpr int kItems = ceil_div(kRows, kRowsPerRound);  // a thread
-  static constexpr int kInFlight = Epilogue::kRows > 1 ? 1 : (kItems < 4 ? kItems : 4);
+  static constexpr int kInFlight = Epilogue::kRows > 1 ? 1
+                                                       : (kItems < kMostInFlight ? kItems : kMostInFlight);
 
   __device__ static int tile_row(int item) {
     return threadIdx.x / kQuads * Epilogue::kRows + item * kRowsPerRound;

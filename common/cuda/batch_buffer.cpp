@@ -13,7 +13,7 @@ std::size_t feature_bytes_of(const Dataset& data) {
 }
 
 template <class T>
-const T* like(const T* original, const std::uint8_t* copy) {
+const T* if_present(const T* original, const std::uint8_t* copy) {
   return original != nullptr ? reinterpret_cast<const T*>(copy) : nullptr;
 }
 
@@ -24,11 +24,11 @@ const std::uint8_t* whichever(const A* a, const B* b) {
 
 }  // namespace
 
-BatchBuffer::BatchBuffer(const Job& job, HostMemory kind, DeviceMemory& memory)
-    : feature_bytes_(feature_bytes_of(*job.data)),
-      target_bytes_(job.data->has_classes() ? sizeof(std::int32_t) : job.data->target_width * sizeof(float)),
-      features_offset_(round_up(job.batch_rows() * target_bytes_, kAlignment)) {
-  const std::size_t bytes = features_offset_ + job.batch_rows() * feature_bytes_;
+BatchBuffer::BatchBuffer(const Dataset& like, int rows, HostMemory kind, DeviceMemory& memory)
+    : feature_bytes_(feature_bytes_of(like)),
+      target_bytes_(like.has_classes() ? sizeof(std::int32_t) : like.target_width * sizeof(float)),
+      features_offset_(round_up(rows * target_bytes_, kAlignment)) {
+  const std::size_t bytes = features_offset_ + rows * feature_bytes_;
   device_ = memory.zeros<std::uint8_t>(bytes);
   if (kind == HostMemory::kPinned) {
     pinned_ = allocate_pinned(bytes);
@@ -53,10 +53,10 @@ Samples BatchBuffer::send(const Dataset& data, const Batch& batch, cudaStream_t 
       std::memcpy(host + row * target_bytes_, targets + sample * target_bytes_, target_bytes_);
   }
   copy_async(device_, host, features_offset_ + batch.rows * feature_bytes_, stream);
-  return {like(all.bytes, device_ + features_offset_),
-          like(all.floats, device_ + features_offset_),
-          like(all.labels, device_),
-          like(all.targets, device_),
+  return {if_present(all.bytes, device_ + features_offset_),
+          if_present(all.floats, device_ + features_offset_),
+          if_present(all.labels, device_),
+          if_present(all.targets, device_),
           all.features,
           targets != nullptr ? all.outputs : 0};
 }

@@ -13,7 +13,7 @@ enum class HostMemory : std::uint8_t { kPageable, kPinned };
 // Carries one batch to the device in one copy: its targets, then its features as the data set has them.
 class BatchBuffer {
  public:
-  BatchBuffer(const Job& job, HostMemory kind, DeviceMemory& memory);
+  BatchBuffer(const Dataset& like, int rows, HostMemory kind, DeviceMemory& memory);
 
   // Collects the batch on the host and starts the copy. Pinned memory is read until the copy is done;
   // pageable memory is free again on return. The result's rows are in the batch's order.

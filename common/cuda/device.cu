@@ -1,5 +1,7 @@
 #include <cuda_runtime.h>
 
+#include <cstdlib>
+#include <map>
 #include <stdexcept>
 
 #include "common/cuda/device.hpp"
@@ -25,14 +27,18 @@ Device open_device(int index) {
                              std::to_string(count));
   }
   check(cudaSetDevice(index), "cudaSetDevice");
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+  static thread_local std::map<int, cudaDeviceProp> known;  // asking takes a millisecond
+  if (!known.contains(index)) check(cudaGetDeviceProperties(&known[index], index), "cudaGetDeviceProperties");
+  const cudaDeviceProp& properties = known[index];
   cudaFuncAttributes code{};
   if (cudaFuncGetAttributes(&code, probe) != cudaSuccess) {
     throw std::runtime_error(std::string("this build has no code for the ") + properties.name + " (" +
                              cudaGetErrorString(cudaGetLastError()) + "); see the gpu_arch build option");
   }
-  return {properties.name, properties.multiProcessorCount, code.ptxVersion};
+  const bool capped = std::getenv("NNLADDER_NO_HOPPER") != nullptr;
+  return {properties.name, properties.multiProcessorCount,
+          static_cast<int>(properties.sharedMemPerBlockOptin),
+          capped ? std::min(code.ptxVersion, 89) : code.ptxVersion};
 }
 
 std::string gpu_obstacle(Precision precision, int device) {

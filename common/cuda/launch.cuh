@@ -7,6 +7,11 @@
 #include "common/cuda/runtime.hpp"
 #include "common/portable.hpp"
 
+// A kernel that needs Ampere's instructions keeps its body under this, so that it still compiles for Turing.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+#define NNL_TENSOR_CORES
+#endif
+
 namespace nnladder::cuda {
 
 constexpr int kWarp = 32;

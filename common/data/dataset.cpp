@@ -58,9 +58,9 @@ void keep_first(Dataset& data, int count) {
   data.count = count;
 }
 
-Dataset hold_out(Dataset& data, int count, std::uint64_t seed) {
+Dataset hold_out(Dataset& data, int count) {
   constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
-  Random random(seed, kHoldOutStream);
+  Random random(0, kHoldOutStream);
   std::vector<int> held;
   std::vector<int> kept;
   for (int sample = 0; sample < data.count; ++sample) {

@@ -70,7 +70,8 @@ Dataset select(const Dataset& data, std::span<const int> samples);
 // Drops all but the first `count` samples.
 void keep_first(Dataset& data, int count);
 
-// Moves `count` samples, chosen by the seed, out of `data`. Both parts keep their order.
-Dataset hold_out(Dataset& data, int count, std::uint64_t seed);
+// Moves `count` random samples out of `data`. Both parts keep their order. The choice has a fixed seed of its
+// own, so that runs with different seeds, and later evaluations, are scored on the same unseen samples.
+Dataset hold_out(Dataset& data, int count);
 
 }  // namespace nnladder

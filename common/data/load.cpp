@@ -118,9 +118,10 @@ TrainingData load_training_data(const DataRequest& request) {
     constexpr int kOneIn = 5;
     const int count = splits.train.count;
     if (count < 2) throw InputError(fmt::format("{}: one sample is too few to train and test", request.path));
-    splits.test = hold_out(splits.train, std::max(1, count / kOneIn), request.seed);
-    splits.notes.push_back(fmt::format("no test split: holding out {} of {} samples, chosen by the seed",
-                                       splits.test->count, count));
+    splits.test = hold_out(splits.train, std::max(1, count / kOneIn));
+    splits.notes.push_back(
+        fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
+                    splits.test->count, count));
   }
   make_compatible(splits.train, *splits.test);
   return {std::move(splits.train), std::move(*splits.test), std::move(splits.notes)};

@@ -1,7 +1,6 @@
 // From a path to samples, whatever the format.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "common/data/splits.hpp"
@@ -12,7 +11,6 @@ namespace nnladder {
 struct DataRequest {
   std::string path = "mnist";  // "mnist" is the copy that ships with nnladder
   std::string test_path;       // empty: the test split of `path`, or else a hold-out
-  std::uint64_t seed = 0;      // chooses the hold-out
 };
 
 struct TrainingData {

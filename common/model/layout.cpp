@@ -51,8 +51,8 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
     return Extent{shape.height, shape.width, shape.channels, round_up(shape.channels, options.alignment)};
   };
   const Layer& first = model.layers.front();
-  const bool unfold =
-      options.unfold_thin_input && first.kind == LayerKind::kConv && first.in.channels < options.alignment;
+  const bool unfold = options.unfolding != Unfolding::kNone && first.kind == LayerKind::kConv &&
+                      first.in.channels < options.alignment;
 
   for (const Layer& layer : model.layers) {
     PackedLayer packed{layer.kind,
@@ -64,14 +64,15 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
                        extent_of(seen_as(layer.out))};
     const bool unfolded = unfold && &layer == &first;
     if (unfolded) {
-      packed.in = extent_of({layer.fan_in, layer.out.height, layer.out.width});
-      packed.kernel = packed.stride = 1;
+      packed.kernel = options.unfolding == Unfolding::kRows ? layer.kernel : 1;
+      packed.in =
+          extent_of({layer.fan_in / packed.kernel, layer.out.height + packed.kernel - 1, layer.out.width});
+      packed.stride = 1;
       packed.padding = 0;
     }
     require_indexable(packed, layers_.size(), rows);
     if (layer.has_parameters()) {
-      const int taps = layer.kind == LayerKind::kConv ? packed.kernel * packed.kernel : packed.in.pixels();
-      packed.depth = taps * packed.in.pitch;
+      packed.depth = layer.fan_in / packed.in.channels * packed.in.pitch;
       packed.weights = parameter_count_;
       parameter_count_ += round_up(packed.parameter_count(), kLayerAlignment);
       if (parameter_count_ > limits::kValuesPerBatch) {
@@ -79,22 +80,22 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
             fmt::format("with its channels padded, the model has more than the limit of {} values",
                         limits::kValuesPerBatch));
       }
-      place_parameters(layer, packed, unfolded, options.transpose_weights);
+      place_parameters(layer, packed, unfolded ? layer.in.channels : packed.in.channels,
+                       options.transpose_weights);
     }
     layers_.push_back(packed);
   }
   input_sources_ = patch_sources(seen_as(first.in), unfold ? first : Layer{}, input());
 }
 
-void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, bool unfolded, bool transposed) {
-  const int channels = unfolded ? layer.in.channels : packed.in.channels;
-  const std::size_t tap_pitch = unfolded ? channels : packed.in.pitch;
+void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed) {
   const int taps = layer.fan_in / channels;
   std::size_t next = layer.weights;
   for (std::size_t output = 0; output < static_cast<std::size_t>(layer.out.channels); ++output) {
     for (int channel = 0; channel < channels; ++channel) {
       for (int tap = 0; tap < taps; ++tap) {
-        const std::size_t k = tap * tap_pitch + channel;
+        const std::size_t last = tap * channels + channel;  // channels-last, before padding
+        const std::size_t k = last / packed.in.channels * packed.in.pitch + last % packed.in.channels;
         const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
         places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
       }

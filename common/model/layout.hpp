@@ -37,11 +37,17 @@ struct PackedLayer {
   std::size_t parameter_count() const { return depth > 0 ? weight_count() + out.pitch : 0; }
 };
 
+// Padding a 1-channel image to 8 channels would multiply the first convolution's work by 8. So an input with
+// fewer channels than the alignment can be stored as that convolution's patches.
+enum class Unfolding : std::uint8_t {
+  kNone,
+  kPatches,  // a pixel holds a whole patch, and the convolution becomes 1 x 1
+  kRows,     // a pixel holds one row of a patch, and the convolution becomes kernel x 1
+};
+
 struct LayoutOptions {
   int alignment = 1;  // of every pitch
-  // Padding a 1-channel image to 8 channels would multiply the first convolution's work by 8. With this
-  // option the input is stored as that convolution's patches instead, which makes it a 1x1 convolution.
-  bool unfold_thin_input = false;
+  Unfolding unfolding = Unfolding::kNone;
   bool transpose_weights = false;  // [depth][out.pitch]
 };
 
@@ -73,7 +79,7 @@ class Layout {
   }
 
  private:
-  void place_parameters(const Layer& layer, const PackedLayer& packed, bool unfolded, bool transposed);
+  void place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed);
 
   std::vector<PackedLayer> layers_;
   std::size_t parameter_count_ = 0;

@@ -31,8 +31,19 @@ class Engine {
   // Spans run fastest when they start and end on multiples of this many steps.
   virtual int preferred_steps() const { return 1; }
 
-  // logits[row][output] of at most job().batch_rows() samples, stored like the training data.
+  // How many such engines can train side by side, each from its own host thread, without slowing down.
+  virtual int runs_at_once() const { return 1; }
+
+  // Takes on a recipe with another seed, rate, momentum or weight decay, if that needs no new engine.
+  virtual bool retune(const Recipe& /*recipe*/) { return false; }
+
+  virtual int inference_rows() const { return job_.batch_rows(); }
+
+  // logits[row][output] of at most inference_rows() samples, stored like the training data.
   virtual void infer(const Dataset& data, const Batch& batch, std::span<double> logits) = 0;
+
+ protected:
+  void set_recipe(const Recipe& recipe) { job_.recipe = recipe; }
 
  private:
   Job job_;

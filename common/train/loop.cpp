@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <stdexcept>
 
+#include "common/error.hpp"
 #include "common/stopwatch.hpp"
 
 namespace nnladder {
@@ -23,7 +23,7 @@ EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress) {
     engine.train(span, std::span(scores).subspan(span.first_step, span.steps));
     for (int step = span.first_step; step < span.first_step + span.steps; ++step) {
       if (!std::isfinite(scores[step].loss)) {
-        throw std::runtime_error(
+        throw Divergence(
             fmt::format("training diverged at step {} of epoch {}: the loss is not finite; try a lower --lr",
                         step + 1, epoch + 1));
       }
@@ -41,7 +41,7 @@ EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress) {
 
 std::vector<double> logits_of(Engine& engine, const Dataset& data) {
   const std::size_t outputs = engine.job().model.outputs();
-  const int most_rows = engine.job().batch_rows();
+  const int most_rows = engine.inference_rows();
   std::vector<double> logits(data.count * outputs);
   for (int first = 0; first < data.count; first += most_rows) {
     const int rows = std::min(most_rows, data.count - first);
@@ -63,6 +63,13 @@ Metrics metrics_of(std::span<const double> logits, const Dataset& data, Loss los
 
 Metrics evaluate(Engine& engine, const Dataset& data) {
   return metrics_of(logits_of(engine, data), data, engine.job().recipe.loss);
+}
+
+Metrics evaluate_trained(Engine& engine, const Dataset& data) {
+  const Metrics metrics = evaluate(engine, data);
+  if (!std::isfinite(metrics.loss))
+    throw Divergence("training diverged in its last step: the loss is not finite; try a lower --lr");
+  return metrics;
 }
 
 }  // namespace nnladder

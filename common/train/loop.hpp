@@ -23,7 +23,7 @@ struct EpochResult {
 // Is told how many of the epoch's steps are done, about ten times a second, and returns whether to go on.
 using Progress = std::function<bool(int steps_done)>;
 
-// Throws std::runtime_error, naming the step, if the loss stops being finite.
+// Throws Divergence, naming the step, if the loss stops being finite.
 EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {});
 
 // [sample][output]
@@ -31,5 +31,8 @@ std::vector<double> logits_of(Engine& engine, const Dataset& data);
 
 Metrics metrics_of(std::span<const double> logits, const Dataset& data, Loss loss);
 Metrics evaluate(Engine& engine, const Dataset& data);
+
+// Also throws Divergence, which no training loss shows if it came with the very last update.
+Metrics evaluate_trained(Engine& engine, const Dataset& data);
 
 }  // namespace nnladder

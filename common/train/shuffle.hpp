@@ -18,7 +18,7 @@ class Shuffle {
   Shuffle() = default;  // the identity
   Shuffle(int count, std::uint64_t seed, int epoch)
       : count_(count),
-        half_bits_((static_cast<int>(std::bit_width(static_cast<std::uint32_t>(count - 1) | 15U)) + 1) / 2),
+        half_bits_((33 - std::countl_zero((count_ - 1) | 15U)) / 2),
         key_(Random(seed, epoch + 1).next()) {}
 
   NNL_HOST_DEVICE int operator()(int position) const {

@@ -11,11 +11,19 @@
 namespace nnladder {
 namespace {
 
+// BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real-valued target.
+bool needs_fine_precision(const Job& job) { return job.data->bytes.empty() || !job.data->has_classes(); }
+
 // The first that runs, noting why the very first did not.
 Choice best_of(const std::vector<const Stage*>& stages, std::optional<Precision> wanted, const Job& job) {
   std::string first_obstacle;
   for (const Stage* stage : stages) {
     Choice choice = try_stage(*stage, wanted, job);
+    if (choice.stage != nullptr && choice.precision == Precision::kBf16 && !wanted && stages.size() > 1 &&
+        needs_fine_precision(job)) {
+      choice = {nullptr, choice.precision,
+                stage->name + " computes in BF16, which is coarse for real-valued data"};
+    }
     if (choice.stage != nullptr) return {stage, choice.precision, first_obstacle};
     if (first_obstacle.empty() && (!wanted || stage->offers(*wanted))) first_obstacle = choice.note;
   }
@@ -61,12 +69,11 @@ Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job&
     return {nullptr, *wanted, fmt::format("it has no {}", name_of(*wanted))};
   }
   std::vector<Precision> candidates = wanted ? std::vector{*wanted} : stage.precisions;
-  // BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real-valued target.
-  if (!wanted && (job.data->bytes.empty() || !job.data->has_classes()))
-    std::erase(candidates, Precision::kBf16);
+  if (candidates.size() > 1 && needs_fine_precision(job)) std::erase(candidates, Precision::kBf16);
   std::string obstacle;
   for (const Precision precision : candidates) {
     obstacle = stage.obstacle(precision, job.device);
+    if (obstacle.empty() && stage.limit) obstacle = stage.limit(job);
     if (obstacle.empty()) return {&stage, precision, ""};
   }
   return {nullptr, candidates.front(), obstacle};

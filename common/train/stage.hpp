@@ -21,6 +21,8 @@ struct Stage {
   // Why this machine cannot run the stage at a precision, on a GPU; empty if it can. For a GPU stage the
   // first call creates the CUDA context.
   std::function<std::string(Precision, int device)> obstacle = [](Precision, int) { return std::string(); };
+  // Why a job is outside the stage's range; empty if it is inside.
+  std::function<std::string(const Job&)> limit = nullptr;
   std::string varies{};  // for a stage beside the ladder: the one that it is measured against
 
   bool offers(Precision precision) const;

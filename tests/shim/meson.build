@@ -6,7 +6,7 @@ if not cpp.has_multi_link_arguments(sanitizers)
   sanitizers = []
 endif
 
-shim_sources = files('cublas.cpp', 'threads.cpp')
+shim_sources = files('cublas.cpp', 'hopper.cpp', 'threads.cpp')
 foreach folder, sources : gpu_sources
   foreach source : sources
     shim_sources += configure_file(input: 'source.cpp.in', output: (folder / source).underscorify() + '.cpp',
@@ -25,7 +25,7 @@ shim_test = executable(
   override_options: ['optimization=1'],
   dependencies: [testing, v1],
 )
-foreach version : ['v2', 'v3', 'v4_fused', 'v4_streams', 'v4_tensor', 'v4_graph', 'v4_cublas']
+foreach version : ['v2', 'v3', 'v4_fused', 'v4_streams', 'v4_tensor', 'v4_graph', 'v4_onchip', 'v4_cublas']
   test('shim ' + version, shim_test, args: '--gtest_filter=*/' + version + '*', suite: 'shim', timeout: 900,
        env: ['ASAN_OPTIONS=detect_stack_use_after_return=0'])
 endforeach

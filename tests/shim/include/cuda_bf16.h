@@ -14,3 +14,10 @@ struct __nv_bfloat16 {
   }
   explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 };
+
+struct __nv_bfloat162 {
+  __nv_bfloat16 x;
+  __nv_bfloat16 y;
+};
+
+inline __nv_bfloat162 __floats2bfloat162_rn(float x, float y) { return {__nv_bfloat16(x), __nv_bfloat16(y)}; }

@@ -96,7 +96,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
 }
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {
-  return bytes <= 99 * 1024 ? cudaSuccess : cudaErrorInvalidConfiguration;
+  return bytes <= shim::kSharedBytes ? cudaSuccess : cudaErrorInvalidConfiguration;
 }
 
 template <class... Parameters, class... Arguments>

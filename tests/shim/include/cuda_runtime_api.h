@@ -24,12 +24,14 @@ using cudaGraphExec_t = CUgraph_st*;
 struct cudaDeviceProp {
   const char* name;
   int multiProcessorCount;
+  std::size_t sharedMemPerBlockOptin;
 };
 
 namespace shim {
 
 // Few multiprocessors, so that small tests reach the tiles meant for large products.
-inline int multiprocessors = 4;
+inline constexpr int kMultiprocessors = 4;
+inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
 inline cudaGraph_t capturing = nullptr;
 
@@ -62,7 +64,7 @@ inline cudaError_t cudaGetDeviceCount(int* count) { return shim::set(count, 1); 
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  return shim::set(properties, {"CPU shim", shim::multiprocessors});
+  return shim::set(properties, {"CPU shim", shim::kMultiprocessors, shim::kSharedBytes});
 }
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {

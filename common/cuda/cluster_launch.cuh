@@ -1,0 +1,38 @@
+// Launching a grid as one cluster: its blocks run at the same time and reach each other's shared memory.
+#pragma once
+
+#include "common/cuda/launch.cuh"
+
+namespace nnladder::cuda {
+
+template <class Kernel, class Use>
+void as_cluster(Kernel kernel, const Launch& shape, const Use& use) {
+  // More than eight blocks a cluster have to be asked for.
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+        "cudaFuncSetAttribute");
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(shape.shared_bytes)),
+        "cudaFuncSetAttribute");
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {shape.grid.x, 1, 1};
+  use(cudaLaunchConfig_t{shape.grid, shape.block, shape.shared_bytes, shape.stream, &cluster, 1});
+}
+
+template <class Task>
+void launch_cluster(const char* name, void (*kernel)(Task), const Launch& shape, const Task& task) {
+  as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
+    check(cudaLaunchKernelEx(&config, kernel, task), name);
+  });
+}
+
+template <class Kernel>
+int clusters_at_once(Kernel kernel, const Launch& shape) {
+  int clusters = 0;
+  as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
+    check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "cudaOccupancyMaxActiveClusters");
+  });
+  return clusters;
+}
+
+}  // namespace nnladder::cuda

@@ -1,0 +1,553 @@
+// v4.onchip, for MLPs
+// Bottleneck: a step of the mlp preset is 0.07 µs of arithmetic. v4.graph spends the rest on the gaps between
+//             four kernels and on fetching the same weights from L2 again.
+// Remedy:     one launch an epoch. A cluster of 16 blocks keeps the weights in its registers, split by hidden
+//             unit, and the blocks store what little they exchange straight into each other's shared memory.
+// Benchmark:  epoch/mlp:128/v4.onchip
+//
+// For each chunk of a batch, every block:
+//   1. computes its own units of the first hidden layer, for all rows;
+//  (2. with a second hidden layer: sends its part of each unit's sum to that unit's block, and finishes its
+//  own;)
+//   3. sends its part of each logit to the block that owns the row;
+//   4. computes the loss of its own 8 rows, and sends their slopes to all blocks;
+//   5. goes back to its own hidden units (with a second layer, sharing those slopes with all blocks too);
+//   6. adds to its own weights' gradients, and after a batch's last chunk updates them.
+// Meanwhile the copy engine delivers the next chunk's samples, which are read once for all 16 blocks.
+//
+// No buffer needs a "free again" signal but the samples': whoever writes into another block's buffer has
+// since received something that this block sent only after it had finished reading that buffer.
+#include "v4_fused_streams/onchip/mlp_kernel.cuh"
+
+#include "common/cuda/cluster_launch.cuh"
+#include "v4_fused_streams/onchip/mlp_layers.cuh"
+
+#ifdef NNL_CLOCKS
+#include <cstdio>
+#define TICK(i)                   \
+  {                               \
+    const unsigned now = clock(); \
+    ticks[i] += now - last_tick;  \
+    last_tick = now;              \
+  }
+#else
+#define TICK(i)
+#endif
+
+namespace nnladder::v4::mlp {
+namespace {
+
+constexpr int kThreads = kWarps * cuda::kWarp;
+
+// Jobs for single warps, spread so that none has two at the same time.
+constexpr int kLossWarp = 0;
+constexpr int kFirstBiasWarp = 1;
+constexpr int kSecondBiasWarp = 2;
+constexpr int kLastBiasWarp = 3;  // and, with more than 16 outputs, the one after the next
+constexpr int kTargetWarp = 6;
+constexpr int kInputWarp = 7;
+
+struct Control {
+  cuda::Barrier inputs_filled[2];
+  cuda::Barrier chunk_done;  // by all blocks
+  cuda::Barrier hidden_parts;
+  cuda::Barrier logit_parts;
+  cuda::Barrier logit_slopes;
+  cuda::Barrier hidden_slopes;
+  float first_biases[2 * kPanel];
+  float second_biases[2 * kPanel];
+  float last_biases[kMostOutputs];
+};
+static_assert(sizeof(Control) <= kControlBytes);
+
+// Positions in Task::samples.
+struct Chunk {
+  int first;
+  int batch_end;
+  int end;
+};
+
+// Sends an 8x8 matrix, of which this lane holds one word, to the same place in every block.
+__device__ inline void broadcast(Word word, std::uint8_t* matrix, cuda::Barrier& barrier) {
+  Word row[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) row[i] = __shfl_sync(cuda::kAllLanes, word, i, 4);
+#pragma unroll
+  for (int i = 0; i < kBlocks / 4; ++i)
+    cuda::send((rank() + 4 * i + lane_t()) % kBlocks, matrix + lane_g() * 16, row, barrier);
+}
+
+// Adds up kCount tiles of parts, in each of which a lane's two words lie together.
+template <int kCount>
+__device__ Quad add_parts(const std::uint8_t* first, int stride) {
+  Quad sums[2] = {};
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    const auto words =
+        cuda::load<2>(reinterpret_cast<const Word*>(first + i * stride) + 2 * cuda::lane_index());
+    sums[i % 2] += Quad{low_of(words[0]), high_of(words[0]), low_of(words[1]), high_of(words[1])};
+  }
+  return sums[0] += sums[1];
+}
+
+// Over the four lanes that share a row.
+template <class T, class Combine>
+__device__ T across_row(T value, const Combine& combine) {
+  value = combine(value, __shfl_xor_sync(cuda::kAllLanes, value, 1));
+  return combine(value, __shfl_xor_sync(cuda::kAllLanes, value, 2));
+}
+
+// One tile of a block's own units in a hidden layer.
+template <int kPanels>
+struct Hidden {
+  Matrices values{};  // as operand a: [panel][upper or lower rows]
+
+  __device__ void activate(const Dense& layer, int panel, Quad sums, float scale, const float* biases) {
+    const Pair bias = cuda::load<2>(biases + panel * kPanel + 2 * lane_t());
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] = sums[i] * scale + bias[i % 2];
+    if (layer.activation == Activation::kRelu) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] = nnladder::activate(Activation::kRelu, sums[i]);
+    } else {  // units beyond the edge must stay zero, and sigmoid(0) is not
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        sums[i] = first_unit_of(panel) + 2 * lane_t() + i % 2 < layer.units
+                      ? nnladder::activate(layer.activation, sums[i])
+                      : 0.0F;
+      }
+    }
+    values.words[2 * panel] = pack_pair(sums[0], sums[1]);
+    values.words[2 * panel + 1] = pack_pair(sums[2], sums[3]);
+  }
+
+  // The gradient by the sums, from that by the values.
+  __device__ Hidden backward(const Dense& layer, const Quad (&dy)[kPanels], float scale) const {
+    Hidden slopes;
+    const auto through = [&](Activation activation) {
+#pragma unroll
+      for (int i = 0; i < 2 * kPanels; ++i) {
+        slopes.values.words[i] =
+            pack_pair(dy[i / 2][i % 2 * 2] * scale * slope(activation, low_of(values[i])),
+                      dy[i / 2][i % 2 * 2 + 1] * scale * slope(activation, high_of(values[i])));
+      }
+    };
+    layer.activation == Activation::kRelu ? through(Activation::kRelu) : through(layer.activation);
+    return slopes;
+  }
+
+  __device__ void store(std::uint8_t* tiles) const {
+#pragma unroll
+    for (int i = 0; i < 2 * kPanels; ++i) word_of(tiles + i * kMatrixBytes) = values[i];
+  }
+};
+
+// kFirst and kSecond: a block's panels in each hidden layer.
+template <int kFirst, int kSecond>
+class Block {
+  static constexpr bool kDeep = kSecond > 0;
+  static constexpr int kSecondOrOne = kDeep ? kSecond : 1;
+  static constexpr int kLastInputs = kDeep ? kSecond : kFirst;
+
+  // Once a warp has added up its tile's parts, it keeps the tile's values and slopes in their place.
+  static constexpr int kScratchStride = kWarps * kFirst * kTileBytes;
+  static constexpr int kFirstValues = 0;
+  static constexpr int kSecondValues = 2 * kTileBytes;
+  static constexpr int kFirstSlopes = 4 * kTileBytes;
+  // Likewise the second layer's parts, [panel][sender], make way for all its slopes, [panel][owner].
+  static constexpr int kExchangeStride = kBlocks * kSecond * kTileBytes;
+
+ public:
+  __device__ explicit Block(const Task& task)
+      : task_(task),
+        plan_(task.plan),
+        second_(plan_.second, kBlocks * kSecond, at(plan_.second_weights)),
+        last_(plan_.last, plan_.output_panels, at(plan_.last_weights)),
+        biases_(bias_share()) {}
+
+  __device__ void run() {
+    start();
+    Chunk chunk = chunk_at(0, min(task_.batch_rows, task_.samples.rows));
+    fetch(chunk, 0);
+    for (int step = 0; chunk.first < task_.samples.rows; ++round_) {
+      const StepRates<float> rates = task_.rates[step];
+      const bool ends_batch = chunk.end == chunk.batch_end;
+      const Chunk next = chunk_at(
+          chunk.end, ends_batch ? min(chunk.end + task_.batch_rows, task_.samples.rows) : chunk.batch_end);
+      learn_from(chunk, chunk.batch_end - step * task_.batch_rows, next);
+      if (ends_batch) {
+        const int moments = task_.parameters.rule.moments;
+        moments == 0 ? update<0>(rates) : (moments == 1 ? update<1>(rates) : update<2>(rates));
+        ++step;
+      }
+      TICK(9)
+      chunk = next;
+    }
+    for_each_layer([&](auto& layer) { layer.store(task_); });
+#ifdef NNL_CLOCKS
+    if (rank() == 3 && threadIdx.x % 224 == 0 && task_.samples.first == 0)
+      printf(
+          "warp %d: in %u fwd %u sync %u act+deep %u send %u loss/fetch %u waitC %u back %u sync+grad %u upd "
+          "%u (waitB %u sync2 %u sync3 %u)\n",
+          warp_index(), ticks[0] / round_, ticks[1] / round_, ticks[2] / round_, ticks[3] / round_,
+          ticks[4] / round_, ticks[5] / round_, ticks[6] / round_, ticks[7] / round_, ticks[8] / round_,
+          ticks[9] / round_, ticks[10] / round_, ticks[11] / round_, ticks[12] / round_);
+#endif
+    cuda::cluster_barrier();  // no block leaves while another may still signal to it
+  }
+
+ private:
+  __device__ static std::uint8_t* at(int offset) { return cuda::dynamic_shared<std::uint8_t>() + offset; }
+  __device__ static Control& control() { return *cuda::dynamic_shared<Control>(); }
+  __device__ std::uint8_t* inputs(int round) const {
+    return at(plan_.inputs + round % 2 * plan_.chunk_rows * plan_.row_bytes);
+  }
+  __device__ Pair* targets(int round, int panel) const {
+    return reinterpret_cast<Pair*>(at(plan_.targets)) +
+           (round % 2 * plan_.output_panels + panel) * cuda::kWarp + cuda::lane_index();
+  }
+  __device__ Chunk chunk_at(int first, int batch_end) const {
+    return {first, batch_end, min(first + plan_.chunk_rows, batch_end)};
+  }
+  __device__ bool owns_rows() const { return rank() * kOwnedRows < plan_.tiles * kTileRows; }
+
+  template <class Visit>
+  __device__ void for_each_layer(const Visit& visit) {
+    visit(biases_);
+    visit(last_);
+    if constexpr (kDeep) visit(second_);
+    visit(first_);
+  }
+
+  template <int kMoments>
+  __device__ void update(const StepRates<float>& rates) {
+    for_each_layer([&](auto& layer) { layer.template update<kMoments>(task_, rates); });
+  }
+
+  // The last layer's biases are block 0's, and join its part of the logits. In the others they stay zero.
+  __device__ BiasShare bias_share() const {
+    const auto place = [](const Dense& layer, int panels, int unit) {
+      return lane_g() < panels && unit < layer.pitch
+                 ? layer.weights + layer.pitch * layer.depth + unit + 2 * lane_t()
+                 : -1;
+    };
+    const int warp = warp_index();
+    if (warp == kFirstBiasWarp) {
+      return {kFirst,
+              place(plan_.first, kFirst, first_unit_of(lane_g())),
+              plan_.scratch + kFirstSlopes,
+              kScratchStride,
+              kTileBytes,
+              1 / FirstLayer<kFirst>::operand_scale(plan_),
+              control().first_biases};
+    }
+    if (warp == kSecondBiasWarp && kDeep) {
+      return {kSecond,
+              place(plan_.second, kSecond, first_unit_of(lane_g())),
+              plan_.hidden_exchange + rank() * kTileBytes,
+              kExchangeStride,
+              kBlocks * kTileBytes,
+              1,
+              control().second_biases};
+    }
+    const int panel = warp - kLastBiasWarp;
+    if (rank() == 0 && (panel == 0 || panel == 2) && panel < plan_.output_panels) {
+      return {2,
+              place(plan_.last, 2, (panel + lane_g()) * kPanel),
+              plan_.logit_slopes + panel * kTileBytes,
+              plan_.output_panels * kTileBytes,
+              kTileBytes,
+              1,
+              control().last_biases + panel * kPanel};
+    }
+    return {};
+  }
+
+  __device__ void start() {
+    for (int i = threadIdx.x * 16; i < plan_.shared_bytes; i += kThreads * 16)
+      cuda::store(at(i), cuda::Pack<std::uint8_t, 16>{});
+    __syncthreads();  // the zeros are under everything else
+    if (threadIdx.x == 0) {
+      Control& c = control();
+      for (cuda::Barrier* barrier : {&c.inputs_filled[0], &c.inputs_filled[1], &c.hidden_parts,
+                                     &c.logit_parts, &c.logit_slopes, &c.hidden_slopes}) {
+        barrier->init(1);
+      }
+      c.chunk_done.init(kBlocks);
+    }
+    for_each_layer([&](auto& layer) { layer.load(task_); });
+    cuda::fence_for_copy_engine();
+    cuda::cluster_barrier();  // every block is ready to receive
+  }
+
+  // Starts this block's 8 rows on their way to all blocks, and keeps their targets.
+  __device__ void fetch(const Chunk& chunk, int round) const {
+    if ((warp_index() != kInputWarp && warp_index() != kTargetWarp) || chunk.first == chunk.end) return;
+    const int row = rank() * kOwnedRows + lane_g();
+    const int sample = task_.samples.sample(min(chunk.first + row, chunk.end - 1));
+    if (warp_index() == kInputWarp) {
+      cuda::Barrier& filled = control().inputs_filled[round % 2];
+      if (round >= 2) control().chunk_done.await(round - 2);
+      if (cuda::lane_index() == 0) filled.arrive_expecting((chunk.end - chunk.first) * plan_.row_bytes);
+      if (lane_t() == 0 && chunk.first + row < chunk.end) {
+        cuda::multicast(inputs(round) + row * plan_.row_bytes,
+                        task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
+                        filled, (1U << kBlocks) - 1);
+      }
+      __syncwarp();
+    } else {
+      Pair values[kMostOutputs / kPanel];
+#pragma unroll
+      for (int i = 0; i < kMostOutputs / 4; ++i) {
+        values[i / 2][i % 2] =
+            task_.targets.target(sample, min(i / 2 * kPanel + 2 * lane_t() + i % 2, plan_.last.units - 1));
+      }
+#pragma unroll
+      for (int panel = 0; panel < kMostOutputs / kPanel; ++panel) {
+        if (panel < plan_.output_panels) *targets(round, panel) = values[panel];
+      }
+    }
+  }
+
+  __device__ void announce_exchanges() const {
+    if (owns_rows()) control().logit_parts.arrive_expecting(plan_.output_panels * kBlocks * kMatrixBytes);
+    control().logit_slopes.arrive_expecting(plan_.tiles * plan_.output_panels * kTileBytes);
+    if constexpr (kDeep) {
+      control().hidden_parts.arrive_expecting(plan_.tiles * kExchangeStride);
+      control().hidden_slopes.arrive_expecting(plan_.tiles * kExchangeStride);
+    }
+  }
+
+  __device__ void learn_from(const Chunk& chunk, int batch_rows, const Chunk& next) {
+    const bool has_tile = warp_index() < plan_.tiles;
+    std::uint8_t* scratch = at(plan_.scratch);
+    if (threadIdx.x == kThreads - 1) announce_exchanges();
+    control().inputs_filled[round_ % 2].await(round_ / 2);
+    TICK(0)
+    first_.forward(plan_, inputs(round_), scratch);
+    TICK(1)
+    __syncthreads();  // all warps' parts are written, and the last update's weights and biases
+    TICK(2)
+
+    Hidden<kFirst> first;
+    Hidden<kSecondOrOne> second;
+    if (has_tile) forward_tile(first, second);
+    TICK(4)
+    fetch(next, round_ + 1);
+    if (warp_index() == kLossWarp && owns_rows()) {
+      plan_.output_panels == 2 ? own_rows_loss<2>(chunk, batch_rows) : own_rows_loss<4>(chunk, batch_rows);
+    }
+    TICK(5)
+    control().logit_slopes.await(round_);
+    TICK(6)
+    if (has_tile) backward_tile(first, second);
+    TICK(7)
+    __syncthreads();  // every tile's values and slopes are written
+    TICK(11)
+
+    biases_.add_gradient(plan_.tiles, at(0));
+    last_.add_gradient(plan_.tiles, at(plan_.logit_slopes), scratch + (kDeep ? kSecondValues : kFirstValues),
+                       kScratchStride);
+    if constexpr (kDeep)
+      second_.add_gradient(plan_.tiles, at(plan_.hidden_exchange), scratch + kFirstValues, kScratchStride);
+    first_.add_gradient(plan_, inputs(round_), scratch + kFirstSlopes, kScratchStride);
+    TICK(8)
+    __syncthreads();  // nobody still reads the samples, the scratch or the exchanged slopes
+    if (threadIdx.x >= kThreads - kBlocks) control().chunk_done.arrive_in(threadIdx.x % kBlocks);
+    TICK(12)
+  }
+
+  // Phases 1 to 3, for this warp's tile.
+  __device__ void forward_tile(Hidden<kFirst>& first, Hidden<kSecondOrOne>& second) {
+    const int tile = warp_index();
+    std::uint8_t* own = at(plan_.scratch + tile * kScratchStride);
+#pragma unroll
+    for (int p = 0; p < kFirst; ++p) {
+      first.activate(plan_.first, p, add_parts<kWarps>(own + p * kTileBytes, kFirst * kTileBytes),
+                     FirstLayer<kFirst>::sum_scale(plan_), control().first_biases);
+    }
+    if constexpr (kDeep) {
+      std::uint8_t* parts = at(plan_.hidden_exchange + tile * kExchangeStride);
+      if (round_ > 0) control().chunk_done.await(round_ - 1);  // the receivers' buffer held slopes until then
+      second_.forward(first.values, nullptr, [&](int panel, Word upper, Word lower) {
+        cuda::send(panel % kBlocks,
+                   parts + (panel / kBlocks * kBlocks + rank()) * kTileBytes + cuda::lane_index() * 8,
+                   {upper, lower}, control().hidden_parts);
+      });
+      control().hidden_parts.await(round_);
+#pragma unroll
+      for (int p = 0; p < kSecond; ++p) {
+        second.activate(plan_.second, p, add_parts<kBlocks>(parts + p * kBlocks * kTileBytes, kTileBytes), 1,
+                        control().second_biases);
+      }
+    }
+    TICK(3)
+    last_.forward(kDeep ? second.values : first.values, control().last_biases,
+                  [&](int panel, Word upper, Word lower) {
+                    Word* place = &word_of(at(plan_.logit_parts + (panel * kBlocks + rank()) * kMatrixBytes));
+                    cuda::send(2 * tile, place, {upper}, control().logit_parts);
+                    cuda::send(2 * tile + 1, place, {lower}, control().logit_parts);
+                  });
+    __syncwarp();  // every lane has read the parts that these overwrite
+    first.store(own + kFirstValues);
+    if constexpr (kDeep) second.store(own + kSecondValues);
+  }
+
+  // Phase 4. Lane (g, t) has row g, and in each panel the outputs 2t and 2t + 1.
+  template <int kPanels>
+  __device__ void own_rows_loss(const Chunk& chunk, int batch_rows) {
+    constexpr int kValues = 2 * kPanels;
+    const int position = chunk.first + rank() * kOwnedRows + lane_g();
+    const int outputs = plan_.last.units;
+    const bool cross_entropy = task_.loss == Loss::kCrossEntropy;
+    const float share = __fdividef(cross_entropy ? 1.0F : 2.0F,
+                                   static_cast<float>(batch_rows * (cross_entropy ? 1 : outputs)));
+    const auto output = [](int i) { return i / 2 * kPanel + 2 * lane_t() + i % 2; };
+    const auto add = [](float a, float b) { return a + b; };
+    float target[kValues];
+#pragma unroll
+    for (int i = 0; i < kValues; ++i) target[i] = (*targets(round_, i / 2))[i % 2];
+
+    control().logit_parts.await(round_);
+    TICK(10)
+    float logit[kValues];
+#pragma unroll
+    for (int p = 0; p < kPanels; ++p) {
+      Pair sums[2] = {};
+#pragma unroll
+      for (int block = 0; block < kBlocks; ++block) {
+        const Word part = word_of(at(plan_.logit_parts + (p * kBlocks + block) * kMatrixBytes));
+        sums[block % 2] += Pair{low_of(part), high_of(part)};
+      }
+      logit[2 * p] = sums[0][0] + sums[1][0];
+      logit[2 * p + 1] = sums[0][1] + sums[1][1];
+    }
+    float largest = -INFINITY;
+#pragma unroll
+    for (int i = 0; i < kValues; ++i) largest = output(i) < outputs ? fmaxf(largest, logit[i]) : largest;
+    largest = across_row(largest, [](float a, float b) { return fmaxf(a, b); });
+    float exponential[kValues];
+    float total = 0;
+#pragma unroll
+    for (int i = 0; i < kValues; ++i)
+      total += exponential[i] = output(i) < outputs ? __expf(logit[i] - largest) : 0.0F;
+    total = across_row(total, add);
+    const auto slope_of = [&](int i) {
+      const float prediction = cross_entropy ? __fdividef(exponential[i], total) : logit[i];
+      return position < chunk.end && output(i) < outputs ? (prediction - target[i]) * share : 0.0F;
+    };
+#pragma unroll
+    for (int p = 0; p < kPanels; ++p) {
+      broadcast(pack_pair(slope_of(2 * p), slope_of(2 * p + 1)),
+                at(plan_.logit_slopes + (rank() / 2 * kPanels + p) * kTileBytes + rank() % 2 * kMatrixBytes),
+                control().logit_slopes);
+    }
+
+    // The score, while the slopes travel. `winner` is twice the first largest output, plus 1 if it is right.
+    float misses = 0;
+    int winner = 2 * kMostOutputs;
+#pragma unroll
+    for (int i = 0; i < kValues; ++i) {
+      if (output(i) >= outputs) continue;
+      misses +=
+          cross_entropy ? target[i] * (largest - logit[i]) : (logit[i] - target[i]) * (logit[i] - target[i]);
+      if (logit[i] == largest) winner = min(winner, 2 * output(i) + static_cast<int>(target[i] == 1));
+    }
+    misses = across_row(misses, add);
+    winner = across_row(winner, [](int a, int b) { return min(a, b); });
+    if (lane_t() == 0 && position < chunk.end) {
+      task_.scores[position] = {cross_entropy ? misses + __logf(total) : __fdividef(misses, outputs),
+                                static_cast<double>(winner % 2)};
+    }
+  }
+
+  // Phase 5, for this warp's tile.
+  __device__ void backward_tile(const Hidden<kFirst>& first, const Hidden<kSecondOrOne>& second) const {
+    const int tile = warp_index();
+    const std::uint8_t* logit_slopes = at(plan_.logit_slopes + tile * plan_.output_panels * kTileBytes);
+    Quad dy[kFirst] = {};
+    if constexpr (kDeep) {
+      std::uint8_t* slopes = at(plan_.hidden_exchange + tile * kExchangeStride);
+      Quad second_dy[kSecond] = {};
+      last_.backward(logit_slopes, second_dy);
+      const Hidden<kSecond> own = second.backward(plan_.second, second_dy, 1);
+#pragma unroll
+      for (int i = 0; i < 2 * kSecond; ++i) {
+        broadcast(own.values[i], slopes + (i / 2 * kBlocks + rank()) * kTileBytes + i % 2 * kMatrixBytes,
+                  control().hidden_slopes);
+      }
+      control().hidden_slopes.await(round_);
+      second_.backward(slopes, dy);
+    } else {
+      last_.backward(logit_slopes, dy);
+    }
+    first.backward(plan_.first, dy, FirstLayer<kFirst>::operand_scale(plan_))
+        .store(at(plan_.scratch + tile * kScratchStride + kFirstSlopes));
+  }
+
+  const Task& task_;
+  const Plan& plan_;
+  FirstLayer<kFirst> first_;
+  SplitLayer<kFirst, kSecondOrOne> second_;
+  SplitLayer<kLastInputs, 1> last_;
+  Biases biases_;
+  int round_ = 0;  // chunks so far
+#ifdef NNL_CLOCKS
+  unsigned ticks[13] = {};
+  unsigned last_tick = clock();
+#endif
+};
+
+template <int kFirst, int kSecond>
+__global__ void __launch_bounds__(kThreads, 1)
+    train_kernel([[maybe_unused]] const __grid_constant__ Task task) {
+#ifdef NNL_HOPPER
+  Block<kFirst, kSecond>(task).run();
+#endif
+}
+
+// A block owns one sample. Real values become BF16, each 16 as the even eight and then the odd eight, which
+// is how FirstLayer takes bytes apart.
+__global__ void store_inputs_kernel(Samples samples, int row_bytes, std::uint8_t* inputs) {
+  const std::size_t sample = blockIdx.x;
+  std::uint8_t* row = inputs + sample * row_bytes;
+  for (int i = threadIdx.x; i < samples.features; i += blockDim.x) {
+    if (samples.bytes != nullptr) {
+      row[i] = samples.bytes[sample * samples.features + i];
+    } else {
+      reinterpret_cast<Bf16*>(row)[i / 16 * 16 + i % 2 * 8 + i % 16 / 2] =
+          Bf16(samples.floats[sample * samples.features + i]);
+    }
+  }
+}
+
+auto kernel_for(const Plan& plan) {
+#ifdef NNL_CLOCKS
+  return plan.second_panels ? train_kernel<2, 1> : train_kernel<1, 0>;
+#else
+
+  constexpr void (*kKernels[2][3])(Task) = {{train_kernel<1, 0>, train_kernel<1, 1>, train_kernel<1, 2>},
+                                            {train_kernel<2, 0>, train_kernel<2, 1>, train_kernel<2, 2>}};
+  return kKernels[plan.first_panels - 1][plan.second_panels];
+#endif
+}
+
+}  // namespace
+
+void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
+                  cudaStream_t stream) {
+  cuda::launch("store_inputs", store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.row_bytes,
+               inputs);
+}
+
+void train(const Task& task, cudaStream_t stream) {
+  cuda::launch_cluster("mlp_steps", kernel_for(task.plan),
+                       {kBlocks, kThreads, stream, static_cast<std::size_t>(task.plan.shared_bytes)}, task);
+}
+
+int clusters_at_once(const Plan& plan) {
+  return cuda::clusters_at_once(kernel_for(plan),
+                                {kBlocks, kThreads, nullptr, static_cast<std::size_t>(plan.shared_bytes)});
+}
+
+}  // namespace nnladder::v4::mlp

@@ -1,0 +1,68 @@
+// How a cluster of 16 blocks holds an MLP. mlp_kernel.cu explains the algorithm.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/model/layout.hpp"
+#include "common/train/job.hpp"
+
+namespace nnladder::v4::mlp {
+
+constexpr int kBlocks = 16;
+constexpr int kWarps = 8;
+constexpr int kPanel = 8;                     // units; panel p of a hidden layer belongs to block p % kBlocks
+constexpr int kTileRows = 16;                 // samples; tile i of a chunk belongs to warp i
+constexpr int kOwnedRows = 8;                 // samples whose loss a block computes
+constexpr int kGroup = 32;                    // inputs; group i belongs to warp i % kWarps
+constexpr int kMostGroups = 4;                // a warp
+constexpr int kMatrixBytes = 128;             // 8 x 8 BF16
+constexpr int kTileBytes = 2 * kMatrixBytes;  // a tile of rows by a panel
+
+constexpr int kMostInputs = kWarps * kMostGroups * kGroup;
+constexpr int kMostUnits = 2 * kBlocks * kPanel;
+constexpr int kMostOutputs = 32;
+constexpr int kMostBatch = 256;
+
+// A dense layer in v4's Layout, with the activation after it.
+struct Dense {
+  int weights = 0;
+  int depth = 0;
+  int pitch = 0;
+  int units = 0;
+  Activation activation = Activation::kLinear;
+};
+
+struct Plan {
+  Dense first;
+  Dense second;  // no units if there is one hidden layer
+  Dense last;
+  int first_panels = 0;  // a block
+  int second_panels = 0;
+  int output_panels = 0;  // in all: 2 or 4
+
+  bool bytes = true;   // else the samples are BF16
+  int row_bytes = 0;   // of a sample, in global and shared memory
+  int chunk_rows = 0;  // a batch is worked through in chunks that fit
+  int tiles = 0;
+
+  // Offsets in shared memory.
+  int inputs = 0;           // [2][chunk_rows][row_bytes]
+  int scratch = 0;          // [tiles][kWarps][first_panels] tiles
+  int hidden_exchange = 0;  // [tiles][kBlocks * second_panels] tiles
+  int logit_parts = 0;      // [output_panels][kBlocks] matrices
+  int logit_slopes = 0;     // [tiles][output_panels] tiles
+  int second_weights = 0;   // [output panel][2] matrices
+  int last_weights = 0;
+  int targets = 0;  // float [2][output_panels][kOwnedRows][kPanel]
+  int shared_bytes = 0;
+};
+
+constexpr int kControlBytes = 512;  // at offset 0: barriers and biases
+
+// Why the job is outside the range; empty if it is inside.
+std::string limit(const Job& job);
+
+Plan make_plan(const Job& job, const Layout& layout, int shared_bytes);
+
+}  // namespace nnladder::v4::mlp
