@@ -64,8 +64,7 @@ class BatchedEngine final : public cuda::GpuEngine {
   void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
     const Extent& out = layout_.output();
     forward(data, batch);
-    cuda::copy_async(host_logits_.data(), outputs_.back(), sizeof(T) * batch.rows * out.pitch, stream_);
-    stream_.synchronize();
+    cuda::fetch(host_logits_.data(), outputs_.back(), sizeof(T) * batch.rows * out.pitch, stream_);
     for (int row = 0; row < batch.rows; ++row) {
       std::copy_n(&host_logits_[row * out.pitch], out.channels, &logits[row * out.channels]);
     }

@@ -43,9 +43,9 @@ class FusedEngine : public cuda::GpuEngine {
 
   void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
     batch_.gather(pageable_.send(data, batch, stream_), {Shuffle(), 0, batch.rows}, stream_);
-    cuda::copy_async(host_logits_.data(), network_.infer(batch_.inputs(), batch.rows),
-                     logits.size() * sizeof(float), stream_);
-    stream_.synchronize();
+    cuda::fetch(host_logits_.data(), network_.infer(batch_.inputs(), batch.rows),
+                logits.size() * sizeof(float), stream_);
+
     std::copy_n(host_logits_.begin(), logits.size(), logits.begin());
   }
 

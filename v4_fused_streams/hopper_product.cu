@@ -147,11 +147,12 @@ __global__ void __launch_bounds__(kThreads, 1)
                                                static_cast<int>(blockIdx.x * kM),
                                                static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
   const bool with_biases = kPass == Pass::kGradient && blockIdx.y == 0;
-  const int warp = __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
+  const int warp =
+      __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
   if (threadIdx.x < Ring<kN>::kSteps) {
     block.ring.filled[threadIdx.x].init(1);
     block.ring.emptied[threadIdx.x].init(kMultipliers / cuda::kWarp + (with_biases ? 2 : 0));
-    cuda::fence_for_copy_engine();
+    cuda::fence_shared_for_copy_engine();
   }
   __syncthreads();  // the barriers exist
   cuda::await_previous_kernel();

@@ -78,7 +78,8 @@ Network<T>::Network(const Job& job, MakeProducts<T> make_products, const Network
       parameters_(allocate_parameters<T>(layout_, job.recipe, memory)),
       units_(fuse<T>(layout_, rows_, memory)),
       logits_(memory.zeros<float>(static_cast<std::size_t>(rows_) * job.model.outputs())),
-      products_(make_products({parameters_, layout_, job, device, memory})) {
+      products_(make_products({parameters_, layout_, job, device, memory})),
+      side_streams_(branches_ ? kLanes - 1 : 0) {
   if constexpr (std::is_same_v<T, Bf16>) {
     if (options.stack_convolutions) stack_.emplace(layout_, units_, parameters_, rows_, device, memory);
   }
@@ -162,7 +163,10 @@ void Network<T>::step(const StepInput<T>& input) const {
     products_->update(unit, input_of(u, input.inputs), input.rows, input.rates, lane);
   }
   if constexpr (std::is_same_v<T, Bf16>) {
-    if (stack_) stack_->learn(input.inputs, input.rows, input.rates, main);
+    if (stack_) {
+      stack_->backward(input.inputs, input.rows, main);
+      stack_->update(input.rows, input.rates, main);
+    }
   }
   // The next step reads every weight.
   for (int side = 1; side <= std::min(branches, kLanes - 1); ++side) continue_on(main, lanes_[side]);

@@ -63,7 +63,7 @@ class Network {
   float* logits_;
   std::unique_ptr<Products<T>> products_;
   std::optional<conv::Stack> stack_;  // stands in for the first units
-  std::array<cuda::Stream, kLanes - 1> side_streams_;
+  std::vector<cuda::Stream> side_streams_;
   std::array<Lane, kLanes> lanes_;
   cuda::Event handover_;
 };

@@ -57,11 +57,12 @@ struct SharedStep {
   __device__ static void load_fragment(const T* step, int first, int k, Fragment& fragment) {
     const int lane = cuda::lane_index();
     if constexpr (kAlong) {
-      cuda::load_matrices<false>(fragment,
-                                 step + (first + lane % 16) * kPitch + k + lane / 16 * Reader::kChunk);
+      cuda::load_matrices<false>(fragment, cuda::shared_address(step + (first + lane % 16) * kPitch + k +
+                                                                lane / 16 * Reader::kChunk));
     } else if constexpr (std::is_same_v<T, Bf16>) {
-      cuda::load_matrices<true>(fragment,
-                                step + (k + lane / 16 * 8 + lane % 8) * kPitch + first + (lane & 8));
+      cuda::load_matrices<true>(
+          fragment,
+          cuda::shared_address(step + (k + lane / 16 * 8 + lane % 8) * kPitch + first + (lane & 8)));
     } else {  // ldmatrix cannot transpose 32-bit values
 #pragma unroll
       for (int i = 0; i < 4; ++i) {

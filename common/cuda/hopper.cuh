@@ -23,8 +23,13 @@ __device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
-// Orders this thread's ordinary shared-memory writes before those of the copy engine.
-__device__ inline void fence_for_copy_engine() { asm volatile("fence.proxy.async;" ::: "memory"); }
+// Orders this thread's ordinary writes before what the copy engine does next.
+__device__ inline void fence_shared_for_copy_engine() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+__device__ inline void fence_global_for_copy_engine() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
 
 // A barrier for kThreads threads, which may reach it in different branches. Number 0 is __syncthreads'.
 template <int kNumber, int kThreads>

@@ -18,8 +18,17 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+// The start of dynamic shared memory, as such an address. It is hidden from the compiler, which would
+// otherwise work it out again from a special register inside every loop.
+__device__ inline std::uint32_t dynamic_shared_address() {
+  std::uint32_t address = shared_address(dynamic_shared<char>());
+  asm volatile("" : "+r"(address));
+  return __shfl_sync(0xffffffffU, address, 0);
+}
+
 // The other half of Launch::early. Waits until the kernels before this one have ended, then lets the next
-// one start and run up to its own call. Before this call a kernel must not touch global memory.
+// one start and run up to its own call. Before this call a kernel must write no global memory, and read
+// none that the kernel just before it writes.
 __device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -55,16 +64,16 @@ __device__ void await_copy_groups() {
 // Loads four 8x8 matrices of 16-bit values. Lane l gives the address of row l % 8 of matrix l / 8, and
 // receives, from each matrix, row l / 4, columns 2 * (l % 4) and the next; or the same of its transpose.
 template <bool kTranspose>
-__device__ void load_matrices(std::uint32_t (&r)[4], const void* row) {
+__device__ void load_matrices(std::uint32_t (&r)[4], std::uint32_t row) {
   if constexpr (kTranspose) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
-                 : "r"(shared_address(row))
+                 : "r"(row)
                  : "memory");
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
-                 : "r"(shared_address(row))
+                 : "r"(row)
                  : "memory");
   }
 }

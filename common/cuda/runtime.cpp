@@ -86,7 +86,7 @@ void* DeviceMemory::allocate(std::size_t bytes) {
 }
 
 void DeviceMemory::confirm() const {
-  check(cudaDeviceSynchronize(), "clearing device memory");
+  check(cudaStreamSynchronize(nullptr), "clearing device memory");
   if (needed_ == held_) return;
   std::size_t free = 0;
   std::size_t total = 0;
@@ -98,6 +98,13 @@ void DeviceMemory::confirm() const {
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+}
+
+void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream) {
+  // A copy to pageable memory would wait by itself, but inside the driver, holding up other host threads.
+  stream.synchronize();
+  copy_async(to, from, bytes, stream);
+  stream.synchronize();
 }
 
 void copy_and_wait(void* to, const void* from, std::size_t bytes) {

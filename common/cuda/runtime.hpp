@@ -80,6 +80,8 @@ class DeviceMemory {
 };
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+// To the host, after the stream's work.
+void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream);
 void copy_and_wait(void* to, const void* from, std::size_t bytes);
 
 template <class T>

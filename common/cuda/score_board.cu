@@ -27,8 +27,7 @@ void ScoreBoard::add_up(int samples, int first_total, cudaStream_t stream) const
 }
 
 void ScoreBoard::read(std::span<Score> totals, const Stream& stream) const {
-  copy_async(totals.data(), totals_, totals.size_bytes(), stream);
-  stream.synchronize();
+  fetch(totals.data(), totals_, totals.size_bytes(), stream);
 }
 
 }  // namespace nnladder::cuda

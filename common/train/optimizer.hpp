@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "common/train/recipe.hpp"
 
@@ -23,6 +24,24 @@ StepRates<T> rates_at(const Recipe& recipe, std::int64_t step, std::int64_t step
   const auto t = static_cast<double>(step + 1);
   return {static_cast<T>(rate), static_cast<T>(rate / (1 - std::pow(recipe.beta1, t))),
           static_cast<T>(1 / std::sqrt(1 - std::pow(recipe.beta2, t)))};
+}
+
+// On a GPU, a correctly rounded FP32 root or quotient is a subroutine. These are two instructions, and within
+// two units of the last place.
+template <class T>
+NNL_HOST_DEVICE T quick_sqrt(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) return x * rsqrtf(fmaxf(x, 0x1p-126F));
+#endif
+  return std::sqrt(x);
+}
+
+template <class T>
+NNL_HOST_DEVICE T quick_divide(T x, T y) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) return __fdividef(x, y);
+#endif
+  return x / y;
 }
 
 template <class T>
@@ -56,8 +75,9 @@ struct UpdateRule {
     } else {
       first += gain1 * (gradient - first);
       second += gain2 * (gradient * gradient - second);
-      weight -= rates.rate * decoupled_decay * weight +
-                rates.corrected_rate * first / (std::sqrt(second) * rates.scale_correction + epsilon);
+      weight -=
+          rates.rate * decoupled_decay * weight +
+          quick_divide(rates.corrected_rate * first, quick_sqrt(second) * rates.scale_correction + epsilon);
     }
   }
 

@@ -48,6 +48,9 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
                   {height, width},
                   Divisor(extent.pitch / 8)};
   };
+  const auto take_table = [&](int entries, int bytes) {
+    return std::exchange(end, end + round_up(entries * bytes, kChunkBytes));
+  };
   const std::vector<Block> blocks = blocks_of(layout.layers());
   for (const Block& block : blocks) {
     const PackedLayer& layer = layout.layers()[block.conv];
@@ -68,7 +71,8 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
                                .weights = static_cast<int>(layer.weights),
                                .filters = std::exchange(end, end + layer.out.pitch * filter_bytes),
                                .filter_bytes = filter_bytes,
-                               .filter_chunks = Divisor(chunks)};
+                               .filter_chunks = Divisor(chunks),
+                               .chunk_table = take_table(chunks + 2, 4)};
     ++plan.count;
     plan.parameters = static_cast<int>(layer.weights + layer.parameter_count());
   }
@@ -76,6 +80,8 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
   for (int l = 0; l < plan.count; ++l) {
     const PackedLayer& layer = layout.layers()[blocks[l].conv];
     plan.levels[l].slopes = place(layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
+    plan.levels[l].reverse_table = take_table(layer.kernel * layer.kernel * layer.out.pitch / 8 + 1, 8);
+    plan.levels[l].pixel_table = take_table(round_up(images * layer.out.pixels(), 16), 4);
   }
   constexpr int kGradientBytes =
       kWarps * 32 * 16 * sizeof(float);  // the first level's parts reuse everything

@@ -15,9 +15,9 @@ constexpr int kMostBatch = 4096;
 constexpr int kWarps = 16;
 constexpr int kChunkBytes = 16;  // eight channels
 
-// Shared memory starts with a chunk of zeros and a chunk of ones.
+// Shared memory starts with a widest pixel of zeros and a chunk of ones.
 constexpr int kZeros = 0;
-constexpr int kOnes = kChunkBytes;
+constexpr int kOnes = kMostChannels / 8 * kChunkBytes;
 constexpr int kFirstBuffer = 128;
 
 // A block's images in shared memory, each with a border of zeros.
@@ -55,6 +55,9 @@ struct Level {
   int filters = 0;       // offset in shared memory
   int filter_bytes = 0;  // from one to the next there
   Divisor filter_chunks{1};
+  int chunk_table = 0;  // offsets of the tables in shared memory
+  int reverse_table = 0;
+  int pixel_table = 0;
 };
 
 struct Plan {

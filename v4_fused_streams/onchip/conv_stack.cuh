@@ -26,8 +26,9 @@ class Stack {
 
   std::size_t units() const { return task_.plan.count; }
   void forward(const Bf16* inputs, int rows, const Lane& lane) const;
-  // From the last unit's gradient to new weights.
-  void learn(const Bf16* inputs, int rows, const StepRates<float>* rates, const Lane& lane) const;
+  // From the last unit's gradient to each block's part of the weights'.
+  void backward(const Bf16* inputs, int rows, const Lane& lane) const;
+  void update(int rows, const StepRates<float>* rates, const Lane& lane) const;
 
  private:
   Task task_;

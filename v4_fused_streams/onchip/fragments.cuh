@@ -11,7 +11,11 @@ using Word = std::uint32_t;  // two BF16 values
 
 __device__ inline int lane_g() { return cuda::lane_index() / 4; }
 __device__ inline int lane_t() { return cuda::lane_index() % 4; }
-__device__ inline int warp_index() { return static_cast<int>(threadIdx.x / cuda::kWarp); }
+
+// Through a shuffle, which tells the compiler that branches on it do not split a warp.
+__device__ inline int uniform_warp_index() {
+  return __shfl_sync(cuda::kAllLanes, static_cast<int>(threadIdx.x / cuda::kWarp), 0);
+}
 
 __device__ inline Word pack_pair(float low, float high) {
   const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
@@ -31,9 +35,9 @@ struct Matrices {
   __device__ Word operator[](int i) const { return words[i]; }
 };
 
-// `row` is this lane's row of the 32.
+// `row` is the shared address of this lane's row of the 32.
 template <bool kTranspose = false>
-__device__ Matrices load_matrices(const void* row) {
+__device__ Matrices load_matrices(std::uint32_t row) {
   Matrices matrices;
   cuda::load_matrices<kTranspose>(matrices.words, row);
   return matrices;
@@ -42,6 +46,12 @@ __device__ Matrices load_matrices(const void* row) {
 // sums[16][8] += a[16][16] * b[8][16]^T
 __device__ inline void multiply_add(Quad& sums, const Matrices& a, Word b0, Word b1) {
   cuda::mma_bf16(sums.values, a.words, b0, b1);
+}
+
+// Calls work(activation), with ReLU as a constant so that the common case has no branch a value.
+template <class Work>
+__device__ void with_activation(Activation activation, const Work& work) {
+  activation == Activation::kRelu ? work(Activation::kRelu) : work(activation);
 }
 
 }  // namespace nnladder::v4

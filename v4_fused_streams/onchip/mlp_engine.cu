@@ -49,10 +49,13 @@ class MlpEngine final : public FusedEngine<Bf16> {
   explicit MlpEngine(const Job& job)
       : FusedEngine(job, bf16_products, {.rows = kInferenceRows}),
         plan_(plan_for(job, device_)),
-        data_(Resident::of(job, plan_, stream_)) {}
+        data_(Resident::of(job, plan_, stream_)),
+        moments_(memory_.zeros<float>(kMomentFloats * network_.parameters().rule.moments)),
+        relay_(memory_.zeros<std::uint8_t>(kRelayBytes)) {}
 
   int preferred_steps() const override { return 1 << 14; }
-  int runs_at_once() const override { return clusters_at_once(plan_); }
+  // Twice the clusters, because a run spends as long on the host, drawing weights and scoring them.
+  int runs_at_once() const override { return 2 * clusters_at_once(plan_); }
 
   bool retune(const Recipe& recipe) override {
     if (UpdateRule<float>(recipe).moments != network_.parameters().rule.moments) return false;
@@ -65,7 +68,7 @@ class MlpEngine final : public FusedEngine<Bf16> {
     parameters.rule = UpdateRule<float>(job().recipe);
     const Batch samples = job().samples_of(span);
     mlp::train({plan_, parameters, data_->inputs, data_->samples, samples, job().batch_rows(),
-                job().recipe.loss, send_rates(span), scores_.samples_of(0)},
+                job().recipe.loss, send_rates(span), scores_.samples_of(0), moments_, relay_},
                stream_);
     scores_.add_up(samples.rows, 0, stream_);
     scores_.read(scores, stream_);
@@ -76,6 +79,8 @@ class MlpEngine final : public FusedEngine<Bf16> {
 
   Plan plan_;
   std::shared_ptr<const Resident> data_;
+  float* moments_;
+  std::uint8_t* relay_;
 };
 
 }  // namespace

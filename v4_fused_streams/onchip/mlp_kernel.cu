@@ -20,27 +20,16 @@
 #include "v4_fused_streams/onchip/mlp_kernel.cuh"
 
 #include "common/cuda/cluster_launch.cuh"
+#include "v4_fused_streams/epilogues.cuh"
 #include "v4_fused_streams/onchip/mlp_layers.cuh"
-
-#ifdef NNL_CLOCKS
-#include <cstdio>
-#define TICK(i)                   \
-  {                               \
-    const unsigned now = clock(); \
-    ticks[i] += now - last_tick;  \
-    last_tick = now;              \
-  }
-#else
-#define TICK(i)
-#endif
 
 namespace nnladder::v4::mlp {
 namespace {
 
-constexpr int kThreads = kWarps * cuda::kWarp;
+constexpr std::uint16_t kAllBlocks = (1U << kBlocks) - 1;
 
 // Jobs for single warps, spread so that none has two at the same time.
-constexpr int kLossWarp = 0;
+constexpr int kLossWarp = 5;
 constexpr int kFirstBiasWarp = 1;
 constexpr int kSecondBiasWarp = 2;
 constexpr int kLastBiasWarp = 3;  // and, with more than 16 outputs, the one after the next
@@ -77,16 +66,23 @@ __device__ inline void broadcast(Word word, std::uint8_t* matrix, cuda::Barrier&
     cuda::send((rank() + 4 * i + lane_t()) % kBlocks, matrix + lane_g() * 16, row, barrier);
 }
 
+// sums += the left half of a + its right half. Unpacking BF16 and adding it would take 16 instructions; a
+// product with two identity matrices takes one.
+__device__ inline void add_halves(Quad& sums, const Matrices& a) {
+  const Word identity = lane_g() / 2 == lane_t() ? (kPairOfOnes & 0xffffU) << (lane_g() % 2 * 16) : 0;
+  multiply_add(sums, a, identity, identity);
+}
+
 // Adds up kCount tiles of parts, in each of which a lane's two words lie together.
 template <int kCount>
-__device__ Quad add_parts(const std::uint8_t* first, int stride) {
+__device__ Quad add_parts(int first, int stride) {
   Quad sums[2] = {};
+  const auto part = [&](int i) {
+    return cuda::load<2>(reinterpret_cast<const Word*>(at(first + i * stride)) + 2 * cuda::lane_index());
+  };
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    const auto words =
-        cuda::load<2>(reinterpret_cast<const Word*>(first + i * stride) + 2 * cuda::lane_index());
-    sums[i % 2] += Quad{low_of(words[0]), high_of(words[0]), low_of(words[1]), high_of(words[1])};
-  }
+  for (int i = 0; i < kCount; i += 2)
+    add_halves(sums[i / 2 % 2], {part(i)[0], part(i)[1], part(i + 1)[0], part(i + 1)[1]});
   return sums[0] += sums[1];
 }
 
@@ -106,33 +102,27 @@ struct Hidden {
     const Pair bias = cuda::load<2>(biases + panel * kPanel + 2 * lane_t());
 #pragma unroll
     for (int i = 0; i < 4; ++i) sums[i] = sums[i] * scale + bias[i % 2];
-    if (layer.activation == Activation::kRelu) {
+    with_activation(layer.activation, [&](Activation activation) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] = nnladder::activate(Activation::kRelu, sums[i]);
-    } else {  // units beyond the edge must stay zero, and sigmoid(0) is not
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        sums[i] = first_unit_of(panel) + 2 * lane_t() + i % 2 < layer.units
-                      ? nnladder::activate(layer.activation, sums[i])
-                      : 0.0F;
+      for (int i = 0; i < 4; i += 2) {
+        const Pair pair = activate_pack(activation, Pair{sums[i], sums[i + 1]},
+                                        first_unit_of(panel) + 2 * lane_t(), layer.units);
+        values.words[2 * panel + i / 2] = pack_pair(pair[0], pair[1]);
       }
-    }
-    values.words[2 * panel] = pack_pair(sums[0], sums[1]);
-    values.words[2 * panel + 1] = pack_pair(sums[2], sums[3]);
+    });
   }
 
   // The gradient by the sums, from that by the values.
   __device__ Hidden backward(const Dense& layer, const Quad (&dy)[kPanels], float scale) const {
     Hidden slopes;
-    const auto through = [&](Activation activation) {
+    with_activation(layer.activation, [&](Activation activation) {
 #pragma unroll
       for (int i = 0; i < 2 * kPanels; ++i) {
         slopes.values.words[i] =
             pack_pair(dy[i / 2][i % 2 * 2] * scale * slope(activation, low_of(values[i])),
                       dy[i / 2][i % 2 * 2 + 1] * scale * slope(activation, high_of(values[i])));
       }
-    };
-    layer.activation == Activation::kRelu ? through(Activation::kRelu) : through(layer.activation);
+    });
     return slopes;
   }
 
@@ -161,11 +151,13 @@ class Block {
   __device__ explicit Block(const Task& task)
       : task_(task),
         plan_(task.plan),
-        second_(plan_.second, kBlocks * kSecond, at(plan_.second_weights)),
-        last_(plan_.last, plan_.output_panels, at(plan_.last_weights)),
+        first_(thread_),
+        second_(thread_, plan_.second, kBlocks * kSecond, plan_.second_weights),
+        last_(thread_, plan_.last, plan_.output_panels, plan_.last_weights),
         biases_(bias_share()) {}
 
-  __device__ void run() {
+  // Inlined, or all of this object, weights and all, would move from registers to local memory.
+  __device__ __forceinline__ void run() {
     start();
     Chunk chunk = chunk_at(0, min(task_.batch_rows, task_.samples.rows));
     fetch(chunk, 0);
@@ -180,27 +172,16 @@ class Block {
         moments == 0 ? update<0>(rates) : (moments == 1 ? update<1>(rates) : update<2>(rates));
         ++step;
       }
-      TICK(9)
       chunk = next;
     }
     for_each_layer([&](auto& layer) { layer.store(task_); });
-#ifdef NNL_CLOCKS
-    if (rank() == 3 && threadIdx.x % 224 == 0 && task_.samples.first == 0)
-      printf(
-          "warp %d: in %u fwd %u sync %u act+deep %u send %u loss/fetch %u waitC %u back %u sync+grad %u upd "
-          "%u (waitB %u sync2 %u sync3 %u)\n",
-          warp_index(), ticks[0] / round_, ticks[1] / round_, ticks[2] / round_, ticks[3] / round_,
-          ticks[4] / round_, ticks[5] / round_, ticks[6] / round_, ticks[7] / round_, ticks[8] / round_,
-          ticks[9] / round_, ticks[10] / round_, ticks[11] / round_, ticks[12] / round_);
-#endif
     cuda::cluster_barrier();  // no block leaves while another may still signal to it
   }
 
  private:
-  __device__ static std::uint8_t* at(int offset) { return cuda::dynamic_shared<std::uint8_t>() + offset; }
   __device__ static Control& control() { return *cuda::dynamic_shared<Control>(); }
-  __device__ std::uint8_t* inputs(int round) const {
-    return at(plan_.inputs + round % 2 * plan_.chunk_rows * plan_.row_bytes);
+  __device__ int inputs(int round) const {
+    return plan_.inputs + (round & 1) * plan_.chunk_rows * plan_.row_bytes;
   }
   __device__ Pair* targets(int round, int panel) const {
     return reinterpret_cast<Pair*>(at(plan_.targets)) +
@@ -231,7 +212,7 @@ class Block {
                  ? layer.weights + layer.pitch * layer.depth + unit + 2 * lane_t()
                  : -1;
     };
-    const int warp = warp_index();
+    const int warp = thread_.warp;
     if (warp == kFirstBiasWarp) {
       return {kFirst,
               place(plan_.first, kFirst, first_unit_of(lane_g())),
@@ -276,23 +257,25 @@ class Block {
       c.chunk_done.init(kBlocks);
     }
     for_each_layer([&](auto& layer) { layer.load(task_); });
-    cuda::fence_for_copy_engine();
+    cuda::fence_shared_for_copy_engine();
     cuda::cluster_barrier();  // every block is ready to receive
   }
 
   // Starts this block's 8 rows on their way to all blocks, and keeps their targets.
   __device__ void fetch(const Chunk& chunk, int round) const {
-    if ((warp_index() != kInputWarp && warp_index() != kTargetWarp) || chunk.first == chunk.end) return;
+    if ((thread_.warp != kInputWarp && thread_.warp != kTargetWarp) || chunk.first == chunk.end) return;
     const int row = rank() * kOwnedRows + lane_g();
     const int sample = task_.samples.sample(min(chunk.first + row, chunk.end - 1));
-    if (warp_index() == kInputWarp) {
+    if (thread_.warp == kInputWarp) {
       cuda::Barrier& filled = control().inputs_filled[round % 2];
       if (round >= 2) control().chunk_done.await(round - 2);
+      if (kDeep && round >= 1)
+        control().hidden_slopes.await(round - 1);  // keeps out of the large exchanges' way
       if (cuda::lane_index() == 0) filled.arrive_expecting((chunk.end - chunk.first) * plan_.row_bytes);
       if (lane_t() == 0 && chunk.first + row < chunk.end) {
-        cuda::multicast(inputs(round) + row * plan_.row_bytes,
+        cuda::multicast(at(inputs(round) + row * plan_.row_bytes),
                         task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
-                        filled, (1U << kBlocks) - 1);
+                        filled, kAllBlocks);
       }
       __syncwarp();
     } else {
@@ -319,59 +302,50 @@ class Block {
   }
 
   __device__ void learn_from(const Chunk& chunk, int batch_rows, const Chunk& next) {
-    const bool has_tile = warp_index() < plan_.tiles;
-    std::uint8_t* scratch = at(plan_.scratch);
+    const bool has_tile = thread_.warp < plan_.tiles;
+    const int scratch = plan_.scratch;
     if (threadIdx.x == kThreads - 1) announce_exchanges();
     control().inputs_filled[round_ % 2].await(round_ / 2);
-    TICK(0)
-    first_.forward(plan_, inputs(round_), scratch);
-    TICK(1)
+    first_.forward(plan_, inputs(round_));
     __syncthreads();  // all warps' parts are written, and the last update's weights and biases
-    TICK(2)
 
     Hidden<kFirst> first;
     Hidden<kSecondOrOne> second;
     if (has_tile) forward_tile(first, second);
-    TICK(4)
-    fetch(next, round_ + 1);
-    if (warp_index() == kLossWarp && owns_rows()) {
+    if (!kDeep || thread_.warp != kInputWarp) fetch(next, round_ + 1);
+    if (thread_.warp == kLossWarp && owns_rows()) {
       plan_.output_panels == 2 ? own_rows_loss<2>(chunk, batch_rows) : own_rows_loss<4>(chunk, batch_rows);
     }
-    TICK(5)
     control().logit_slopes.await(round_);
-    TICK(6)
     if (has_tile) backward_tile(first, second);
-    TICK(7)
+    if (kDeep && thread_.warp == kInputWarp) fetch(next, round_ + 1);
     __syncthreads();  // every tile's values and slopes are written
-    TICK(11)
 
-    biases_.add_gradient(plan_.tiles, at(0));
-    last_.add_gradient(plan_.tiles, at(plan_.logit_slopes), scratch + (kDeep ? kSecondValues : kFirstValues),
+    biases_.add_gradient(plan_.tiles, thread_);
+    last_.add_gradient(plan_.tiles, plan_.logit_slopes, scratch + (kDeep ? kSecondValues : kFirstValues),
                        kScratchStride);
     if constexpr (kDeep)
-      second_.add_gradient(plan_.tiles, at(plan_.hidden_exchange), scratch + kFirstValues, kScratchStride);
+      second_.add_gradient(plan_.tiles, plan_.hidden_exchange, scratch + kFirstValues, kScratchStride);
     first_.add_gradient(plan_, inputs(round_), scratch + kFirstSlopes, kScratchStride);
-    TICK(8)
     __syncthreads();  // nobody still reads the samples, the scratch or the exchanged slopes
     if (threadIdx.x >= kThreads - kBlocks) control().chunk_done.arrive_in(threadIdx.x % kBlocks);
-    TICK(12)
   }
 
   // Phases 1 to 3, for this warp's tile.
   __device__ void forward_tile(Hidden<kFirst>& first, Hidden<kSecondOrOne>& second) {
-    const int tile = warp_index();
-    std::uint8_t* own = at(plan_.scratch + tile * kScratchStride);
+    const int tile = thread_.warp;
+    const int own = plan_.scratch + tile * kScratchStride;
 #pragma unroll
     for (int p = 0; p < kFirst; ++p) {
       first.activate(plan_.first, p, add_parts<kWarps>(own + p * kTileBytes, kFirst * kTileBytes),
                      FirstLayer<kFirst>::sum_scale(plan_), control().first_biases);
     }
     if constexpr (kDeep) {
-      std::uint8_t* parts = at(plan_.hidden_exchange + tile * kExchangeStride);
+      const int parts = plan_.hidden_exchange + tile * kExchangeStride;
       if (round_ > 0) control().chunk_done.await(round_ - 1);  // the receivers' buffer held slopes until then
       second_.forward(first.values, nullptr, [&](int panel, Word upper, Word lower) {
         cuda::send(panel % kBlocks,
-                   parts + (panel / kBlocks * kBlocks + rank()) * kTileBytes + cuda::lane_index() * 8,
+                   at(parts + (panel / kBlocks * kBlocks + rank()) * kTileBytes + cuda::lane_index() * 8),
                    {upper, lower}, control().hidden_parts);
       });
       control().hidden_parts.await(round_);
@@ -381,16 +355,16 @@ class Block {
                         control().second_biases);
       }
     }
-    TICK(3)
-    last_.forward(kDeep ? second.values : first.values, control().last_biases,
-                  [&](int panel, Word upper, Word lower) {
-                    Word* place = &word_of(at(plan_.logit_parts + (panel * kBlocks + rank()) * kMatrixBytes));
-                    cuda::send(2 * tile, place, {upper}, control().logit_parts);
-                    cuda::send(2 * tile + 1, place, {lower}, control().logit_parts);
-                  });
+    last_.forward(
+        kDeep ? second.values : first.values, control().last_biases, [&](int panel, Word upper, Word lower) {
+          Word* place = &word_of(
+              at(plan_.logit_parts + (panel / 2 * kBlocks + rank()) * kTileBytes + panel % 2 * kMatrixBytes));
+          cuda::send(2 * tile, place, {upper}, control().logit_parts);
+          cuda::send(2 * tile + 1, place, {lower}, control().logit_parts);
+        });
     __syncwarp();  // every lane has read the parts that these overwrite
-    first.store(own + kFirstValues);
-    if constexpr (kDeep) second.store(own + kSecondValues);
+    first.store(at(own + kFirstValues));
+    if constexpr (kDeep) second.store(at(own + kSecondValues));
   }
 
   // Phase 4. Lane (g, t) has row g, and in each panel the outputs 2t and 2t + 1.
@@ -409,18 +383,17 @@ class Block {
     for (int i = 0; i < kValues; ++i) target[i] = (*targets(round_, i / 2))[i % 2];
 
     control().logit_parts.await(round_);
-    TICK(10)
     float logit[kValues];
 #pragma unroll
-    for (int p = 0; p < kPanels; ++p) {
-      Pair sums[2] = {};
+    for (int p = 0; p < kPanels; p += 2) {
+      Quad sums[2] = {};
 #pragma unroll
-      for (int block = 0; block < kBlocks; ++block) {
-        const Word part = word_of(at(plan_.logit_parts + (p * kBlocks + block) * kMatrixBytes));
-        sums[block % 2] += Pair{low_of(part), high_of(part)};
+      for (int block = 0; block < kBlocks; block += 2) {
+        add_halves(sums[block / 2 % 2],
+                   thread_.load_four(plan_.logit_parts + (p / 2 * kBlocks + block) * kTileBytes));
       }
-      logit[2 * p] = sums[0][0] + sums[1][0];
-      logit[2 * p + 1] = sums[0][1] + sums[1][1];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) logit[2 * p + i] = sums[0][i] + sums[1][i];
     }
     float largest = -INFINITY;
 #pragma unroll
@@ -432,8 +405,9 @@ class Block {
     for (int i = 0; i < kValues; ++i)
       total += exponential[i] = output(i) < outputs ? __expf(logit[i] - largest) : 0.0F;
     total = across_row(total, add);
+    const float inverse = __fdividef(1, total);
     const auto slope_of = [&](int i) {
-      const float prediction = cross_entropy ? __fdividef(exponential[i], total) : logit[i];
+      const float prediction = cross_entropy ? exponential[i] * inverse : logit[i];
       return position < chunk.end && output(i) < outputs ? (prediction - target[i]) * share : 0.0F;
     };
 #pragma unroll
@@ -463,18 +437,22 @@ class Block {
 
   // Phase 5, for this warp's tile.
   __device__ void backward_tile(const Hidden<kFirst>& first, const Hidden<kSecondOrOne>& second) const {
-    const int tile = warp_index();
-    const std::uint8_t* logit_slopes = at(plan_.logit_slopes + tile * plan_.output_panels * kTileBytes);
+    const int tile = thread_.warp;
+    const int logit_slopes = plan_.logit_slopes + tile * plan_.output_panels * kTileBytes;
     Quad dy[kFirst] = {};
     if constexpr (kDeep) {
-      std::uint8_t* slopes = at(plan_.hidden_exchange + tile * kExchangeStride);
+      const int slopes = plan_.hidden_exchange + tile * kExchangeStride;
       Quad second_dy[kSecond] = {};
       last_.backward(logit_slopes, second_dy);
       const Hidden<kSecond> own = second.backward(plan_.second, second_dy, 1);
-#pragma unroll
-      for (int i = 0; i < 2 * kSecond; ++i) {
-        broadcast(own.values[i], slopes + (i / 2 * kBlocks + rank()) * kTileBytes + i % 2 * kMatrixBytes,
-                  control().hidden_slopes);
+      // Sixteen copies of this much would crowd the links between the blocks. One trip through L2 is quicker.
+      std::uint8_t* relay = task_.relay + (rank() * kWarps + tile) * 2 * kTileBytes;
+      own.store(relay);
+      cuda::fence_global_for_copy_engine();
+      __syncwarp();  // every lane's part is in L2
+      if (const int p = cuda::lane_index(); p < kSecond) {
+        cuda::multicast(at(slopes + (p * kBlocks + rank()) * kTileBytes), relay + p * kTileBytes, kTileBytes,
+                        control().hidden_slopes, kAllBlocks);
       }
       control().hidden_slopes.await(round_);
       second_.backward(slopes, dy);
@@ -487,15 +465,12 @@ class Block {
 
   const Task& task_;
   const Plan& plan_;
+  Thread thread_;
   FirstLayer<kFirst> first_;
-  SplitLayer<kFirst, kSecondOrOne> second_;
-  SplitLayer<kLastInputs, 1> last_;
+  SplitLayer<kFirst, kBlocks * kSecondOrOne, 32> second_;
+  SplitLayer<kLastInputs, kMostOutputs / kPanel, 40> last_;
   Biases biases_;
   int round_ = 0;  // chunks so far
-#ifdef NNL_CLOCKS
-  unsigned ticks[13] = {};
-  unsigned last_tick = clock();
-#endif
 };
 
 template <int kFirst, int kSecond>
@@ -522,14 +497,9 @@ __global__ void store_inputs_kernel(Samples samples, int row_bytes, std::uint8_t
 }
 
 auto kernel_for(const Plan& plan) {
-#ifdef NNL_CLOCKS
-  return plan.second_panels ? train_kernel<2, 1> : train_kernel<1, 0>;
-#else
-
   constexpr void (*kKernels[2][3])(Task) = {{train_kernel<1, 0>, train_kernel<1, 1>, train_kernel<1, 2>},
                                             {train_kernel<2, 0>, train_kernel<2, 1>, train_kernel<2, 2>}};
   return kKernels[plan.first_panels - 1][plan.second_panels];
-#endif
 }
 
 }  // namespace

@@ -5,6 +5,10 @@
 
 namespace nnladder::v4::mlp {
 
+constexpr std::size_t kMomentFloats = std::size_t{2} * kMostPairs * kBlocks * kThreads;
+
+constexpr std::size_t kRelayBytes = std::size_t{2} * kBlocks * kWarps * kTileBytes;
+
 // One launch: any number of consecutive steps.
 struct Task {
   Plan plan;
@@ -16,6 +20,8 @@ struct Task {
   Loss loss;
   const StepRates<float>* rates;  // [step]
   Score* scores;                  // [sample]
+  float* moments;                 // room for kMomentFloats a moment
+  std::uint8_t* relay;            // room for kRelayBytes
 };
 
 // inputs[count][plan.row_bytes], from samples in device memory.

@@ -13,67 +13,90 @@ using Pair = cuda::Pack<float, 2>;
 __device__ inline int rank() { return static_cast<int>(blockIdx.x); }
 __device__ inline int first_unit_of(int own_panel) { return (own_panel * kBlocks + rank()) * kPanel; }
 
-// This lane's row of four matrices that follow each other in shared memory.
-template <bool kTranspose = false>
-__device__ Matrices load_four(const std::uint8_t* first) {
-  return load_matrices<kTranspose>(first + cuda::lane_index() * 16);
-}
+// What the compiler would otherwise work out again and again.
+struct Thread {
+  int warp = uniform_warp_index();
+  std::uint32_t base = cuda::dynamic_shared_address();
+  std::uint32_t own_row = base + cuda::lane_index() * 16;
+
+  // Four matrices that follow each other in shared memory.
+  template <bool kTranspose = false>
+  __device__ Matrices load_four(int offset) const {
+    return load_matrices<kTranspose>(own_row + offset);
+  }
+};
+
+__device__ inline std::uint8_t* at(int offset) { return cuda::dynamic_shared<std::uint8_t>() + offset; }
 
 // This lane's word of a matrix in shared memory.
 __device__ inline Word& word_of(std::uint8_t* matrix) {
   return reinterpret_cast<Word*>(matrix)[cuda::lane_index()];
 }
 
-// kCount pairs of parameters that one thread owns. `place(i)` gives a pair's offset in the Layout, or -1 for
-// one beyond the layer's edge, which stays zero. The optimizer's state stays in global memory (in L2).
-template <int kCount>
+// kCount pairs of parameters that one thread owns, the first of which is its pair number kSlot. `place(i)`
+// gives a pair's offset in the Layout, or -1 for one beyond the layer's edge, whose gradient must always be
+// zero. The optimizer's state stays in L2, for the launch in an order that needs no address arithmetic.
+template <int kCount, int kSlot>
 struct Owned {
+  static_assert(kSlot + kCount <= kMostPairs);
   Pair weights[kCount];
 
   template <class Place>
-  __device__ void load(const Parameters<Bf16>& all, const Place& place) {
+  __device__ void load(const Task& task, const Place& place) {
+    const cuda::DeviceState<float>& master = task.parameters.master;
+    const auto pair = [&](const float* all, int i) {
+      return place(i) >= 0 ? cuda::load<2>(all + place(i)) : Pair{};
+    };
 #pragma unroll
-    for (int i = 0; i < kCount; ++i)
-      weights[i] = place(i) >= 0 ? cuda::load<2>(all.master.parameters + place(i)) : Pair{};
+    for (int i = 0; i < kCount; ++i) weights[i] = pair(master.parameters, i);
+    for (int which = 0; which < task.parameters.rule.moments; ++which) {
+      for (int i = 0; i < kCount; ++i)
+        moment(task, which, i) = pair(which == 0 ? master.first : master.second, i);
+    }
   }
 
   template <class Place>
-  __device__ void store(const Parameters<Bf16>& all, const Place& place) const {
+  __device__ void store(const Task& task, const Place& place) const {
+    const cuda::DeviceState<float>& master = task.parameters.master;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       if (place(i) < 0) continue;
-      cuda::store(all.master.parameters + place(i), weights[i]);
-      cuda::store(all.operands + place(i), weights[i].template as<Bf16>());
+      cuda::store(master.parameters + place(i), weights[i]);
+      cuda::store(task.parameters.operands + place(i), weights[i].template as<Bf16>());
+    }
+    for (int which = 0; which < task.parameters.rule.moments; ++which) {
+      for (int i = 0; i < kCount; ++i) {
+        if (place(i) >= 0)
+          cuda::store((which == 0 ? master.first : master.second) + place(i), moment(task, which, i));
+      }
     }
   }
 
-  template <int kMoments, class Place, class Gradient>
-  __device__ void update(const Parameters<Bf16>& all, const StepRates<float>& rates, const Place& place,
-                         const Gradient& gradient) {
-    constexpr int kInFlight = kCount < 16 / (kMoments == 2 ? 2 : 1) ? kCount : 16 / (kMoments == 2 ? 2 : 1);
+  template <int kMoments, class Gradient>
+  __device__ void update(const Task& task, const StepRates<float>& rates, const Gradient& gradient) {
+    constexpr int kMostInFlight = kMoments == 2 ? 8 : 16;
+    constexpr int kInFlight = kCount < kMostInFlight ? kCount : kMostInFlight;
 #pragma unroll
     for (int start = 0; start < kCount; start += kInFlight) {
-      Pair first[kInFlight] = {};
-      Pair second[kInFlight] = {};
+      Pair moments[kInFlight][2] = {};
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        if (kMoments >= 1 && place(start + i) >= 0)
-          first[i] = cuda::load<2>(all.master.first + place(start + i));
-        if (kMoments >= 2 && place(start + i) >= 0)
-          second[i] = cuda::load<2>(all.master.second + place(start + i));
+      for (int i = 0; i < kInFlight * kMoments; ++i)
+        moments[i % kInFlight][i / kInFlight] = moment(task, i / kInFlight, start + i % kInFlight);
+#pragma unroll
+      for (int i = 0; i < 2 * kInFlight; ++i) {
+        task.parameters.rule.apply<kMoments>(rates, gradient(start + i / 2, i % 2),
+                                             weights[start + i / 2][i % 2], moments[i / 2][0][i % 2],
+                                             moments[i / 2][1][i % 2]);
       }
 #pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const bool exists = place(start + i) >= 0;
-#pragma unroll
-        for (int j = 0; j < 2; ++j) {
-          all.rule.apply<kMoments>(rates, exists ? gradient(start + i, j) : 0.0F, weights[start + i][j],
-                                   first[i][j], second[i][j]);
-        }
-        if (kMoments >= 1 && exists) cuda::store(all.master.first + place(start + i), first[i]);
-        if (kMoments >= 2 && exists) cuda::store(all.master.second + place(start + i), second[i]);
-      }
+      for (int i = 0; i < kInFlight * kMoments; ++i)
+        moment(task, i / kInFlight, start + i % kInFlight) = moments[i % kInFlight][i / kInFlight];
     }
+  }
+
+  __device__ static Pair& moment(const Task& task, int which, int i) {
+    return (reinterpret_cast<Pair*>(task.moments) +
+            cuda::thread_index())[(which * kMostPairs + kSlot + i) * kBlocks * kThreads];
   }
 };
 
@@ -89,54 +112,91 @@ class FirstLayer {
   __device__ static float operand_scale(const Plan& plan) { return plan.bytes ? 0x1p90F : 1.0F; }
   __device__ static float sum_scale(const Plan& plan) { return plan.bytes ? 0x1p43F / 255 : 1.0F; }
 
-  __device__ void load(const Task& task) { owned_.load(task.parameters, Place{task.plan.first}); }
-  __device__ void store(const Task& task) const { owned_.store(task.parameters, Place{task.plan.first}); }
+  __device__ explicit FirstLayer(const Thread& thread) : thread_(thread) {}
+
+  __device__ void load(const Task& task) { owned_.load(task, Place{task.plan.first, thread_.warp}); }
+  __device__ void store(const Task& task) const { owned_.store(task, Place{task.plan.first, thread_.warp}); }
 
   // Leaves this warp's share of each tile's sums in scratch[tile][warp][panel], a lane's two words together.
-  __device__ void forward(const Plan& plan, const std::uint8_t* inputs, std::uint8_t* scratch) const {
-    specialize(plan, [&]<int kHalves, bool kBytes>() {
+  __device__ void forward(const Plan& plan, int inputs) const {
+    auto* shares =
+        reinterpret_cast<cuda::Pack<Word, 2>*>(at(plan.scratch + thread_.warp * kPanels * kTileBytes)) +
+        cuda::lane_index();
+    specialize(plan, [&]<int kGroups, bool kBytes>() {
       // A gradient arrives as [input][unit]; the forward product wants [unit][input].
-      Word b[kHalves + 1][kPanels][2];
+      Word b[2 * kGroups + 1][kPanels][2];
       const float scale = operand_scale(plan);
 #pragma unroll
-      for (int i = 0; i < kHalves * kPanels; ++i) {
+      for (int i = 0; i < 2 * kGroups * kPanels; ++i) {
 #pragma unroll
         for (int odd = 0; odd < 2; ++odd) {
           b[i / kPanels][i % kPanels][odd] = cuda::transpose_matrix(
               pack_pair(owned_.weights[2 * i][odd] * scale, owned_.weights[2 * i + 1][odd] * scale));
         }
       }
-#pragma unroll 2
-      for (int tile = 0; tile < plan.tiles; ++tile) {
-        Quad sums[2][kPanels] = {};  // two chains, to halve the wait for each product's result
-        for_each_half<kHalves, kBytes, false>(plan, inputs, tile, [&](int half, const Matrices& x) {
+      // Several tiles at once make four chains of products, so that none waits for its last result.
+      const auto tiles_from = [&]<int kTogether>(int first) {
+        Quad sums[kTogether][kPanels] = {};
+        Group<kBytes, false> groups[2][kTogether];
 #pragma unroll
-          for (int p = 0; p < kPanels; ++p) multiply_add(sums[half % 2][p], x, b[half][p][0], b[half][p][1]);
-        });
+        for (int group = 0; group <= kGroups; ++group) {
 #pragma unroll
-        for (int p = 0; p < kPanels; ++p) {
-          const Quad& sum = sums[0][p] += sums[1][p];
-          auto* share =
-              reinterpret_cast<Word*>(scratch + ((tile * kWarps + warp_index()) * kPanels + p) * kTileBytes);
-          cuda::store(share + 2 * cuda::lane_index(),
-                      cuda::Pack<Word, 2>{pack_pair(sum[0], sum[1]), pack_pair(sum[2], sum[3])});
+          for (int i = 0; i < kTogether && group < kGroups; ++i)
+            groups[group % 2][i].load(row_of<kBytes>(plan, inputs, first + i), group);
+#pragma unroll
+          for (int half = 2 * group - 2; half < 2 * group && group > 0; ++half) {
+            if (half == 2 * kGroups - 1 && !has_half(plan, half)) continue;
+#pragma unroll
+            for (int i = 0; i < kTogether; ++i) {
+              const Matrices x = groups[(group + 1) % 2][i].half(half % 2);
+#pragma unroll
+              for (int p = 0; p < kPanels; ++p) multiply_add(sums[i][p], x, b[half][p][0], b[half][p][1]);
+            }
+          }
         }
-      }
+#pragma unroll
+        for (int i = 0; i < kTogether * kPanels; ++i) {
+          const Quad& sum = sums[i / kPanels][i % kPanels];
+          const int tile = first + i / kPanels;
+          if (tile < plan.tiles)
+            shares[(tile * kWarps * kPanels + i % kPanels) * cuda::kWarp] = {pack_pair(sum[0], sum[1]),
+                                                                             pack_pair(sum[2], sum[3])};
+        }
+      };
+      constexpr int kMostTogether = 4 / kPanels;
+      int first = 0;
+#pragma unroll 1
+      for (; first + kMostTogether / 2 < plan.tiles; first += kMostTogether)
+        tiles_from.template operator()<kMostTogether>(first);
+      if (first < plan.tiles) tiles_from.template operator()<kMostTogether / 2>(first);
     });
   }
 
   // `slopes` is [tile][panel], `stride` bytes a tile, and carries operand_scale.
-  __device__ void add_gradient(const Plan& plan, const std::uint8_t* inputs, const std::uint8_t* slopes,
-                               int stride) {
-    specialize(plan, [&]<int kHalves, bool kBytes>() {
-#pragma unroll 2
-      for (int tile = 0; tile < plan.tiles; ++tile) {
-        const Matrices dz = load_four<true>(slopes + tile * stride);
-        for_each_half<kHalves, kBytes, true>(plan, inputs, tile, [&](int half, const Matrices& x) {
+  __device__ void add_gradient(const Plan& plan, int inputs, int slopes, int stride) {
+    specialize(plan, [&]<int kGroups, bool kBytes>() {
+      // Each group's registers are loaded for the next tile as soon as this one has used them.
+      Group<kBytes, true> groups[kGroups + 1];
+      Matrices next_dz = thread_.load_four<true>(slopes);
 #pragma unroll
-          for (int p = 0; p < kPanels; ++p)
-            multiply_add(gradients_[half * kPanels + p], x, dz[2 * p], dz[2 * p + 1]);
-        });
+      for (int group = 0; group < kGroups; ++group)
+        groups[group].load(row_of<kBytes>(plan, inputs, 0), group);
+#pragma unroll 1
+      for (int next = 1; next <= plan.tiles; ++next) {
+        const Matrices dz = next_dz;
+        const std::uint32_t row = row_of<kBytes>(plan, inputs, next);
+        next_dz = thread_.load_four<true>(slopes + min(next, plan.tiles - 1) * stride);
+#pragma unroll
+        for (int group = 0; group < kGroups; ++group) {
+          const Matrices x[2] = {groups[group].half(0), groups[group].half(1)};
+          groups[group].load(row, group);
+#pragma unroll
+          for (int i = 0; i < 2 * kPanels; ++i) {
+            if (group == kGroups - 1 && i >= kPanels && !has_half(plan, 2 * group + 1)) continue;
+            multiply_add(gradients_[2 * group * kPanels + i], x[i / kPanels], dz[i % kPanels * 2],
+                         dz[i % kPanels * 2 + 1]);
+          }
+        }
       }
     });
   }
@@ -144,9 +204,9 @@ class FirstLayer {
   template <int kMoments>
   __device__ void update(const Task& task, const StepRates<float>& rates) {
     const float scale = sum_scale(task.plan);
-    owned_.template update<kMoments>(task.parameters, rates, Place{task.plan.first}, [&](int i, int odd) {
-      return gradients_[i / 2][2 * odd + i % 2] * scale;
-    });
+
+    owned_.template update<kMoments>(
+        task, rates, [&](int i, int odd) { return gradients_[i / 2][2 * odd + i % 2] * scale; });
 #pragma unroll
     for (int i = 0; i < kFragments; ++i) gradients_[i] = {};
   }
@@ -154,84 +214,95 @@ class FirstLayer {
  private:
   static constexpr int kFragments = 2 * kMostGroups * kPanels;  // [half][panel]
 
+  __device__ static int first_input(int half, int warp) {
+    return (half / 2 * kWarps + warp) * kGroup + half % 2 * 16;
+  }
+
+  __device__ bool has_half(const Plan& plan, int half) const {
+    return first_input(half, thread_.warp) < plan.first.depth;
+  }
+
   // Pair 2f + i of fragment f: unit 2t + i, inputs 2g and 2g + 1.
   struct Place {
     const Dense& layer;
+    int warp;
 
     __device__ int operator()(int pair) const {
-      const int half = pair / 2 / kPanels;
       const int unit = first_unit_of(pair / 2 % kPanels) + 2 * lane_t() + pair % 2;
-      const int input = (half / 2 * kWarps + warp_index()) * kGroup + half % 2 * 16 + 2 * lane_g();
+      const int input = first_input(pair / 2 / kPanels, warp) + 2 * lane_g();
       return unit < layer.pitch && input < layer.depth ? layer.weights + unit * layer.depth + input : -1;
     }
   };
 
-  // Calls work<halves that this warp has, samples are bytes>(), so that its loops have no branches inside.
-  template <int kGroups = kMostGroups, class Work>
-  __device__ static void specialize(const Plan& plan, const Work& work) {
-    if constexpr (kGroups > 0) {
-      if (((kGroups - 1) * kWarps + warp_index()) * kGroup >= plan.first.depth)
-        return specialize<kGroups - 1>(plan, work);
-    }
-    plan.bytes ? work.template operator()<2 * kGroups, true>()
-               : work.template operator()<2 * kGroups, false>();
-  }
+  // A tile's 16 x 32 inputs.
+  template <bool kBytes, bool kTranspose>
+  struct Group {
+    Matrices raw[kBytes ? 1 : 2];
 
-  // Calls visit(half, x) with a tile's 16 x 16 inputs as operand a: the even inputs, then the odd ones.
-  template <int kHalves, bool kBytes, bool kTranspose, class Visit>
-  __device__ static void for_each_half(const Plan& plan, const std::uint8_t* inputs, int tile,
-                                       const Visit& visit) {
-    constexpr int kGroupBytes = kBytes ? kGroup : 2 * kGroup;
-    const int row = min(tile * kTileRows + cuda::lane_index() % 16, plan.chunk_rows - 1);
-    const std::uint8_t* own =
-        inputs + row * plan.row_bytes + warp_index() * kGroupBytes + cuda::lane_index() / 16 * 16;
-    const auto ordered = [](Word top_even, Word bottom_even, Word top_odd, Word bottom_odd) {
-      return kTranspose ? Matrices{top_even, top_odd, bottom_even, bottom_odd}
-                        : Matrices{top_even, bottom_even, top_odd, bottom_odd};
-    };
-    Matrices raw[kHalves + 1];
+    __device__ void load(std::uint32_t row, int group) {
 #pragma unroll
-    for (int half = 0; half < kHalves; half += kBytes ? 2 : 1) {
-      raw[half] = load_matrices<kTranspose>(own + half / 2 * kWarps * kGroupBytes + half % 2 * 32);
+      for (int i = 0; i < (kBytes ? 1 : 2); ++i)
+        raw[i] = load_matrices<kTranspose>(row + group * kWarps * kGroup * (kBytes ? 1 : 2) + 32 * i);
     }
-#pragma unroll
-    for (int half = 0; half < kHalves; ++half) {
+
+    // As operand a: the even inputs, then the odd ones.
+    __device__ Matrices half(int i) const {
+      Matrices x = raw[kBytes ? 0 : i];
       if constexpr (kBytes) {
-        const Word top = raw[half / 2 * 2][half % 2 * 2];
-        const Word bottom = raw[half / 2 * 2][half % 2 * 2 + 1];
-        visit(half, ordered(top & 0x00ff00ffU, bottom & 0x00ff00ffU, __byte_perm(top, 0, 0x4341),
-                            __byte_perm(bottom, 0, 0x4341)));
-      } else {
-        visit(half, ordered(raw[half][0], raw[half][1], raw[half][2], raw[half][3]));
+        x = {x[2 * i] & 0x00ff00ffU, x[2 * i + 1] & 0x00ff00ffU, __byte_perm(x[2 * i], 0, 0x4341),
+             __byte_perm(x[2 * i + 1], 0, 0x4341)};
       }
+      return kTranspose ? Matrices{x[0], x[2], x[1], x[3]} : x;
     }
+  };
+
+  // This lane's row of this warp's first group. Rows beyond the chunk's room repeat the last.
+  template <bool kBytes>
+  __device__ std::uint32_t row_of(const Plan& plan, int inputs, int tile) const {
+    const int row = min(tile * kTileRows + cuda::lane_index() % 16, plan.chunk_rows - 1);
+    return row * plan.row_bytes +
+           (thread_.base + inputs + thread_.warp * kGroup * (kBytes ? 1 : 2) + cuda::lane_index() / 16 * 16);
   }
 
-  Owned<2 * kFragments> owned_;
+  // Calls work<groups that this warp has, samples are bytes>(), so that its loops have no branches inside.
+  template <int kGroups = kMostGroups, class Work>
+  __device__ void specialize(const Plan& plan, const Work& work) const {
+    if constexpr (kGroups > 0) {
+      if (!has_half(plan, 2 * (kGroups - 1))) return specialize<kGroups - 1>(plan, work);
+    }
+    plan.bytes ? work.template operator()<kGroups, true>() : work.template operator()<kGroups, false>();
+  }
+
+  Thread thread_;
+  Owned<2 * kFragments, 0> owned_;
   Quad gradients_[kFragments] = {};
 };
 
 // A later layer. A block has the weights that lead from its own kPanels panels of the layer before to all of
 // this layer's units, so it gives a part of every sum and needs every slope. A warp owns the master weights
 // of up to kRounds pairs of output panels; `shared` is the BF16 copy, [output panel][2] matrices.
-template <int kPanels, int kRounds>
+template <int kPanels, int kMostOutputPanels, int kSlot>
 class SplitLayer {
+  static constexpr int kRounds = ceil_div(kMostOutputPanels / 2, kWarps);
+
  public:
-  __device__ SplitLayer(const Dense& layer, int output_panels, std::uint8_t* shared)
-      : layer_(layer), pairs_(output_panels / 2), shared_(shared) {}
+  __device__ SplitLayer(const Thread& thread, const Dense& layer, int output_panels, int shared)
+      : thread_(thread), layer_(layer), pairs_(output_panels / 2), shared_(shared) {}
 
   __device__ void load(const Task& task) {
-    owned_.load(task.parameters, Place{layer_});
+    owned_.load(task, Place{*this});
     publish();
   }
-  __device__ void store(const Task& task) const { owned_.store(task.parameters, Place{layer_}); }
+  __device__ void store(const Task& task) const { owned_.store(task, Place{*this}); }
 
   // Calls deliver(output panel, words of the upper and lower eight rows) with this block's part of the sums.
   template <class Deliver>
   __device__ void forward(const Matrices& x, const float* biases, const Deliver& deliver) const {
-#pragma unroll 4
-    for (int pair = 0; pair < pairs_; ++pair) {
-      const Matrices w = load_four(shared_ + pair * 4 * kMatrixBytes);
+    for_each_pair([&](int turn) {
+      // Senders start at different receivers, or they would all queue at the same one.
+      const int pair =
+          kMostOutputPanels > 4 ? (turn + rank() / 2 + thread_.warp) % (kMostOutputPanels / 2) : turn;
+      const Matrices w = thread_.load_four(shared_ + pair * 4 * kMatrixBytes);
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
         const Pair bias =
@@ -240,30 +311,29 @@ class SplitLayer {
         multiply_add(sums, x, w[2 * i], w[2 * i + 1]);
         deliver(2 * pair + i, pack_pair(sums[0], sums[1]), pack_pair(sums[2], sums[3]));
       }
-    }
+    });
   }
 
   // The gradient by this block's own inputs, for one tile. `slopes` is that tile's [output panel].
-  __device__ void backward(const std::uint8_t* slopes, Quad (&dx)[kPanels]) const {
-#pragma unroll 4
-    for (int pair = 0; pair < pairs_; ++pair) {
-      const Matrices dz = load_four(slopes + pair * 2 * kTileBytes);
-      const Matrices w = load_four<true>(shared_ + pair * 4 * kMatrixBytes);
+  __device__ void backward(int slopes, Quad (&dx)[kPanels]) const {
+    for_each_pair([&](int pair) {
+      const Matrices dz = thread_.load_four(slopes + pair * 2 * kTileBytes);
+      const Matrices w = thread_.load_four<true>(shared_ + pair * 4 * kMatrixBytes);
 #pragma unroll
       for (int p = 0; p < kPanels; ++p) multiply_add(dx[p], dz, w[p], w[2 + p]);
-    }
+    });
   }
 
   // `slopes` is [tile][output panel]; `inputs` is [tile][panel], `stride` bytes a tile.
-  __device__ void add_gradient(int tiles, const std::uint8_t* slopes, const std::uint8_t* inputs,
-                               int stride) {
+  __device__ void add_gradient(int tiles, int slopes, int inputs, int stride) {
 #pragma unroll
     for (int round = 0; round < kRounds; ++round) {
       if (own_pair(round) >= pairs_) continue;
 #pragma unroll 4
       for (int tile = 0; tile < tiles; ++tile) {
-        const Matrices dz = load_four<true>(slopes + (tile * pairs_ + own_pair(round)) * 2 * kTileBytes);
-        const Matrices x = load_four<true>(inputs + tile * stride);
+        const Matrices dz =
+            thread_.load_four<true>(slopes + (tile * pairs_ + own_pair(round)) * 2 * kTileBytes);
+        const Matrices x = thread_.load_four<true>(inputs + tile * stride);
 #pragma unroll
         for (int p = 0; p < kPanels; ++p) {
           multiply_add(gradients_[round * kPanels + p], {dz[0], dz[2], dz[1], dz[3]}, x[2 * p], x[2 * p + 1]);
@@ -275,7 +345,7 @@ class SplitLayer {
   template <int kMoments>
   __device__ void update(const Task& task, const StepRates<float>& rates) {
     if (own_pair(0) >= pairs_) return;
-    owned_.template update<kMoments>(task.parameters, rates, Place{layer_},
+    owned_.template update<kMoments>(task, rates,
                                      [&](int i, int j) { return gradients_[i / 2][i % 2 * 2 + j]; });
 #pragma unroll
     for (int i = 0; i < kFragments; ++i) gradients_[i] = {};
@@ -285,16 +355,26 @@ class SplitLayer {
  private:
   static constexpr int kFragments = kRounds * kPanels;
 
+  // A hidden layer always has all its panels; the last layer has two or four.
+  template <class Visit>
+  __device__ void for_each_pair(const Visit& visit) const {
+#pragma unroll
+    for (int pair = 0; pair < kMostOutputPanels / 2; ++pair) {
+      if (kMostOutputPanels > 4 || pair == 0 || pair < pairs_) visit(pair);
+    }
+  }
+
   // Counted from the last warp, because the first ones may have a group of inputs more.
-  __device__ static int own_pair(int round) { return round * kWarps + kWarps - 1 - warp_index(); }
-  __device__ static int output_panel(int pair) { return 2 * own_pair(pair / 2 / kPanels) + pair % 2; }
+  __device__ int own_pair(int round) const { return round * kWarps + kWarps - 1 - thread_.warp; }
+  __device__ int output_panel(int pair) const { return 2 * own_pair(pair / 2 / kPanels) + pair % 2; }
 
   // Pair 2f + i of fragment f: unit g of output panel i, inputs 2t and 2t + 1.
   struct Place {
-    const Dense& layer;
+    const SplitLayer& owner;
 
     __device__ int operator()(int pair) const {
-      const int unit = output_panel(pair) * kPanel + lane_g();
+      const Dense& layer = owner.layer_;
+      const int unit = owner.output_panel(pair) * kPanel + lane_g();
       const int input = first_unit_of(pair / 2 % kPanels) + 2 * lane_t();
       return unit < layer.pitch && input < layer.depth ? layer.weights + unit * layer.depth + input : -1;
     }
@@ -304,15 +384,16 @@ class SplitLayer {
 #pragma unroll
     for (int i = 0; i < 2 * kFragments; ++i) {
       if (output_panel(i) >= 2 * pairs_) continue;
-      word_of(shared_ + (2 * output_panel(i) + i / 2 % kPanels) * kMatrixBytes) =
+      word_of(at(shared_ + (2 * output_panel(i) + i / 2 % kPanels) * kMatrixBytes)) =
           pack_pair(owned_.weights[i][0], owned_.weights[i][1]);
     }
   }
 
+  Thread thread_;
   const Dense& layer_;
   int pairs_;
-  std::uint8_t* shared_;
-  Owned<2 * kFragments> owned_;
+  int shared_;
+  Owned<2 * kFragments, kSlot> owned_;
   Quad gradients_[kFragments] = {};
 };
 
@@ -332,19 +413,19 @@ class Biases {
   __device__ explicit Biases(const BiasShare& share) : share_(share) {}
 
   __device__ void load(const Task& task) {
-    owned_.load(task.parameters, [&](int) { return share_.place; });
+    owned_.load(task, [&](int) { return share_.place; });
     publish();
   }
   __device__ void store(const Task& task) const {
-    owned_.store(task.parameters, [&](int) { return share_.place; });
+    owned_.store(task, [&](int) { return share_.place; });
   }
 
   // Sums over rows are a product with ones.
-  __device__ void add_gradient(int tiles, const std::uint8_t* shared) {
+  __device__ void add_gradient(int tiles, const Thread& thread) {
     if (share_.panels == 0) return;
     const int lane = cuda::lane_index();
-    const std::uint8_t* row =
-        shared + share_.slopes + min(lane / 16, share_.panels - 1) * share_.panel_stride + lane % 16 * 16;
+    const std::uint32_t row = thread.base + share_.slopes +
+                              min(lane / 16, share_.panels - 1) * share_.panel_stride + lane % 16 * 16;
     Quad sums[2] = {};
 #pragma unroll 4
     for (int tile = 0; tile < tiles; ++tile) {
@@ -360,9 +441,7 @@ class Biases {
   template <int kMoments>
   __device__ void update(const Task& task, const StepRates<float>& rates) {
     if (share_.panels == 0) return;
-    owned_.update<kMoments>(
-        task.parameters, rates, [&](int) { return share_.place; },
-        [&](int, int j) { return gradient_[j] * share_.scale; });
+    owned_.update<kMoments>(task, rates, [&](int, int j) { return gradient_[j] * share_.scale; });
     gradient_ = {};
     publish();
   }
@@ -373,7 +452,7 @@ class Biases {
   }
 
   BiasShare share_;
-  Owned<1> owned_;
+  Owned<1, kMostPairs - 1> owned_;
   Pair gradient_{};
 };
 

@@ -11,6 +11,9 @@ namespace nnladder::v4::mlp {
 
 constexpr int kBlocks = 16;
 constexpr int kWarps = 8;
+constexpr int kThreads = kWarps * 32;
+constexpr int kMostPairs =
+    45;  // of parameters, a thread: 32 in the first layer, 8 and 4 in the others, 1 of biases
 constexpr int kPanel = 8;                     // units; panel p of a hidden layer belongs to block p % kBlocks
 constexpr int kTileRows = 16;                 // samples; tile i of a chunk belongs to warp i
 constexpr int kOwnedRows = 8;                 // samples whose loss a block computes
@@ -50,7 +53,7 @@ struct Plan {
   int inputs = 0;           // [2][chunk_rows][row_bytes]
   int scratch = 0;          // [tiles][kWarps][first_panels] tiles
   int hidden_exchange = 0;  // [tiles][kBlocks * second_panels] tiles
-  int logit_parts = 0;      // [output_panels][kBlocks] matrices
+  int logit_parts = 0;      // [pair of output panels][kBlocks][2] matrices
   int logit_slopes = 0;     // [tiles][output_panels] tiles
   int second_weights = 0;   // [output panel][2] matrices
   int last_weights = 0;

@@ -66,6 +66,12 @@ T __shfl_xor_sync(unsigned, T value, int distance) {
   return shim::from_lane(value, (shim::thread_in_block() % 32) ^ distance);
 }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
+  const std::uint64_t bytes = std::uint64_t{high} << 32U | low;
+  unsigned result = 0;
+  for (unsigned i = 0; i < 4; ++i) result |= (bytes >> 8 * (pattern >> 4 * i & 7U) & 0xffU) << 8 * i;
+  return result;
+}
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 

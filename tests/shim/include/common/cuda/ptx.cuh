@@ -47,6 +47,11 @@ T* dynamic_shared() {
   return static_cast<T*>(shim::dynamic_shared());
 }
 
+inline std::uint32_t shared_address(const void* pointer) {
+  return static_cast<const char*>(pointer) - dynamic_shared<char>();
+}
+inline std::uint32_t dynamic_shared_address() { return 0; }
+
 inline void await_previous_kernel() {}
 
 template <bool kKeepInL1>
@@ -70,10 +75,10 @@ void await_copy_groups() {
 }
 
 template <bool kTranspose>
-void load_matrices(std::uint32_t (&r)[4], const void* row) {
-  if (reinterpret_cast<std::uintptr_t>(row) % 16 != 0) std::abort();
+void load_matrices(std::uint32_t (&r)[4], std::uint32_t row) {
+  if (row % 16 != 0) std::abort();
   shim::Words mine{};
-  std::memcpy(mine.data(), row, 16);
+  std::memcpy(mine.data(), dynamic_shared<char>() + row, 16);
   const auto& rows = shim::exchange(mine);
   const int g = shim::thread_in_block() % 32 / 4;
   const int t = shim::thread_in_block() % 4;
