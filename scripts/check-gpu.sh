@@ -12,10 +12,10 @@ if ! build/nnladder stages --json | grep -q '"stage":"v2.naive"[^}]*"runs_here":
 fi
 
 # The tools slow a launch a hundredfold, so each stage gets the short test that reaches all its kernels,
-# in a process of its own.
+# in a process of its own. Only our kernels are watched: racecheck objects to some inside cuBLAS.
 sanitize() {
   local log
-  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 build/tests/ladder_test \
+  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --kernel-name kns=nnladder build/tests/ladder_test \
     --gtest_filter="*.TakesOneStepThroughEveryKernel/$2" 2>&1); then
     echo "$1 $2: $(tail -n 1 <<<"$log")"
   else

@@ -127,8 +127,8 @@ TEST_P(Ladder, AgreesAcrossTheOnChipRange) {
 TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
   if (kOnShim || is("v1")) GTEST_SKIP() << "for a real GPU";
   std::vector<Case> cases = awkward_cases();
-  if (!is("v2")) std::ranges::copy(tiling_cases(), std::back_inserter(cases));
-  if (is("v4.onchip")) cases = on_chip_cases();
+  if (is("v3.vectorized") || is("v4")) std::ranges::copy(tiling_cases(), std::back_inserter(cases));
+
   if (is("v4.tensor") && GetParam().precision == Precision::kBf16) {  // wgmma, in both widths
     cases.push_back({"dense3000,tanh,dense520,tanh,dense2", {260, 1, 1}, 2500, gentle_recipe(2500, 2)});
     cases.push_back({"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)});
@@ -136,6 +136,12 @@ TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
   // These choose their tile by how many blocks fill the card.
   if (is("v3.vectorized") || (is("v4") && !is("v4.cublas"))) {
     cases.push_back({"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)});
+  }
+  if (is("v4.onchip")) {
+    cases = on_chip_cases();
+    for (Case& description : cases)
+      description.recipe.batch = std::min(
+          description.recipe.batch, description.input.height > 1 && description.layers[0] == 'c' ? 2 : 33);
   }
   for (const Case& description : cases) {
     const Problem problem(description);

@@ -41,7 +41,7 @@ double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t step
 std::optional<Preset> find_preset(std::string_view name) {
   if (name == "mlp") return Preset{"dense128,relu", one_cycle_sgd(3, 128, 0.2)};
   if (name == "mlp-deep") return Preset{"dense256,relu,dense128,relu", one_cycle_sgd(5, 100, 0.1)};
-  if (name == "mlp-wide") return Preset{"dense2048,relu,dense2048,relu", one_cycle_sgd(10, 2048, 0.4)};
+  if (name == "mlp-wide") return Preset{"dense2048,relu,dense2048,relu", one_cycle_sgd(10, 2048, 0.8)};
   if (name == "cnn") {
     return Preset{"conv24k5,pool2,relu,conv32k3,pool2,relu,dense256,relu",
                   one_cycle_adam(2, 256, 0.01, 0.7, 0.9)};
