@@ -3,6 +3,7 @@ project('nnladder', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=0
 
 cpp = meson.get_compiler('cpp')
 root = include_directories('.')
+data_dir = get_option('datadir') / 'nnladder'
 fmt = dependency('fmt')
 json = dependency('nlohmann_json')
 openmp = dependency('openmp')
@@ -52,8 +53,10 @@ subdir('v4_fused_streams')
 
 ladder = declare_dependency(sources: files('app/all_stages.cpp'), compile_args: with_cuda ? ['-DNNL_WITH_CUDA'] : [],
                             dependencies: with_cuda ? [v1, v2, v3, v4] : [v1])
-nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder])
+nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true)
+install_subdir('data/mnist', install_dir: data_dir)
 
+subdir('library')
 subdir('tests')
 subdir('bench')
 

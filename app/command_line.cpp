@@ -8,6 +8,7 @@
 #include <map>
 
 #include "app/commands.hpp"
+#include "app/interrupt.hpp"
 #include "app/output.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+constexpr int kInterrupted = 130;
 
 // Adds flags to one command, under headings. Values are parsed here and not by CLI11, which reads 010 as
 // eight and lets NaN through a range.
@@ -71,6 +73,10 @@ class Flags {
     });
   }
 
+  void arguments(const char* name, std::vector<std::string>& target, const char* help) {
+    command_->add_option(name, target, help);
+  }
+
   void toggle(const char* flag, bool& target, const char* help) {
     command_->add_flag(flag, target, help)->group(heading_);
   }
@@ -97,6 +103,7 @@ class Flags {
 
 constexpr int kMost = 1'000'000'000;
 constexpr double kAny = INFINITY;
+constexpr const char* kLabelHelp = "A table's label column: its name, its number from 1, first or last";
 
 void add_machine_flags(Flags& flags, Options& options) {
   flags.heading("Where it runs");
@@ -112,7 +119,8 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
   const char* swept = with_lists ? "X,..." : "X";
   flags.heading("Data");
   flags.text("--data", "PATH", options.data.path,
-             "mnist (default), or a folder or file of IDX or CIFAR data");
+             "mnist (default), or IDX, CIFAR, CSV or npz data, or a folder a class of pictures");
+  flags.text("--label", "COLUMN", options.data.reading.label, kLabelHelp);
   flags.text("--test-data", "PATH", options.data.test_path,
              "Default: the test split of --data, or a fifth held out");
   flags.whole("--limit", options.limit, 1, kMost, "Use only the first N training samples");
@@ -157,7 +165,28 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
 
   Flags train = command("train", "Train a model and test it", train_command);
   train.text("--save", "FILE", options.save, "Write the trained weights as safetensors");
+  train.text("--checkpoint", "FILE", options.checkpoint,
+             "Write weights and optimizer state after each epoch, and on Ctrl-C");
+  train.text("--resume", "FILE", options.resume, "Go on from a checkpoint, with its model and recipe");
   add_job_flags(train, options);
+
+  const auto add_use_flags = [&](Flags& flags) {
+    flags.text("--weights", "FILE", options.weights, "The trained model");
+    flags.text("--model", "M", options.model, "Its layers, if the file is from PyTorch");
+    flags.text("--label", "COLUMN", options.data.reading.label, kLabelHelp);
+    add_machine_flags(flags, options);
+  };
+  Flags evaluate =
+      command("evaluate", "Score a trained model: accuracy a class, confusion matrix", evaluate_command);
+  evaluate.text("--data", "PATH", options.data.path,
+                "Its test split is scored, or all of it if it has none (mnist)");
+  evaluate.choice("--loss", options.loss, {"cross-entropy", "mse"}, "(cross-entropy)");
+  add_use_flags(evaluate);
+
+  Flags predict = command("predict", "Print a trained model's answers as CSV", predict_command);
+  predict.arguments("INPUT", options.inputs, "Pictures, folders of them, or CSV, IDX or npz files");
+  predict.toggle("--raw", options.raw, "Only resize pictures; do not prepare them as MNIST's digits were");
+  add_use_flags(predict);
 
   command("stages", "List each stage, its idea, and whether it runs here", stages_command)
       .whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
@@ -194,11 +223,15 @@ int run_command_line(int argc, char** argv, const Stages& stages) {
     print_note(message);
     return status;
   };
+  static_cast<void>(
+      std::signal(SIGXFSZ, SIG_IGN));  // a file-size limit then fails a write, as a full disk does
   try {
     parse_and_run(argc, argv, stages);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       return fail("cannot write to standard output", kFailed);
     return 0;
+  } catch (const Interrupted& error) {
+    return fail(error.what(), kInterrupted);
   } catch (const InputError& error) {
     return fail(error.what(), kBadInput);
   } catch (const std::filesystem::filesystem_error& error) {

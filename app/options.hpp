@@ -14,10 +14,15 @@ struct Options {
   DataRequest data;
   std::optional<int> limit;
   std::optional<int> validation;
+  bool needs_validation = false;    // sweep
+  std::vector<std::string> inputs;  // predict
+  bool raw = false;
 
   std::string model;
   std::string weights;
   std::string save;
+  std::string checkpoint;
+  std::string resume;
 
   std::string stage = "auto";
   std::optional<Precision> precision;
@@ -34,7 +39,7 @@ struct Options {
   std::optional<Schedule> schedule;
   std::optional<Loss> loss;
   std::optional<Initialization> initialization;
-  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> seed;
   bool no_shuffle = false;
 
   bool json = false;

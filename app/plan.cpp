@@ -1,24 +1,24 @@
 #include "app/plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <future>
 
 #include "app/output.hpp"
-#include "common/data/classes.hpp"
 #include "common/error.hpp"
-#include "common/model/weights_file.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
 namespace {
 
 Recipe recipe_from(const Options& options, Recipe recipe, const Dataset& data) {
-  const bool was_sgd = recipe.optimizer == Optimizer::kSgd;
+  const Optimizer before = recipe.optimizer;
+  const bool was_sgd = before == Optimizer::kSgd;
   recipe.optimizer = options.optimizer.value_or(recipe.optimizer);
   const bool sgd = recipe.optimizer == Optimizer::kSgd;
   if (sgd != was_sgd) recipe.rate = sgd ? Recipe().rate : 1e-3;  // the preset's would be far off
-  if (recipe.optimizer == Optimizer::kAdamW) recipe.weight_decay = 0.01;
+  if (recipe.optimizer == Optimizer::kAdamW && before != Optimizer::kAdamW) recipe.weight_decay = 0.01;
   if (!sgd && std::ranges::any_of(options.momenta, [](double momentum) { return momentum != 0; }))
     throw InputError("--momentum is SGD's; Adam takes --betas");
   if (!options.betas.empty()) {
@@ -35,25 +35,48 @@ Recipe recipe_from(const Options& options, Recipe recipe, const Dataset& data) {
   recipe.schedule = options.schedule.value_or(recipe.schedule);
   recipe.loss = options.loss.value_or(data.has_classes() ? recipe.loss : Loss::kMse);
   recipe.initialization = options.initialization.value_or(recipe.initialization);
-  recipe.seed = options.seed;
-  recipe.shuffle = !options.no_shuffle;
+  recipe.seed = options.seed.value_or(recipe.seed);
+  if (options.no_shuffle) recipe.shuffle = false;
   if (recipe.loss == Loss::kCrossEntropy && !data.has_classes()) {
     throw InputError("cross-entropy needs classes, but the targets are real numbers; use --loss mse");
   }
   return recipe;
 }
 
-void choose_model(Job& job, const Options& options, const std::optional<WeightsFile>& weights) {
-  const Dataset& data = *job.data;
-  std::string text = lowercase(options.model);
-  if (text.empty() && weights) {
-    text = weights->layers().value_or("");
-    if (text.empty())
-      throw InputError(fmt::format("{}: does not say its layers; give --model", options.weights));
+// On resuming, flags may repeat the recipe and change the number of epochs, but nothing else.
+void resume(Plan& plan, const Options& options, const WeightsFile& file) {
+  const RunRecord record = record_of(file);
+  const auto refuse = [&](const std::string& how) {
+    throw InputError(fmt::format("{}: was trained {}", file.name(), how));
+  };
+  if (plan.job.model.text() != file.layers())
+    refuse(fmt::format("as the model {}, not {}", file.layers(), plan.job.model.text()));
+  if (const std::string now = fingerprint(*plan.train); now != record.data_fingerprint) {
+    refuse(fmt::format("on other data: {} ({}), not {} ({}); give the same --data, --limit and --validation",
+                       record.data_path, record.data_fingerprint, options.data.path, now));
   }
-  const std::optional<Preset> preset = find_preset(text.empty() ? "mlp" : text);
-  job.recipe = recipe_from(options, preset ? preset->recipe : Recipe(), data);
-  job.model = parse_model(preset ? preset->layers(data.outputs()) : text, data.shape);
+  if (const auto found = differences(record.recipe, plan.job.recipe); !found.empty())
+    refuse(fmt::format("with {}", fmt::join(found, "; ")));
+  if (record.epochs.size() > static_cast<std::size_t>(plan.job.recipe.epochs)) {
+    refuse(fmt::format("for {} epochs already, which is more than --epochs", record.epochs.size()));
+  }
+  plan.start = state_of(file, plan.job.model);
+  plan.resumed = record;
+}
+
+void choose_model(Plan& plan, const Options& options, const std::optional<WeightsFile>& weights) {
+  Job& job = plan.job;
+  const Dataset& data = *job.data;
+  Recipe base = find_preset(options.model.empty() && !weights ? "mlp" : lowercase(options.model))
+                    .value_or(Preset())
+                    .recipe;
+  // The presets' recipes are for classifying images: too few steps for a small table, too bold for MSE.
+  const bool is_table = data.shape.is_vector() && data.bytes.empty();
+  if ((is_table || !data.has_classes()) && base.schedule == Schedule::kOneCycle)
+    base = table_recipe(data.count);
+  if (weights && !options.resume.empty()) base = record_of(*weights).recipe;
+  job.recipe = recipe_from(options, base, data);
+  job.model = model_for(options.model, weights ? &*weights : nullptr, data.shape, data.outputs());
   if (job.model.outputs() != data.outputs()) {
     throw InputError(fmt::format(
         "the model has {} outputs, but the data has {} {}; end the model with dense{}", job.model.outputs(),
@@ -61,51 +84,74 @@ void choose_model(Job& job, const Options& options, const std::optional<WeightsF
   }
   if (job.recipe.loss == Loss::kCrossEntropy && job.model.layers.back().kind == LayerKind::kSoftmax) {
     job.model.layers.pop_back();
-    print_note("cross-entropy includes the last softmax, so it is applied once");
-  }
-}
-
-void fit_data_to(const WeightsFile& weights, const std::string& name, TrainingData& data) {
-  if (const std::optional<Shape>& input = weights.input(); input && *input != data.train.shape) {
-    throw InputError(fmt::format("{}: was trained on {} samples, but these are {}", name, describe(*input),
-                                 describe(data.train.shape)));
-  }
-  if (!weights.classes().empty() && data.train.has_classes()) {
-    relabel(data.train, weights.classes());
-    relabel(data.test, weights.classes());
+    plan.notes.emplace_back("cross-entropy includes the last softmax, so it is applied once");
   }
 }
 
 Plan load_plan(const Options& options) {
   const Stopwatch stopwatch;
+  if (!options.weights.empty() && !options.resume.empty())
+    throw InputError("give --weights or --resume, not both");
   std::optional<WeightsFile> weights;
-  if (!options.weights.empty()) weights.emplace(options.weights);
-  TrainingData data = load_training_data(options.data);
-  for (const std::string& note : data.notes) print_note(note);
-  if (weights) fit_data_to(*weights, options.weights, data);
-
-  Plan plan;
-  if (options.limit) keep_first(data.train, *options.limit);
-  if (options.validation) {
-    if (*options.validation >= data.train.count) {
-      throw InputError(fmt::format("--validation {} leaves none of the {} samples to train on",
-                                   *options.validation, data.train.count));
-    }
-    plan.validation = hold_out(data.train, *options.validation);
+  if (const std::string& file = options.resume.empty() ? options.weights : options.resume; !file.empty())
+    weights.emplace(file);
+  DataRequest request = options.data;
+  request.reading.regression = options.loss == Loss::kMse;
+  if (const std::optional<Schema> schema = weights ? weights->schema() : std::nullopt) {
+    request.reading = schema->read_options();
+    request.reading.label = options.data.reading.label;
   }
-  plan.train = std::make_unique<Dataset>(std::move(data.train));
-  plan.test = std::move(data.test);
-  plan.job.data = plan.train.get();
-  plan.job.threads = options.threads;
-  plan.job.device = options.device;
-  choose_model(plan.job, options, weights);
-  plan.start = weights ? State{weights->parameters(plan.job.model), {}, {}}
-                       : initial_state(plan.job.model, plan.job.recipe.initialization, plan.job.recipe.seed);
+  Plan plan = plan_for(options, load_training_data(request), weights);
   plan.load_seconds = stopwatch.seconds();
   return plan;
 }
 
 }  // namespace
+
+Model model_for(const std::string& flag, const WeightsFile* weights, const Shape& input, int outputs) {
+  const std::string text = !flag.empty() ? lowercase(flag) : (weights != nullptr ? weights->layers() : "mlp");
+  if (text.empty())
+    throw InputError(fmt::format("{}: does not say its layers; give --model", weights->name()));
+  const std::optional<Preset> preset = find_preset(text);
+  return parse_model(preset ? preset->layers(outputs) : text, input);
+}
+
+Plan plan_for(const Options& options, TrainingData data, const std::optional<WeightsFile>& weights) {
+  Plan plan;
+  plan.notes = std::move(data.notes);
+  if (options.limit) keep_first(data.train, *options.limit);
+  if (options.validation || options.needs_validation) {
+    constexpr int kOneIn = 10;
+    const int count = options.validation.value_or(std::max(1, data.train.count / kOneIn));
+    if (count >= data.train.count) {
+      throw InputError(
+          fmt::format("--validation {} leaves none of the {} samples to train on", count, data.train.count));
+    }
+    plan.validation = hold_out(data.train, count);
+    if (!options.validation)
+      plan.notes.push_back(fmt::format("ranking by {} held-out training samples (--validation)", count));
+  }
+  // Weights from PyTorch were trained on the data as it is.
+  plan.schema = (weights ? weights->schema() : std::nullopt).value_or(schema_of(data.train, !weights));
+  conform(data.train, plan.schema);
+  conform(data.test, plan.schema);
+  if (plan.validation) conform(*plan.validation, plan.schema);
+
+  plan.train = std::make_unique<Dataset>(std::move(data.train));
+  plan.test = std::move(data.test);
+  plan.job.data = plan.train.get();
+  plan.job.threads = options.threads;
+  plan.job.device = options.device;
+  choose_model(plan, options, weights);
+  if (!weights) {
+    plan.start = initial_state(plan.job.model, plan.job.recipe.initialization, plan.job.recipe.seed);
+  } else if (options.resume.empty()) {
+    plan.start.parameters = weights->parameters(plan.job.model);
+  } else {
+    resume(plan, options, *weights);
+  }
+  return plan;
+}
 
 Plan make_plan(const Options& options, const Stages& stages) {
   const Stage& likeliest = *stages_named(stages, options.stage).front();
@@ -116,6 +162,7 @@ Plan make_plan(const Options& options, const Stages& stages) {
   const double device_seconds = stopwatch.seconds();
   Plan plan = loading.get();
   plan.device_seconds = device_seconds;
+  for (const std::string& note : plan.notes) print_note(note);
   return plan;
 }
 
@@ -130,8 +177,8 @@ const Stage& choose_for(Job& job, const Options& options, const Stages& stages) 
 }
 
 void save_trained(const Path& path, const Engine& engine, const Plan& plan) {
-  save_weights(path, plan.job.model, engine.state().parameters, plan.train->classes,
-               plan.job.precision == Precision::kFp64);
+  save_contents(path, weights_contents(plan.job.model, plan.schema, engine.state().parameters),
+                plan.job.precision == Precision::kFp64);
 }
 
 }  // namespace nnladder

@@ -202,15 +202,12 @@ void print_table(const std::vector<Setting>& settings, bool classes) {
 
 void sweep_command(const Options& options, const Stages& stages) {
   if (!options.save.empty()) require_writable(options.save);
-  Plan plan = make_plan(options, stages);
-  if (!plan.validation) {
-    constexpr int kOneIn = 10;
-    if (plan.train->count < 2) throw InputError("one sample is too few to train and validate");
-    plan.validation = hold_out(*plan.train, std::max(1, plan.train->count / kOneIn));
-    print_note(fmt::format("ranking by {} held-out training samples (--validation)", plan.validation->count));
-  }
+  Options with_validation = options;
+  with_validation.needs_validation = true;
+  Plan plan = make_plan(with_validation, stages);
+  const Dataset validation = plan.validation.value_or(Dataset());
   const Stage& stage = choose_for(plan.job, options, stages);
-  Sweep sweep(stage, plan, *plan.validation, options);
+  Sweep sweep(stage, plan, validation, options);
   const Stopwatch stopwatch;
   std::unique_ptr<Engine> engine = sweep.run();
   const double seconds = stopwatch.seconds();
@@ -234,7 +231,7 @@ void sweep_command(const Options& options, const Stages& stages) {
               {"precision", name_of(plan.job.precision)},
               {"device", engine->device()},
               {"model", plan.job.model.text()},
-              {"validation_samples", plan.validation->count},
+              {"validation_samples", validation.count},
               {"at_once", sweep.at_once()},
               {"seconds", seconds},
               {"settings", rows},

@@ -25,13 +25,6 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 constexpr std::size_t kPiece = 1U << 20U;
 
-void require_within_limit(std::uint64_t bytes, const Path& path) {
-  if (bytes > limits::kFileBytes) {
-    throw InputError(fmt::format("{}: holds more than the limit of {}", path.string(),
-                                 describe_bytes(limits::kFileBytes)));
-  }
-}
-
 Bytes read_raw(const Path& path) {
   if (std::filesystem::is_directory(path)) {
     throw InputError(fmt::format("{}: is a folder, not a file", path.string()));
@@ -40,11 +33,11 @@ Bytes read_raw(const Path& path) {
   if (!file) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
   Bytes bytes;
   if (std::filesystem::is_regular_file(path)) {  // a pipe has no size
-    require_within_limit(std::filesystem::file_size(path), path);
+    require_plausible_size(std::filesystem::file_size(path), limits::kFileBytes, path.string());
     bytes.reserve(std::filesystem::file_size(path) + kPiece);
   }
   for (std::size_t got = kPiece; got == kPiece;) {
-    require_within_limit(bytes.size(), path);
+    require_plausible_size(bytes.size(), limits::kFileBytes, path.string());
     bytes.resize(bytes.size() + kPiece);
     got = std::fread(&bytes[bytes.size() - kPiece], 1, kPiece, file.get());
     bytes.resize(bytes.size() - kPiece + got);
@@ -57,7 +50,7 @@ Bytes read_raw(const Path& path) {
 
 bool is_gzip(std::span<const std::uint8_t> bytes) { return as_text(bytes).starts_with("\x1f\x8b"); }
 
-Bytes gunzip(std::span<std::uint8_t> packed, const Path& path) {
+Bytes gunzip(std::span<std::uint8_t> packed, std::size_t file_size, const Path& path) {
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_streamp)> cleanup(&stream, inflateEnd);
@@ -68,10 +61,10 @@ Bytes gunzip(std::span<std::uint8_t> packed, const Path& path) {
   std::uint32_t promised = 0;
   if (packed.size() >= 4) std::memcpy(&promised, &packed[packed.size() - 4], 4);
   Bytes bytes;
-  bytes.reserve(std::min<std::size_t>(promised, packed.size() * kPlausibleRatio) + kPiece);
+  bytes.reserve(std::min<std::size_t>(promised, file_size * kPlausibleRatio) + kPiece);
 
   while (true) {
-    require_within_limit(bytes.size(), path);
+    require_plausible_size(bytes.size(), file_size, path.string());
     bytes.resize(bytes.size() + kPiece);
     stream.next_out = &bytes[bytes.size() - kPiece];
     stream.avail_out = kPiece;
@@ -100,10 +93,39 @@ Path temporary_beside(const Path& path) {
 
 }  // namespace
 
+void require_plausible_size(std::uint64_t unpacked, std::uint64_t packed, const std::string& name) {
+  if (unpacked > limits::kFileBytes) {
+    throw InputError(
+        fmt::format("{}: holds more than the limit of {}", name, describe_bytes(limits::kFileBytes)));
+  }
+  if (unpacked > limits::kHarmlessBytes && unpacked / limits::kExpansion > packed) {
+    throw InputError(fmt::format(
+        "{}: unpacks to more than the limit of {} times its size; if that is right, unpack it first", name,
+        limits::kExpansion));
+  }
+}
+
+std::vector<Path> files_under(const Path& folder, int depth) {
+  namespace fs = std::filesystem;
+  std::vector<Path> files;
+  constexpr auto kOptions =
+      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
+  for (fs::recursive_directory_iterator entry(folder, kOptions), end; entry != end; ++entry) {
+    std::error_code broken_link;
+    const std::string name = entry->path().filename().string();
+    const bool hidden = name.starts_with('.') || name == "__MACOSX";
+    if (hidden || entry.depth() >= depth) entry.disable_recursion_pending();
+    if (!hidden && entry->is_regular_file(broken_link)) files.push_back(entry->path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
 Bytes read_file(const Path& path) {
   constexpr int kMostWrappings = 4;
   Bytes bytes = read_raw(path);
-  for (int i = 0; i < kMostWrappings && is_gzip(bytes); ++i) bytes = gunzip(bytes, path);
+  const std::size_t file_size = bytes.size();
+  for (int i = 0; i < kMostWrappings && is_gzip(bytes); ++i) bytes = gunzip(bytes, file_size, path);
 
   const std::string start = lowercase(trim(as_text(bytes).substr(0, 200)));
   if (bytes.empty()) throw InputError(fmt::format("{}: the file is empty", path.string()));

@@ -6,6 +6,11 @@
 namespace nnladder::limits {
 
 constexpr std::int64_t kFileBytes = std::int64_t{16} << 30;  // after decompression
+// Beyond kHarmlessBytes, a file may unpack to at most kExpansion times its size. Real data reaches about 20.
+constexpr std::int64_t kHarmlessBytes = 128 << 20;
+constexpr std::int64_t kExpansion = 200;
+constexpr std::int64_t kPicturePixels = 64'000'000;
+constexpr std::int64_t kColumns = 1 << 20;
 constexpr std::int64_t kSamples = 1'000'000'000;
 constexpr std::int64_t kValuesPerSample = 1 << 24;  // in the input or in any layer's output
 constexpr std::int64_t kClasses = 100'000;

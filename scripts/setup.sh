@@ -30,7 +30,7 @@ pip_install() {
 install_packages() {
   local missing=() pair
   local headers=(CLI/Version.hpp:libcli11-dev fmt/core.h:libfmt-dev nlohmann/json_fwd.hpp:nlohmann-json3-dev
-    zlib.h:zlib1g-dev)
+    zlib.h:zlib1g-dev png.h:libpng-dev jconfig.h:libjpeg-dev)
   if [[ ${1:-} == with-tests ]]; then
     headers+=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev)
   fi
@@ -41,6 +41,9 @@ install_packages() {
     has_header "${pair%:*}" || missing+=("${pair#*:}")
   done
   if ((${#missing[@]} > 0)); then apt_install "${missing[@]}"; fi
+  if [[ ! -e $build/.settings ]] && ! has_header zip.h; then
+    apt_install libzip-dev || say "going on without libzip: .npz files cannot be read"
+  fi
 }
 
 # Before 1.4, Meson does not rebuild a .cu file when a header changes.

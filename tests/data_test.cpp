@@ -40,7 +40,7 @@ std::string gzip(const std::string& contents) {
 class Data : public testing::Test {
  protected:
   TrainingData load(const std::string& name = "") const {
-    return load_training_data({(folder.path() / name).string(), ""});
+    return load_training_data({(folder.path() / name).string(), "", {}});
   }
 
   void write_set(const std::string& train, const std::string& test, const std::string& dash = "-") const {

@@ -9,6 +9,9 @@
 #include "common/validation/harness.hpp"
 #include "tests/cases.hpp"
 #include "v1_cpu_sequential/stages.hpp"
+#ifdef NNL_SHIM
+#include <cuda_runtime_api.h>
+#endif
 
 namespace nnladder::test {
 namespace {
@@ -224,6 +227,19 @@ TEST_P(Ladder, SaysHowMuchMemoryItLacks) {
   EXPECT_REFUSAL(engine_for(problem)->load(problem.start), std::runtime_error,
                  "out of GPU memory: this job needs");
 }
+
+#ifdef NNL_SHIM
+TEST_P(Ladder, LeavesDataThatIsTooLargeToAStreamingStage) {
+  if (!is("v4.graph")) GTEST_SKIP() << "for v4.graph";
+  const Problem problem({"dense3", {100, 1, 1}, 100, gentle_recipe(10, 0)});
+  const Stages stages = all_stages();
+  shim::free_bytes = 20'000;
+  const Choice choice = choose_stage(stages, "auto", GetParam().precision, problem.job);
+  shim::free_bytes = shim::kMemoryBytes;
+  EXPECT_EQ(choice.stage->name, GetParam().precision == Precision::kFp32 ? "v4.streams" : "v4.tensor");
+  EXPECT_EQ(choice.note, "the data's 10400 bytes are too much to keep on the GPU");
+}
+#endif
 
 INSTANTIATE_TEST_SUITE_P(Every, Ladder, testing::ValuesIn(all_rungs()),
                          [](const auto& rung) { return rung.param.name(); });

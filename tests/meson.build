@@ -11,12 +11,16 @@ testing = declare_dependency(
 unit_test = executable(
   'unit_test',
   'data_test.cpp',
+  'fuzz/parsers.cpp',
   'harness_test.cpp',
   'model_test.cpp',
+  'mutation_test.cpp',
+  'picture_test.cpp',
   'reference_test.cpp',
+  'table_test.cpp',
   'train_test.cpp',
   override_options: ['optimization=1'],
-  dependencies: [testing, v1],
+  dependencies: [testing, v1, common_needs],
 )
 test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
 
@@ -25,7 +29,10 @@ ladder_test = executable('ladder_test', ladder_test_sources, dependencies: [test
 test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 300)
 test('ladder on the GPU', ladder_test, args: '--gtest_filter=-*/v1*', suite: 'gpu', timeout: 600)
 
-test('command line', find_program('python3'), args: [files('command_line_test.py')],
-     env: {'NNLADDER': nnladder.full_path()}, depends: [nnladder, v1_program], timeout: 600, is_parallel: false)
+foreach name : ['command_line', 'checkpoint', 'formats', 'install']
+  test(name.replace('_', ' '), find_program('python3'), args: [files(name + '_test.py')], timeout: 600,
+       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string()},
+       depends: [nnladder, v1_program, libnnladder], is_parallel: false)
+endforeach
 
 subdir('shim')

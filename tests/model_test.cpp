@@ -74,6 +74,13 @@ TEST(Layout, RefusesABatchBeyondItsIndices) {
 
 class Weights : public testing::Test {
  protected:
+  void save(const std::vector<std::string>& classes, bool as_f64) const {
+    Schema schema;
+    schema.shape = model.input();
+    schema.classes = classes;
+    save_contents(path, weights_contents(model, schema, parameters), as_f64);
+  }
+
   TemporaryFolder folder;
   Path path = folder.path() / "w.safetensors";
   Model model = parse_model("conv2k3,relu,dense2", {3, 4, 5});
@@ -82,18 +89,18 @@ class Weights : public testing::Test {
 
 TEST_F(Weights, ComeBackWithTheirMetadata) {
   parameters[0] = 0.1;  // not a float
-  save_weights(path, model, parameters, {"cat", "a \"dog\""}, true);
+  save({"cat", "a \"dog\""}, true);
   const WeightsFile file(path);
   EXPECT_EQ(file.parameters(model), parameters);
   EXPECT_EQ(file.layers(), "conv2k3,relu,dense2");
-  EXPECT_EQ(file.input(), (Shape{3, 4, 5}));
-  EXPECT_EQ(file.classes(), (std::vector<std::string>{"cat", "a \"dog\""}));
-  save_weights(path, model, parameters, {}, false);
+  EXPECT_EQ(file.schema().value_or(Schema()).shape, (Shape{3, 4, 5}));
+  EXPECT_EQ(file.schema().value_or(Schema()).classes, (std::vector<std::string>{"cat", "a \"dog\""}));
+  save({}, false);
   EXPECT_EQ(WeightsFile(path).parameters(model)[0], 0.1F);
 }
 
 TEST_F(Weights, MustFitTheModel) {
-  save_weights(path, model, parameters, {}, false);
+  save({}, false);
   EXPECT_REFUSAL(WeightsFile(path).parameters(parse_model("conv2k3,relu,dense5", {3, 4, 5})), InputError,
                  "'3.weight' is [2, 12], but the model needs [5, 12]");
   EXPECT_REFUSAL(WeightsFile(path).parameters(parse_model("conv2k3,dense2", {3, 4, 5})), InputError,
@@ -103,15 +110,15 @@ TEST_F(Weights, MustFitTheModel) {
 }
 
 TEST_F(Weights, AreNeverOverwrittenWithNan) {
-  save_weights(path, model, parameters, {}, false);
+  save({}, false);
   const Bytes before = read_file(path);
   parameters.back() = NAN;
-  EXPECT_REFUSAL(save_weights(path, model, parameters, {}, false), std::runtime_error, "was not written");
+  EXPECT_REFUSAL(save({}, false), std::runtime_error, "was not written");
   EXPECT_EQ(read_file(path), before);
 }
 
 TEST_F(Weights, AreRefusedWhereverTheFileIsCut) {
-  save_weights(path, model, parameters, {}, false);
+  save({}, false);
   const Bytes whole = read_file(path);
   for (std::size_t size = 0; size < whole.size(); ++size) {
     EXPECT_THROW(parse_safetensors(std::span(whole).first(size), "w"), InputError) << size;

@@ -1,5 +1,6 @@
 #include "v4_fused_streams/stages.hpp"
 
+#include "common/text.hpp"
 #include "v4_fused_streams/cublas.hpp"
 #include "v4_fused_streams/graph_engine.cuh"
 #include "v4_fused_streams/onchip/mlp_engine.hpp"
@@ -21,7 +22,19 @@ std::unique_ptr<Engine> on_chip(const Job& job) {
   return is_cnn(job) ? std::make_unique<GraphEngine<Bf16>>(job, bf16_products, true) : mlp::make_engine(job);
 }
 
+// Data that would leave the network little room is streamed instead, by the stages below these two.
+std::string resident_limit(const Job& job) {
+  const Dataset& data = *job.data;
+  const std::size_t bytes =
+      data.bytes.size() + sizeof(float) * (data.floats.size() + data.targets.size() + data.labels.size());
+  cuda::open_device(job.device);
+  return bytes <= cuda::free_memory() / 3
+             ? ""
+             : "the data's " + describe_bytes(bytes) + " are too much to keep on the GPU";
+}
+
 std::string on_chip_limit(const Job& job) {
+  if (const std::string too_large = resident_limit(job); !too_large.empty()) return too_large;
   if (!is_cnn(job)) return mlp::obstacle(job);
   const std::string outside = conv::limit(job, cuda::open_device(job.device).shared_bytes);
   return outside.empty() ? "" : "v4.onchip takes " + outside;
@@ -51,7 +64,7 @@ Stages stages() {
           {"v4.tensor", "Our own tensor-core products, with FP32 sums and master weights", tensor, 42,
            on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
           {"v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43,
-           on_our_kernels<GraphEngine>, cuda::gpu_obstacle},
+           on_our_kernels<GraphEngine>, cuda::gpu_obstacle, resident_limit},
           {"v4.onchip",
            "Small models stay on the chip: an MLP epoch in one launch",
            {Precision::kBf16},

@@ -88,12 +88,17 @@ void* DeviceMemory::allocate(std::size_t bytes) {
 void DeviceMemory::confirm() const {
   check(cudaStreamSynchronize(nullptr), "clearing device memory");
   if (needed_ == held_) return;
+
+  throw std::runtime_error(
+      fmt::format("out of GPU memory: this job needs {}, and {} is free; use a smaller --batch or model",
+                  describe_bytes(needed_), describe_bytes(free_memory() + held_)));
+}
+
+std::size_t free_memory() {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-  throw std::runtime_error(fmt::format(
-      "out of GPU memory: this job needs {}, and {} of {} is free; use a smaller --batch or model",
-      describe_bytes(needed_), describe_bytes(free + held_), describe_bytes(total)));
+  return free;
 }
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {

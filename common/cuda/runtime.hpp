@@ -79,6 +79,8 @@ class DeviceMemory {
   std::size_t needed_ = 0;
 };
 
+std::size_t free_memory();  // on the current device
+
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 // To the host, after the stream's work.
 void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream);

@@ -89,6 +89,12 @@ Dataset features_of(Array array) {
     data.floats.resize(array.data.size() / array.type.bytes);
     for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = finite_at(array, i);
   }
+  // Images are often saved in a wider type than their values need.
+  if (sides.size() > 1 && !data.floats.empty() && std::ranges::all_of(data.floats, is_byte) &&
+      std::ranges::max(data.floats) > 1) {
+    data.bytes.assign(data.floats.begin(), data.floats.end());
+    data.floats = {};
+  }
   if (channels_last) {
     move_channels_first(data.bytes, data.shape);
     move_channels_first(data.floats, data.shape);
@@ -96,7 +102,7 @@ Dataset features_of(Array array) {
   return data;
 }
 
-void attach_targets(Dataset& data, const Array& targets) {
+void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraColumns extra) {
   if (targets.dimensions[0] != data.count) {
     throw InputError(
         fmt::format("{}: holds {} labels for {} images", targets.name, targets.dimensions[0], data.count));
@@ -105,12 +111,24 @@ void attach_targets(Dataset& data, const Array& targets) {
   std::vector<float> values(data.count * width);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = finite_at(targets, i);
   const bool whole = std::ranges::all_of(values, [](float value) { return value == std::floor(value); });
-  if (targets.type.kind == ElementType::Kind::kFloat && (width > 1 || !whole)) {
+  std::vector<std::string> names;
+  for (auto row = values.begin(); row != values.end() && width > 1; row += width) {
+    const auto one = std::find(row, row + width, 1.0F);
+    if (one == row + width || static_cast<std::size_t>(std::count(row, row + width, 0.0F)) + 1 != width)
+      break;
+    names.push_back(std::to_string(one - row));
+  }
+  if (names.size() == static_cast<std::size_t>(data.count)) return set_labels(data, names);
+  if (!whole || (regression && data.bytes.empty())) {
     data.targets = std::move(values);
     data.target_width = static_cast<int>(width);
     return;
   }
-  std::vector<std::string> names(data.count);
+  if (width > 1 && extra == ExtraColumns::kRefuse) {
+    throw InputError(fmt::format("{}: has {} labels a sample; multi-label targets cannot be trained on",
+                                 targets.name, width));
+  }
+  names.resize(data.count);
   for (std::size_t i = 0; i < names.size(); ++i)
     names[i] = fmt::format("{:.0f}", targets.at(i * width) + 0.0);
   set_labels(data, names);

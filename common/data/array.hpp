@@ -33,7 +33,10 @@ void validate(const Array& array);
 // Features only. N x H x W x C with at most 4 channels becomes channels-first.
 Dataset features_of(Array array);
 
-// Whole numbers are classes, by column 0; anything else is a real-valued target.
-void attach_targets(Dataset& data, const Array& targets);
+// What further columns of whole numbers mean. One-hot rows are classes either way.
+enum class ExtraColumns : std::uint8_t { kIgnore, kRefuse };
+
+// Whole numbers are classes, unless `regression` and the features are real numbers too.
+void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraColumns extra);
 
 }  // namespace nnladder

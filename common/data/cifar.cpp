@@ -36,50 +36,57 @@ const Variant& variant_of(const Path& file, std::size_t size) {
   return plain_name(file) == "train.bin" || plain_name(file) == "test.bin" ? kCifar100 : kCifar10;
 }
 
-std::vector<std::string> class_names(const Path& folder, const Variant& variant) {
-  std::vector<std::string> names;
+void name_classes(const Path& folder, Dataset& data) {
+  const Variant& variant = data.classes.size() == kCifar10.classes ? kCifar10 : kCifar100;
   const Path meta = folder / variant.meta_file;
-  if (!std::filesystem::exists(meta)) {
-    for (std::size_t i = 0; i < variant.classes; ++i) names.push_back(std::to_string(i));
-    return names;
-  }
-  names = split(as_text(read_file(meta)), '\n');
+  if (!std::filesystem::exists(meta)) return;
+  std::vector<std::string> names = split(as_text(read_file(meta)), '\n');
   std::erase(names, "");
   const std::size_t distinct = std::set(names.begin(), names.end()).size();
   if (names.size() != variant.classes || distinct != names.size()) {
     throw InputError(fmt::format("{}: has {} lines with {} different names, but {} has {} classes",
                                  meta.string(), names.size(), distinct, variant.name, variant.classes));
   }
-  return names;
+  data.classes = names;
 }
 
 }  // namespace
 
+bool has_cifar_size(std::size_t bytes) {
+  return bytes % kCifar10.record() == 0 || bytes % kCifar100.record() == 0;
+}
+
+void parse_cifar(std::span<const std::uint8_t> bytes, const Path& file, Dataset& data) {
+  const Variant& variant = !data.has_classes()
+                               ? variant_of(file, bytes.size())
+                               : (data.classes.size() == kCifar10.classes ? kCifar10 : kCifar100);
+  if (bytes.size() % variant.record() != 0) {
+    throw InputError(fmt::format("{}: {} bytes is not a whole number of {}-byte {} records; is it cut off?",
+                                 file.string(), bytes.size(), variant.record(), variant.name));
+  }
+  for (std::size_t at = 0; at < bytes.size(); at += variant.record()) {
+    const std::uint8_t* pixels = &bytes[at + variant.label_bytes];
+    const std::uint8_t label = pixels[-1];
+    if (label >= variant.classes) {
+      throw InputError(fmt::format("{}: record {} has the label {}, but {} has {} classes", file.string(),
+                                   at / variant.record() + 1, label, variant.name, variant.classes));
+    }
+    data.labels.push_back(label);
+    data.bytes.insert(data.bytes.end(), pixels, pixels + kPixels);
+  }
+  data.shape = kImage;
+  data.count = static_cast<int>(data.labels.size());
+  while (data.classes.size() < variant.classes) data.classes.push_back(std::to_string(data.classes.size()));
+}
+
 Dataset read_cifar_files(std::span<const Path> files) {
   Dataset data;
-  data.shape = kImage;
-  const Variant* variant = nullptr;
   for (const Path& file : files) {
     const Bytes bytes = read_file(file);
-    if (variant == nullptr) variant = &variant_of(file, bytes.size());
-    if (bytes.size() % variant->record() != 0) {
-      throw InputError(fmt::format("{}: {} bytes is not a whole number of {}-byte {} records; is it cut off?",
-                                   file.string(), bytes.size(), variant->record(), variant->name));
-    }
     data.bytes.reserve(files.size() * bytes.size());
-    for (std::size_t at = 0; at < bytes.size(); at += variant->record()) {
-      const std::uint8_t* pixels = &bytes[at + variant->label_bytes];
-      const std::uint8_t label = pixels[-1];
-      if (label >= variant->classes) {
-        throw InputError(fmt::format("{}: record {} has the label {}, but {} has {} classes", file.string(),
-                                     at / variant->record() + 1, label, variant->name, variant->classes));
-      }
-      data.labels.push_back(label);
-      data.bytes.insert(data.bytes.end(), pixels, pixels + kPixels);
-    }
+    parse_cifar(bytes, file, data);
   }
-  data.count = static_cast<int>(data.labels.size());
-  if (variant != nullptr) data.classes = class_names(files[0].parent_path(), *variant);
+  name_classes(files.front().parent_path(), data);
   return data;
 }
 

@@ -37,6 +37,13 @@ Samples Dataset::samples() const {
   return {or_null(bytes), or_null(floats), or_null(labels), or_null(targets), shape.size(), outputs()};
 }
 
+void Dataset::drop_targets() {
+  labels.clear();
+  classes.clear();
+  targets.clear();
+  target_width = 0;
+}
+
 Dataset select(const Dataset& data, std::span<const int> samples) {
   return {.shape = data.shape,
           .count = static_cast<int>(samples.size()),
@@ -45,7 +52,9 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .labels = select_rows(data.labels, 1, samples),
           .classes = data.classes,
           .targets = select_rows(data.targets, data.target_width, samples),
-          .target_width = data.target_width};
+          .target_width = data.target_width,
+          .column_names = data.column_names,
+          .target_name = data.target_name};
 }
 
 void keep_first(Dataset& data, int count) {

@@ -59,10 +59,19 @@ struct Dataset {
   std::vector<float> targets;
   int target_width = 0;
 
+  // From a table's header.
+  std::vector<std::string> column_names{};
+  std::string target_name{};
+
   bool has_classes() const { return !classes.empty(); }
   int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
   Samples samples() const;
+  void drop_targets();
 };
+
+inline bool is_byte(float value) {
+  return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
+}
 
 // A copy of the listed samples.
 Dataset select(const Dataset& data, std::span<const int> samples);

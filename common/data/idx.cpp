@@ -47,16 +47,18 @@ std::map<Path, SetFiles> group_into_sets(std::span<const Path> files) {
   return sets;
 }
 
-Dataset read_split(const SplitFiles& files) {
-  if (files.images.empty() || files.labels.empty()) {
+Dataset read_split(const SplitFiles& files, const ReadOptions& options) {
+  if (files.images.empty() || (files.labels.empty() && options.needs_targets)) {
     const bool has_images = !files.images.empty();
     throw InputError(fmt::format("{}: found no {} file to go with it",
                                  (has_images ? files.images : files.labels).string(),
                                  has_images ? "labels" : "images"));
   }
-  const Array labels = parse_idx(read_file(files.labels), files.labels.string());
+
   Dataset data = features_of(parse_idx(read_file(files.images), files.images.string()));
-  attach_targets(data, labels);
+  if (options.needs_targets)
+    attach_targets(data, parse_idx(read_file(files.labels), files.labels.string()), options.regression,
+                   ExtraColumns::kIgnore);  // QMNIST has eight columns
 
   // EMNIST stores its images column by column.
   if (lowercase(files.images.filename().string()).starts_with("emnist") && data.shape.channels == 1 &&
@@ -107,7 +109,8 @@ Array parse_idx(Bytes bytes, const std::string& name) {
   return array;
 }
 
-std::optional<Splits> read_idx_set(std::span<const Path> files, const Path& chosen) {
+std::optional<Splits> read_idx_set(std::span<const Path> files, const ReadOptions& options,
+                                   const Path& chosen) {
   std::map<Path, SetFiles> sets = group_into_sets(preferring(files, chosen));
   if (!chosen.empty()) std::erase_if(sets, [&](const auto& set) { return !set.second.contains(chosen); });
   if (sets.empty()) return std::nullopt;
@@ -123,16 +126,17 @@ std::optional<Splits> read_idx_set(std::span<const Path> files, const Path& chos
   }
   const SetFiles& set = sets.begin()->second;
   if (is_absent(set.train) || is_absent(set.test)) {
-    return Splits{read_split(is_absent(set.train) ? set.test : set.train), std::nullopt, {}};
+    return Splits{read_split(is_absent(set.train) ? set.test : set.train, options), std::nullopt, {}};
   }
-  std::future<Dataset> test = std::async(std::launch::async, read_split, set.test);
-  return Splits{read_split(set.train), test.get(), {}};
+  std::future<Dataset> test = std::async(std::launch::async, read_split, set.test, options);
+  return Splits{read_split(set.train, options), test.get(), {}};
 }
 
-std::optional<Dataset> read_idx_split(std::span<const Path> files, const Path& file) {
+std::optional<Dataset> read_idx_split(std::span<const Path> files, const ReadOptions& options,
+                                      const Path& file) {
   for (const auto& [key, set] : group_into_sets(preferring(files, file))) {
     for (const SplitFiles& split : {set.train, set.test}) {
-      if (split.images == file || split.labels == file) return read_split(split);
+      if (split.images == file || split.labels == file) return read_split(split, options);
     }
   }
   return std::nullopt;

@@ -13,9 +13,11 @@ Array parse_idx(Bytes bytes, const std::string& name);
 
 // The IDX set among `files`, or nothing if there is none. If there are several, `chosen` must be an
 // image file of one.
-std::optional<Splits> read_idx_set(std::span<const Path> files, const Path& chosen = {});
+std::optional<Splits> read_idx_set(std::span<const Path> files, const ReadOptions& options,
+                                   const Path& chosen = {});
 
 // The images in `file`, with the labels that lie among `files`.
-std::optional<Dataset> read_idx_split(std::span<const Path> files, const Path& file);
+std::optional<Dataset> read_idx_split(std::span<const Path> files, const ReadOptions& options,
+                                      const Path& file);
 
 }  // namespace nnladder

@@ -9,15 +9,15 @@
 
 namespace nnladder {
 
-EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress) {
+EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress, const EpochResult& so_far) {
   constexpr double kSecondsPerSpan = 0.1;
   const Job& job = engine.job();
   const int steps = job.steps_per_epoch();
   const int unit = engine.preferred_steps();
   std::vector<Score> scores(steps);
-  Score total;
+  Score total = so_far.total;
   const Stopwatch stopwatch;
-  Span span{epoch, 0, unit};
+  Span span{epoch, so_far.steps, unit - so_far.steps % unit};
   while (span.first_step < steps) {
     span.steps = std::min(span.steps, steps - span.first_step);
     engine.train(span, std::span(scores).subspan(span.first_step, span.steps));
@@ -32,11 +32,11 @@ EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress) {
     span.first_step += span.steps;
     if (progress && !progress(span.first_step)) break;
     const double affordable =
-        std::min<double>(kSecondsPerSpan * span.first_step / stopwatch.seconds(), steps);
+        std::min<double>(kSecondsPerSpan * (span.first_step - so_far.steps) / stopwatch.seconds(), steps);
     span.steps = std::max(1, static_cast<int>(affordable) / unit) * unit;
   }
   const int samples = job.samples_of({epoch, 0, span.first_step}).rows;
-  return {{total.loss / samples, total.correct / samples}, stopwatch.seconds(), span.first_step};
+  return {total, samples, so_far.seconds + stopwatch.seconds(), span.first_step};
 }
 
 std::vector<double> logits_of(Engine& engine, const Dataset& data) {

@@ -15,16 +15,20 @@ struct Metrics {
 };
 
 struct EpochResult {
-  Metrics metrics;  // of each batch as it was trained on
+  Score total;  // of each batch as it was trained on
+  int samples = 0;
   double seconds = 0;
   int steps = 0;  // fewer than an epoch's if it was stopped
+
+  Metrics metrics() const { return {total.loss / samples, total.correct / samples}; }
 };
 
 // Is told how many of the epoch's steps are done, about ten times a second, and returns whether to go on.
 using Progress = std::function<bool(int steps_done)>;
 
 // Throws Divergence, naming the step, if the loss stops being finite.
-EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {});
+EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {},
+                        const EpochResult& so_far = {});
 
 // [sample][output]
 std::vector<double> logits_of(Engine& engine, const Dataset& data);

@@ -1,5 +1,6 @@
 #include "common/train/recipe.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -36,6 +37,12 @@ double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t step
   const double peak = 0.3 * total - 1;
   if (now <= peak) return anneal(first_rate, recipe.rate, now / peak);
   return anneal(recipe.rate, first_rate / 1e4, (now - peak) / (total - 1 - peak));
+}
+
+Recipe table_recipe(int samples) {
+  constexpr int kBatch = 64;
+  constexpr int kSteps = 1500;
+  return one_cycle_adam(std::clamp(kSteps / ceil_div(samples, kBatch), 5, 100), kBatch, 0.005, 0.9, 0.999);
 }
 
 std::optional<Preset> find_preset(std::string_view name) {

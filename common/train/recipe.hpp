@@ -41,6 +41,9 @@ struct Preset {
   std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
 };
 
+// What the presets use on tables and real-valued targets.
+Recipe table_recipe(int samples);
+
 std::optional<Preset> find_preset(std::string_view name);
 
 }  // namespace nnladder

@@ -34,7 +34,7 @@ TimedRun train_within(Engine& engine, double seconds) {
     const EpochResult result =
         train_epoch(engine, epoch, [&](int) { return stopwatch.seconds() <= seconds; });
     run.steps += result.steps;
-    run.samples += job.samples_of({epoch, 0, result.steps}).rows;
+    run.samples += result.samples;
     run.seconds += result.seconds;
   }
   run.complete = run.samples == static_cast<std::int64_t>(job.recipe.epochs) * job.data->count;

@@ -33,6 +33,7 @@ namespace shim {
 inline constexpr int kMultiprocessors = 4;
 inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
+inline std::size_t free_bytes = kMemoryBytes;  // as reported
 inline cudaGraph_t capturing = nullptr;
 
 inline cudaError_t enqueue(const std::function<void()>& work) {
@@ -79,7 +80,7 @@ inline cudaError_t cudaMallocHost(void** memory, std::size_t bytes) { return cud
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   *total = shim::kMemoryBytes;
-  return shim::set(free, shim::kMemoryBytes);
+  return shim::set(free, shim::free_bytes);
 }
 inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
   return shim::enqueue([=] { std::memset(memory, value, bytes); });

@@ -1,0 +1,36 @@
+// What a model has to remember about its training data in order to read new data the same way.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/data/splits.hpp"
+
+namespace nnladder {
+
+// value -> (value - mean) / deviation, for each column or channel. Empty: no change.
+struct Scaling {
+  std::vector<double> means;
+  std::vector<double> deviations;
+};
+
+struct Schema {
+  Shape shape;
+  bool bytes = true;
+  bool digits = false;  // see holds_digits
+  std::vector<std::string> classes;
+  std::vector<std::string> column_names;
+  std::string target_name;
+  Scaling features;
+  Scaling targets;
+
+  ReadOptions read_options() const;
+};
+
+// With `standardize`, real-valued features and targets get a mean of 0 and a deviation of 1 over `train`.
+Schema schema_of(const Dataset& train, bool standardize);
+
+// Makes data as it was read into what the model takes. Throws InputError if it is of another kind.
+void conform(Dataset& data, const Schema& schema);
+
+}  // namespace nnladder

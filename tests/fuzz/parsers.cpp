@@ -1,0 +1,58 @@
+#include "tests/fuzz/parsers.hpp"
+
+#include "common/data/cifar.hpp"
+#include "common/data/idx.hpp"
+#include "common/data/npz.hpp"
+#include "common/data/picture.hpp"
+#include "common/data/table.hpp"
+#include "common/train/checkpoint.hpp"
+
+namespace nnladder::test {
+namespace {
+
+using namespace std::string_view_literals;
+
+Bytes bytes_of(std::string_view text) { return {text.begin(), text.end()}; }
+
+void use(const Array& array) {
+  Dataset data = features_of(array);
+  attach_targets(data, array, false, ExtraColumns::kIgnore);
+}
+
+void parse_checkpoint(const Bytes& bytes) {
+  const WeightsFile file(bytes, "file");
+  file.outputs();
+  state_of(file, parse_model(file.layers(), file.schema().value_or(Schema()).shape));
+}
+
+void parse_table(const Bytes& bytes) {
+  std::vector<std::string> notes;
+  read_table(Csv(bytes, "file"), {}, notes);
+}
+
+void parse_records(const Bytes& bytes) {
+  Dataset data;
+  parse_cifar(bytes, "file", data);
+}
+
+}  // namespace
+
+std::vector<Parser> parsers() {
+  return {
+      {"idx", [](const Bytes& bytes) { use(parse_idx(bytes, "file")); },
+       bytes_of("\0\0\x0b\2\0\0\0\2\0\0\0\2abcdefgh"sv)},
+      {"npy", [](const Bytes& bytes) { use(parse_npy(bytes, "file")); },
+       bytes_of(
+           "\x93NUMPY\1\0\x39\0{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3)}\nabcdefghijkl"sv)},
+      {"cifar", parse_records, Bytes(3073, 7)},
+      {"csv", parse_table,
+       bytes_of("Title\r\nid;a;\"b \"\"c\";label\r\n1;0,5;-2;x\r\n\r\n2;1e3;\"4\";\"y\nz\"\r\n")},
+      {"exif", [](const Bytes& bytes) { exif_orientation(bytes); },
+       bytes_of("MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"sv)},
+      {"model", [](const Bytes& bytes) { parse_model(as_text(bytes), {3, 9, 9}); },
+       bytes_of("conv4k3s2p1,relu,pool2,dense3,softmax")},
+      {"checkpoint", parse_checkpoint, read_file("tests/fixtures/format-1-checkpoint.safetensors")},
+  };
+}
+
+}  // namespace nnladder::test
