@@ -22,7 +22,7 @@ TEST(Table, IsTheSameHoweverItWasSaved) {
   for (const std::string& text :
        Names{"a,b,kind\n1.5,-2,x\n3,4,é\n", "1.5,-2,x\n3,4,é", "label,a,b\nx,1.5,-2\né,3,4\n",
              "a,target,b\r1.5,x,-2\r3,é,4\r", "\xef\xbb\xbfsep=;\r\na;b;kind\r\n1,5;-2;x\r\n;;\r\n3;4;é\r\n",
-             "1,5;-2;x\n3;4;\xe9\n", utf16,
+             "a,,b,kind\n1.5,,-2,x\n3,,4,é\n", "1,5;-2;x\n3;4;\xe9\n", utf16,
              "My table,,\n\n# made on Monday\na,b,kind,,\n 1.5 , -2 , x ,,\n+3,4e0,é,,\n\n",
              "\"a, in\ncm\",\"b \"\"\",kind\n\"1,5\",\"-2\",\"x\"\n3,4,é\n",
              ",a,b,kind\n0,1.5,-2,x\n1,3,4,é\n", "Id|a|b|kind\n7|1.5|-2|x\n8|3|4|é\n"}) {
@@ -46,6 +46,14 @@ TEST(Table, NamesLineAndColumn) {
            {"1,5,0\n2,6,1\n", "give --label"}}) {
     EXPECT_REFUSAL(table(text), InputError, message);
   }
+}
+
+TEST(Table, PointsOutALoneLabel) {
+  std::string text = "a,label\n1,Cat\n";
+  for (int i = 0; i < 10; ++i) text += "1,cat\n2,dog\n";
+  std::vector<std::string> notes;
+  read_table(Csv({text.begin(), text.end()}, "t.csv"), {}, notes);
+  EXPECT_EQ(notes, Names{"t.csv: only one row has the label 'Cat'; is it misspelled?"});
 }
 
 TEST(Table, TakesTheLabelThatIsAskedFor) {

@@ -56,7 +56,7 @@ std::optional<double> value_of(const Csv& csv, std::string_view cell) {
   return word == "true" || word == "false" ? std::optional<double>(word == "true") : std::nullopt;
 }
 
-std::vector<Profile> profiles_of(const Csv& csv) {
+std::vector<Profile> profiles_of(const Csv& csv, const Columns& columns) {
   std::vector<Profile> profiles(csv.columns());
   Csv::Cells cells;
   for (const std::size_t row : csv.sample_rows()) {
@@ -64,7 +64,8 @@ std::vector<Profile> profiles_of(const Csv& csv) {
     for (std::size_t c = 0; c < cells.size(); ++c) {
       const std::optional<double> value = value_of(csv, cells[c]);
       ++profiles[c].rows;
-      if (c < 2 || c + 1 == cells.size()) ++profiles[c].counts[cells[c]];  // where a label may be
+      if (c == columns.front() || c == columns.back())
+        ++profiles[c].counts[cells[c]];  // where a label may be
       profiles[c].words += static_cast<std::size_t>(!value && !cells[c].empty());
       profiles[c].whole = profiles[c].whole && value && *value == std::floor(*value);
     }
@@ -93,7 +94,7 @@ std::optional<std::size_t> find_label(const Csv& csv, const Columns& columns, co
     const bool is_coordinate = name == std::string_view("y") && named(csv, "x") && columns.size() > 2;
     if (const auto column = named(csv, name); column && !is_coordinate) return column;
   }
-  const std::vector<Profile> profiles = profiles_of(csv);
+  const std::vector<Profile> profiles = profiles_of(csv, columns);
   if (const auto text = std::ranges::find_if(columns, [&](std::size_t c) { return profiles[c].is_text(); });
       text != columns.end()) {
     return profiles[columns.back()].is_text() ? columns.back() : *text;
@@ -118,12 +119,23 @@ std::optional<std::size_t> find_label(const Csv& csv, const Columns& columns, co
   return takes_last ? columns.back() : columns.front();
 }
 
-// All but those that only number the rows.
+// All but those that are empty or only number the rows.
 Columns data_columns(const Csv& csv, std::vector<std::string>& notes) {
   Columns columns(csv.columns());
   std::iota(columns.begin(), columns.end(), 0);
+  std::vector<bool> filled(columns.size());
+  Csv::Cells cells;
+  for (const std::size_t row : csv.sample_rows()) {
+    csv.read(row, cells);
+    for (const std::size_t c : columns) filled[c] = filled[c] || !cells[c].empty();
+  }
+  std::erase_if(columns, [&](std::size_t c) { return !filled[c]; });
+  if (columns.empty()) throw InputError(fmt::format("{}: has no rows of data", csv.name()));
+  if (columns.size() < filled.size())
+    notes.push_back(
+        fmt::format("{}: leaving out {} empty columns", csv.name(), filled.size() - columns.size()));
   if (csv.header().empty() || columns.size() < 2) return columns;
-  const std::string& title = csv.header().front();
+  const std::string& title = csv.header()[columns.front()];
   const std::string name = lowercase(title);
   if (name.empty() || name == "id" || name == "index" || name == "unnamed: 0" || name.ends_with("_id") ||
       title.ends_with("Id")) {
@@ -153,8 +165,10 @@ float feature_of(const Csv& csv, std::size_t row, std::size_t column, std::strin
   const std::optional<double> value = value_of(csv, cell);
   if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value);
   csv.refuse(row, column,
-             cell.empty() ? "the cell is empty"
-                          : fmt::format("'{}' is not a plain finite number", cell.substr(0, 40)));
+             cell.empty()
+                 ? "the cell is empty"
+                 : fmt::format("'{}' is not a plain finite number, and only the --label column may hold text",
+                               cell.substr(0, 40)));
 }
 
 // -1 unless the cell is the digits of 0 to 255.
@@ -225,6 +239,16 @@ void attach_labels(const Csv& csv, std::size_t column, const Csv::Cells& cells, 
   set_labels(data, names);
 }
 
+// Among common classes, one with a single row is usually a slip of the pen.
+void note_lone_labels(const Csv& csv, const Dataset& data, std::vector<std::string>& notes) {
+  std::vector<int> rows(data.classes.size());
+  for (const std::int32_t label : data.labels) ++rows[label];
+  const auto lone = std::ranges::find(rows, 1);
+  if (lone == rows.end() || data.labels.size() < 5 * rows.size()) return;
+  notes.push_back(fmt::format("{}: only one row has the label '{}'; is it misspelled?", csv.name(),
+                              data.classes[lone - rows.begin()]));
+}
+
 }  // namespace
 
 Dataset read_table(const Csv& csv, const ReadOptions& options, std::vector<std::string>& notes) {
@@ -245,6 +269,7 @@ Dataset read_table(const Csv& csv, const ReadOptions& options, std::vector<std::
   data.count = static_cast<int>(csv.rows());
   const Csv::Cells labels = read_rows(csv, columns, label, data);
   if (label && options.needs_targets) attach_labels(csv, *label, labels, options.regression, data);
+  note_lone_labels(csv, data, notes);
   if (!csv.header().empty() && data.bytes.empty()) {
     for (const std::size_t column : columns) data.column_names.push_back(csv.header()[column]);
   }
