@@ -8,7 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-
 # omp.h is among the compiler's own headers.
 GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
 
