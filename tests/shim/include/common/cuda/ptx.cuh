@@ -22,7 +22,8 @@ CopyQueue& copy_queue();
 template <int kDepth, class Element>
 void mma(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1,
          const Element& element) {
-  const auto& lanes = exchange({a[0], a[1], a[2], a[3], b0, b1});
+  const Words mine{a[0], a[1], a[2], a[3], b0, b1};
+  const auto& lanes = exchange(mine);
   const int lane = thread_in_block() % 32;
   for (int i = 0; i < 4; ++i) {
     const Words* a_row = &lanes[lane / 4 * 4];
