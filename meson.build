@@ -51,8 +51,12 @@ subdir('v2_naive_gpu')
 subdir('v3_tiled_batched')
 subdir('v4_fused_streams')
 
-ladder = declare_dependency(sources: files('app/all_stages.cpp'), compile_args: with_cuda ? ['-DNNL_WITH_CUDA'] : [],
-                            dependencies: with_cuda ? [v1, v2, v3, v4] : [v1])
+cuda_define = with_cuda ? ['-DNNL_WITH_CUDA'] : []
+versions = with_cuda ? [v1, v2, v3, v4] : [v1]
+ladder = declare_dependency(
+  link_with: static_library('ladder', 'app/all_stages.cpp', cpp_args: cuda_define, dependencies: versions),
+  dependencies: versions,
+)
 nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true)
 install_subdir('data/mnist', install_dir: data_dir)
 

@@ -196,6 +196,12 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
   compare.real("--seconds", options.seconds, kAny, "Stop each stage after this long, and extrapolate (2.5)");
   add_job_flags(compare, options);
 
+  Flags profile =
+      command("profile", "Time each GPU kernel of a job, and say what bounds it", profile_command);
+  profile.whole("--steps", options.steps, 1, 1000, "How many steps to watch (64; for v2.naive 2)");
+  profile.text("--trace", "FILE", options.trace, "Write a timeline that Perfetto opens");
+  add_job_flags(profile, options);
+
   Flags sweep = command("sweep", "Train many settings and seeds at once, and rank them", sweep_command);
   sweep.whole("--seeds", options.seeds, 1, kMost, "Runs a setting, counting up from --seed (1)");
   sweep.whole("--at-once", options.at_once, 1, 1024,

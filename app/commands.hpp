@@ -9,6 +9,7 @@ namespace nnladder {
 void train_command(const Options& options, const Stages& stages);
 void evaluate_command(const Options& options, const Stages& stages);
 void predict_command(const Options& options, const Stages& stages);
+void profile_command(const Options& options, const Stages& stages);
 void stages_command(const Options& options, const Stages& stages);
 void sweep_command(const Options& options, const Stages& stages);
 void compare_command(const Options& options, const Stages& stages);

@@ -10,6 +10,7 @@ command_line = declare_dependency(
     'output.cpp',
     'plan.cpp',
     'predict.cpp',
+    'profile.cpp',
     'stages.cpp',
     'sweep.cpp',
     'train.cpp',

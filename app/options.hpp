@@ -46,6 +46,8 @@ struct Options {
   double seconds = 2.5;  // compare: each stage's budget
   int seeds = 1;         // sweep
   int at_once = 1024;
+  std::optional<int> steps;  // profile
+  std::string trace;
 };
 
 }  // namespace nnladder

@@ -70,11 +70,10 @@ class Sweep {
     at_once_ = std::min({engine->runs_at_once(), options_.at_once, static_cast<int>(runs_.size())});
     const ProgressBar bar("sweep", static_cast<int>(runs_.size()));
     std::vector<std::future<void>> helpers;
-    for (int i = 1; i < at_once_; ++i) {
-      helpers.push_back(std::async(std::launch::async, [&] {
-        std::unique_ptr<Engine> own;
-        work(own, bar);
-      }));
+    others_.resize(at_once_ - 1);
+    helpers.reserve(others_.size());
+    for (std::unique_ptr<Engine>& own : others_) {
+      helpers.push_back(std::async(std::launch::async, [&] { work(own, bar); }));
     }
     work(engine, bar);
     for (std::future<void>& helper : helpers) helper.get();
@@ -159,6 +158,8 @@ class Sweep {
   const Dataset& validation_;
   const Options& options_;
   std::vector<Run> runs_;
+  // Kept to the end: freeing GPU memory waits for the whole card, and holds up the runs that remain.
+  std::vector<std::unique_ptr<Engine>> others_;
   int at_once_ = 1;
   std::atomic<std::size_t> next_ = 0;
   std::mutex progress_mutex_;

@@ -19,7 +19,7 @@ METRICS = {
     "dram_bytes": "dram__bytes.sum",
     "nanoseconds": "gpu__time_duration.sum",
 }
-STAGES = "v3.tiled,v3.padded,v3.transposed,v3.vectorized,v4.fused,v4.cublas"
+STAGES = "v3.batched,v3.tiled,v3.padded,v3.transposed,v3.vectorized,v4.fused"
 
 
 def first_step(program: str, stage: str, model: str, batch: int) -> list[tuple[str, dict[str, float]]]:
@@ -54,7 +54,8 @@ def main() -> None:
             "bank_conflicts": totals["conflicts_load"] + totals["conflicts_store"],
             "l2_bytes": totals["l2_bytes"],
             "dram_bytes": totals["dram_bytes"],
-            "product_sectors_a_request": [round(one["sectors"] / max(one["requests"], 1), 1) for one in products],
+            "requests": totals["requests"],
+            "worst_sectors_a_request": max(one["sectors"] / max(one["requests"], 1) for one in products),
             "product_microseconds": [round(one["nanoseconds"] / 1e3) for one in products],
         }
         print(json.dumps(row), flush=True)

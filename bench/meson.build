@@ -3,4 +3,23 @@ if not google_benchmark.found()
   subdir_done()
 endif
 
-benchmark('epochs', executable('epochs', 'epochs.cpp', dependencies: [ladder, google_benchmark]), timeout: 0)
+workloads = declare_dependency(link_with: static_library('workloads', 'workloads.cpp', dependencies: ladder),
+                               dependencies: ladder)
+commit = vcs_tag(command: ['git', 'describe', '--always', '--dirty'], fallback: meson.project_version(),
+                 input: 'commit.cpp.in', output: 'commit.cpp')
+harness_needs = [workloads, google_benchmark]
+harness = declare_dependency(
+  link_with: static_library('harness', 'harness.cpp', commit, cpp_args: cuda_define, dependencies: harness_needs),
+  dependencies: harness_needs,
+)
+
+programs = [executable('learning', 'learning.cpp', override_options: ['optimization=1'], dependencies: workloads)]
+foreach source : ['epochs.cpp', 'scaling.cpp'] + (with_cuda ? ['kernels.cpp', 'card.cu'] : [])
+  name = source.split('.')[0]
+  programs += executable(name, source, dependencies: harness)
+  benchmark(name, programs[-1], timeout: 0)
+endforeach
+if with_cuda
+  programs += executable('context', 'context.cpp', dependencies: cudart)
+endif
+alias_target('benchmarks', programs)

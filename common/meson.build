@@ -23,6 +23,7 @@ common_sources = files(
   'text.cpp',
   'train/checkpoint.cpp',
   'train/loop.cpp',
+  'train/profiler.cpp',
   'train/recipe.cpp',
   'train/stage.cpp',
   'train/timing.cpp',
@@ -40,7 +41,15 @@ common_library = static_library('common', common_sources, cpp_args: common_flags
                                 implicit_include_directories: false, dependencies: common_needs)
 common = declare_dependency(link_with: common_library, include_directories: root, dependencies: [fmt, json, threads])
 
-cuda_sources = ['cuda/batch_buffer.cpp', 'cuda/device.cu', 'cuda/runtime.cpp', 'cuda/score_board.cu']
+cuda_sources = [
+  'cuda/batch_buffer.cpp',
+  'cuda/device.cu',
+  'cuda/event_profiler.cpp',
+  'cuda/probes.cu',
+  'cuda/runtime.cpp',
+  'cuda/score_board.cu',
+  'cuda/watch.cpp',
+]
 gpu_sources = {'common': cuda_sources}  # by folder, for tests/shim to compile for the CPU
 if with_cuda
   common_cuda = declare_dependency(

@@ -15,7 +15,10 @@ apt_install() {
     return 1
   fi
   say "installing $*${sudo:+ (with sudo)}"
-  "${sudo[@]}" apt-get update -qq >&2 || true # one unreachable source need not stop the install
+  if [[ -z ${apt_is_current:-} ]]; then
+    "${sudo[@]}" apt-get update -qq >&2 || true # one unreachable source need not stop the install
+    apt_is_current=yes
+  fi
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
 }
 
@@ -63,7 +66,8 @@ install_meson() {
 # Configures again when the options, Meson or the presence of nvcc have changed.
 configure() {
   local options settings log
-  read -ra options <<<"${MESON_OPTIONS:-}"
+  # With no card to run on, one architecture is enough, and takes half as long as Meson's default three.
+  read -ra options <<<"-Dgpu_arch=$(has nvidia-smi && echo auto || echo 80) ${MESON_OPTIONS:-}"
   if [[ ${1:-} == with-tests ]] && ! grep -qs shim_test "$build/build.ninja"; then rm -f "$build/.settings"; fi
   settings="$(meson --version) $(command -v nvcc || true) ${options[*]}"
   if [[ $(cat "$build/.settings" 2>/dev/null) == "$settings" ]]; then return; fi

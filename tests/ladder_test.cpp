@@ -219,6 +219,37 @@ TEST_P(Ladder, LetsNanReachTheLoss) {
   }
 }
 
+TEST_P(Ladder, IsProfiledWithoutChangingItsBits) {
+  if (is("v1")) GTEST_SKIP() << "for the GPU stages";
+  constexpr int kRows = 3;
+  constexpr int kWatched = 2;
+  // Sizes that no stage pads. The first layer has two products a step, and the second three.
+  constexpr double kFlops = 2.0 * kWatched * kRows * (2 * 16 * 24 + 3 * 24 * 8);
+  const Problem problem({"dense24,relu,dense8", {16, 1, 1}, kRows * kWatched, gentle_recipe(kRows, 1)});
+  if (!takes(problem)) GTEST_SKIP() << "outside the stage's range";
+  const auto engine = engine_for(problem);
+  std::vector<Score> scores;
+  run_steps(*engine, problem.start, kWatched, scores);
+  const std::vector<double> unwatched = engine->state().parameters;
+
+  const auto profiler = engine->profiler();
+  for (const Timing timing : {Timing::kAlone, Timing::kTimeline}) {
+    engine->load(problem.start);
+    const auto activities = profiler->record(timing, [&] { engine->train({0, 0, kWatched}, scores); });
+    EXPECT_EQ(engine->state().parameters, unwatched);
+    double flops = 0;
+    for (const Activity& one : activities) {
+      flops += one.work.flops;
+      EXPECT_GT(one.work.bytes, 0) << one.work.name;
+      EXPECT_TRUE(one.seconds > 0 && one.seconds < 10) << one.work.name << ": " << one.seconds;
+      if (one.shape.grid[0] == 0) continue;
+      EXPECT_GT(one.shape.registers, 0) << one.work.name;
+      EXPECT_TRUE(one.shape.occupancy > 0 && one.shape.occupancy <= 1) << one.work.name;
+    }
+    EXPECT_EQ(flops, kFlops);
+  }
+}
+
 TEST_P(Ladder, SaysHowMuchMemoryItLacks) {
   if (is("v1") || is("v2") || is("v4.onchip")) GTEST_SKIP() << "for the stages that keep a batch on the GPU";
   std::string layers = "conv512k1,";

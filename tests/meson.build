@@ -16,6 +16,7 @@ unit_test = executable(
   'model_test.cpp',
   'mutation_test.cpp',
   'picture_test.cpp',
+  'profiler_test.cpp',
   'reference_test.cpp',
   'table_test.cpp',
   'train_test.cpp',
@@ -36,3 +37,10 @@ foreach name : ['command_line', 'checkpoint', 'formats', 'install']
 endforeach
 
 subdir('shim')
+
+# On the GPU if there is one, and on the shim in any case.
+foreach where, program : {'here': nnladder, 'on the shim': shim_program}
+  test('profile ' + where, find_program('python3'), args: [files('profile_test.py')], timeout: 300, depends: program,
+       env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
+endforeach
+test('report', find_program('python3'), args: [files('report_test.py')], workdir: meson.project_source_root())

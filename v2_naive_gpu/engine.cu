@@ -51,14 +51,16 @@ class NaiveEngine final : public cuda::GpuEngine {
   void train(const Span& span, std::span<Score> scores) override {
     const Samples samples = job().data->samples();
     for (int step = 0; step < span.steps; ++step) {
+      const cuda::Range range("step");
       const Batch batch = job().batch(span, step);
       for (int row = 0; row < batch.rows; ++row) {
         forward(samples, batch.sample(row));
         backward(samples, batch.sample(row), batch.rows, scores_.samples_of(step) + row);
         stream_.synchronize();
       }
-      run("update", update<T>, state_.count, rule_, job().template rates<T>(span, step),
-          static_cast<int>(state_.count), gradients_, state_.parameters, state_.first, state_.second);
+      run(moving("update", state_.count * (4 + 2 * rule_.moments)), update<T>, state_.count, rule_,
+          job().template rates<T>(span, step), static_cast<int>(state_.count), gradients_, state_.parameters,
+          state_.first, state_.second);
     }
     scores_.add_up(job().samples_of(span).rows, 0, stream_);
     scores_.read(scores, stream_);
@@ -74,9 +76,19 @@ class NaiveEngine final : public cuda::GpuEngine {
   }
 
  private:
+  // For the profiler: a kernel that moves this many values, or one of a layer's.
+  static Work moving(const char* name, double values) { return {name, values * sizeof(T)}; }
+  static Work on(const Layer& layer, const char* name) {
+    const double weights = 1.0 * layer.out.channels * layer.fan_in;
+    return {name,
+            (layer.in.size() + layer.out.size() + weights) * sizeof(T),
+            2.0 * layer.out.size() * layer.fan_in,
+            {layer.has_parameters() ? layer.out.channels : 0, layer.fan_in}};
+  }
+
   template <class Kernel, class... Arguments>
-  void run(const char* name, Kernel kernel, std::size_t threads, const Arguments&... arguments) const {
-    cuda::launch(name, kernel, cuda::one_thread_each(threads, stream_), arguments...);
+  void run(const Work& work, Kernel kernel, std::size_t threads, const Arguments&... arguments) const {
+    cuda::launch(work, kernel, cuda::one_thread_each(threads, stream_), arguments...);
   }
 
   void forward(const Samples& samples, int sample) {
@@ -86,10 +98,11 @@ class NaiveEngine final : public cuda::GpuEngine {
       const Layer& layer = job().model.layers[l];
       if (layer.has_parameters()) {
         const bool dense = layer.kind == LayerKind::kDense;
-        run(dense ? "dense_forward" : "conv_forward", dense ? dense_forward<T> : conv_forward<T>,
+        run(on(layer, dense ? "dense_forward" : "conv_forward"), dense ? dense_forward<T> : conv_forward<T>,
             layer.out.size(), layer, state_.parameters, values_[l], values_[l + 1]);
       } else {
-        run("plain_forward", plain_forward<T>, layer.out.size(), layer, values_[l], values_[l + 1]);
+        run(on(layer, "plain_forward"), plain_forward<T>, layer.out.size(), layer, values_[l],
+            values_[l + 1]);
       }
     }
   }
@@ -97,23 +110,24 @@ class NaiveEngine final : public cuda::GpuEngine {
   void backward(const Samples& samples, int sample, int rows, Score* score) {
     for (int i = 0; i < samples.outputs; ++i) host_target_[i] = samples.target(sample, i);
     cuda::copy_async(target_, host_target_.data(), host_target_.size() * sizeof(float), stream_);
-    run("loss", loss_backward<T>, samples.outputs, job().recipe.loss, values_.back(), target_,
-        samples.outputs, rows, slopes_.back(), score);
+    run(moving("loss", 3 * samples.outputs), loss_backward<T>, samples.outputs, job().recipe.loss,
+        values_.back(), target_, samples.outputs, rows, slopes_.back(), score);
 
     const std::size_t last = job().model.first_trained_layer();
     for (std::size_t l = job().model.layers.size(); l-- > last;) {
       const Layer& layer = job().model.layers[l];
       if (!layer.has_parameters()) {
-        run("plain_backward", plain_backward<T>, layer.in.size(), layer, values_[l], values_[l + 1],
-            slopes_[l + 1], slopes_[l]);
+        run(on(layer, "plain_backward"), plain_backward<T>, layer.in.size(), layer, values_[l],
+            values_[l + 1], slopes_[l + 1], slopes_[l]);
         continue;
       }
       const bool dense = layer.kind == LayerKind::kDense;
-      run(dense ? "dense_gradient" : "conv_gradient", dense ? dense_gradient<T> : conv_gradient<T>,
+      run(on(layer, dense ? "dense_gradient" : "conv_gradient"), dense ? dense_gradient<T> : conv_gradient<T>,
           layer.biases - layer.weights, layer, values_[l], slopes_[l + 1], gradients_);
       if (l > last) {
-        run(dense ? "dense_backward" : "conv_backward", dense ? dense_backward<T> : conv_backward<T>,
-            layer.in.size(), layer, state_.parameters, slopes_[l + 1], slopes_[l]);
+        run(on(layer, dense ? "dense_backward" : "conv_backward"),
+            dense ? dense_backward<T> : conv_backward<T>, layer.in.size(), layer, state_.parameters,
+            slopes_[l + 1], slopes_[l]);
       }
     }
   }
@@ -138,12 +152,13 @@ std::unique_ptr<Engine> make_naive(const Job& job) {
 }  // namespace
 
 Stages stages() {
-  return {{"v2.naive",
-           "One thread an output; one sample copied, launched and awaited at a time",
-           {Precision::kFp32, Precision::kFp64},
-           20,
-           make_naive,
-           cuda::gpu_obstacle}};
+  return {{.name = "v2.naive",
+           .idea = "One thread an output; one sample copied, launched and awaited at a time",
+           .precisions = {Precision::kFp32, Precision::kFp64},
+           .rank = 20,
+           .make = make_naive,
+           .obstacle = cuda::gpu_obstacle,
+           .by_sample = true}};
 }
 
 }  // namespace nnladder::v2

@@ -26,11 +26,11 @@ struct Batched {
   static constexpr int kWidth = 1;  // values that a thread moves at once
 
   template <class T, class A, class B>
-  static void multiply(const char* name, const A& a, const B& b, const Result<T>& result,
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result,
                        int /*multiprocessors*/, cudaStream_t stream) {
     constexpr int kRows = cuda::kBlock / cuda::kWarp;
     const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.n, cuda::kWarp), result.slices);
-    cuda::launch(name, batched_product<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
+    cuda::launch(work, batched_product<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
   }
 };
 

@@ -49,6 +49,7 @@ class BatchedEngine final : public cuda::GpuEngine {
 
   void train(const Span& span, std::span<Score> scores) override {
     for (int step = 0; step < span.steps; ++step) {
+      const cuda::Range range("step");
       const Batch batch = job().batch(span, step);
       forward(*job().data, batch);
       loss(batch.rows, scores_.samples_of(step));
@@ -71,13 +72,19 @@ class BatchedEngine final : public cuda::GpuEngine {
   }
 
  private:
+  // For the profiler.
+  static Work moving(const char* name, double values) { return {name, values * sizeof(T)}; }
+  static Work product(const char* name, const PackedLayer& layer, int rows) {
+    return product_work(name, layer, rows, sizeof(T));
+  }
+
   template <class Kernel, class... Arguments>
-  void run(const char* name, Kernel kernel, std::size_t threads, const Arguments&... arguments) const {
-    cuda::launch(name, kernel, cuda::one_thread_each(threads, stream_), arguments...);
+  void run(const Work& work, Kernel kernel, std::size_t threads, const Arguments&... arguments) const {
+    cuda::launch(work, kernel, cuda::one_thread_each(threads, stream_), arguments...);
   }
   template <class A, class B>
-  void multiply(const char* name, const A& a, const B& b, const Result<T>& result) const {
-    Kernels::multiply(name, a, b, result, device_.multiprocessors, stream_);
+  void multiply(const Work& work, const A& a, const B& b, const Result<T>& result) const {
+    Kernels::multiply(work, a, b, result, device_.multiprocessors, stream_);
   }
 
   const T* input_of(std::size_t l) const { return l == 0 ? batch_.inputs() : outputs_[l - 1]; }
@@ -103,24 +110,28 @@ class BatchedEngine final : public cuda::GpuEngine {
       const Result<T> result{y, rows * layer.out.pixels(), layer.out.pitch, layer.depth};
       switch (layer.kind) {
         case LayerKind::kDense:
-          multiply("dense_forward", Matrix<T>{x, rows, layer.depth}, weights_of(layer), result);
+          multiply(product("dense_forward", layer, rows), Matrix<T>{x, rows, layer.depth}, weights_of(layer),
+                   result);
           break;
         case LayerKind::kConv:
-          multiply("conv_forward", Patches<T>{x, layer, rows}, weights_of(layer), result);
+          multiply(product("conv_forward", layer, rows), Patches<T>{x, layer, rows}, weights_of(layer),
+                   result);
           break;
         case LayerKind::kPool:
-          run("pool_forward", pool_forward<kWidth, T>, count / kWidth, layer, count, x, y);
+          run(moving("pool_forward", 1.0 * rows * layer.in.size() + count), pool_forward<kWidth, T>,
+              count / kWidth, layer, count, x, y);
           break;
         case LayerKind::kActivation:
-          run("activation_forward", activation_forward<kWidth, T>, count / kWidth, layer, count, x, y);
+          run(moving("activation_forward", 2.0 * count), activation_forward<kWidth, T>, count / kWidth, layer,
+              count, x, y);
           break;
         case LayerKind::kSoftmax:
-          run("softmax_forward", softmax_forward_rows<T>, rows, layer.out, rows, x, y);
+          run(moving("softmax_forward", 2.0 * count), softmax_forward_rows<T>, rows, layer.out, rows, x, y);
           break;
       }
       if (layer.depth > 0) {
-        run("add_bias", add_bias<kWidth, T>, count / kWidth, state_.parameters + layer.biases(),
-            layer.out.pitch, count, y);
+        run(moving("add_bias", 2.0 * count), add_bias<kWidth, T>, count / kWidth,
+            state_.parameters + layer.biases(), layer.out.pitch, count, y);
       }
     }
   }
@@ -128,10 +139,11 @@ class BatchedEngine final : public cuda::GpuEngine {
   void loss(int rows, Score* scores) const {
     constexpr bool kByWarp = kWidth > 1;
     const Extent& out = layout_.output();
-    run("loss_forward", loss_forward<kByWarp, T>, rows * (kByWarp ? cuda::kWarp : 1), job().recipe.loss, out,
-        rows, outputs_.back(), batch_.targets(), normalizers_, scores);
-    run("loss_backward", loss_backward<T>, rows * out.channels, job().recipe.loss, out, rows, outputs_.back(),
-        batch_.targets(), normalizers_, slopes_.back());
+    run(moving("loss_forward", 2.0 * rows * out.channels), loss_forward<kByWarp, T>,
+        rows * (kByWarp ? cuda::kWarp : 1), job().recipe.loss, out, rows, outputs_.back(), batch_.targets(),
+        normalizers_, scores);
+    run(moving("loss_backward", 3.0 * rows * out.channels), loss_backward<T>, rows * out.channels,
+        job().recipe.loss, out, rows, outputs_.back(), batch_.targets(), normalizers_, slopes_.back());
   }
 
   // slopes_[l - 1] from slopes_[l].
@@ -142,32 +154,33 @@ class BatchedEngine final : public cuda::GpuEngine {
     const int count = rows * layer.out.size();
     switch (layer.kind) {
       case LayerKind::kDense:
-        return input_gradient("dense_backward", layer, Matrix<T>{dy, rows, layer.out.pitch},
-                              Transposed<Matrix<T>>{weights_of(layer)},
+        return input_gradient(product("dense_backward", layer, rows), layer,
+                              Matrix<T>{dy, rows, layer.out.pitch}, Transposed<Matrix<T>>{weights_of(layer)},
                               {dx, rows, layer.depth, layer.out.pitch});
       case LayerKind::kConv:
         return input_gradient(
-            "conv_backward", layer, ReversePatches<T>{dy, layer, rows},
+            product("conv_backward", layer, rows), layer, ReversePatches<T>{dy, layer, rows},
             FilterByInput<T>{weights_of(layer).data, layer},
             {dx, rows * layer.in.pixels(), layer.in.pitch, layer.kernel * layer.kernel * layer.out.pitch});
       case LayerKind::kPool:
-        return run("pool_backward", pool_backward<kWidth, T>, count / kWidth, layer, count, input_of(l),
-                   outputs_[l], dy, dx);
+        return run(moving("pool_backward", 2.0 * rows * layer.in.size() + 2.0 * count),
+                   pool_backward<kWidth, T>, count / kWidth, layer, count, input_of(l), outputs_[l], dy, dx);
       case LayerKind::kActivation:
-        return run("activation_backward", activation_backward<kWidth, T>, count / kWidth, layer.activation,
-                   count, outputs_[l], dy, dx);
+        return run(moving("activation_backward", 3.0 * count), activation_backward<kWidth, T>, count / kWidth,
+                   layer.activation, count, outputs_[l], dy, dx);
       case LayerKind::kSoftmax:
-        return run("softmax_backward", softmax_backward_rows<T>, rows, layer.out, rows, outputs_[l], dy, dx);
+        return run(moving("softmax_backward", 3.0 * count), softmax_backward_rows<T>, rows, layer.out, rows,
+                   outputs_[l], dy, dx);
     }
   }
 
   template <class A, class B>
-  void input_gradient(const char* name, const PackedLayer& layer, const A& dy, const B& weights_by_column,
+  void input_gradient(const Work& work, const PackedLayer& layer, const A& dy, const B& weights_by_column,
                       const Result<T>& result) const {
     if constexpr (Kernels::kKeepsTransposed) {
-      multiply(name, dy, Matrix<T>{transposed_ + layer.weights, result.n, result.k}, result);
+      multiply(work, dy, Matrix<T>{transposed_ + layer.weights, result.n, result.k}, result);
     } else {
-      multiply(name, dy, weights_by_column, result);
+      multiply(work, dy, weights_by_column, result);
     }
   }
 
@@ -180,16 +193,18 @@ class BatchedEngine final : public cuda::GpuEngine {
     const Transposed<Matrix<T>> dy{{slopes_[l], pixels, layer.out.pitch}};
     const Result<T> result{gradients_, layer.out.pitch, layer.depth, pixels, slices, count};
     if (layer.kind == LayerKind::kDense) {
-      multiply("dense_gradient", dy, Transposed<Matrix<T>>{{input_of(l), rows, layer.depth}}, result);
+      multiply(product("dense_gradient", layer, rows), dy,
+               Transposed<Matrix<T>>{{input_of(l), rows, layer.depth}}, result);
     } else {
-      multiply("conv_gradient", dy, Transposed<Patches<T>>{{input_of(l), layer, rows}}, result);
+      multiply(product("conv_gradient", layer, rows), dy, Transposed<Patches<T>>{{input_of(l), layer, rows}},
+               result);
     }
-    cuda::launch("bias_gradient", bias_gradient<T>,
+    cuda::launch(moving("bias_gradient", 1.0 * pixels * layer.out.pitch), bias_gradient<T>,
                  {dim3(ceil_div(layer.out.pitch, cuda::kWarp), slices),
                   dim3(cuda::kWarp, cuda::kBlock / cuda::kWarp), stream_},
                  slopes_[l], pixels, layer.out.pitch, gradients_ + layer.weight_count(), count);
-    run("update", update<kWidth, T>, count / kWidth, rule_, rates, gradients_, slices,
-        static_cast<int>(count), layer.weights, state_);
+    run(moving("update", count * (slices + 2 + 2 * rule_.moments)), update<kWidth, T>, count / kWidth, rule_,
+        rates, gradients_, slices, static_cast<int>(count), layer.weights, state_);
     refresh_transposed(l);
   }
 

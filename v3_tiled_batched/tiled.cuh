@@ -49,10 +49,10 @@ struct TiledWith {
   static constexpr int kWidth = 1;
 
   template <class T, class A, class B>
-  static void multiply(const char* name, const A& a, const B& b, const Result<T>& result,
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result,
                        int /*multiprocessors*/, cudaStream_t stream) {
     const dim3 grid(ceil_div(result.m, kTile), ceil_div(result.n, kTile), result.slices);
-    cuda::launch(name, tiled_product<kPad, T, A, B>, {grid, dim3(kTile, kTile), stream}, a, b, result);
+    cuda::launch(work, tiled_product<kPad, T, A, B>, {grid, dim3(kTile, kTile), stream}, a, b, result);
   }
 };
 

@@ -38,8 +38,9 @@ void transpose(const PackedLayer& layer, const T* w, T* transposed, cudaStream_t
   const int taps = layer.kernel * layer.kernel;
   const int channels = layer.depth / taps;
   const dim3 grid(ceil_div(channels, kTile), ceil_div(layer.out.pitch, kTile), taps);
-  cuda::launch("transpose", transpose_kernel<T>, {grid, dim3(kTile, cuda::kBlock / kTile), stream}, w,
-               layer.out.pitch, taps, channels, transposed);
+  cuda::launch({"transpose", 2.0 * sizeof(T) * layer.weight_count()}, transpose_kernel<T>,
+               {grid, dim3(kTile, cuda::kBlock / kTile), stream}, w, layer.out.pitch, taps, channels,
+               transposed);
 }
 
 struct PreTransposed : Padded {

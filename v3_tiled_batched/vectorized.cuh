@@ -119,13 +119,13 @@ struct Vectorized {
   static constexpr int kWidth = 4;
 
   template <class T, class A, class B>
-  static void multiply(const char* name, const A& a, const B& b, const Result<T>& result, int multiprocessors,
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int multiprocessors,
                        cudaStream_t stream) {
     const auto grid_for = [&](int side) {
       return dim3(ceil_div(result.m, side), ceil_div(result.n, side), result.slices);
     };
     const auto with = [&]<class Tile>(Tile) {
-      cuda::launch(name, vectorized_product<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream},
+      cuda::launch(work, vectorized_product<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream},
                    a, b, result);
     };
     // The large tile is the efficient one, if it is mostly used and there are enough for the card.

@@ -61,18 +61,21 @@ class CublasBackend {
   }
 
   template <class Product, class Epilogue>
-  void multiply(const char* name, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
+  void multiply(const Work& work, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
     const Scratch& own = lanes_[lane.index];
     const int m = product.m();
     const int n = product.n();
     const Cublas::Operand a{in_memory(product.a, own, lane), Product::kAAlong};
     const Cublas::Operand b{in_memory(product.b, own, lane), Product::kBAlong};
-    own.cublas.multiply(a, b, own.sums, m, n, product.k(), lane.stream);
+    cuda::enqueue({work}, lane.stream,
+                  [&] { own.cublas.multiply(a, b, own.sums, m, n, product.k(), lane.stream); });
     if constexpr (Product::kPass == Pass::kGradient) {
-      own.cublas.multiply({ones_, true}, a, own.sums + m * n, 1, m, product.k(), lane.stream);  // the biases
+      cuda::enqueue({{"bias_gradient", 1.0 * m * product.k() * sizeof(T)}}, lane.stream, [&] {
+        own.cublas.multiply({ones_, true}, a, own.sums + m * n, 1, m, product.k(), lane.stream);
+      });
       finish_update(own.sums, 1, epilogue, lane);
     } else {
-      cuda::launch(name, epilogue_kernel<Epilogue>,
+      cuda::launch({"epilogue", 1.0 * m * n * (sizeof(float) + sizeof(T))}, epilogue_kernel<Epilogue>,
                    cuda::one_thread_each(ceil_div(m, Epilogue::kRows) * (n / 4), lane.stream), own.sums, m, n,
                    epilogue);
     }
@@ -93,8 +96,8 @@ class CublasBackend {
     } else {
       T* matrix = Operand::kOverlaps ? own.patches : own.filter;
       const std::size_t chunks = static_cast<std::size_t>(operand.rows) * operand.columns * sizeof(T) / 16;
-      cuda::launch("write_out", write_out_kernel<Operand, T>, cuda::one_thread_each(chunks, lane.stream),
-                   operand, matrix);
+      cuda::launch({"write_out", 16.0 * chunks}, write_out_kernel<Operand, T>,
+                   cuda::one_thread_each(chunks, lane.stream), operand, matrix);
       return matrix;
     }
   }

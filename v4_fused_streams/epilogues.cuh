@@ -167,6 +167,12 @@ struct Update {
         depth(layer.depth),
         count(static_cast<int>(layer.parameter_count())) {}
 
+  // Read and written, for the profiler.
+  double bytes() const {
+    return 1.0 * count *
+           (2 * sizeof(float) * (1 + rule.moments) + (std::is_same_v<T, float> ? 0 : sizeof(T)));
+  }
+
   __device__ Fetched fetch(int row, int column) const {
     const int i = row * depth + column;
     Fetched fetched{};

@@ -144,9 +144,9 @@ struct Fp32Backend {
   int multiprocessors;
 
   template <class Product, class Epilogue>
-  void multiply(const char* name, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
+  void multiply(const Work& work, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
     const auto with = [&]<class Tile>(Tile) {
-      launch_tiles<Tile>(name, fp32_product_kernel<Tile, Product, Epilogue>, 0, product, epilogue,
+      launch_tiles<Tile>(work, fp32_product_kernel<Tile, Product, Epilogue>, 0, product, epilogue,
                          multiprocessors, lane);
     };
     if (suits<Large>(product, multiprocessors)) return with(Large{});

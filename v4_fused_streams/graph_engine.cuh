@@ -61,13 +61,14 @@ class GraphEngine : public FusedEngine<T> {
       chunk_.gather(data_, samples, this->stream_);
       ChunkRates rates{};
       for (int step = 0; step < chunk.steps; ++step) rates.of_step[step] = job.rates<float>(chunk, step);
-      cuda::launch("set_rates", set_rates_kernel<ChunkRates>, {1, kMostChunkSteps, this->stream_}, rates,
-                   rates_);
+      cuda::launch({"set_rates", sizeof rates}, set_rates_kernel<ChunkRates>,
+                   {1, kMostChunkSteps, this->stream_}, rates, rates_);
 
-      if (const auto graph = graphs_.find(samples.rows); graph != graphs_.end()) {
+      if (const auto graph = graphs_.find(samples.rows);
+          graph != graphs_.end() && cuda::watcher() == nullptr) {
         graph->second.launch(this->stream_);
       } else {
-        enqueue_steps(samples.rows);  // a span that ends inside a chunk
+        enqueue_steps(samples.rows);  // a span that ends inside a chunk, or a profiler that times each launch
       }
       this->scores_.add_up(samples.rows, done, this->stream_);
     }

@@ -206,14 +206,14 @@ CUtensorMap describe_for_copy_engine(const Matrix<Bf16>& matrix) {
 }  // namespace
 
 template <Pass kPass, class Epilogue>
-bool try_hopper_product(const char* name, const PlainProduct<kPass>& product, const Epilogue& epilogue,
+bool try_hopper_product(const Work& work, const PlainProduct<kPass>& product, const Epilogue& epilogue,
                         int multiprocessors, const Lane& lane) {
   const int m = product.m();
   const int n = product.n();
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
     const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
     if (2 * n <= kN || 10 * grid.x * grid.y < 7U * multiprocessors) return false;
-    cuda::launch(name, hopper_product_kernel<kPass, kN, Epilogue>,
+    cuda::launch(work, hopper_product_kernel<kPass, kN, Epilogue>,
                  lane.launch(grid, kThreads, sizeof(Ring<kN>)),
                  Operands{describe_for_copy_engine(product.a), describe_for_copy_engine(product.b)}, epilogue,
                  m, n, product.k());
@@ -224,11 +224,11 @@ bool try_hopper_product(const char* name, const PlainProduct<kPass>& product, co
   return with(std::integral_constant<int, 256>{}) || with(std::integral_constant<int, 128>{});
 }
 
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kForward>&, const Activate<Bf16, 1>&,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kForward>&, const Activate<Bf16, 1>&,
                                  int, const Lane&);
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kBackward>&, const PassBack<Bf16>&,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kBackward>&, const PassBack<Bf16>&,
                                  int, const Lane&);
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kGradient>&, const Update<Bf16>&, int,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kGradient>&, const Update<Bf16>&, int,
                                  const Lane&);
 
 }  // namespace nnladder::v4

@@ -9,7 +9,7 @@ using PlainProduct = Product<kPass, Matrix<Bf16>, Matrix<Bf16>>;
 
 // Launches the product on Hopper's wgmma and returns true, if it is large enough to fill the card that way.
 template <Pass kPass, class Epilogue>
-bool try_hopper_product(const char* name, const PlainProduct<kPass>& product, const Epilogue& epilogue,
+bool try_hopper_product(const Work& work, const PlainProduct<kPass>& product, const Epilogue& epilogue,
                         int multiprocessors, const Lane& lane);
 
 }  // namespace nnladder::v4

@@ -107,13 +107,19 @@ __global__ void softmax_backward_kernel(Unit<T> unit, PassBack<T> previous) {
   }
 }
 
+// For the profiler.
+template <class T>
+Work lone_work(const char* name, const Unit<T>& unit, int rows, int passes) {
+  return {name, 1.0 * passes * rows * (unit.layer.in.size() + unit.out.size()) * sizeof(T)};
+}
+
 template <class T>
 void lone_forward(const Unit<T>& unit, const T* input, int rows, const Lane& lane) {
   if (unit.layer.kind == LayerKind::kSoftmax) {
-    return cuda::launch("softmax_forward", softmax_forward_kernel<T>, lane.launch(rows, cuda::kWarp), unit,
-                        input);
+    return cuda::launch(lone_work("softmax_forward", unit, rows, 1), softmax_forward_kernel<T>,
+                        lane.launch(rows, cuda::kWarp), unit, input);
   }
-  cuda::launch("pool_forward", pool_forward_kernel<T>,
+  cuda::launch(lone_work("pool_forward", unit, rows, 1), pool_forward_kernel<T>,
                lane.launch(ceil_div(rows * unit.out.size() / 4, cuda::kBlock), cuda::kBlock), unit,
                PixelGrid(unit.out.height, unit.out.width), input, rows);
 }
@@ -123,10 +129,10 @@ void lone_backward(const Unit<T>& unit, const Unit<T>& previous, int rows, const
   const Extent& in = unit.layer.in;
   const PassBack<T> pass_back(previous, in.pitch);
   if (unit.layer.kind == LayerKind::kSoftmax) {
-    return cuda::launch("softmax_backward", softmax_backward_kernel<T>, lane.launch(rows, cuda::kWarp), unit,
-                        pass_back);
+    return cuda::launch(lone_work("softmax_backward", unit, rows, 2), softmax_backward_kernel<T>,
+                        lane.launch(rows, cuda::kWarp), unit, pass_back);
   }
-  cuda::launch("pool_backward", pool_backward_kernel<T>,
+  cuda::launch(lone_work("pool_backward", unit, rows, 2), pool_backward_kernel<T>,
                lane.launch(ceil_div(rows * in.size() / 4, cuda::kBlock), cuda::kBlock), unit,
                PixelGrid(in.height, in.width), pass_back, rows);
 }

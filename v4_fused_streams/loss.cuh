@@ -46,9 +46,9 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
 
 template <class T>
 void loss(const LossTask& task, const Unit<T>& last, const Lane& lane) {
-  cuda::launch("loss", loss_kernel<T>,
-               lane.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task,
-               last.out.channels, PassBack<T>(last, last.out.pitch));
+  cuda::launch({"loss", 1.0 * task.rows * last.out.channels * (2 * sizeof(T) + sizeof(float))},
+               loss_kernel<T>, lane.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp),
+               task, last.out.channels, PassBack<T>(last, last.out.pitch));
 }
 
 // A last dense layer of at most kWidestHead outputs. It is too narrow for a tile, and so little work that
@@ -158,7 +158,9 @@ void head(const LossTask& task, const Unit<T>& last, const T* input, const Unit<
                      layer.out.channels,
                      layer.out.pitch,
                      previous != nullptr};
-  cuda::launch("head", head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
+  Work work = product_work("head", layer, task.rows, sizeof(T));
+  if (head.passes_back) work.flops *= 2;
+  cuda::launch(work, head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
                lane.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
                PassBack<T>(previous != nullptr ? *previous : last, layer.depth));
 }

@@ -97,7 +97,7 @@ void Network<T>::load(const State& state) const {
   const cuda::DeviceState<float>& master = parameters_.master;
   master.load(state, layout_);
   if constexpr (!std::is_same_v<T, float>) {
-    cuda::launch("narrow", narrow_kernel<T>, cuda::one_thread_each(master.count, lanes_[0].stream),
+    cuda::launch({"narrow"}, narrow_kernel<T>, cuda::one_thread_each(master.count, lanes_[0].stream),
                  master.parameters, parameters_.operands, static_cast<int>(master.count));
     cuda::check(cudaStreamSynchronize(lanes_[0].stream), "narrow");
   }
@@ -140,6 +140,7 @@ const float* Network<T>::infer(const T* inputs, int rows) const {
 // unit's update overwrites weights that its own backward product reads: it branches off after that one.
 template <class T>
 void Network<T>::step(const StepInput<T>& input) const {
+  const cuda::Range range("step");
   const Lane& main = lanes_[0];
   const auto continue_on = [&](const Lane& to, const Lane& from) {
     handover_.record(from.stream);

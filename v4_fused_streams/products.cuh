@@ -27,7 +27,7 @@ class Products {
                       const Lane& lane) const = 0;
 };
 
-// Pairs operands with epilogues. A Backend has multiply(name, product, epilogue, lane).
+// Pairs operands with epilogues. A Backend has multiply(work, product, epilogue, lane).
 template <class T, class Backend>
 class ProductsOn final : public Products<T> {
  public:
@@ -37,22 +37,23 @@ class ProductsOn final : public Products<T> {
   void forward(const Unit<T>& unit, const T* input, int rows, const Lane& lane) const override {
     const PackedLayer& layer = unit.layer;
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kForward>("dense_forward", Matrix<T>{input, rows, layer.depth}, weights(layer),
-                               activation<1>(unit, rows), lane);
+      multiply<Pass::kForward>(forward_work("dense_forward", unit, rows), Matrix<T>{input, rows, layer.depth},
+                               weights(layer), activation<1>(unit, rows), lane);
     } else {
       const Patches<T> patches(input, layer.in, unit.out, layer, rows, unit.pooled);
-      multiply<Pass::kForward>("conv_forward", patches, weights(layer), activation<4>(unit, patches.rows),
-                               lane);
+      multiply<Pass::kForward>(forward_work("conv_forward", unit, rows), patches, weights(layer),
+                               activation<4>(unit, patches.rows), lane);
     }
   }
 
   void backward(const Unit<T>& unit, const Unit<T>& previous, int rows, const Lane& lane) const override {
     const PackedLayer& layer = unit.layer;
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kBackward>("dense_backward", gradient(unit, rows), weights(layer),
-                                PassBack<T>(previous, layer.depth), lane);
+      multiply<Pass::kBackward>(product_work("dense_backward", layer, rows, sizeof(T)), gradient(unit, rows),
+                                weights(layer), PassBack<T>(previous, layer.depth), lane);
     } else {
-      multiply<Pass::kBackward>("conv_backward", ReversePatches<T>(unit.gradient, layer, rows),
+      multiply<Pass::kBackward>(product_work("conv_backward", layer, rows, sizeof(T)),
+                                ReversePatches<T>(unit.gradient, layer, rows),
                                 FilterByTap<T>(weights(layer).data, layer),
                                 PassBack<T>(previous, layer.in.pitch), lane);
     }
@@ -63,18 +64,32 @@ class ProductsOn final : public Products<T> {
     const PackedLayer& layer = unit.layer;
     const Update<T> epilogue(parameters_, layer, rates);
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kGradient>("dense_update", gradient(unit, rows), Matrix<T>{input, rows, layer.depth},
-                                epilogue, lane);
+      multiply<Pass::kGradient>(update_work("dense_update", layer, rows, epilogue), gradient(unit, rows),
+                                Matrix<T>{input, rows, layer.depth}, epilogue, lane);
     } else {
-      multiply<Pass::kGradient>("conv_update", gradient(unit, rows),
+      multiply<Pass::kGradient>(update_work("conv_update", layer, rows, epilogue), gradient(unit, rows),
                                 Patches<T>(input, layer.in, layer.out, layer, rows, false), epilogue, lane);
     }
   }
 
  private:
   template <Pass kPass, class A, class B, class Epilogue>
-  void multiply(const char* name, const A& a, const B& b, const Epilogue& epilogue, const Lane& lane) const {
-    backend_.multiply(name, Product<kPass, A, B>{a, b}, epilogue, lane);
+  void multiply(const Work& work, const A& a, const B& b, const Epilogue& epilogue, const Lane& lane) const {
+    backend_.multiply(work, Product<kPass, A, B>{a, b}, epilogue, lane);
+  }
+
+  // For the profiler: a pool leaves less to write, and an update has more.
+  static Work forward_work(const char* name, const Unit<T>& unit, int rows) {
+    PackedLayer pooled = unit.layer;
+    pooled.out = unit.out;
+    Work work = product_work(name, unit.layer, rows, sizeof(T));
+    work.bytes = product_work(name, pooled, rows, sizeof(T)).bytes;
+    return work;
+  }
+  static Work update_work(const char* name, const PackedLayer& layer, int rows, const Update<T>& update) {
+    Work work = product_work(name, layer, rows, sizeof(T));
+    work.bytes += update.bytes() - sizeof(T) * layer.weight_count();
+    return work;
   }
 
   Matrix<T> weights(const PackedLayer& layer) const {

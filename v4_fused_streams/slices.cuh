@@ -42,9 +42,9 @@ template <class T>
 void finish_update(const float* partials, int slices, const Update<T>& update, const Lane& lane) {
   const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(slices, 8)));
   const int quads = cuda::kBlock / sharers;
-  cuda::launch("finish_update", finish_update_kernel<T>,
-               lane.launch(ceil_div(update.count / 4, quads), dim3(quads, sharers)), partials, slices,
-               update);
+  cuda::launch({"finish_update", update.bytes() + 1.0 * slices * update.count * sizeof(float)},
+               finish_update_kernel<T>, lane.launch(ceil_div(update.count / 4, quads), dim3(quads, sharers)),
+               partials, slices, update);
 }
 
 template <class Tile, class Product>
@@ -69,7 +69,7 @@ bool suits(const Product& product, int multiprocessors) {
 
 // Launches kernel(product, epilogue, slice depth) with a block for each tile and slice.
 template <class Tile, class Product, class Epilogue>
-void launch_tiles(const char* name, void (*kernel)(Product, Epilogue, int), std::size_t shared_bytes,
+void launch_tiles(const Work& work, void (*kernel)(Product, Epilogue, int), std::size_t shared_bytes,
                   const Product& product, const Epilogue& epilogue, int multiprocessors, const Lane& lane) {
   dim3 grid(ceil_div(product.m(), Tile::kM), ceil_div(product.n(), Tile::kN));
   if constexpr (Product::kPass == Pass::kGradient) {
@@ -80,12 +80,12 @@ void launch_tiles(const char* name, void (*kernel)(Product, Epilogue, int), std:
       grid.z = ceil_div(product.k(), slice_depth);
       Epilogue store_parts = epilogue;
       store_parts.partials = lane.partials;
-      cuda::launch(name, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, store_parts,
+      cuda::launch(work, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, store_parts,
                    slice_depth);
       return finish_update(lane.partials, static_cast<int>(grid.z), epilogue, lane);
     }
   }
-  cuda::launch(name, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, epilogue, product.k());
+  cuda::launch(work, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, epilogue, product.k());
 }
 
 }  // namespace nnladder::v4

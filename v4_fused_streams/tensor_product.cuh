@@ -229,15 +229,15 @@ struct TensorBackend {
   bool on_hopper;
 
   template <class Product, class Epilogue>
-  void multiply(const char* name, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
+  void multiply(const Work& work, const Product& product, const Epilogue& epilogue, const Lane& lane) const {
     const auto with = [&]<class Tile>(Tile) {
-      launch_tiles<Tile>(name, tensor_product_kernel<Tile, Product, Epilogue>,
+      launch_tiles<Tile>(work, tensor_product_kernel<Tile, Product, Epilogue>,
                          TensorBlock<Tile, Product, Epilogue>::shared_bytes(product.k()), product, epilogue,
                          multiprocessors, lane);
     };
     if constexpr (!Product::kConvolution) {
       if constexpr (std::is_same_v<T, Bf16>) {
-        if (on_hopper && try_hopper_product(name, product, epilogue, multiprocessors, lane)) return;
+        if (on_hopper && try_hopper_product(work, product, epilogue, multiprocessors, lane)) return;
       }
       if (suits<Large>(product, multiprocessors)) return with(Large{});
       if (suits<Medium>(product, multiprocessors)) return with(Medium{});

@@ -20,9 +20,10 @@ void as_cluster(Kernel kernel, const Launch& shape, const Use& use) {
 }
 
 template <class Task>
-void launch_cluster(const char* name, void (*kernel)(Task), const Launch& shape, const Task& task) {
+void launch_cluster(const Work& work, void (*kernel)(Task), const Launch& shape, const Task& task) {
   as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
-    check(cudaLaunchKernelEx(&config, kernel, task), name);
+    enqueue({work, watcher() != nullptr ? shape_for_profiler(kernel, shape) : KernelShape()}, shape.stream,
+            [&] { check(cudaLaunchKernelEx(&config, kernel, task), work.name); });
   });
 }
 

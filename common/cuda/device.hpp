@@ -28,6 +28,7 @@ class GpuEngine : public Engine {
  public:
   explicit GpuEngine(const Job& job) : Engine(job), device_(open_device(job.device)) {}
   std::string device() const final { return device_.name; }
+  std::unique_ptr<Profiler> profiler() const final;
 
  protected:
   Device device_;

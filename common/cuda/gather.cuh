@@ -47,8 +47,9 @@ class Gathered {
 
   void gather(const Samples& on_device, const Batch& batch, cudaStream_t stream) const {
     const int threads = std::min(kBlock, round_up(size_ / kWidth, kWarp));
-    launch("gather", gather_kernel<T, kWidth>, {batch.rows, threads, stream}, on_device, batch, sources_,
-           size_, inputs_, targets_);
+    const double stored = on_device.features * (on_device.bytes != nullptr ? 1.0 : sizeof(float));
+    launch({"gather", batch.rows * (stored + sizeof(T) * size_)}, gather_kernel<T, kWidth>,
+           {batch.rows, threads, stream}, on_device, batch, sources_, size_, inputs_, targets_);
   }
 
   const T* inputs(std::size_t row = 0) const { return inputs_ + row * size_; }

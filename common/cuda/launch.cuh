@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "common/cuda/runtime.hpp"
+#include "common/cuda/watch.hpp"
 #include "common/portable.hpp"
 
 // A kernel that needs Ampere's instructions keeps its body under this, so that it still compiles for Turing.
@@ -27,22 +28,38 @@ struct Launch {
   bool early = false;
 };
 
+template <class Kernel>
+KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
+  const auto threads = static_cast<int>(shape.block.x * shape.block.y * shape.block.z);
+  cudaFuncAttributes code{};
+  int blocks = 0;
+  check(cudaFuncGetAttributes(&code, kernel), "cudaFuncGetAttributes");
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shape.shared_bytes),
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+  return {{shape.grid.x, shape.grid.y, shape.grid.z},
+          {shape.block.x, shape.block.y, shape.block.z},
+          code.numRegs,
+          static_cast<int>(code.sharedSizeBytes + shape.shared_bytes),
+          1.0 * blocks * round_up(threads, kWarp) / threads_per_multiprocessor()};
+}
+
 // kernel<<<grid, block, shared_bytes, stream>>>(arguments...), checked.
 template <class... Parameters, class... Arguments>
-void launch(const char* name, void (*kernel)(Parameters...), const Launch& shape,
+void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape,
             const Arguments&... arguments) {
   constexpr std::size_t kSharedBytesByDefault = 48 * 1024;
   if (shape.shared_bytes > kSharedBytesByDefault) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(shape.shared_bytes)),
-          name);
+          work.name);
   }
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{shape.grid,   shape.block, shape.shared_bytes,
-                                  shape.stream, &early,      shape.early ? 1U : 0U};
-  check(cudaLaunchKernelEx(&config, kernel, arguments...), name);
+                                  shape.stream, &early,      shape.early && watcher() == nullptr ? 1U : 0U};
+  enqueue({work, watcher() != nullptr ? shape_for_profiler(kernel, shape) : KernelShape()}, shape.stream,
+          [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
 }
 
 // At least `count` threads in a row; thread_index() tells them apart.

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "common/cuda/watch.hpp"
 #include "common/text.hpp"
 
 namespace nnladder::cuda {
@@ -22,9 +23,10 @@ Stream::Stream() {
 
 void Stream::synchronize() const { check(cudaStreamSynchronize(*this), "cudaStreamSynchronize"); }
 
-Event::Event() {
+Event::Event(Kind kind) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  check(cudaEventCreateWithFlags(&event, kind == kTimed ? cudaEventDefault : cudaEventDisableTiming),
+        "cudaEventCreate");
   event_.reset(event);
 }
 
@@ -37,6 +39,13 @@ void Event::hold(cudaStream_t stream) const {
 }
 
 void Event::synchronize() const { check(cudaEventSynchronize(event_.get()), "cudaEventSynchronize"); }
+
+double Event::seconds_since(const Event& earlier) const {
+  synchronize();
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, earlier.event_.get(), event_.get()), "cudaEventElapsedTime");
+  return milliseconds / 1e3;
+}
 
 Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
@@ -59,6 +68,7 @@ Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
 }
 
 void Graph::launch(cudaStream_t stream) const {
+  const Range range("graph");
   check(cudaGraphLaunch(graph_.get(), stream), "cudaGraphLaunch");
 }
 
@@ -101,8 +111,18 @@ std::size_t free_memory() {
   return free;
 }
 
+int threads_per_multiprocessor() {
+  int device = 0;
+  int threads = 0;
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, device),
+        "cudaDeviceGetAttribute");
+  return threads;
+}
+
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+  enqueue({.work = {"copy", static_cast<double>(bytes)}, .is_copy = true}, stream,
+          [&] { check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync"); });
 }
 
 void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream) {

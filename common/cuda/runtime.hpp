@@ -38,10 +38,14 @@ class Stream {
 // A point in one stream that another stream, or the host, can wait for.
 class Event {
  public:
-  Event();
+  enum Kind : bool { kOrdering, kTimed };  // a timed one is slower
+
+  explicit Event(Kind kind);
+  Event() : Event(kOrdering) {}
   void record(cudaStream_t stream) const;
   void hold(cudaStream_t stream) const;  // later work in `stream` waits for the recorded point
   void synchronize() const;
+  double seconds_since(const Event& earlier) const;  // waits for this one; both are timed
 
  private:
   Owned<cudaEvent_t, cudaEventDestroy> event_;
@@ -79,7 +83,9 @@ class DeviceMemory {
   std::size_t needed_ = 0;
 };
 
-std::size_t free_memory();  // on the current device
+// Of the current device.
+std::size_t free_memory();
+int threads_per_multiprocessor();
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 // To the host, after the stream's work.

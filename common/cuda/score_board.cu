@@ -22,8 +22,9 @@ ScoreBoard::ScoreBoard(const Job& job, int most_steps, DeviceMemory& memory)
       totals_(memory.zeros<Score>(job.steps_per_epoch())) {}
 
 void ScoreBoard::add_up(int samples, int first_total, cudaStream_t stream) const {
-  launch("add_scores", add_scores, {ceil_div(samples, batch_rows_), kWarp, stream}, samples_, samples,
-         batch_rows_, totals_ + first_total);
+  launch({"add_scores", 1.0 * samples * sizeof(Score)}, add_scores,
+         {ceil_div(samples, batch_rows_), kWarp, stream}, samples_, samples, batch_rows_,
+         totals_ + first_total);
 }
 
 void ScoreBoard::read(std::span<Score> totals, const Stream& stream) const {

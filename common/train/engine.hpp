@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -7,6 +8,7 @@
 
 #include "common/model/state.hpp"
 #include "common/train/job.hpp"
+#include "common/train/profiler.hpp"
 
 namespace nnladder {
 
@@ -41,6 +43,9 @@ class Engine {
 
   // logits[row][output] of at most inference_rows() samples, stored like the training data.
   virtual void infer(const Dataset& data, const Batch& batch, std::span<double> logits) = 0;
+
+  // Null on the CPU.
+  virtual std::unique_ptr<Profiler> profiler() const { return nullptr; }
 
  protected:
   void set_recipe(const Recipe& recipe) { job_.recipe = recipe; }

@@ -9,8 +9,8 @@
 
 namespace nnladder {
 
-EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress, const EpochResult& so_far) {
-  constexpr double kSecondsPerSpan = 0.1;
+EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress, const EpochResult& so_far,
+                        double seconds_per_span) {
   const Job& job = engine.job();
   const int steps = job.steps_per_epoch();
   const int unit = engine.preferred_steps();
@@ -32,7 +32,7 @@ EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress, con
     span.first_step += span.steps;
     if (progress && !progress(span.first_step)) break;
     const double affordable =
-        std::min<double>(kSecondsPerSpan * (span.first_step - so_far.steps) / stopwatch.seconds(), steps);
+        std::min<double>(seconds_per_span * (span.first_step - so_far.steps) / stopwatch.seconds(), steps);
     span.steps = std::max(1, static_cast<int>(affordable) / unit) * unit;
   }
   const int samples = job.samples_of({epoch, 0, span.first_step}).rows;

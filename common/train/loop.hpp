@@ -23,12 +23,13 @@ struct EpochResult {
   Metrics metrics() const { return {total.loss / samples, total.correct / samples}; }
 };
 
-// Is told how many of the epoch's steps are done, about ten times a second, and returns whether to go on.
+// Is told how many of the epoch's steps are done, about every `seconds_per_span`, and returns whether to go
+// on.
 using Progress = std::function<bool(int steps_done)>;
 
 // Throws Divergence, naming the step, if the loss stops being finite.
 EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {},
-                        const EpochResult& so_far = {});
+                        const EpochResult& so_far = {}, double seconds_per_span = 0.1);
 
 // [sample][output]
 std::vector<double> logits_of(Engine& engine, const Dataset& data);

@@ -23,7 +23,8 @@ struct Stage {
   std::function<std::string(Precision, int device)> obstacle = [](Precision, int) { return std::string(); };
   // Why a job is outside the stage's range; empty if it is inside.
   std::function<std::string(const Job&)> limit = nullptr;
-  std::string varies{};  // for a stage beside the ladder: the one that it is measured against
+  std::string varies{};    // for a stage beside the ladder: the one that it is measured against
+  bool by_sample = false;  // whether it works through a batch one sample at a time
 
   bool offers(Precision precision) const;
   std::vector<Precision> precisions_here(int device) const;

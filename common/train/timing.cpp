@@ -6,8 +6,8 @@
 namespace nnladder {
 
 Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds) {
-  constexpr int kProbeRows = 4;
-  if (job.batch_rows() <= kProbeRows) return job;
+  constexpr int kProbeRows = 2;
+  if (!stage.by_sample || job.batch_rows() <= kProbeRows) return job;
   Job probe = job;
   probe.recipe.batch = kProbeRows;
   const std::unique_ptr<Engine> engine = stage.make(probe);
@@ -32,7 +32,7 @@ TimedRun train_within(Engine& engine, double seconds) {
   for (int epoch = 0; epoch < job.recipe.epochs; ++epoch) {
     if (epoch > 0 && stopwatch.seconds() > seconds) return run;
     const EpochResult result =
-        train_epoch(engine, epoch, [&](int) { return stopwatch.seconds() <= seconds; });
+        train_epoch(engine, epoch, [&](int) { return stopwatch.seconds() <= seconds; }, {}, seconds / 2);
     run.steps += result.steps;
     run.samples += result.samples;
     run.seconds += result.seconds;

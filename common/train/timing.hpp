@@ -6,7 +6,7 @@
 namespace nnladder {
 
 // The job itself, or the job with a smaller batch if one step on this stage would take longer than
-// `seconds`. That only happens to stages that work a sample at a time, whose time a sample stays the same.
+// `seconds`. Only a stage that works by sample gets one: its time a sample stays about the same.
 Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds);
 
 struct TimedRun {

@@ -11,15 +11,15 @@ std::string mlp::obstacle(const Job& /*job*/) { return "the shim has no clusters
 std::unique_ptr<Engine> mlp::make_engine(const Job& job) { throw std::logic_error(obstacle(job)); }
 
 template <Pass kPass, class Epilogue>
-bool try_hopper_product(const char*, const PlainProduct<kPass>&, const Epilogue&, int, const Lane&) {
+bool try_hopper_product(const Work&, const PlainProduct<kPass>&, const Epilogue&, int, const Lane&) {
   throw std::logic_error("the shim has no wgmma");
 }
 
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kForward>&, const Activate<Bf16, 1>&,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kForward>&, const Activate<Bf16, 1>&,
                                  int, const Lane&);
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kBackward>&, const PassBack<Bf16>&,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kBackward>&, const PassBack<Bf16>&,
                                  int, const Lane&);
-template bool try_hopper_product(const char*, const PlainProduct<Pass::kGradient>&, const Update<Bf16>&, int,
+template bool try_hopper_product(const Work&, const PlainProduct<Pass::kGradient>&, const Update<Bf16>&, int,
                                  const Lane&);
 
 }  // namespace nnladder::v4

@@ -14,17 +14,14 @@ foreach folder, sources : gpu_sources
   endforeach
 endforeach
 
-shim_test = executable(
-  'shim_test',
-  shim_sources,
-  ladder_test_sources,
-  files('../../app/all_stages.cpp'),
-  cpp_args: shim_flags + sanitizers + ['-DNNL_WITH_CUDA', '-DNNL_SHIM'],
-  link_args: sanitizers,
-  include_directories: include_directories('include'),
-  override_options: ['optimization=1'],
-  dependencies: [testing, v1],
-)
+shim = declare_dependency(compile_args: shim_flags + sanitizers + ['-DNNL_WITH_CUDA', '-DNNL_SHIM'],
+                          link_args: sanitizers, include_directories: include_directories('include'), dependencies: v1)
+shim_ladder = static_library('shim_ladder', shim_sources, files('../../app/all_stages.cpp'),
+                             override_options: ['optimization=1'], dependencies: shim)
+shim_test = executable('shim_test', ladder_test_sources, link_with: shim_ladder, override_options: ['optimization=1'],
+                       dependencies: [shim, testing])
+shim_program = executable('shim_program', files('../../app/main.cpp'), link_with: shim_ladder,
+                          dependencies: [shim, command_line])
 foreach version : ['v2', 'v3', 'v4_fused', 'v4_streams', 'v4_tensor', 'v4_graph', 'v4_onchip', 'v4_cublas']
   test('shim ' + version, shim_test, args: '--gtest_filter=*/' + version + '*', suite: 'shim', timeout: 900,
        env: ['ASAN_OPTIONS=detect_stack_use_after_return=0'])

@@ -1,7 +1,6 @@
 // v4.onchip, for CNNs
 // Bottleneck: in v4.graph each convolution is three launches, and each of those reads its patches from L2
-// once
-//             for every tap of the filter.
+//             once for every tap of the filter.
 // Remedy:     a block takes a few images through all convolutions and pools in shared memory, and in a second
 //             launch back again. A patch is never built: ldmatrix takes an address for each row.
 // Benchmark:  epoch/cnn:256/v4.onchip
@@ -137,21 +136,25 @@ Stack::Stack(const Layout& layout, std::span<const Unit<Bf16>> units, const Para
     task_.outputs[l] = units[l].output;
     task_.winners[l] = units[l].winners;
     task_.gradient = units[l].gradient;
+    const Work product = product_work("", units[l].layer, 1, sizeof(Bf16));
+    const double bytes = 1.0 * sizeof(Bf16) * (units[l].out.size() + (l == 0 ? units[l].layer.in.size() : 0));
+    forward_ = {forward_.name, forward_.bytes + bytes, forward_.flops + product.flops};
+    backward_ = {backward_.name, forward_.bytes, backward_.flops + (l == 0 ? 1 : 2) * product.flops};
   }
   task_.partials = memory.zeros<float>(static_cast<std::size_t>(ceil_div(rows, task_.plan.images)) *
                                        task_.plan.parameters);
 }
 
 void Stack::forward(const Bf16* inputs, int rows, const Lane& lane) const {
-  cuda::launch("convs_forward", forward_kernel,
+  cuda::launch(forward_.times(rows), forward_kernel,
                lane.launch(ceil_div(rows, task_.plan.images), kThreads, task_.plan.forward_bytes), task_,
                inputs, rows);
 }
 
 void Stack::backward(const Bf16* inputs, int rows, const Lane& lane) const {
   const int blocks = ceil_div(rows, task_.plan.images);
-  cuda::launch("convs_backward", backward_kernel, lane.launch(blocks, kThreads, task_.plan.backward_bytes),
-               task_, inputs, rows);
+  cuda::launch(backward_.times(rows), backward_kernel,
+               lane.launch(blocks, kThreads, task_.plan.backward_bytes), task_, inputs, rows);
 }
 
 void Stack::update(int rows, const StepRates<float>* rates, const Lane& lane) const {

@@ -32,6 +32,8 @@ class Stack {
 
  private:
   Task task_;
+  Work forward_{"convs_forward"};  // of one image, for the profiler
+  Work backward_{"convs_backward"};
 };
 
 }  // namespace nnladder::v4::conv

@@ -7,8 +7,8 @@
 //
 // For each chunk of a batch, every block:
 //   1. computes its own units of the first hidden layer, for all rows;
-//  (2. with a second hidden layer: sends its part of each unit's sum to that unit's block, and finishes its
-//  own;)
+//  (2. with a second hidden layer: sends its part of each unit's sum to that unit's block, and finishes
+//      its own;)
 //   3. sends its part of each logit to the block that owns the row;
 //   4. computes the loss of its own 8 rows, and sends their slopes to all blocks;
 //   5. goes back to its own hidden units (with a second layer, sharing those slopes with all blocks too);
@@ -506,12 +506,17 @@ auto kernel_for(const Plan& plan) {
 
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream) {
-  cuda::launch("store_inputs", store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.row_bytes,
+  cuda::launch({"store_inputs"}, store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.row_bytes,
                inputs);
 }
 
 void train(const Task& task, cudaStream_t stream) {
-  cuda::launch_cluster("mlp_steps", kernel_for(task.plan),
+  const auto weights = [](const Dense& layer) { return 1.0 * layer.depth * layer.pitch; };
+  const Plan& plan = task.plan;
+  // The first layer has no input gradient.
+  const Work a_sample{"mlp_steps", 1.0 * plan.row_bytes,
+                      4 * weights(plan.first) + 6 * (weights(plan.second) + weights(plan.last))};
+  cuda::launch_cluster(a_sample.times(task.samples.rows), kernel_for(task.plan),
                        {kBlocks, kThreads, stream, static_cast<std::size_t>(task.plan.shared_bytes)}, task);
 }
 

@@ -12,8 +12,8 @@ namespace nnladder::v4::mlp {
 constexpr int kBlocks = 16;
 constexpr int kWarps = 8;
 constexpr int kThreads = kWarps * 32;
-constexpr int kMostPairs =
-    45;  // of parameters, a thread: 32 in the first layer, 8 and 4 in the others, 1 of biases
+// Of parameters, a thread: 32 in the first layer, 8 and 4 in the others, 1 of biases.
+constexpr int kMostPairs = 45;
 constexpr int kPanel = 8;                     // units; panel p of a hidden layer belongs to block p % kBlocks
 constexpr int kTileRows = 16;                 // samples; tile i of a chunk belongs to warp i
 constexpr int kOwnedRows = 8;                 // samples whose loss a block computes

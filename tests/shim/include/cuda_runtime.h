@@ -65,6 +65,7 @@ template <class T>
 T __shfl_xor_sync(unsigned, T value, int distance) {
   return shim::from_lane(value, (shim::thread_in_block() % 32) ^ distance);
 }
+inline long long clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
   const std::uint64_t bytes = std::uint64_t{high} << 32U | low;
@@ -79,6 +80,8 @@ enum { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaLaunchAttributeProgramma
 
 struct cudaFuncAttributes {
   int ptxVersion;
+  int numRegs;
+  std::size_t sharedSizeBytes;
 };
 struct cudaLaunchAttribute {
   int id;
@@ -98,7 +101,11 @@ struct cudaLaunchConfig_t {
 // The shim is an Ada card: tensor cores, and 99 KB of shared memory a block.
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
-  return shim::set(attributes, {89});
+  return shim::set(attributes, {89, 1, 0});
+}
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads, std::size_t) {
+  return shim::set(blocks, shim::kResidentThreads / std::max(threads, 64));
 }
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {

@@ -2,6 +2,7 @@
 // work at once, in the order in which it was enqueued.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -9,10 +10,19 @@
 #include <vector>
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration };
-enum { cudaStreamNonBlocking, cudaEventDisableTiming, cudaStreamCaptureModeThreadLocal, cudaMemcpyDefault };
+enum {
+  cudaStreamNonBlocking,
+  cudaEventDefault,
+  cudaEventDisableTiming,
+  cudaDevAttrMaxThreadsPerMultiProcessor,
+  cudaStreamCaptureModeThreadLocal,
+  cudaMemcpyDefault
+};
 
 struct CUstream_st {};
-struct CUevent_st {};
+struct CUevent_st {
+  std::chrono::steady_clock::time_point time;
+};
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
 };
@@ -31,6 +41,7 @@ namespace shim {
 
 // Few multiprocessors, so that small tests reach the tiles meant for large products.
 inline constexpr int kMultiprocessors = 4;
+inline constexpr int kResidentThreads = 1536;
 inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
 inline std::size_t free_bytes = kMemoryBytes;  // as reported
@@ -63,6 +74,10 @@ inline const char* cudaGetErrorString(cudaError_t error) {
 inline cudaError_t cudaDriverGetVersion(int* version) { return shim::set(version, 1); }
 inline cudaError_t cudaGetDeviceCount(int* count) { return shim::set(count, 1); }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+inline cudaError_t cudaGetDevice(int* device) { return shim::set(device, 0); }
+inline cudaError_t cudaDeviceGetAttribute(int* value, int, int) {
+  return shim::set(value, shim::kResidentThreads);
+}
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   return shim::set(properties, {"CPU shim", shim::kMultiprocessors, shim::kSharedBytes});
@@ -102,7 +117,12 @@ inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, int) {
   return shim::set(event, new CUevent_st);
 }
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return shim::destroy(event); }
-inline cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  return shim::set(&event->time, std::chrono::steady_clock::now());
+}
+inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return shim::set(milliseconds, std::chrono::duration<float, std::milli>(end->time - start->time).count());
+}
 inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
 
 inline cudaError_t cudaStreamBeginCapture(cudaStream_t, int) {

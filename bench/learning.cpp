@@ -1,0 +1,158 @@
+// Whole training runs, for what they learn: one JSON object a line. An argument selects one group.
+//   curve     every stage on the same epoch, with the loss of each step
+//   accuracy  ten seeds, at the fastest precision and in FP32
+//   race      test accuracy against training time
+//   classic   configurations that small CUDA studies publish
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "bench/workloads.hpp"
+#include "common/error.hpp"
+#include "common/stopwatch.hpp"
+#include "common/train/loop.hpp"
+
+namespace nnladder::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Experiment {
+  std::string group;
+  std::string name;
+  Job job;
+  int seeds;
+  std::string stage = "auto";
+  std::optional<Precision> precision{};
+};
+
+// Without a GPU, a run that would take longer is left out, and further seeds once this much has passed.
+constexpr double kMostSeconds = 20;
+
+bool is_affordable(Engine& engine) {
+  const Job& job = engine.job();
+  if (!engine.device().starts_with("CPU")) return true;
+  Score score;
+  engine.train({0, 0, 1}, {&score, 1});  // warms up
+  const Stopwatch stopwatch;
+  engine.train({0, 0, 1}, {&score, 1});
+  return stopwatch.seconds() * job.steps_per_epoch() * job.recipe.epochs < 2 * kMostSeconds;
+}
+
+// Null if it would take too long.
+Json train_once(const Stage& stage, const Job& job, bool with_losses) {
+  const std::unique_ptr<Engine> engine = stage.make(job);
+  const State start = start_of(job);
+  engine->load(start);
+  if (!is_affordable(*engine)) return {};
+  engine->load(start);
+  std::vector<Score> scores(job.steps_per_epoch());
+  const Stopwatch training;
+  for (int epoch = 0; epoch < job.recipe.epochs; ++epoch)
+    engine->train({epoch, 0, job.steps_per_epoch()}, scores);
+  Json run = {{"train_seconds", training.seconds()}};
+  const Stopwatch evaluation;
+  run["accuracy"] = evaluate_trained(*engine, mnist().test).accuracy;
+  run["evaluate_seconds"] = evaluation.seconds();
+  for (int step = 0; with_losses && step < job.steps_per_epoch(); ++step) {
+    run["losses"].push_back(scores[step].loss / job.batch({0, 0, job.steps_per_epoch()}, step).rows);
+  }
+  return run;
+}
+
+void run(Experiment experiment) {
+  Job& job = experiment.job;
+  Choice choice;
+  try {
+    choice = choose_stage(stages(), experiment.stage, experiment.precision, job);
+  } catch (const InputError&) {
+    return;  // not on this machine
+  }
+  job.precision = choice.precision;
+  Json runs = Json::array();
+  for (const Stopwatch all; std::cmp_less(runs.size(), experiment.seeds) && all.seconds() < kMostSeconds;) {
+    job.recipe.seed = runs.size();
+    runs.push_back(train_once(*choice.stage, job, experiment.group == "curve"));
+    if (runs.back().is_null()) return;
+  }
+  const Json row = {{"group", experiment.group},   {"name", experiment.name},
+                    {"stage", choice.stage->name}, {"precision", name_of(job.precision)},
+                    {"epochs", job.recipe.epochs}, {"runs", runs}};
+  fmt::print("{}\n", row.dump());
+  static_cast<void>(std::fflush(stdout));
+}
+
+Job with_recipe(const char* preset, const Recipe& recipe) {
+  Job job = preset_job(preset);
+  job.recipe = recipe;
+  return job;
+}
+
+Job with_epochs(Job job, int epochs) {
+  job.recipe.epochs = epochs;
+  return job;
+}
+
+void add_classics(std::vector<Experiment>& all) {
+  const auto add = [&](const char* name, const Job& job, std::optional<Precision> precision = {}) {
+    all.push_back({"classic", name, job, 3, "auto", precision});
+  };
+  add("sgd-batch-1", with_recipe("mlp", {.epochs = 3, .batch = 1, .rate = 0.01}));
+  Job tuned = preset_job("mlp");
+  tuned.recipe.batch = 256;
+  for (const Precision precision : {Precision::kTf32, Precision::kFp64}) {
+    add("sgd-batch-256", with_recipe("mlp", {.epochs = 3, .batch = 256, .rate = 0.1}), precision);
+    add("one-cycle-batch-256", tuned, precision);
+  }
+  add("sgd-batch-128", with_recipe("mlp", {.epochs = 10, .rate = 0.01}));
+  add("adam-batch-128", with_recipe("mlp", {.epochs = 10, .rate = 0.001, .optimizer = Optimizer::kAdam}));
+  static Dataset part = mnist().train;
+  keep_first(part, 32'000);
+  Job deep = with_recipe("mlp-deep", {.epochs = 5, .batch = 100, .rate = 0.3});
+  deep.data = &part;
+  add("deep-32000", deep);
+  add("cnn-one-epoch", with_epochs(preset_job("cnn"), 1));
+}
+
+std::vector<Experiment> experiments() {
+  constexpr int kSeeds = 10;
+  std::vector<Experiment> all;
+  for (const Stage& stage : stages()) all.push_back({"curve", "mlp:128", kWorkloads[0].job(), 1, stage.name});
+
+  const auto at_both_precisions = [&](const std::string& name, const Job& job) {
+    all.push_back({"accuracy", name, job, kSeeds, "auto", Precision::kBf16});
+    all.push_back({"accuracy", name, job, kSeeds, "auto", Precision::kFp32});
+  };
+  const Job plain = with_epochs(kWorkloads[0].job(), 3);
+  all.push_back({"accuracy", "mlp, plain SGD", plain, kSeeds, "v4.graph", Precision::kBf16});
+  at_both_precisions("mlp, plain SGD", plain);
+  for (const char* preset : {"mlp", "mlp-deep", "mlp-wide", "cnn"})
+    at_both_precisions(preset, preset_job(preset));
+  all.push_back({"accuracy", "cnn-wide", preset_job("cnn-wide"), 3});
+
+  for (const char* preset : {"mlp", "cnn"}) {
+    for (const std::string stage : {"v1.openmp", "v3.vectorized", "v4.graph", "v4.onchip"}) {
+      for (const int epochs : {1, 2, 3}) {
+        all.push_back({"race", preset, with_epochs(preset_job(preset), epochs),
+                       stage.starts_with("v4") ? 3 : 1, stage});
+      }
+    }
+  }
+  add_classics(all);
+  return all;
+}
+
+}  // namespace
+}  // namespace nnladder::bench
+
+int main(int argc, char** argv) {
+  try {
+    for (const auto& experiment : nnladder::bench::experiments()) {
+      if (argc < 2 || experiment.group == argv[1]) nnladder::bench::run(experiment);
+    }
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fputs(error.what(), stderr));
+    return 1;
+  }
+}

@@ -1,0 +1,77 @@
+#include "bench/workloads.hpp"
+
+#include <map>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "app/all_stages.hpp"
+#include "common/validation/harness.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+
+namespace nnladder::bench {
+
+const TrainingData& mnist() {
+  static const TrainingData kData = load_training_data({});
+  return kData;
+}
+
+const Stages& stages() {
+  static const Stages kStages = all_stages();
+  return kStages;
+}
+
+Job preset_job(const char* preset) {
+  const Dataset& data = mnist().train;
+  const Preset found = find_preset(preset).value_or(Preset());
+  return {parse_model(found.layers(data.outputs()), data.shape), found.recipe, &data};
+}
+
+Job Workload::job() const {
+  Job job = preset_job(preset);
+  job.recipe = {.epochs = 1, .batch = batch};
+  if (job.model.layers.front().kind == LayerKind::kConv) {
+    job.recipe.optimizer = Optimizer::kAdam;
+    job.recipe.rate = 1e-3;
+  }
+  return job;
+}
+
+State start_of(const Job& job) {
+  return initial_state(job.model, job.recipe.initialization, job.recipe.seed);
+}
+
+void validate(const Stage& stage, const Job& job) {
+  std::vector<int> first(job.batch_rows());
+  std::iota(first.begin(), first.end(), 0);
+  const Dataset batch = select(*job.data, first);
+  Job check = job;
+  check.data = &batch;
+  check.recipe.schedule = Schedule::kConstant;
+  check.recipe.rate = 0.1;
+  check.recipe.epsilon = 0.05;  // Adam's usual one turns the rounding of a tiny gradient into a whole step
+
+  // Stages come in runs with the same model, and a reference can take seconds.
+  static std::string model;
+  static State start;
+  static std::map<int, Trace> references;  // by batch
+  if (std::exchange(model, job.model.text()) != job.model.text()) {
+    start = start_of(job);
+    references.clear();
+  }
+  const auto [reference, is_new] = references.try_emplace(batch.count);
+  if (is_new) {
+    Job exact = check;
+    exact.precision = Precision::kFp64;
+    reference->second = record_trace(*v1::make_openmp(exact, v1::best_simd()), start, 1);
+  }
+
+  Tolerance tolerance = tolerance_for(job.precision, job.model);
+  // Among millions of ReLUs, even FP32 rounds a few to the other side of zero: see docs/validation.md.
+  if (job.precision == Precision::kFp32) tolerance.update = 1e-2;
+  const auto found =
+      disagreements(record_trace(*stage.make(check), start, 1), reference->second, job.model, tolerance);
+  if (!found.empty()) throw std::runtime_error("disagrees with the reference: " + found.front());
+}
+
+}  // namespace nnladder::bench

@@ -1,0 +1,1 @@
+"""Measures a machine, and renders the study from what was measured."""

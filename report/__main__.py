@@ -1,0 +1,49 @@
+"""Measures this machine into report/measured/NAME, then renders report/README.md and its figures from that.
+
+./run report                    every part
+./run report epochs peers       only these; the others stay as they were last measured
+./run report render --name h100 no measuring: back to the published figures
+"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from . import measure, pages
+from .results import MEASURED, Results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("./run report", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*measure.PARTS, "render"]))
+    parser.add_argument("--name", default="local", help="the folder under report/measured (local, which git ignores)")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="Meson's build folder")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter that has PyTorch or JAX")
+    parser.add_argument("--all-peers", action="store_true", help="also the peers' slower settings")
+    args = parser.parse_args()
+    if unknown := [part for part in args.parts if part not in [*measure.PARTS, "render"]]:
+        parser.error(f"unknown part '{unknown[0]}'; there are {', '.join(measure.PARTS)} and render")
+    if not re.fullmatch(r"\w[\w.-]*", args.name):
+        parser.error("--name takes letters, digits, dots and dashes")
+
+    failed = []
+    if parts := [part for part in args.parts or measure.PARTS if part != "render"]:
+        machine = measure.Machine(args.build.resolve(), args.python, args.all_peers)
+        failed = [part for part in parts if not measure.record(machine, part, MEASURED / args.name)]
+    results = Results(args.name)
+    if not results.parts:
+        parser.error(f"nothing is measured under the name '{args.name}'")
+
+    from . import figures  # only this needs matplotlib
+
+    figures.draw_all(results)
+    for path, text in pages.rendered(results).items():
+        path.write_text(text, encoding="utf-8")
+    print(f"report: rendered report/README.md from report/measured/{args.name}", file=sys.stderr)
+    if failed:
+        print(f"report: these parts failed: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+sys.exit(main())

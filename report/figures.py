@@ -1,0 +1,222 @@
+"""The figures, as SVG. They bring their own white background, so they read the same on a dark page."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from .pages import FIGURES
+from .results import Results, Unmeasured
+from .text import duration
+
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777"
+VERSIONS = {"v1": GREY, "v2": ORANGE, "v3": SKY, "v4": BLUE}
+LINES = {
+    "v1.sequential": GREY,
+    "v1.openmp": PINK,
+    "v2.naive": ORANGE,
+    "v3.vectorized": GREEN,
+    "v4.graph": SKY,
+    "v4.onchip": BLUE,
+}
+KINDS = {
+    "forward": BLUE,
+    "input gradient": SKY,
+    "weight gradient, update": GREEN,
+    "copy, gather": ORANGE,
+    "other": GREY,
+}
+MICROSECONDS = FuncFormatter(lambda value, _: duration(value).replace(".00 ", " ").replace(".0 ", " "))
+PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
+
+
+def panels(rows: int, columns: int, height: float, **sharing: bool) -> Any:
+    return plt.subplots(rows, columns, figsize=(10, height), layout="constrained", squeeze=False, **sharing)[1].ravel()
+
+
+def logarithmic(axis: Any, formatter: FuncFormatter) -> None:
+    (axis.axes.set_xscale if axis.axis_name == "x" else axis.axes.set_yscale)("log")
+    axis.set_major_formatter(formatter)
+    axis.set_minor_formatter(NullFormatter())
+
+
+def kind_of(kernel: str) -> str:
+    name = kernel.split()[0]
+    if name in ("copy", "gather"):
+        return "copy, gather"
+    if name.endswith(("gradient", "update")):
+        return "weight gradient, update"
+    if name.startswith(("dense", "conv")):
+        return "forward" if name.endswith("forward") else "input gradient"
+    return "other"
+
+
+def legend_of_kinds() -> None:
+    handles = [Patch(color=colour, label=kind) for kind, colour in KINDS.items()]
+    plt.gcf().legend(handles=handles, loc="outside lower center", ncols=len(KINDS))
+
+
+def ladder(r: Results) -> None:
+    stages = [stage for stage in r.ladder("mlp:128") if stage != "v4.cublas"]
+    for axes, workload in zip(
+        panels(1, 3, 1.4 + 0.24 * len(stages), sharey=True), ("mlp:128", "cnn:256", "mlp-wide:2048"), strict=True
+    ):
+        steps = {stage: row["step_us"] for stage, row in r.ladder(workload).items() if stage in stages}
+        bars = axes.barh(list(steps), list(steps.values()), color=[VERSIONS[stage[:2]] for stage in steps], zorder=2)
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
+        axes.bar_label(bars, [duration(us) for us in steps.values()], padding=3, fontsize=8, bbox=backing)
+        if r.rows("peers", f"{workload}/"):
+            peer = r.best_peer(workload)
+            axes.axvline(
+                peer, color=RED, linestyle="--", label=f"fastest of PyTorch\nand JAX: {duration(peer)}", zorder=2.5
+            )
+            axes.legend(loc="lower right", fontsize=8, handlelength=1.5)
+        logarithmic(axes.xaxis, MICROSECONDS)
+        axes.set(title=workload, xlabel="time a training step (log scale)", ylim=(len(stages) - 0.4, -0.6))
+        axes.set_xlim(min(steps.values()) / 3, max(steps.values()) * 14)
+        axes.grid(visible=False)
+
+
+def curves(r: Results) -> None:
+    runs = {name.split("/")[0]: row["losses"] for name, row in r.some("learning", "curve/mlp:128/").items()}
+    precisions = {name.split("/")[0]: name.split("/")[1] for name in r.rows("learning", "curve/mlp:128/")}
+    left, right = panels(1, 2, 3.6)
+    reference = next(iter(runs.values()))
+    for i, (stage, losses) in enumerate(runs.items()):
+        left.plot(losses, color=VERSIONS[stage[:2]], linewidth=4 if i == 0 else 0.7)
+        gaps = [abs(loss - wanted) for loss, wanted in zip(losses, reference, strict=True)]
+        right.plot(gaps, color=RED if precisions[stage] == "bf16" else GREEN, linewidth=0.7)
+    left.set(title=f"All {len(runs)} stages on mlp:128", xlabel="step", ylabel="loss of the batch")
+    left.legend(handles=[Patch(color=VERSIONS[name], label=name) for name in sorted({stage[:2] for stage in runs})])
+    right.set(title="Distance from v1.sequential", xlabel="step", ylabel="difference in loss")
+    right.legend(
+        handles=[
+            Patch(color=RED if name == "bf16" else GREEN, label=f"{name} stages")
+            for name in sorted(set(precisions.values()))
+        ]
+    )
+
+
+def kernels(r: Results) -> None:
+    stages = ["v3.padded", "v3.transposed", "v3.vectorized", "v4.fused", "v4.tensor", "v4.graph", "v4.onchip"]
+    r.some("kernels")
+    for axes, workload in zip(panels(1, 3, 3.6, sharey=True), ("mlp:128", "cnn:256", "mlp-wide:2048"), strict=True):
+        for stage in stages:
+            if not r.rows("kernels", f"kernel/{workload}/{stage}/"):
+                continue
+            total = sum(row["step_us"] for row in r.kernels(workload, stage))
+            left = 0.0
+            for row in r.kernels(workload, stage):
+                share = 100 * row["step_us"] / total
+                axes.barh(stage, share, left=left, color=KINDS[kind_of(row["name"])], edgecolor="white", linewidth=0.6)
+                left += share
+            axes.text(102, stage, duration(total), va="center", fontsize=8)
+        axes.set(title=workload, xlabel="share of a step's kernel time (%)", xlim=(0, 125), xticks=range(0, 101, 25))
+        axes.set_ylim(len(stages) - 0.4, -0.6)
+        axes.grid(visible=False)
+    legend_of_kinds()
+
+
+def roofline(r: Results) -> None:
+    bandwidth = r.card("ceiling/memory") / 1e12
+    stages = {"v3.batched": ORANGE, "v3.padded": PINK, "v3.vectorized": GREEN, "v4.graph": SKY, "v4.onchip": BLUE}
+    markers = {"mlp:128": "o", "cnn:256": "^", "mlp-wide:2048": "s"}
+    (axes,) = panels(1, 1, 4.6)
+    for name, label in (("fp32", "FP32"), ("cublas-bf16", "BF16 tensor cores")):
+        if f"ceiling/{name}" in r.rows("card"):
+            peak = r.card(f"ceiling/{name}") / 1e12
+            axes.plot([1, peak / bandwidth, 2000], [bandwidth, peak, peak], color="black", linewidth=1)
+            axes.text(1900, peak * 1.12, label, ha="right")
+    axes.text(1.1, bandwidth * 2.6, "main memory")
+    for stage, colour in stages.items():
+        for workload, marker in markers.items():
+            if r.rows("kernels", f"kernel/{workload}/{stage}/"):
+                rows = [row for row in r.kernels(workload, stage) if row["FLOP/s"] > 0]
+                x, y = [row["FLOP/s"] / row["bytes/s"] for row in rows], [row["FLOP/s"] / 1e12 for row in rows]
+                axes.scatter(x, y, color=colour, marker=marker, s=26, zorder=2)
+    handles = [Patch(color=colour, label=stage) for stage, colour in stages.items()]
+    handles += [axes.scatter([], [], color=GREY, marker=marker, label=name) for name, marker in markers.items()]
+    plt.gcf().legend(handles=handles, loc="outside right center")
+    logarithmic(axes.xaxis, PLAIN)
+    logarithmic(axes.yaxis, PLAIN)
+    axes.set(title="Each point is one product kernel", xlabel="FLOP for each byte that it must move", ylabel="TFLOP/s")
+
+
+def scaling(r: Results) -> None:
+    sweeps = [
+        ("batch/", "batch", "us", "an epoch"),
+        ("width/", "hidden units, at batch 128", "step_us", "a step"),
+        ("samples/", "training samples, at batch 128", "us", "100 epochs"),
+        ("inference/batch/", "batch", "us", "logits of 10,000 images"),
+    ]
+    r.some("scaling")
+    for axes, (prefix, label, key, title) in zip(panels(2, 2, 7), sweeps, strict=True):
+        points = defaultdict(list)
+        for name, row in r.rows("scaling", prefix).items():
+            points[name.split("/")[1]].append((int(name.split("/")[0]), row[key], row.get("extrapolated")))
+        for stage, line in points.items():
+            x, y, partial = zip(*line, strict=True)
+            axes.plot(x, y, color=LINES[stage], label=stage if prefix == "batch/" else None)
+            fills = ["white" if extrapolated else LINES[stage] for extrapolated in partial]
+            axes.scatter(x, y, s=22, facecolors=fills, edgecolors=LINES[stage], zorder=3)
+        logarithmic(axes.xaxis, PLAIN)
+        logarithmic(axes.yaxis, MICROSECONDS)
+        axes.set(
+            xlabel=label, ylabel=f"time: {title}", xticks=sorted({x for line in points.values() for x, _, _ in line})
+        )
+    plt.gcf().legend(loc="outside lower center", ncols=len(LINES))
+
+
+def streams(r: Results) -> None:
+    traces = {stage: r.first("traces", stage)["spans"] for stage in ("v4.fused", "v4.streams")}
+    for axes, (stage, spans) in zip(panels(2, 1, 4.2, sharex=True), traces.items(), strict=True):
+        gathers = [start for _, name, start, _ in spans if name == "gather"]
+        origin, step = gathers[2], statistics.median(b - a for a, b in zip(gathers, gathers[1:], strict=False))
+        for stream, name, start, length in spans:
+            colour = KINDS[kind_of(name)]
+            axes.barh(stream, length / 1e3, left=(start - origin) / 1e3, color=colour, edgecolor="white", linewidth=0.4)
+        tracks = sorted({span[0] for span in spans})
+        axes.set(title=f"{stage} on mlp-wide:2048", ylim=(4.6, 0.4), xlim=(0, 2.2 * step / 1e3))
+        axes.set_yticks(tracks, [f"stream {track}" for track in tracks])
+        axes.grid(visible=False)
+    axes.set_xlabel("time (ms)")
+    legend_of_kinds()
+
+
+def race(r: Results) -> None:
+    r.some("learning", "race/")
+    for axes, preset in zip(panels(1, 2, 3.6), ("mlp", "cnn"), strict=True):
+        for stage, colour in LINES.items():
+            if rows := r.rows("learning", f"race/{preset}/{stage}/").values():
+                x, y = [1e6 * row["train_seconds"] for row in rows], [100 * row["accuracy"] for row in rows]
+                axes.plot(x, y, "o-", color=colour, label=stage if preset == "mlp" else None)
+        logarithmic(axes.xaxis, MICROSECONDS)
+        axes.set(title=f"{preset}: runs of 1, 2 and 3 epochs", xlabel="training time", ylabel="test accuracy (%)")
+    plt.gcf().legend(loc="outside lower center", ncols=len(LINES))
+
+
+DRAWINGS: list[Callable[[Results], None]] = [ladder, curves, kernels, roofline, scaling, streams, race]
+
+
+def draw_all(results: Results) -> None:
+    plt.switch_backend("agg")
+    plt.rc("svg", hashsalt="nnladder")  # the same rows give the same bytes
+    plt.rc("font", size=9)
+    plt.rc("legend", frameon=False)
+    plt.rc("grid", color="#e4e4e4")
+    plt.rc("axes", grid=True, axisbelow=True)
+    plt.rc("axes.spines", top=False, right=False)
+    folder = FIGURES / results.name
+    folder.mkdir(parents=True, exist_ok=True)
+    for draw in DRAWINGS:
+        path = folder / f"{draw.__name__}.svg"
+        try:
+            draw(results)
+            plt.savefig(path, facecolor="white", metadata={"Date": None, "Creator": None})
+        except Unmeasured:
+            path.unlink(missing_ok=True)
+        plt.close("all")

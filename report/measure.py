@@ -1,0 +1,231 @@
+"""The parts of a measurement. Each runs programs of the build and returns named rows."""
+
+import datetime
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .results import ROOT, WORKLOADS, Rows
+
+# Rows whose time the GPU decides, and not the host.
+GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/bf16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
+
+
+def output_of(*command: object, env: dict[str, str] | None = None) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def json_lines(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def timed(*command: object, env: dict[str, str] | None = None) -> tuple[float, str]:
+    start = time.perf_counter()
+    text = output_of(*command, env=env)
+    return time.perf_counter() - start, text
+
+
+class Machine:
+    def __init__(self, build: Path, python: str, all_peers: bool) -> None:
+        self.build, self.python, self.all_peers = build, python, all_peers
+        self.nnladder = build / "nnladder"
+        stages = json.loads(output_of(self.nnladder, "stages", "--json"))["stages"]
+        self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
+        self.precisions = {precision for stage in stages if stage["runs_here"] for precision in stage["precisions"]}
+        cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        self.facts: dict[str, Any] = {"cpu": cpu[1] if cpu else "CPU", "cores": len(os.sched_getaffinity(0))}
+        if self.has_gpu and shutil.which("nvidia-smi"):
+            query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+            self.facts["driver_version"] = output_of(*query).split()[0]
+
+    def benchmark(self, program: str, pattern: str = ".", env: dict[str, str] | None = None) -> Rows:
+        """The median and spread of each benchmark's repetitions."""
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder) / "out.json"
+            command = [str(self.build / "bench" / program), f"--benchmark_filter={pattern}", f"--benchmark_out={out}"]
+            done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
+            if not out.exists() or not out.read_text().rstrip().endswith("}"):
+                raise RuntimeError(f"{program}: {done.stderr.strip()[-300:]}")
+            raw = json.loads(out.read_text())
+        self.facts |= {
+            key: raw["context"][key] for key in ("card", "driver", "toolkit", "commit") if key in raw["context"]
+        }
+        repetitions = defaultdict(list)
+        for run in raw["benchmarks"]:
+            if run["run_type"] == "iteration":
+                repetitions[run["name"].split("/iterations:")[0]].append(run)
+        return {name: summary_of(runs) for name, runs in repetitions.items()}
+
+    def has_module(self, name: str) -> bool:
+        probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{name}'))"
+        return subprocess.run([self.python, "-c", probe], check=False).returncode == 0
+
+
+def summary_of(runs: list[Any]) -> dict[str, Any]:
+    if errors := [run["error_message"] for run in runs if run.get("error_occurred")]:
+        return {"error": errors[0]}
+    times = [run["real_time"] for run in runs]
+    row: dict[str, Any] = {
+        "us": statistics.median(times),
+        "spread": (max(times) - min(times)) / statistics.median(times),
+    }
+    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "threads"):
+        if counter in runs[0]:
+            row[counter] = statistics.median(run[counter] for run in runs)
+    if any(run.get("label") for run in runs):
+        row["extrapolated"] = True
+    return row
+
+
+def card(machine: Machine) -> Rows:
+    return machine.benchmark("card") if machine.has_gpu else {}
+
+
+def epochs(machine: Machine) -> Rows:
+    return machine.benchmark("epochs")
+
+
+def peers(machine: Machine) -> Rows:
+    """A process a library. Unless all are asked for, it leaves out settings that are not the fastest."""
+    small, wide = [w for w in WORKLOADS if "wide" not in w], [w for w in WORKLOADS if "wide" in w]
+    jax = "jax-scan,jax-scan-unrolled" if machine.all_peers else "jax-scan-unrolled"
+    on_gpu = [
+        ("jax", WORKLOADS, jax, "tf32,bf16" if machine.all_peers else "bf16"),
+        ("torch", small, "torch-eager,torch-graph,torch-compile-graph", "tf32,bf16"),
+        ("torch", wide, "torch-graph,torch-compile-graph", "bf16"),
+    ]
+    on_cpu = [
+        ("jax", ["mlp:128"], "jax-scan,jax-scan-unrolled", "fp32"),
+        ("torch", ["mlp:128", "cnn:256"], "torch-eager", "fp32"),
+    ]
+    script = [machine.python, ROOT / "bench/peers/peers.py", ROOT / "data/mnist"]
+    script += ["--device", "cuda" if machine.has_gpu else "cpu"]
+    rows = {}
+    for library, works, modes, dtypes in on_gpu if machine.has_gpu else on_cpu:
+        if not machine.has_module(library) or (library == "jax" and not machine.has_module("optax")):
+            continue
+        for row in json_lines(output_of(*script, "--work", ",".join(works), "--peers", modes, "--dtypes", dtypes)):
+            rows[f"{row.pop('work')}/{row.pop('peer')}/{row.pop('dtype')}"] = row
+        if f"process/{library}" not in rows:  # three epochs and the test, in the mode that starts soonest
+            mode = "jax-scan" if library == "jax" else modes.split(",")[machine.has_gpu]
+            job = ["--work", "mlp:128", "--peers", mode, "--dtypes", dtypes.split(",")[0], "--epochs", 2]
+            rows[f"process/{library}"] = {"seconds": timed(*script, *job)[0], "mode": mode}
+    return rows
+
+
+def kernels(machine: Machine) -> Rows:
+    return machine.benchmark("kernels") if machine.has_gpu else {}
+
+
+def scaling(machine: Machine) -> Rows:
+    return machine.benchmark("scaling")
+
+
+def learning(machine: Machine) -> Rows:
+    rows = {}
+    for row in json_lines(output_of(machine.build / "bench/learning")):
+        runs = row["runs"]
+        accuracies = [run["accuracy"] for run in runs]
+        rows["/".join(str(row[key]) for key in ("group", "name", "stage", "precision", "epochs"))] = {
+            "seeds": len(runs),
+            "accuracy": statistics.mean(accuracies),
+            "deviation": statistics.stdev(accuracies) if len(runs) > 1 else 0,
+            **{key: statistics.median(run[key] for run in runs) for key in ("train_seconds", "evaluate_seconds")},
+            **({"losses": [round(loss, 4) for loss in runs[0]["losses"]]} if "losses" in runs[0] else {}),
+        }
+    return rows
+
+
+def process(machine: Machine) -> Rows:
+    """Whole programs, from start to exit. They take turns, so that a slow minute falls on all alike."""
+    sweep = ["sweep", "--lr", "0.02,0.05,0.1,0.15,0.2,0.25,0.3", "--seeds", 8]
+    jobs: dict[str, list[Any]] = {"train": ["train"], "cpu": ["train", "--stage", "v1.openmp"]}
+    if machine.has_gpu:
+        jobs |= {"context": [], "cnn": ["train", "--model", "cnn"], "sweep": sweep, "in-turn": [*sweep, "--at-once", 1]}
+    runs = defaultdict(list)
+    for turn in range(5):
+        for name, job in jobs.items():
+            if turn >= 3 and name in ("cpu", "sweep", "in-turn"):
+                continue
+            seconds, text = timed(machine.nnladder, *job, "--json") if job else timed(machine.build / "bench/context")
+            runs[name].append((seconds, json.loads(text or "{}")))
+    rows: Rows = {}
+    for name, done in runs.items():
+        row = rows[name] = {"seconds": statistics.median(seconds for seconds, _ in done)}
+        if first := done[0][1]:
+            inside = [result["seconds"]["train"] if "test" in result else result["seconds"] for _, result in done]
+            row |= {"train_seconds": statistics.median(inside), "stage": first["stage"], "device": first["device"]}
+            row["accuracy"] = first.get("best", first)["test"]["accuracy"]
+    child = subprocess.Popen([machine.nnladder, *jobs["cpu"]], stdout=subprocess.DEVNULL)
+    rows["cpu"]["peak_bytes"] = 1024 * os.wait4(child.pid, 0)[2].ru_maxrss
+    return rows
+
+
+def traces(machine: Machine) -> Rows:
+    if not machine.has_gpu:
+        return {}
+    rows: Rows = {"example": {"text": output_of(machine.nnladder, "profile", "--model", "cnn")}}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "trace.json"
+        for stage in ("v4.fused", "v4.streams"):
+            job = ["--model", "mlp-wide", "--momentum", 0, "--stage", stage, "--steps", 6]
+            output_of(machine.nnladder, "profile", *job, "--trace", path)
+            events = [event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == "X"]
+            rows[stage] = {"spans": [[event[key] for key in ("tid", "name", "ts", "dur")] for event in events]}
+    return rows
+
+
+def counters(machine: Machine) -> Rows:
+    if not (machine.has_gpu and shutil.which("ncu")):
+        return {}
+    text = output_of(sys.executable, ROOT / "bench/counters.py", machine.nnladder)
+    return {row.pop("stage"): row for row in json_lines(text)}
+
+
+def repeat(machine: Machine) -> Rows:
+    """The GPU-bound epochs again, and one of them without Hopper's own instructions."""
+    if not machine.has_gpu:
+        return {}
+    wide = "^epoch/mlp-wide:2048/v4.graph/bf16"
+    older = machine.benchmark("epochs", wide, {"NNLADDER_NO_HOPPER": "1"}) if "bf16" in machine.precisions else {}
+    return machine.benchmark("epochs", GPU_BOUND) | {f"no-hopper/{name}": row for name, row in older.items()}
+
+
+PARTS: dict[str, Callable[[Machine], Rows]] = {
+    part.__name__: part for part in (card, epochs, peers, learning, process, kernels, scaling, traces, counters, repeat)
+}
+
+
+def rounded(value: Any) -> Any:
+    return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
+
+
+def record(machine: Machine, part: str, folder: Path) -> bool:
+    """Writes folder/PART.json, a row a line. A part that fails leaves its earlier file."""
+    print(f"report: measuring {part}", file=sys.stderr, flush=True)
+    start = time.perf_counter()
+    try:
+        rows = PARTS[part](machine)
+    except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
+        print(f"report: {part} failed: {error}", file=sys.stderr)
+        return False
+    errors = {name: row["error"] for name, row in rows.items() if "error" in row}
+    for name, message in errors.items():
+        print(f"report: {name}: {message}", file=sys.stderr)
+    if rows:
+        facts = machine.facts | {"date": str(datetime.date.today()), "seconds": round(time.perf_counter() - start, 1)}
+        lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(row))}" for name, row in rows.items())
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{part}.json").write_text(f'{{"machine": {json.dumps(facts)},\n"rows": {{\n{lines}\n}}}}\n')
+    return not errors

@@ -1,0 +1,84 @@
+"""One machine's measured rows, and the questions that tables and figures ask of them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+MEASURED = ROOT / "report/measured"
+WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:512"]
+
+Row = dict[str, Any]
+Rows = dict[str, Row]
+
+
+class Unmeasured(Exception):
+    """This machine has no such row, so whatever needs it is left out."""
+
+
+class Results:
+    def __init__(self, name: str, folder: Path = MEASURED) -> None:
+        self.name = name
+        self.parts = {path.stem: json.loads(path.read_text()) for path in sorted((folder / name).glob("*.json"))}
+        self.machine: Row = {}
+        for part in self.parts.values():
+            self.machine |= part["machine"]
+
+    def rows(self, part: str, prefix: str = "") -> Rows:
+        """Those that start with the prefix, named without it."""
+        rows = self.parts.get(part, {}).get("rows", {})
+        return {
+            name.removeprefix(prefix): row
+            for name, row in rows.items()
+            if name.startswith(prefix) and "error" not in row
+        }
+
+    def some(self, part: str, prefix: str = "") -> Rows:
+        if rows := self.rows(part, prefix):
+            return rows
+        raise Unmeasured(f"{part}: {prefix}")
+
+    def first(self, part: str, prefix: str) -> Row:
+        return next(iter(self.some(part, prefix).values()))
+
+    def ladder(self, workload: str) -> Rows:
+        """Each stage at its default precision, which is measured first."""
+        stages: Rows = {}
+        for name, row in self.some("epochs", f"epoch/{workload}/").items():
+            stage, precision = name.split("/")
+            stages.setdefault(stage, row | {"precision": precision})
+        return stages
+
+    def step_us(self, workload: str, stage: str) -> float:
+        return float(self.first("epochs", f"epoch/{workload}/{stage}/")["step_us"])
+
+    def top_stage(self, workload: str) -> str:
+        """The highest on the ladder that took the workload, as `auto` would choose."""
+        return [stage for stage in self.ladder(workload) if stage != "v4.cublas"][-1]
+
+    def best_peer(self, workload: str, prefix: str = "") -> float:
+        return float(min(row["step_us"] for row in self.some("peers", f"{workload}/{prefix}").values()))
+
+    def kernels(self, workload: str, stage: str, precision: str = "") -> list[Row]:
+        """A step's launches and copies, each with its name and its microseconds a step."""
+        prefix = f"kernel/{workload}/{stage}/"
+        precision = precision or next(iter(self.some("kernels", prefix))).split("/")[0]
+        return [
+            row | {"name": name.split(":")[1], "step_us": row["us"] * row["calls_a_step"]}
+            for name, row in self.some("kernels", f"{prefix}{precision}/").items()
+        ]
+
+    def step_flops(self, workload: str) -> float:
+        """Of v3.batched, which pads nothing."""
+        return float(sum(row["FLOP/s"] * row["step_us"] / 1e6 for row in self.kernels(workload, "v3.batched")))
+
+    def card(self, name: str) -> float:
+        """A ceiling a second, or a floor in microseconds."""
+        if (row := self.rows("card").get(name)) is None:
+            raise Unmeasured(name)
+        return float(row.get("FLOP/s") or row.get("bytes/s") or row["us"])
+
+
+def previous_of(stage: str, stages: list[str]) -> str:
+    """The stage that it is measured against."""
+    return "v4.tensor" if stage == "v4.cublas" and "v4.tensor" in stages else stages[max(stages.index(stage) - 1, 0)]

@@ -1,0 +1,283 @@
+"""The generated tables. A page asks for one by its function's name."""
+
+from collections.abc import Callable
+
+from .results import WORKLOADS, Results, Row, Unmeasured, previous_of
+from .text import accuracy, duration, marked, number, or_blank, table, times
+
+TABLES: dict[str, Callable[[Results], str]] = {}
+
+
+def generated(function: Callable[[Results], str]) -> Callable[[Results], str]:
+    TABLES[function.__name__] = function
+    return function
+
+
+@generated
+def machine(r: Results) -> str:
+    m = r.machine
+    host = f"{m['cores']} cores of {m['cpu']}"
+    if "card" in m:
+        host = f"{m['card']} (driver {m.get('driver_version', m['driver'])}, {m['toolkit']}) and {host}"
+    minutes = sum(part["machine"]["seconds"] for part in r.parts.values()) / 60
+    versions = sorted({row["version"] for row in r.rows("peers").values() if "version" in row})
+    return (
+        f"Measured on {host}, at commit `{m.get('commit', 'unknown')}`, on {m['date']}, in {minutes:.1f} minutes."
+        + (f" Peers: {', '.join(versions)}." if versions else "")
+        + f"\nThe rows are in [measured/{r.name}](measured/{r.name})."
+    )
+
+
+def against_peers(r: Results, columns: dict[str, str]) -> str:
+    def peer(workload: str, prefix: str) -> str:
+        return duration(r.best_peer(workload, prefix))
+
+    rows = []
+    for workload in WORKLOADS:
+        if r.rows("peers", f"{workload}/"):
+            stage = r.top_stage(workload)
+            ours = r.step_us(workload, stage)
+            cells = [or_blank(peer, workload, prefix) for prefix in columns.values()]
+            rows.append(
+                [f"`{workload}`", f"`{stage}`", duration(ours), *cells, f"**{times(r.best_peer(workload) / ours)}**"]
+            )
+    return table(["Model:batch", "Stage", "nnladder", *columns, "Over the fastest"], rows, 2)
+
+
+@generated
+def headline(r: Results) -> str:
+    return against_peers(r, {"PyTorch at its best": "torch", "JAX at its best": "jax"})
+
+
+@generated
+def headline_accuracy(r: Results) -> str:
+    mlp, cnn = (r.first("learning", f"accuracy/{preset}/") for preset in ("mlp", "cnn"))
+    return (
+        f"On MNIST, in the mean of {cnn['seeds']} seeds, `mlp` reaches {100 * mlp['accuracy']:.2f}% in "
+        f"{duration(1e6 * mlp['train_seconds'])} of training, and `cnn` {100 * cnn['accuracy']:.2f}% in "
+        f"{duration(1e6 * cnn['train_seconds'])}."
+    )
+
+
+@generated
+def peers(r: Results) -> str:
+    columns = {"PyTorch eager": "torch-eager", "CUDA graph": "torch-graph", "`torch.compile` + graph": "torch-compile"}
+    return against_peers(r, columns | {"JAX": "jax"})
+
+
+@generated
+def two_cores(_: Results) -> str:
+    r = Results("two-cores")
+    facts = f"{r.first('process', 'cpu')['device']} ({r.machine['cpu']})"
+    peak = f"`nnladder train` peaks at {r.first('process', 'cpu')['peak_bytes'] / 1e6:.0f} MB of memory there."
+    return f"{against_peers(r, {'PyTorch': 'torch', 'JAX': 'jax'})}\n\n{facts}. {peak}"
+
+
+@generated
+def process(r: Results) -> str:
+    names = {
+        "context": "A program that only creates a CUDA context",
+        "train": "`nnladder train`",
+        "cpu": "`nnladder train --stage v1.openmp`",
+        "cnn": "`nnladder train --model cnn`",
+        "sweep": "`nnladder sweep`, 56 runs of `mlp`",
+        "in-turn": "The same with `--at-once 1`",
+    }
+    measured = r.some("process")
+    rows = [
+        [text, duration(1e6 * row["seconds"]), duration(1e6 * row["train_seconds"]) if "train_seconds" in row else ""]
+        for name, text in names.items()
+        if (row := measured.get(name))
+    ]
+    for row in r.rows("peers", "process/").values():
+        rows.append([f"Three epochs of `mlp:128` in `{row['mode']}`", duration(1e6 * row["seconds"]), ""])
+    return table(["Program", "Start to exit", "Of which training"], rows)
+
+
+@generated
+def speedups(r: Results) -> str:
+    def evaluation(stage: str) -> str:
+        return duration(1e6 * r.first("learning", f"curve/mlp:128/{stage}/")["evaluate_seconds"])
+
+    def score(stage: str) -> str:
+        return accuracy(r.first("learning", f"curve/mlp:128/{stage}/"))
+
+    ladder = r.ladder("mlp:128")
+    stages = list(ladder)
+    rows = [
+        [
+            f"`{stage}`",
+            row["precision"],
+            marked(row),
+            duration(row["step_us"]),
+            f"{100 * row['spread']:.0f}%",
+            times(ladder[previous_of(stage, stages)]["us"] / row["us"]),
+            times(ladder[stages[0]]["us"] / row["us"]),
+            or_blank(evaluation, stage),
+            or_blank(score, stage),
+        ]
+        for stage, row in ladder.items()
+    ]
+    header = [
+        "Stage",
+        "Precision",
+        "An epoch",
+        "A step",
+        "Spread",
+        "Over previous",
+        "Over v1",
+        "Evaluation",
+        "Accuracy",
+    ]
+    return table(header, rows, 2)
+
+
+@generated
+def versions(r: Results) -> str:
+    pairs = [
+        ("v1 to v2", "v1.sequential", "v2.naive", "2.6x"),
+        ("v2 to v3", "v2.naive", "v3.transposed", "43x"),
+        ("v3 to v4", "v3.transposed", "v4.tensor", "2.3x"),
+        ("Tiling, transposition and fusion", "v3.batched", "v4.fused", "1.41x"),
+    ]
+    rows = [
+        [name, f"`{a}` to `{b}`", times(r.step_us("mlp:128", a) / r.step_us("mlp:128", b)), classic]
+        for name, a, b, classic in pairs
+    ]
+    return table(["Gain", "Stages", "Here", "Classic studies"], rows, 2)
+
+
+@generated
+def workloads(r: Results) -> str:
+    def cell(workload: str, stage: str) -> str:
+        ladder = r.ladder(workload)
+        if stage not in ladder:
+            return ""
+        gain = ladder[previous_of(stage, list(ladder))]["us"] / ladder[stage]["us"]
+        return marked(ladder[stage], "step_us") + ("" if stage == "v1.sequential" else f" ({times(gain)})")
+
+    rows = [[f"`{stage}`", *(or_blank(cell, w, stage) for w in WORKLOADS[1:])] for stage in r.ladder("mlp:128")]
+    return table(["Stage", *(f"`{workload}`" for workload in WORKLOADS[1:])], rows)
+
+
+@generated
+def neighbours(r: Results) -> str:
+    rows = [
+        [name.split("/")[0].replace("-", " "), f"`{name.split('/')[1]}`", duration(row["step_us"])]
+        for name, row in r.some("scaling", "neighbour/").items()
+    ]
+    return table(["`mlp:128`, but with", "Stage", "A step"], rows, 2)
+
+
+def learning_cells(name: str, row: Row) -> list[str]:
+    _, stage, precision, _ = name.split("/")
+    return [f"`{stage}`, {precision}", str(row["seeds"]), accuracy(row), duration(1e6 * row["train_seconds"])]
+
+
+@generated
+def accuracies(r: Results) -> str:
+    rows = [[name.split("/")[0], *learning_cells(name, row)] for name, row in r.some("learning", "accuracy/").items()]
+    return table(["Preset", "Stage", "Seeds", "Test accuracy", "Training"], rows, 2)
+
+
+@generated
+def classics(r: Results) -> str:
+    recipes = {
+        "sgd-batch-1": ("`mlp`, SGD 0.01, batch 1, 3 epochs", "96.75%"),
+        "sgd-batch-256": ("`mlp`, SGD 0.1, batch 256, 3 epochs", "93.11%"),
+        "one-cycle-batch-256": ("`mlp`, SGD 0.2, momentum 0.9, one-cycle, batch 256, 3 epochs", ""),
+        "sgd-batch-128": ("`mlp`, SGD 0.01, batch 128, 10 epochs", "93.0%"),
+        "adam-batch-128": ("`mlp`, Adam 0.001, batch 128, 10 epochs", "97.3%"),
+        "deep-32000": ("`mlp-deep`, SGD 0.3, batch 100, 5 epochs of 32,000 images", "96.9%"),
+        "cnn-one-epoch": ("`cnn`, its own recipe, 1 epoch", "99.04%"),
+    }
+    rows = [
+        [recipe, *learning_cells(f"/{name}", row), published]
+        for key, (recipe, published) in recipes.items()
+        for name, row in r.rows("learning", f"classic/{key}/").items()
+    ]
+    return table(["Configuration", "Stage", "Seeds", "Test accuracy", "Training", "Published"], rows, 2)
+
+
+@generated
+def card(r: Results) -> str:
+    ceilings = {
+        "fp64": "FP64 multiply-adds",
+        "fp32": "FP32 multiply-adds",
+        "tf32": "TF32, `mma.sync`",
+        "bf16": "BF16, `mma.sync`",
+        "cublas-fp32": "FP32, a large cuBLAS product",
+        "cublas-tf32": "TF32, a large cuBLAS product",
+        "cublas-bf16": "BF16, a large cuBLAS product",
+        "memory": "Main memory, read plus written",
+        "pageable-upload": "Upload from pageable memory",
+        "pinned-upload": "Upload from pinned memory",
+    }
+    floors = {
+        "launch-and-wait": "A launch, then waiting for it",
+        "launch": "A launch into a stream",
+        "kernel-in-graph": "A kernel in a graph",
+        "early-kernel-in-graph": "The same, launched early",
+        "cluster-barrier": "A barrier across a cluster of 16 blocks",
+    }
+    rows = [
+        [
+            ceilings[name],
+            f"{number(row['FLOP/s'] / 1e12)} TFLOP/s" if "FLOP/s" in row else f"{number(row['bytes/s'] / 1e9)} GB/s",
+        ]
+        for name, row in r.rows("card", "ceiling/").items()
+    ]
+    rows += [[floors[name], duration(row["us"])] for name, row in r.rows("card", "floor/").items()]
+    return table(["Ceiling or floor", "Measured"], rows)
+
+
+@generated
+def losers(r: Results) -> str:
+    rows = []
+    for stage in list(r.ladder("mlp:128"))[1:]:
+        gains = {
+            workload: ladder[previous_of(stage, list(ladder))]["us"] / ladder[stage]["us"]
+            for workload in WORKLOADS
+            if r.rows("epochs", f"epoch/{workload}/") and stage in (ladder := r.ladder(workload))
+        }
+        lost = [f"`{workload}` ({times(gain)})" for workload, gain in gains.items() if gain < 1.05]
+        if lost and stage not in ("v2.naive", "v4.cublas"):
+            rows.append([f"`{stage}`", ", ".join(lost)])
+    return table(["Stage", "Gains under 5% on"], rows, 2)
+
+
+@generated
+def floors(r: Results) -> str:
+    def row_for(workload: str) -> list[str]:
+        stage = r.top_stage(workload)
+        launches = sum(kernel["calls_a_step"] for kernel in r.kernels(workload, stage))
+        arithmetic = 1e6 * r.step_flops(workload) / r.card("ceiling/cublas-bf16")
+        return [
+            f"`{workload}`",
+            f"`{stage}`",
+            duration(r.step_us(workload, stage)),
+            duration(arithmetic),
+            f"{launches:.1f}",
+        ]
+
+    header = ["Workload", "Stage", "A step", "Its arithmetic at the BF16 ceiling", "Launches and copies a step"]
+    return table(header, map(row_for, ("mlp:128", "cnn:256", "mlp-wide:2048")), 2)
+
+
+@generated
+def agreement(r: Results) -> str:
+    first = r.some("epochs", "epoch/")
+    gaps = {
+        name: abs(row["us"] / first[name]["us"] - 1)
+        for name, row in r.some("repeat", "epoch/").items()
+        if name in first
+    }
+    if not gaps:
+        raise Unmeasured("repeat")
+    worst = max(gaps, key=lambda name: gaps[name])
+    return f"A second run of the {len(gaps)} GPU-bound rows differs by at most {100 * gaps[worst]:.1f}% (`{worst}`)."
+
+
+@generated
+def profile_example(r: Results) -> str:
+    return f"```\n{r.first('traces', 'example')['text'].rstrip()}\n```"
