@@ -12,7 +12,8 @@ def number(value: float) -> str:
 
 
 def duration(microseconds: float) -> str:
-    unit, scale = next(pair for pair in (("s", 1e6), ("ms", 1e3), ("µs", 1)) if microseconds >= pair[1] or pair[1] == 1)
+    rounded = float(f"{microseconds:.3g}")
+    unit, scale = ("s", 1e6) if rounded >= 1e6 else ("ms", 1e3) if rounded >= 1e3 else ("µs", 1)
     return f"{number(microseconds / scale)} {unit}"
 
 
