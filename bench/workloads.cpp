@@ -1,5 +1,7 @@
 #include "bench/workloads.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 #include <numeric>
 #include <stdexcept>
@@ -26,6 +28,8 @@ Job preset_job(const char* preset) {
   const Preset found = find_preset(preset).value_or(Preset());
   return {parse_model(found.layers(data.outputs()), data.shape), found.recipe, &data};
 }
+
+std::string Workload::name() const { return fmt::format("{}:{}", preset, batch); }
 
 Job Workload::job() const {
   Job job = preset_job(preset);

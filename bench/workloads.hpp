@@ -16,7 +16,7 @@ struct Workload {
   const char* preset;
   int batch;
 
-  std::string name() const { return preset + (":" + std::to_string(batch)); }
+  std::string name() const;
   // The preset's layers at a constant rate: plain SGD for an MLP, Adam for a CNN.
   Job job() const;
 };

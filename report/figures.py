@@ -34,7 +34,7 @@ MICROSECONDS = FuncFormatter(lambda value, _: duration(value).replace(".00 ", " 
 PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
-def panels(rows: int, columns: int, height: float, **sharing: bool) -> Any:
+def panels(rows: int, columns: int, height: float, **sharing: Any) -> Any:
     return plt.subplots(rows, columns, figsize=(10, height), layout="constrained", squeeze=False, **sharing)[1].ravel()
 
 
