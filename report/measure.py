@@ -67,8 +67,9 @@ class Machine:
                 repetitions[run["name"].split("/iterations:")[0]].append(run)
         return {name: summary_of(runs) for name, runs in repetitions.items()}
 
-    def has_module(self, name: str) -> bool:
-        probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{name}'))"
+    def has_peer(self, mode: str) -> bool:
+        module = "optax" if mode.startswith("jax") else "torch"
+        probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{module}'))"
         return subprocess.run([self.python, "-c", probe], check=False).returncode == 0
 
 
@@ -96,31 +97,54 @@ def epochs(machine: Machine) -> Rows:
     return machine.benchmark("epochs")
 
 
+def peer_command(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> list[object]:
+    script: list[object] = [machine.python, ROOT / "bench/peers/peers.py", ROOT / "data/mnist", "--epochs", epochs]
+    device = "cuda" if machine.has_gpu else "cpu"
+    return [*script, "--device", device, "--work", works, "--peers", modes, "--dtypes", dtypes]
+
+
+def peer_rows(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> Rows:
+    if not machine.has_peer(modes):
+        return {}
+    rows = json_lines(output_of(*peer_command(machine, works, modes, dtypes, epochs)))
+    return {f"{row.pop('work')}/{row.pop('peer')}/{row.pop('dtype')}": row for row in rows}
+
+
+def peers_on_gpu(machine: Machine) -> Rows:
+    """Unless all are asked for, it leaves out settings that are not the fastest."""
+    small, wide = (",".join(w for w in WORKLOADS if ("wide" in w) == wanted) for wanted in (False, True))
+    jax = ("jax-scan,jax-scan-unrolled", "tf32,bf16") if machine.all_peers else ("jax-scan-unrolled", "bf16")
+    return (
+        peer_rows(machine, ",".join(WORKLOADS), *jax)
+        | peer_rows(machine, small, "torch-eager,torch-graph,torch-compile-graph", "tf32,bf16")
+        | peer_rows(machine, wide, "torch-graph,torch-compile-graph", "bf16")
+    )
+
+
+def peers_on_cpu(machine: Machine) -> Rows:
+    """A shared CPU changes speed by the minute. So we and the peers take turns, and each keeps its best of three."""
+    jobs = [
+        ("mlp:128", 5, ["--lr", 0.1, "--momentum", 0], ["jax-scan,jax-scan-unrolled", "torch-eager"]),
+        ("cnn:256", 2, ["--lr", 0.001, "--betas", "0.9,0.999"], ["torch-eager"]),  # JAX takes minutes
+    ]
+    best: Rows = {}
+    for work, epochs, recipe, libraries in jobs * 3 if machine.has_peer("jax") or machine.has_peer("torch") else []:
+        model, batch = work.split(":")
+        job = ["--model", model, "--batch", batch, "--epochs", 1 + epochs, "--schedule", "constant", *recipe]
+        ours = json.loads(output_of(machine.nnladder, "train", "--stage", "v1.openmp", *job, "--json"))
+        seconds = statistics.median(epoch["seconds"] for epoch in ours["epochs"][1:])
+        rows: Rows = {f"ours/{work}": {"step_us": 1e6 * seconds / ours["steps_per_epoch"]}}
+        for modes in libraries:
+            rows |= peer_rows(machine, work, modes, "fp32", epochs)
+        best |= {name: row for name, row in rows.items() if row["step_us"] <= best.get(name, row)["step_us"]}
+    return best
+
+
 def peers(machine: Machine) -> Rows:
-    """A process a library. Unless all are asked for, it leaves out settings that are not the fastest."""
-    small, wide = [w for w in WORKLOADS if "wide" not in w], [w for w in WORKLOADS if "wide" in w]
-    jax = "jax-scan,jax-scan-unrolled" if machine.all_peers else "jax-scan-unrolled"
-    on_gpu = [
-        ("jax", WORKLOADS, jax, "tf32,bf16" if machine.all_peers else "bf16"),
-        ("torch", small, "torch-eager,torch-graph,torch-compile-graph", "tf32,bf16"),
-        ("torch", wide, "torch-graph,torch-compile-graph", "bf16"),
-    ]
-    on_cpu = [
-        ("jax", ["mlp:128"], "jax-scan,jax-scan-unrolled", "fp32"),
-        ("torch", ["mlp:128", "cnn:256"], "torch-eager", "fp32"),
-    ]
-    script = [machine.python, ROOT / "bench/peers/peers.py", ROOT / "data/mnist"]
-    script += ["--device", "cuda" if machine.has_gpu else "cpu"]
-    rows = {}
-    for library, works, modes, dtypes in on_gpu if machine.has_gpu else on_cpu:
-        if not machine.has_module(library) or (library == "jax" and not machine.has_module("optax")):
-            continue
-        for row in json_lines(output_of(*script, "--work", ",".join(works), "--peers", modes, "--dtypes", dtypes)):
-            rows[f"{row.pop('work')}/{row.pop('peer')}/{row.pop('dtype')}"] = row
-        if f"process/{library}" not in rows:  # three epochs and the test, in the mode that starts soonest
-            mode = "jax-scan" if library == "jax" else modes.split(",")[machine.has_gpu]
-            job = ["--work", "mlp:128", "--peers", mode, "--dtypes", dtypes.split(",")[0], "--epochs", 2]
-            rows[f"process/{library}"] = {"seconds": timed(*script, *job)[0], "mode": mode}
+    rows = peers_on_gpu(machine) if machine.has_gpu else peers_on_cpu(machine)
+    # Whole processes: three epochs, counting the warm-up, and the test, in the modes that finish soonest.
+    for mode in filter(machine.has_peer, ("jax-scan", "torch-graph" if machine.has_gpu else "torch-eager")):
+        rows[f"process/{mode}"] = {"seconds": timed(*peer_command(machine, "mlp:128", mode, "tf32", 2))[0]}
     return rows
 
 
@@ -150,9 +174,10 @@ def learning(machine: Machine) -> Rows:
 def process(machine: Machine) -> Rows:
     """Whole programs, from start to exit. They take turns, so that a slow minute falls on all alike."""
     sweep = ["sweep", "--lr", "0.02,0.05,0.1,0.15,0.2,0.25,0.3", "--seeds", 8]
-    jobs: dict[str, list[Any]] = {"train": ["train"], "cpu": ["train", "--stage", "v1.openmp"]}
+    jobs: dict[str, list[Any]] = {"cpu": ["train", "--stage", "v1.openmp"]}
     if machine.has_gpu:
-        jobs |= {"context": [], "cnn": ["train", "--model", "cnn"], "sweep": sweep, "in-turn": [*sweep, "--at-once", 1]}
+        jobs |= {"context": [], "train": ["train"], "cnn": ["train", "--model", "cnn"]}
+        jobs |= {"sweep": sweep, "in-turn": [*sweep, "--at-once", 1]}
     runs = defaultdict(list)
     for turn in range(5):
         for name, job in jobs.items():

@@ -36,7 +36,7 @@ def against_peers(r: Results, columns: dict[str, str]) -> str:
     for workload in WORKLOADS:
         if r.rows("peers", f"{workload}/"):
             stage = r.top_stage(workload)
-            ours = r.step_us(workload, stage)
+            ours = r.rows("peers", "ours/").get(workload, {}).get("step_us") or r.step_us(workload, stage)
             cells = [or_blank(peer, workload, prefix) for prefix in columns.values()]
             rows.append(
                 [f"`{workload}`", f"`{stage}`", duration(ours), *cells, f"**{times(r.best_peer(workload) / ours)}**"]
@@ -89,8 +89,8 @@ def process(r: Results) -> str:
         for name, text in names.items()
         if (row := measured.get(name))
     ]
-    for row in r.rows("peers", "process/").values():
-        rows.append([f"Three epochs of `mlp:128` in `{row['mode']}`", duration(1e6 * row["seconds"]), ""])
+    for mode, row in r.rows("peers", "process/").items():
+        rows.append([f"Three epochs of `mlp:128` in `{mode}`", duration(1e6 * row["seconds"]), ""])
     return table(["Program", "Start to exit", "Of which training"], rows)
 
 
