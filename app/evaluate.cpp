@@ -64,9 +64,10 @@ double root_mean_square_error(const Dataset& data, const std::vector<double>& lo
 void evaluate_command(const Options& options, const Stages& stages) {
   if (options.weights.empty()) throw InputError("evaluate needs --weights FILE");
   const WeightsFile file(options.weights);
-  ReadOptions reading = file.schema() ? file.schema()->read_options() : ReadOptions();
+  const std::optional<Schema>& schema = file.schema();
+  ReadOptions reading = schema ? schema->read_options() : ReadOptions();
   reading.label = options.data.reading.label;
-  reading.regression = reading.regression || (!file.schema() && file.outputs() == 1);
+  reading.regression = reading.regression || (!schema && file.outputs() == 1);
   Dataset data = load_test_data(options.data.path, reading);
   const Trained trained = Trained::from(file, options.model, data);
   conform(data, trained.schema);

@@ -8,14 +8,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# omp.h is among the compiler's own headers.
+# omp.h is among g++'s own headers, and gives an attribute arguments that clang does not know.
 GCC_HEADERS = subprocess.check_output(["c++", "-print-file-name=include"], text=True).strip()
+OPENMP = ["-idirafter", GCC_HEADERS, "-D__malloc__(...)=__malloc__"]
 
 
 def tidy(entry: dict[str, str]) -> bool:
     flags = [word for word in shlex.split(entry["command"]) if word.startswith(("-I", "-isystem", "-D", "-std"))]
     done = subprocess.run(
-        ["clang-tidy", "--quiet", entry["file"], "--", *flags, "-idirafter", GCC_HEADERS],
+        ["clang-tidy", "--quiet", entry["file"], "--", *flags, *OPENMP],
         cwd=entry["directory"],
         capture_output=True,
         text=True,

@@ -44,6 +44,7 @@ class Archive {
 
   std::string listing() const {
     std::vector<std::string> keys;
+    keys.reserve(entries_.size());
     for (const auto& [key, index] : entries_) keys.push_back(key);
     return keys.empty() ? "no arrays; if it is a zip of other files, unpack it"
                         : fmt::format("{}", fmt::join(keys, ", "));
