@@ -3,22 +3,34 @@
 #include <fmt/format.h>
 
 #include "bench/harness.hpp"
+#include "common/stopwatch.hpp"
 
 namespace nnladder::bench {
 namespace {
 
 constexpr int kRepetitions = 5;
 
+// Enough that the launches which a whole span shares count for little.
+int steps_to_watch(Engine& engine) {
+  constexpr double kEnoughSeconds = 0.004;
+  const int most = std::min(64, engine.job().data->count / engine.job().batch_rows());
+  Score score;
+  engine.train({0, 0, 1}, {&score, 1});  // warms up
+  const Stopwatch stopwatch;
+  engine.train({0, 0, 1}, {&score, 1});
+  const auto affordable = static_cast<int>(kEnoughSeconds / stopwatch.seconds());
+  return std::min(most, std::max(engine.preferred_steps(), affordable));
+}
+
 // A step's rows have no names until it has run, so it is measured first and registered afterwards.
 void add_kernels(const std::string& family, const Stage& stage, const Job& job) {
   validate(stage, job);
   const std::unique_ptr<Engine> engine = stage.make(job);
   const std::unique_ptr<Profiler> profiler = engine->profiler();
-  // A stage that prefers long spans has launches that many steps share.
-  const Span span{0, 0, std::min({engine->preferred_steps(), 64, job.data->count / job.batch_rows()})};
+  engine->load(start_of(job));
+  const Span span{0, 0, steps_to_watch(*engine)};
   std::vector<Score> scores(span.steps);
   const auto train = [&] { engine->train(span, scores); };
-  engine->load(start_of(job));
   train();  // warms up
   std::vector<std::vector<KernelRow>> runs(kRepetitions);
   for (std::vector<KernelRow>& rows : runs) rows = rows_of(profiler->record(Timing::kAlone, train));
@@ -35,7 +47,7 @@ void add_kernels(const std::string& family, const Stage& stage, const Job& job) 
       state.counters["bytes/s"] = one.work.bytes / one.seconds;
       state.counters["calls_a_step"] = 1.0 * row.calls / span.steps;
       state.counters["blocks"] = product(one.shape.grid);
-      state.counters["threads"] = product(one.shape.block);
+      state.counters["block_threads"] = product(one.shape.block);
       return one.seconds;
     });
   }

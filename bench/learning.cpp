@@ -70,15 +70,22 @@ void run(Experiment experiment) {
     return;  // not on this machine
   }
   job.precision = choice.precision;
+  Json row = {{"group", experiment.group},
+              {"name", experiment.name},
+              {"stage", choice.stage->name},
+              {"precision", name_of(job.precision)},
+              {"epochs", job.recipe.epochs}};
   Json runs = Json::array();
-  for (const Stopwatch all; std::cmp_less(runs.size(), experiment.seeds) && all.seconds() < kMostSeconds;) {
-    job.recipe.seed = runs.size();
-    runs.push_back(train_once(*choice.stage, job, experiment.group == "curve"));
-    if (runs.back().is_null()) return;
+  try {
+    for (const Stopwatch all; std::cmp_less(runs.size(), experiment.seeds) && all.seconds() < kMostSeconds;) {
+      job.recipe.seed = runs.size();
+      runs.push_back(train_once(*choice.stage, job, experiment.group == "curve"));
+      if (runs.back().is_null()) return;
+    }
+    row["runs"] = runs;
+  } catch (const Divergence& divergence) {
+    row["error"] = divergence.what();
   }
-  const Json row = {{"group", experiment.group},   {"name", experiment.name},
-                    {"stage", choice.stage->name}, {"precision", name_of(job.precision)},
-                    {"epochs", job.recipe.epochs}, {"runs", runs}};
   fmt::print("{}\n", row.dump());
   static_cast<void>(std::fflush(stdout));
 }

@@ -28,7 +28,7 @@ KINDS = {
     "input gradient": SKY,
     "weight gradient, update": GREEN,
     "copy, gather": ORANGE,
-    "other": GREY,
+    "other, or all in one": GREY,
 }
 MICROSECONDS = FuncFormatter(lambda value, _: duration(value).replace(".00 ", " ").replace(".0 ", " "))
 PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
@@ -52,7 +52,7 @@ def kind_of(kernel: str) -> str:
         return "weight gradient, update"
     if name.startswith(("dense", "conv")):
         return "forward" if name.endswith("forward") else "input gradient"
-    return "other"
+    return "other, or all in one"
 
 
 def legend_of_kinds() -> None:
@@ -131,7 +131,7 @@ def roofline(r: Results) -> None:
             peak = r.card(f"ceiling/{name}") / 1e12
             axes.plot([1, peak / bandwidth, 2000], [bandwidth, peak, peak], color="black", linewidth=1)
             axes.text(1900, peak * 1.12, label, ha="right")
-    axes.text(1.1, bandwidth * 2.6, "main memory")
+    axes.text(3, bandwidth * 3.4, "main memory", ha="right")
     for stage, colour in stages.items():
         for workload, marker in markers.items():
             if r.rows("kernels", f"kernel/{workload}/{stage}/"):

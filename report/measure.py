@@ -81,7 +81,7 @@ def summary_of(runs: list[Any]) -> dict[str, Any]:
         "us": statistics.median(times),
         "spread": (max(times) - min(times)) / statistics.median(times),
     }
-    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "threads"):
+    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "block_threads"):
         if counter in runs[0]:
             row[counter] = statistics.median(run[counter] for run in runs)
     if any(run.get("label") for run in runs):
@@ -112,12 +112,14 @@ def peer_rows(machine: Machine, works: str, modes: str, dtypes: str, epochs: int
 
 def peers_on_gpu(machine: Machine) -> Rows:
     """Unless all are asked for, it leaves out settings that are not the fastest."""
-    small, wide = (",".join(w for w in WORKLOADS if ("wide" in w) == wanted) for wanted in (False, True))
-    jax = ("jax-scan,jax-scan-unrolled", "tf32,bf16") if machine.all_peers else ("jax-scan-unrolled", "bf16")
+    torch = "torch-eager,torch-graph,torch-compile-graph"
+    if machine.all_peers:
+        every = [("jax-scan,jax-scan-unrolled", "tf32,bf16"), (torch, "tf32,bf16")]
+        return {name: row for peer in every for name, row in peer_rows(machine, ",".join(WORKLOADS), *peer).items()}
     return (
-        peer_rows(machine, ",".join(WORKLOADS), *jax)
-        | peer_rows(machine, small, "torch-eager,torch-graph,torch-compile-graph", "tf32,bf16")
-        | peer_rows(machine, wide, "torch-graph,torch-compile-graph", "bf16")
+        peer_rows(machine, ",".join(WORKLOADS), "jax-scan-unrolled", "bf16")
+        | peer_rows(machine, ",".join(WORKLOADS[:2]), torch, "tf32,bf16", 3)
+        | peer_rows(machine, ",".join(WORKLOADS[2:]), torch, "bf16", 3)
     )
 
 
@@ -157,11 +159,15 @@ def scaling(machine: Machine) -> Rows:
 
 
 def learning(machine: Machine) -> Rows:
-    rows = {}
+    rows: Rows = {}
     for row in json_lines(output_of(machine.build / "bench/learning")):
+        name = "/".join(str(row[key]) for key in ("group", "name", "stage", "precision", "epochs"))
+        if "error" in row:
+            rows[name] = {"error": row["error"]}
+            continue
         runs = row["runs"]
         accuracies = [run["accuracy"] for run in runs]
-        rows["/".join(str(row[key]) for key in ("group", "name", "stage", "precision", "epochs"))] = {
+        rows[name] = {
             "seeds": len(runs),
             "accuracy": statistics.mean(accuracies),
             "deviation": statistics.stdev(accuracies) if len(runs) > 1 else 0,

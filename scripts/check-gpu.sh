@@ -11,21 +11,26 @@ if ! build/nnladder stages --json | grep -q '"stage":"v2.naive"[^}]*"runs_here":
   exit 1
 fi
 
-# The tools slow a launch a hundredfold, so each stage gets the short test that reaches all its kernels,
-# in a process of its own. Only our kernels are watched: racecheck objects to some inside cuBLAS.
+# The tools slow a launch a hundredfold, so each stage gets a short test, in a process of its own.
 sanitize() {
-  local log
-  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --kernel-name kns=nnladder build/tests/ladder_test \
-    --gtest_filter="*.TakesOneStepThroughEveryKernel/$2" 2>&1); then
-    echo "$1 $2: $(tail -n 1 <<<"$log")"
+  local log only=()
+  if [[ $1 == racecheck ]]; then only=(--kernel-name kns=nnladder); fi # it objects to some kernels of cuBLAS
+  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 "${only[@]}" build/tests/ladder_test \
+    --gtest_filter="*.$3/$2" 2>&1); then
+    echo "$*: $(tail -n 1 <<<"$log")"
   else
-    echo "$1 $2 FAILED: $(head -n 40 <<<"$log")"
+    echo "$* FAILED: $(head -n 40 <<<"$log")"
     return 1
   fi
 }
 export -f sanitize
-rungs=$(build/tests/ladder_test --gtest_list_tests | sed -n 's|.*TakesOneStepThroughEveryKernel/\(v[2-4][a-z0-9_]*\).*|\1|p')
-for tool in memcheck racecheck; do
-  for rung in $rungs; do echo "$tool $rung"; done
+every=TakesOneStepThroughEveryKernel
+for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n "s|.*$every/\(v[2-4][a-z0-9_]*\).*|\1|p"); do
+  echo "memcheck $rung $every"
+  case $rung in
+    # racecheck's time grows with the accesses to shared memory, and these make the most.
+    v3_tiled* | v3_padded* | v3_transposed* | v4_onchip*) printf "racecheck $rung %s\n" TakesTinyStepsOfAnMlp TakesATinyStepOfACnn ;;
+    *) echo "racecheck $rung $every" ;;
+  esac
 done | xargs -P "$(nproc)" -L 1 bash -c 'sanitize "$@"' _
 echo "check-gpu: clean"

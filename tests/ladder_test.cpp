@@ -71,6 +71,16 @@ class Ladder : public testing::TestWithParam<Rung> {
     return !GetParam().stage.limit || GetParam().stage.limit(problem.job).empty();
   }
 
+  static void expect_to_move(const Case& description, int steps) {
+    const Problem problem(description);
+    if (!takes(problem)) return;
+    const auto engine = engine_for(problem);
+    std::vector<Score> scores;
+    run_steps(*engine, problem.start, steps, scores);
+    EXPECT_TRUE(std::isfinite(scores.back().loss)) << problem.name;
+    EXPECT_NE(engine->state().parameters, problem.start.parameters) << problem.name;
+  }
+
   // For large cases the reference is v1.openmp in FP64, which the small ones tie to v1.sequential.
   static void expect_agreement(const Case& description, int steps, bool large = false) {
     static std::map<std::string, Trace> references;
@@ -146,15 +156,18 @@ TEST_P(Ladder, TakesOneStepThroughEveryKernel) {
       description.recipe.batch = std::min(
           description.recipe.batch, description.input.height > 1 && description.layers[0] == 'c' ? 2 : 33);
   }
-  for (const Case& description : cases) {
-    const Problem problem(description);
-    if (!takes(problem)) continue;
-    const auto engine = engine_for(problem);
-    std::vector<Score> scores;
-    run_steps(*engine, problem.start, 1, scores);
-    EXPECT_TRUE(std::isfinite(scores[0].loss)) << problem.name;
-    EXPECT_NE(engine->state().parameters, problem.start.parameters) << problem.name;
-  }
+  for (const Case& description : cases) expect_to_move(description, 1);
+}
+
+// Fewer still, for racecheck on the stages that live in shared memory. A third step reuses a double buffer.
+TEST_P(Ladder, TakesTinyStepsOfAnMlp) {
+  expect_to_move({"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}, is("v4.onchip") ? 3 : 1);
+  if (is("v4.onchip"))
+    expect_to_move({"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 6, gentle_recipe(2, 2)}, 3);
+}
+
+TEST_P(Ladder, TakesATinyStepOfACnn) {
+  expect_to_move({"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}, 1);
 }
 
 // A CNN and an MLP, with an epoch of several graphs and a short last batch.
