@@ -2,7 +2,7 @@
 
 ./run report                    every part
 ./run report epochs peers       only these; the others stay as they were last measured
-./run report render --name h100 no measuring: back to the published figures
+./run report render --name NAME no measuring: the pages from rows measured before
 """
 
 import argparse

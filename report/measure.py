@@ -256,6 +256,7 @@ def record(machine: Machine, part: str, folder: Path) -> bool:
         print(f"report: {name}: {message}", file=sys.stderr)
     if rows:
         facts = machine.facts | {"date": str(datetime.date.today()), "seconds": round(time.perf_counter() - start, 1)}
+        print(f"report: {part} took {facts['seconds']} s", file=sys.stderr, flush=True)
         lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(row))}" for name, row in rows.items())
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{part}.json").write_text(f'{{"machine": {json.dumps(facts)},\n"rows": {{\n{lines}\n}}}}\n')

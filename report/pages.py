@@ -7,7 +7,7 @@ from .evidence import CASES, evidence_for, without_hopper
 from .results import ROOT, Results, Unmeasured
 from .tables import TABLES
 
-PUBLISHED = "h100"
+PUBLISHED = "two-cores"
 STUDY = ROOT / "report/README.md"
 FIGURES = ROOT / "report/figures"
 BLOCK = re.compile(r"(<!-- generated: ([^>]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -32,6 +32,6 @@ def filled(text: str, results: Results) -> str:
 
 
 def rendered(results: Results) -> dict[Path, str]:
-    """The study shows `results`. The other pages always show the published machine."""
-    sources = {STUDY: results} | dict.fromkeys([ROOT / "README.md", ROOT / "docs/profiling.md"], Results(PUBLISHED))
+    """The study shows `results`. The README always shows the published machine."""
+    sources = {STUDY: results, ROOT / "README.md": Results(PUBLISHED)}
     return {path: filled(path.read_text(encoding="utf-8"), source) for path, source in sources.items()}

@@ -46,16 +46,16 @@ def against_peers(r: Results, columns: dict[str, str]) -> str:
 
 @generated
 def headline(r: Results) -> str:
-    return against_peers(r, {"PyTorch at its best": "torch", "JAX at its best": "jax"})
+    return against_peers(r, {"PyTorch": "torch", "JAX": "jax"})
 
 
 @generated
 def headline_accuracy(r: Results) -> str:
     mlp, cnn = (r.first("learning", f"accuracy/{preset}/") for preset in ("mlp", "cnn"))
     return (
-        f"On MNIST, in the mean of {cnn['seeds']} seeds, `mlp` reaches {100 * mlp['accuracy']:.2f}% in "
-        f"{duration(1e6 * mlp['train_seconds'])} of training, and `cnn` {100 * cnn['accuracy']:.2f}% in "
-        f"{duration(1e6 * cnn['train_seconds'])}."
+        f"There, `mlp` reaches {100 * mlp['accuracy']:.2f}% on MNIST in {duration(1e6 * mlp['train_seconds'])} of "
+        f"training, and `cnn` {100 * cnn['accuracy']:.2f}% in {duration(1e6 * cnn['train_seconds'])} "
+        f"(means of {mlp['seeds']} and {cnn['seeds']} seeds)."
     )
 
 
@@ -63,14 +63,6 @@ def headline_accuracy(r: Results) -> str:
 def peers(r: Results) -> str:
     columns = {"PyTorch eager": "torch-eager", "CUDA graph": "torch-graph", "`torch.compile` + graph": "torch-compile"}
     return against_peers(r, columns | {"JAX": "jax"})
-
-
-@generated
-def two_cores(_: Results) -> str:
-    r = Results("two-cores")
-    facts = f"{r.first('process', 'cpu')['device']} ({r.machine['cpu']})"
-    peak = f"`nnladder train` peaks at {r.first('process', 'cpu')['peak_bytes'] / 1e6:.0f} MB of memory there."
-    return f"{against_peers(r, {'PyTorch': 'torch', 'JAX': 'jax'})}\n\n{facts}. {peak}"
 
 
 @generated
@@ -91,7 +83,8 @@ def process(r: Results) -> str:
     ]
     for mode, row in r.rows("peers", "process/").items():
         rows.append([f"Three epochs of `mlp:128` in `{mode}`", duration(1e6 * row["seconds"]), ""])
-    return table(["Program", "Start to exit", "Of which training"], rows)
+    memory = f"On the CPU, the process peaks at {measured['cpu']['peak_bytes'] / 1e6:.0f} MB of memory."
+    return table(["Program", "Start to exit", "Of which training"], rows) + f"\n\n{memory}"
 
 
 @generated

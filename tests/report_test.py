@@ -9,14 +9,42 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from report import measure, pages, text  # noqa: E402
-from report.results import Results  # noqa: E402
+from report import evidence, measure, pages, text  # noqa: E402
+from report.results import WORKLOADS, Results  # noqa: E402
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), pages.STUDY]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), *ROOT.glob("report/*.md")]
 
 
 def read(path):
     return path.read_text(encoding="utf-8")
+
+
+def with_invented_gpu():
+    """Test input for the GPU's tables: each stage takes half as long as the one before."""
+    stages = ["v1.sequential", *evidence.CASES, "v4.cublas"]
+    kinds = ["copy", "update", *(f"dense_{name} 2048x2048" for name in ("forward", "backward", "gradient", "update"))]
+    rates = {"us": 1.0, "FLOP/s": 1e12, "bytes/s": 1e11, "calls_a_step": 1}
+    epochs = {
+        f"epoch/{work}/{stage}/{precision}": {"us": 8192e3 / 2**i, "step_us": 8192 / 2**i, "spread": 0.1}
+        for work in WORKLOADS
+        for i, stage in enumerate(stages)
+        for precision in ("fp32", "bf16")
+    }
+    limits = ["ceiling/fp32", "ceiling/bf16", "ceiling/cublas-bf16"]
+    limits += [f"floor/{name}" for name in ("launch", "launch-and-wait", "kernel-in-graph", "cluster-barrier")]
+    counts = dict.fromkeys(["launches", "requests", "bank_conflicts", "dram_bytes", "worst_sectors_a_request"], 4)
+    timeline = {"spans": [[1, "gather", 0, 2], [2, "copy", 1, 2]]}
+    invented = {
+        "epochs": epochs,
+        "repeat": epochs | {f"no-hopper/{name}": row for name, row in epochs.items()},
+        "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
+        "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
+        "counters": dict.fromkeys(stages, counts),
+        "traces": {"example": {"text": "a profile"}, "v4.fused": timeline, "v4.streams": timeline},
+    }
+    results = Results("two-cores")
+    results.parts |= {part: {"machine": results.machine, "rows": rows} for part, rows in invented.items()}
+    return results
 
 
 class Pages(unittest.TestCase):
@@ -28,13 +56,23 @@ class Pages(unittest.TestCase):
     def test_a_changed_measurement_changes_the_page(self):
         results = Results(pages.PUBLISHED)
         slower = copy.deepcopy(results)
-        slower.parts["epochs"]["rows"]["epoch/mlp:128/v4.onchip/bf16"]["step_us"] *= 1.05
+        for row in slower.rows("learning").values():
+            row["accuracy"] -= 0.001
         for path in (ROOT / "README.md", pages.STUDY):
             self.assertNotEqual(pages.filled(read(path), slower), pages.filled(read(path), results))
 
+    def test_a_gpu_fills_every_table(self):
+        for _, name, _ in pages.BLOCK.findall(read(pages.STUDY)):
+            if not name.startswith("figure "):
+                self.assertNotIn("Not measured", pages.block(name, with_invented_gpu()), name)
+
+    def test_gains_are_over_the_stage_before(self):
+        rows = pages.block("speedups", with_invented_gpu())
+        self.assertIn("| `v3.tiled` | fp32 | 512 ms | 512 µs | 10% | 2.00x | 16.0x |", rows)
+        self.assertIn("| 10% | 8.00x |", rows.splitlines()[-1])  # v4.cublas, over v4.tensor
+
     def test_any_part_may_be_missing(self):
-        whole = Results(pages.PUBLISHED)
-        self.assertNotIn("Not measured", pages.filled(read(pages.STUDY), whole))
+        whole = with_invented_gpu()
         for part in whole.parts:
             for kept in ({part}, set(whole.parts) - {part}):
                 results = copy.copy(whole)
