@@ -7,7 +7,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from .pages import FIGURES
 from .results import Results, Unmeasured
@@ -69,7 +69,7 @@ def ladder(r: Results) -> None:
         bars = axes.barh(list(steps), list(steps.values()), color=[VERSIONS[stage[:2]] for stage in steps], zorder=2)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
         axes.bar_label(bars, [duration(us) for us in steps.values()], padding=3, fontsize=8, bbox=backing)
-        if r.rows("peers", f"{workload}/"):
+        if r.rows("peers", f"{workload}/") and not r.rows("peers", "ours/"):  # on a CPU, only turns compare
             peer = r.best_peer(workload)
             axes.axvline(
                 peer, color=RED, linestyle="--", label=f"fastest of PyTorch\nand JAX: {duration(peer)}", zorder=2.5
@@ -92,7 +92,7 @@ def curves(r: Results) -> None:
         right.plot(gaps, color=RED if precisions[stage] == "bf16" else GREEN, linewidth=0.7)
     left.set(title=f"All {len(runs)} stages on mlp:128", xlabel="step", ylabel="loss of the batch")
     left.legend(handles=[Patch(color=VERSIONS[name], label=name) for name in sorted({stage[:2] for stage in runs})])
-    right.set(title="Distance from v1.sequential", xlabel="step", ylabel="difference in loss")
+    right.set(title="Distance from v1.sequential", xlabel="step", ylabel="difference in loss, to 4 decimals")
     right.legend(
         handles=[
             Patch(color=RED if name == "bf16" else GREEN, label=f"{name} stages")
@@ -195,6 +195,9 @@ def race(r: Results) -> None:
                 x, y = [1e6 * row["train_seconds"] for row in rows], [100 * row["accuracy"] for row in rows]
                 axes.plot(x, y, "o-", color=colour, label=stage if preset == "mlp" else None)
         logarithmic(axes.xaxis, MICROSECONDS)
+        if axes.get_xlim()[1] < 30 * axes.get_xlim()[0]:
+            axes.set_xticks([], minor=True)
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
         axes.set(title=f"{preset}: runs of 1, 2 and 3 epochs", xlabel="training time", ylabel="test accuracy (%)")
     plt.gcf().legend(loc="outside lower center", ncols=len(LINES))
 

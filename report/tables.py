@@ -236,7 +236,7 @@ def losers(r: Results) -> str:
         lost = [f"`{workload}` ({times(gain)})" for workload, gain in gains.items() if gain < 1.05]
         if lost and stage not in ("v2.naive", "v4.cublas"):
             rows.append([f"`{stage}`", ", ".join(lost)])
-    return table(["Stage", "Gains under 5% on"], rows, 2) if rows else "Every stage gains 5% or more on every workload."
+    return table(["Stage", "Gains under 5% on"], rows, 2) if rows else "Every stage measured here gains 5% or more."
 
 
 @generated
