@@ -40,6 +40,9 @@ if with_cuda
     # Hopper's own instructions need the target 90a, which Meson's nvcc_arch_flags rejects.
     cuda_flags += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '90' ? '90a' : architecture)
   endforeach
+  if get_option('werror')
+    cuda_flags += '-Werror=all-warnings'  # Meson's own flags cover only a few of nvcc's
+  endif
   add_project_arguments(cuda_flags, language: 'cuda')
   cudart = dependency('cuda', modules: ['cudart_static'], include_type: 'system')
 endif

@@ -9,10 +9,6 @@
 #include "common/cuda/hopper.cuh"
 #include "v4_fused_streams/tile.cuh"
 
-#ifndef NNL_HOPPER
-#pragma nv_diag_suppress declared_but_not_referenced  // for other cards the kernel is empty
-#endif
-
 namespace nnladder::v4 {
 namespace {
 

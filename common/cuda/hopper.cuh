@@ -8,6 +8,8 @@
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
 #define NNL_HOPPER
+#else
+#pragma nv_diag_suppress declared_but_not_referenced  // the parts of a kernel that is then empty
 #endif
 
 namespace nnladder::cuda {

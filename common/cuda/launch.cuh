@@ -11,6 +11,8 @@
 // A kernel that needs Ampere's instructions keeps its body under this, so that it still compiles for Turing.
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 #define NNL_TENSOR_CORES
+#else
+#pragma nv_diag_suppress declared_but_not_referenced  // the parts of a kernel that is then empty
 #endif
 
 namespace nnladder::cuda {

@@ -23,10 +23,6 @@
 #include "v4_fused_streams/epilogues.cuh"
 #include "v4_fused_streams/onchip/mlp_layers.cuh"
 
-#ifndef NNL_HOPPER
-#pragma nv_diag_suppress declared_but_not_referenced  // for other cards the kernel is empty
-#endif
-
 namespace nnladder::v4::mlp {
 namespace {
 
