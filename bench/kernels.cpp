@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/harness.hpp"
-#include "common/stopwatch.hpp"
+#include "common/train/timing.hpp"
 
 namespace nnladder::bench {
 namespace {
@@ -14,11 +14,7 @@ constexpr int kRepetitions = 5;
 int steps_to_watch(Engine& engine) {
   constexpr double kEnoughSeconds = 0.004;
   const int most = std::min(64, engine.job().data->count / engine.job().batch_rows());
-  Score score;
-  engine.train({0, 0, 1}, {&score, 1});  // warms up
-  const Stopwatch stopwatch;
-  engine.train({0, 0, 1}, {&score, 1});
-  const auto affordable = static_cast<int>(kEnoughSeconds / stopwatch.seconds());
+  const auto affordable = static_cast<int>(kEnoughSeconds / time_one_step(engine));
   return std::min(most, std::max(engine.preferred_steps(), affordable));
 }
 

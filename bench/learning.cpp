@@ -12,6 +12,7 @@
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
 #include "common/train/loop.hpp"
+#include "common/train/timing.hpp"
 
 namespace nnladder::bench {
 namespace {
@@ -30,22 +31,18 @@ struct Experiment {
 // Without a GPU, a run that would take longer is left out, and further seeds once this much has passed.
 constexpr double kMostSeconds = 20;
 
-bool is_affordable(Engine& engine) {
+bool is_affordable(Engine& engine, const State& start) {
   const Job& job = engine.job();
   if (!engine.device().starts_with("CPU")) return true;
-  Score score;
-  engine.train({0, 0, 1}, {&score, 1});  // warms up
-  const Stopwatch stopwatch;
-  engine.train({0, 0, 1}, {&score, 1});
-  return stopwatch.seconds() * job.steps_per_epoch() * job.recipe.epochs < 2 * kMostSeconds;
+  engine.load(start);
+  return time_one_step(engine) * job.steps_per_epoch() * job.recipe.epochs < 2 * kMostSeconds;
 }
 
 // Null if it would take too long.
 Json train_once(const Stage& stage, const Job& job, bool with_losses) {
   const std::unique_ptr<Engine> engine = stage.make(job);
   const State start = start_of(job);
-  engine->load(start);
-  if (!is_affordable(*engine)) return {};
+  if (!is_affordable(*engine, start)) return {};
   engine->load(start);
   std::vector<Score> scores(job.steps_per_epoch());
   const Stopwatch training;

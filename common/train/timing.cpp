@@ -5,6 +5,14 @@
 
 namespace nnladder {
 
+double time_one_step(Engine& engine) {
+  Score score;
+  engine.train({0, 0, 1}, {&score, 1});
+  const Stopwatch stopwatch;
+  engine.train({0, 0, 1}, {&score, 1});
+  return stopwatch.seconds();
+}
+
 Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds) {
   constexpr int kProbeRows = 2;
   if (!stage.by_sample || job.batch_rows() <= kProbeRows) return job;
@@ -12,11 +20,7 @@ Job with_affordable_steps(const Stage& stage, Job job, const State& start, doubl
   probe.recipe.batch = kProbeRows;
   const std::unique_ptr<Engine> engine = stage.make(probe);
   engine->load(start);
-  Score score;
-  engine->train({0, 0, 1}, {&score, 1});  // warms up
-  const Stopwatch stopwatch;
-  engine->train({0, 0, 1}, {&score, 1});
-  const double affordable_rows = seconds / stopwatch.seconds() * kProbeRows;
+  const double affordable_rows = seconds / time_one_step(*engine) * kProbeRows;
   if (affordable_rows < job.batch_rows()) {
     const int rows = std::max(kProbeRows, static_cast<int>(affordable_rows));
     job.recipe.rate *= 1.0 * rows / job.batch_rows();  // so that the noisier steps do not diverge

@@ -5,6 +5,9 @@
 
 namespace nnladder {
 
+// The seconds of an epoch's first step, after taking it once to warm up. The engine's state moves on.
+double time_one_step(Engine& engine);
+
 // The job itself, or the job with a smaller batch if one step on this stage would take longer than
 // `seconds`. Only a stage that works by sample gets one: its time a sample stays about the same.
 Job with_affordable_steps(const Stage& stage, Job job, const State& start, double seconds);
