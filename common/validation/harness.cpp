@@ -34,9 +34,12 @@ Trace record_trace(Engine& engine, const State& start, int steps) {
   trace.logits = logits_of(engine, *engine.job().data);
   std::vector<Score> scores;
   run_steps(engine, start, 1, scores);
-  trace.first_update = change_since(start, engine.state().parameters);
-  run_steps(engine, start, steps, scores);
   trace.parameters = engine.state().parameters;
+  trace.first_update = change_since(start, trace.parameters);
+  if (steps != 1) {
+    run_steps(engine, start, steps, scores);
+    trace.parameters = engine.state().parameters;
+  }
   trace.whole_update = change_since(start, trace.parameters);
   for (const Score& score : scores) {
     trace.losses.push_back(score.loss);
