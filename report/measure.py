@@ -21,18 +21,18 @@ from .results import ROOT, WORKLOADS, Rows
 GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/bf16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
 
 
-def output_of(*command: object, env: dict[str, str] | None = None) -> str:
+def output_of(*command: object) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def json_lines(text: str) -> list[Any]:
     return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
 
 
-def timed(*command: object, env: dict[str, str] | None = None) -> tuple[float, str]:
+def timed(*command: object) -> tuple[float, str]:
     start = time.perf_counter()
-    text = output_of(*command, env=env)
+    text = output_of(*command)
     return time.perf_counter() - start, text
 
 

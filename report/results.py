@@ -17,9 +17,9 @@ class Unmeasured(Exception):
 
 
 class Results:
-    def __init__(self, name: str, folder: Path = MEASURED) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.parts = {path.stem: json.loads(path.read_text()) for path in sorted((folder / name).glob("*.json"))}
+        self.parts = {path.stem: json.loads(path.read_text()) for path in sorted((MEASURED / name).glob("*.json"))}
         self.machine: Row = {}
         for part in self.parts.values():
             self.machine |= part["machine"]
@@ -77,6 +77,11 @@ class Results:
         if (row := self.rows("card").get(name)) is None:
             raise Unmeasured(name)
         return float(row.get("FLOP/s") or row.get("bytes/s") or row["us"])
+
+
+def gain_of(stage: str, ladder: Rows) -> float:
+    """Its speedup over the stage that it is measured against."""
+    return float(ladder[previous_of(stage, list(ladder))]["us"] / ladder[stage]["us"])
 
 
 def previous_of(stage: str, stages: list[str]) -> str:

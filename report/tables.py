@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .results import WORKLOADS, Results, Row, Unmeasured, previous_of
+from .results import WORKLOADS, Results, Row, Unmeasured, gain_of
 from .text import accuracy, duration, marked, number, or_blank, table, times
 
 TABLES: dict[str, Callable[[Results], str]] = {}
@@ -104,7 +104,7 @@ def speedups(r: Results) -> str:
             marked(row),
             duration(row["step_us"]),
             f"{100 * row['spread']:.0f}%",
-            times(ladder[previous_of(stage, stages)]["us"] / row["us"]),
+            times(gain_of(stage, ladder)),
             times(ladder[stages[0]]["us"] / row["us"]),
             or_blank(evaluation, stage),
             or_blank(score, stage),
@@ -146,7 +146,7 @@ def workloads(r: Results) -> str:
         ladder = r.ladder(workload)
         if stage not in ladder:
             return ""
-        gain = ladder[previous_of(stage, list(ladder))]["us"] / ladder[stage]["us"]
+        gain = gain_of(stage, ladder)
         return marked(ladder[stage], "step_us") + ("" if stage == "v1.sequential" else f" ({times(gain)})")
 
     rows = [[f"`{stage}`", *(or_blank(cell, w, stage) for w in WORKLOADS[1:])] for stage in r.ladder("mlp:128")]
@@ -163,7 +163,7 @@ def neighbours(r: Results) -> str:
 
 
 def learning_cells(name: str, row: Row) -> list[str]:
-    _, stage, precision, _ = name.split("/")
+    *_, stage, precision, _ = name.split("/")
     return [f"`{stage}`, {precision}", str(row["seeds"]), accuracy(row), duration(1e6 * row["train_seconds"])]
 
 
@@ -185,7 +185,7 @@ def classics(r: Results) -> str:
         "cnn-one-epoch": ("`cnn`, its own recipe, 1 epoch", "99.04%"),
     }
     rows = [
-        [recipe, *learning_cells(f"/{name}", row), published]
+        [recipe, *learning_cells(name, row), published]
         for key, (recipe, published) in recipes.items()
         for name, row in r.rows("learning", f"classic/{key}/").items()
     ]
@@ -229,7 +229,7 @@ def losers(r: Results) -> str:
     rows = []
     for stage in list(r.ladder("mlp:128"))[1:]:
         gains = {
-            workload: ladder[previous_of(stage, list(ladder))]["us"] / ladder[stage]["us"]
+            workload: gain_of(stage, ladder)
             for workload in WORKLOADS
             if r.rows("epochs", f"epoch/{workload}/") and stage in (ladder := r.ladder(workload))
         }
