@@ -176,14 +176,15 @@ def scaling(r: Results) -> None:
 
 def streams(r: Results) -> None:
     traces = {stage: r.first("traces", stage)["spans"] for stage in ("v4.fused", "v4.streams")}
-    lanes = [len({span[0] for span in spans}) for spans in traces.values()]
+    used = {stage: sorted({span[0] for span in spans}) for stage, spans in traces.items()}
+    lanes = [len(tracks) for tracks in used.values()]
     for axes, (stage, spans) in zip(panels(2, 1, 3.2, sharex=True, height_ratios=lanes), traces.items(), strict=True):
         gathers = [start for _, name, start, _ in spans if name == "gather"]
         origin, step = gathers[2], statistics.median(b - a for a, b in zip(gathers, gathers[1:], strict=False))
         for stream, name, start, length in spans:
             colour = KINDS[kind_of(name)]
             axes.barh(stream, length / 1e3, left=(start - origin) / 1e3, color=colour, edgecolor="white", linewidth=0.4)
-        tracks = sorted({span[0] for span in spans})
+        tracks = used[stage]
         axes.set(
             title=f"{stage} on mlp-wide:2048", ylim=(tracks[-1] + 0.6, tracks[0] - 0.6), xlim=(0, 2.2 * step / 1e3)
         )

@@ -16,10 +16,10 @@ using cuda::load;
 using cuda::Pack;
 using cuda::store;
 
-// Calls work(activation), with ReLU as a constant so that the common case has no branch a value.
-template <class Work>
-__device__ void with_activation(Activation activation, const Work& work) {
-  activation == Activation::kRelu ? work(Activation::kRelu) : work(activation);
+// Calls use(activation), with ReLU as a constant so that the common case has no branch a value.
+template <class Use>
+__device__ void with_activation(Activation activation, const Use& use) {
+  activation == Activation::kRelu ? use(Activation::kRelu) : use(activation);
 }
 
 // Padding channels must stay zero, and sigmoid(0) is not.

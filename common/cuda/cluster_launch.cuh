@@ -22,7 +22,7 @@ void as_cluster(Kernel kernel, const Launch& shape, const Use& use) {
 template <class Task>
 void launch_cluster(const Work& work, void (*kernel)(Task), const Launch& shape, const Task& task) {
   as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
-    enqueue({work, watcher() != nullptr ? shape_for_profiler(kernel, shape) : KernelShape()}, shape.stream,
+    enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
             [&] { check(cudaLaunchKernelEx(&config, kernel, task), work.name); });
   });
 }

@@ -1,5 +1,6 @@
 // Times each launch and copy between two CUDA events.
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "common/cuda/probes.hpp"
@@ -35,7 +36,7 @@ class EventProfiler final : public Profiler {
 
   std::vector<Activity> record(Timing timing, const std::function<void()>& run) override {
     std::vector<Activity> activities;
-    std::vector<cudaStream_t> streams;
+    std::map<cudaStream_t, int> tracks;  // numbered in the order of their first use
     const Watcher note = [&](const Activity& activity, cudaStream_t stream,
                              const std::function<void()>& submit) {
       const Watch not_the_stall(nullptr);
@@ -46,9 +47,8 @@ class EventProfiler final : public Profiler {
       submit();
       bracket.end.record(stream);
       if (timing == Timing::kAlone) bracket.end.synchronize();
-      if (std::ranges::find(streams, stream) == streams.end()) streams.push_back(stream);
       activities.push_back(activity);
-      activities.back().stream = static_cast<int>(std::ranges::find(streams, stream) - streams.begin());
+      activities.back().stream = tracks.try_emplace(stream, static_cast<int>(tracks.size())).first->second;
     };
     const Event origin(Event::kTimed);
     origin.record(stream_);

@@ -30,8 +30,10 @@ struct Launch {
   bool early = false;
 };
 
+// Empty unless a profiler watches, since the queries would slow every launch.
 template <class Kernel>
 KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
+  if (watcher() == nullptr) return {};
   const auto threads = static_cast<int>(shape.block.x * shape.block.y * shape.block.z);
   cudaFuncAttributes code{};
   int blocks = 0;
@@ -60,7 +62,7 @@ void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{shape.grid,   shape.block, shape.shared_bytes,
                                   shape.stream, &early,      shape.early && watcher() == nullptr ? 1U : 0U};
-  enqueue({work, watcher() != nullptr ? shape_for_profiler(kernel, shape) : KernelShape()}, shape.stream,
+  enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
           [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
 }
 

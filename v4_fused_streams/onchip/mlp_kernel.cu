@@ -143,8 +143,8 @@ class Block {
   static constexpr bool kBorrows = borrows_buffer(kFirst, kSecond);
 
   // Once a warp has added up its tile's parts, it keeps the tile's values and slopes in the scratch.
-  static constexpr int kPartsStride = kWarps * kFirst * kTileBytes;
-  static constexpr int kScratchStride = kBorrows ? kWarps * kTileBytes : kPartsStride;
+  static constexpr int kPartsStride = parts_stride(kFirst);
+  static constexpr int kScratchStride = scratch_stride(kFirst, kSecond);
   static constexpr int kFirstValues = 0;
   static constexpr int kSecondValues = kFirstValues + kFirst * kTileBytes;
   static constexpr int kFirstSlopes = kSecondValues + kSecond * kTileBytes;

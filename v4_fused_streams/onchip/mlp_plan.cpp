@@ -18,11 +18,10 @@ void place_buffers(Plan& plan, int rows) {
     return std::exchange(plan.shared_bytes, plan.shared_bytes + round_up(bytes, kMatrixBytes));
   };
   plan.buffer_bytes = rows * plan.row_bytes + kGroup;  // the last group may reach past the last row
-  const bool borrows = borrows_buffer(plan.first_panels, plan.second_panels);
-  const int parts = plan.tiles * kWarps * plan.first_panels * kTileBytes;
-  if (borrows) plan.buffer_bytes = std::max(plan.buffer_bytes, parts);
+  if (borrows_buffer(plan.first_panels, plan.second_panels))
+    plan.buffer_bytes = std::max(plan.buffer_bytes, plan.tiles * parts_stride(plan.first_panels));
   plan.inputs = take(2 * plan.buffer_bytes);
-  plan.scratch = take(borrows ? plan.tiles * kWarps * kTileBytes : parts);
+  plan.scratch = take(plan.tiles * scratch_stride(plan.first_panels, plan.second_panels));
   plan.hidden_exchange = take(plan.tiles * kBlocks * plan.second_panels * kTileBytes);
   plan.logit_parts = take(plan.output_panels * kBlocks * kMatrixBytes);
   plan.second_weights = take(kBlocks * plan.second_panels * 2 * kMatrixBytes);

@@ -43,6 +43,13 @@ constexpr bool borrows_buffer(int first_panels, int second_panels) {
   return first_panels == 2 && second_panels == 0;
 }
 
+// Bytes a tile of rows: of those parts, [kWarps][first_panels] tiles, and of the scratch, which holds them
+// unless they are in a borrowed buffer.
+constexpr int parts_stride(int first_panels) { return kWarps * first_panels * kTileBytes; }
+constexpr int scratch_stride(int first_panels, int second_panels) {
+  return parts_stride(borrows_buffer(first_panels, second_panels) ? 1 : first_panels);
+}
+
 struct Plan {
   Dense first;
   Dense second;  // no units if there is one hidden layer
@@ -59,7 +66,7 @@ struct Plan {
 
   // Offsets in shared memory.
   int inputs = 0;           // two buffers of [chunk_rows][row_bytes]
-  int scratch = 0;          // [tiles][kWarps][first_panels] tiles; if it borrows a buffer, [tiles][kWarps]
+  int scratch = 0;          // [tiles][scratch_stride]
   int hidden_exchange = 0;  // [tiles][kBlocks * second_panels] tiles
   int logit_parts = 0;      // [pair of output panels][kBlocks][2] matrices
   int second_weights = 0;   // [output panel][2] matrices
