@@ -11,26 +11,36 @@ if ! build/nnladder stages --json | grep -q '"stage":"v2.naive"[^}]*"runs_here":
   exit 1
 fi
 
+# racecheck objects to some kernels of cuBLAS, so it is told to watch ours alone. The BF16 ones, named nvjet,
+# crash when it passes over them. There it watches all, and may report races that lie wholly within those.
+racecheck_beside_nvjet() {
+  local log
+  log=$(compute-sanitizer --tool racecheck --print-limit 0 "$@" 2>&1) || { echo "$log" && return 1; }
+  if grep '^=========' <<<"$log" | grep -vE '^=+ (COMPUTE-SANITIZER|RACECHECK SUMMARY.*)?$| access at nvjet_'; then return 1; fi
+  echo "$(tail -n 1 <<<"$log"), none outside cuBLAS"
+}
+
 # The tools slow a launch a hundredfold, so each stage gets a short test, in a process of its own.
 sanitize() {
-  local log only=()
-  if [[ $1 == racecheck ]]; then only=(--kernel-name kns=nnladder); fi # it objects to some kernels of cuBLAS
-  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 "${only[@]}" build/tests/ladder_test \
-    --gtest_filter="*.$3/$2" 2>&1); then
+  local log tool=(compute-sanitizer --tool "$1" --error-exitcode 1)
+  case $1/$2 in
+    racecheck/v4_cublas_bf16) tool=(racecheck_beside_nvjet) ;;
+    racecheck/*) tool+=(--kernel-name kns=nnladder) ;;
+  esac
+  if log=$("${tool[@]}" build/tests/ladder_test --gtest_filter="*.$3/$2" 2>&1); then
     echo "$*: $(tail -n 1 <<<"$log")"
   else
     echo "$* FAILED: $(head -n 40 <<<"$log")"
     return 1
   fi
 }
-export -f sanitize
+export -f racecheck_beside_nvjet sanitize
 every=TakesOneStepThroughEveryKernel
 for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n "s|.*$every/\(v[2-4][a-z0-9_]*\).*|\1|p"); do
   echo "memcheck $rung $every"
   case $rung in
     # racecheck's time grows with the accesses to shared memory, and these make the most.
     v3_tiled* | v3_padded* | v3_transposed* | v4_onchip*) printf "racecheck $rung %s\n" TakesTinyStepsOfAnMlp TakesATinyStepOfACnn ;;
-    v4_cublas_bf16) echo "racecheck $rung: left out, since cuBLAS's BF16 kernels crash under it" >&2 ;;
     *) echo "racecheck $rung $every" ;;
   esac
 done | xargs -P "$(nproc)" -L 1 bash -c 'sanitize "$@"' _
