@@ -31,10 +31,13 @@ Device open_device(int index) {
   if (!known.contains(index)) check(cudaGetDeviceProperties(&known[index], index), "cudaGetDeviceProperties");
   const cudaDeviceProp& properties = known[index];
   cudaFuncAttributes code{};
-  if (cudaFuncGetAttributes(&code, probe) != cudaSuccess) {
+  const cudaError_t found = cudaFuncGetAttributes(&code, probe);
+  if (found == cudaErrorNoKernelImageForDevice || found == cudaErrorInvalidDeviceFunction ||
+      found == cudaErrorUnsupportedPtxVersion) {
     throw std::runtime_error(std::string("this build has no code for the ") + properties.name + " (" +
                              cudaGetErrorString(cudaGetLastError()) + "); see the gpu_arch build option");
   }
+  check(found, "cudaFuncGetAttributes");
   const bool capped = std::getenv("NNLADDER_NO_HOPPER") != nullptr;
   return {properties.name, properties.multiProcessorCount,
           static_cast<int>(properties.sharedMemPerBlockOptin),
