@@ -37,8 +37,14 @@ if with_cuda
     cuda_flags += '-gencode=arch=compute_80,code=compute_80'  # PTX, which later cards compile at start
   endif
   foreach architecture : architectures
-    # Hopper's own instructions need the target 90a, which Meson's nvcc_arch_flags rejects.
-    cuda_flags += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '90' ? '90a' : architecture)
+    if architecture != '90'
+      cuda_flags += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
+    elif meson.get_compiler('cuda').version().version_compare('<12.1')
+      warning('Hopper\'s own kernels need CUDA 12.1 or later: it will run those of Ada.')
+      cuda_flags += '-gencode=arch=compute_89,code=sm_90'
+    else
+      cuda_flags += '-gencode=arch=compute_90a,code=sm_90a'  # Meson's nvcc_arch_flags rejects this target
+    endif
   endforeach
   if get_option('werror')
     cuda_flags += '-Werror=all-warnings'  # Meson's own flags cover only a few of nvcc's

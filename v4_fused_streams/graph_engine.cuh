@@ -34,7 +34,8 @@ class GraphEngine : public FusedEngine<T> {
   GraphEngine(const Job& job, MakeProducts<T> products, bool stack_convolutions = false)
       : FusedEngine<T>(
             job, products,
-            {.side_streams = true, .early_launch = true, .stack_convolutions = stack_convolutions}),
+            NetworkOptions{
+                .side_streams = true, .early_launch = true, .stack_convolutions = stack_convolutions}),
         chunk_steps_(steps_per_chunk()),
         data_(make_resident(*job.data, this->memory_)),
         chunk_(this->network_.layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),

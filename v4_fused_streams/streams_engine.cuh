@@ -14,7 +14,7 @@ template <class T>
 class StreamsEngine : public FusedEngine<T> {
  public:
   StreamsEngine(const Job& job, MakeProducts<T> products)
-      : FusedEngine<T>(job, products, {.side_streams = true}),
+      : FusedEngine<T>(job, products, NetworkOptions{.side_streams = true}),
         slots_{Slot(job, this->memory_), Slot(job, this->memory_)} {}
 
  private:

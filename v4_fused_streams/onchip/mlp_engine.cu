@@ -89,7 +89,7 @@ std::string obstacle(const Job& job) {
   if (const std::string outside = limit(job); !outside.empty()) return "v4.onchip takes " + outside;
   const cuda::Device device = cuda::open_device(job.device);
   if (device.architecture != 90 || clusters_at_once(plan_for(job, device)) == 0) {
-    return "v4.onchip needs a Hopper card with clusters of 16 blocks for an MLP";
+    return "v4.onchip needs CUDA 12.1 and a Hopper card with clusters of 16 blocks for an MLP";
   }
   return "";
 }
