@@ -8,9 +8,15 @@
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
 #define NNL_HOPPER
+// Spares each of the cluster's barriers a test of whether there is a cluster.
+#define NNL_CLUSTER_OF(blocks) __cluster_dims__(blocks, 1, 1)
 #else
+#define NNL_CLUSTER_OF(blocks)
 #pragma nv_diag_suppress declared_but_not_referenced  // the parts of a kernel that is then empty
 #endif
+
+// From CUDA 12.8, a fence can cover shared memory alone. A general one also waits for global memory.
+#define NNL_SHARED_FENCES (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208)
 
 namespace nnladder::cuda {
 
@@ -33,11 +39,32 @@ __device__ inline void fence_global_for_copy_engine() {
   asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
+// The cluster's barrier in two halves, with work between them. Every thread calls both, in turn. After the
+// wait, any block may overwrite the shared memory that the others used before they arrived.
+__device__ inline void cluster_arrive() {
+  fence_shared_for_copy_engine();
+#if NNL_SHARED_FENCES
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+#endif
+}
+__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
 // A barrier for kThreads threads, which may reach it in different branches. Number 0 is __syncthreads'.
 template <int kNumber, int kThreads>
 __device__ void numbered_barrier() {
   asm volatile("bar.sync %0, %1;" ::"n"(kNumber), "n"(kThreads) : "memory");
 }
+
+// A macro, because the order and scope are part of the instruction's name.
+// clang-format off
+#define NNL_AWAIT(order, phase) \
+  for (std::uint32_t done = 0; done == 0;) \
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity" order ".shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }" \
+                 : "=r"(done) : "r"(shared_address(this)), "r"((phase) & 1U) : "memory")
+// clang-format on
 
 // An mbarrier in shared memory. A phase ends when a set number of arrivals have happened and all the bytes
 // that they announced have landed. Waiters only know a phase by its parity, so none may fall two behind.
@@ -55,24 +82,22 @@ class Barrier {
                  "r"(bytes)
                  : "memory");
   }
-  // Says "I have finished reading"; it publishes no writes.
-  __device__ void arrive_in(int rank) {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(rank, this)) : "memory");
-  }
-  __device__ void await(unsigned phase) {
-    std::uint32_t done;
-    do {
-      asm volatile(
-          "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-          : "=r"(done)
-          : "r"(shared_address(this)), "r"(phase & 1U)
-          : "memory");
-    } while (done == 0);
+  __device__ void await(unsigned phase) { NNL_AWAIT(".acquire.cta", phase); }
+  // The same, for bytes that other blocks send.
+  __device__ void receive(unsigned phase) {
+#if NNL_SHARED_FENCES
+    NNL_AWAIT(".relaxed.cluster", phase);
+    asm volatile("fence.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
+#else
+    NNL_AWAIT(".acquire.cluster", phase);
+#endif
   }
 
  private:
   std::uint64_t state_;
 };
+
+#undef NNL_AWAIT
 
 // Stores words at the same place in block `rank`, and counts their bytes on that block's barrier. The
 // sender does not wait, and the data is its own signal: one trip, where a store and a barrier make three.

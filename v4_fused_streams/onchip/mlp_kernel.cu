@@ -15,9 +15,12 @@
 //   6. adds to its own weights' gradients, and after a batch's last chunk updates them.
 // Meanwhile the copy engine delivers the next chunk's samples, which are read once for all 16 blocks.
 //
-// Only the buffers that the copy engine fills have a "free again" signal. Whoever stores into another block's
-// buffer has since received something that this block sent only after it had finished reading that buffer.
+// Before a block overwrites another's buffer, that one must have finished with it. For the logits and their
+// slopes that is implied: the sender has since received something that left only afterwards. The other
+// buffers need the cluster's barrier, whose two halves are placed so that the wait falls in idle time.
 #include "v4_fused_streams/onchip/mlp_kernel.cuh"
+
+#include <cstddef>
 
 #include "common/cuda/cluster_launch.cuh"
 #include "v4_fused_streams/epilogues.cuh"
@@ -29,24 +32,24 @@ namespace {
 constexpr std::uint16_t kAllBlocks = (1U << kBlocks) - 1;
 
 // Jobs for single warps, spread so that none has two at the same time.
-constexpr int kLossWarp = 5;
 constexpr int kFirstBiasWarp = 1;
-constexpr int kSecondBiasWarp = 2;
-constexpr int kLastBiasWarp = 3;  // and, with more than 16 outputs, the one after the next
+constexpr int kLastBiasWarp = 2;  // and, with more than 16 outputs, the one after the next
+constexpr int kSecondBiasWarp = 3;
+constexpr int kRatesWarp = 4;
+constexpr int kLossWarp = 5;
 constexpr int kTargetWarp = 6;
 constexpr int kInputWarp = 7;
 
 struct Control {
   cuda::Barrier inputs_filled[2];
-  cuda::Barrier chunk_done;   // by all blocks
-  cuda::Barrier parts_added;  // by all warps that have a tile, in all blocks
   cuda::Barrier hidden_parts;
   cuda::Barrier logit_parts;
   cuda::Barrier logit_slopes;
   cuda::Barrier hidden_slopes;
-  float first_biases[2 * kPanel];
+  alignas(16) float first_biases[2 * kPanel];
   float second_biases[2 * kPanel];
   float last_biases[kMostOutputs];
+  StepRates<float> rates;  // of this step
 };
 static_assert(sizeof(Control) <= kControlBytes);
 
@@ -79,11 +82,14 @@ template <int kCount>
 __device__ Quad add_parts(int first, int stride) {
   Quad sums[2] = {};
   const auto part = [&](int i) {
-    return cuda::load<2>(reinterpret_cast<const Word*>(at(first + i * stride)) + 2 * cuda::lane_index());
+    return reinterpret_cast<const uint2*>(at(first + i * stride))[cuda::lane_index()];
   };
 #pragma unroll
-  for (int i = 0; i < kCount; i += 2)
-    add_halves(sums[i / 2 % 2], {part(i)[0], part(i)[1], part(i + 1)[0], part(i + 1)[1]});
+  for (int i = 0; i < kCount; i += 2) {
+    const uint2 left = part(i);
+    const uint2 right = part(i + 1);
+    add_halves(sums[i / 2 % 2], {left.x, left.y, right.x, right.y});
+  }
   return sums[0] += sums[1];
 }
 
@@ -166,14 +172,17 @@ class Block {
   __device__ __forceinline__ void run() {
     start();
     Chunk chunk = chunk_at(0, min(task_.batch_rows, task_.samples.rows));
-    fetch(chunk, 0);
+    const int sample = sample_to_fetch(chunk);
+    fetch_targets(chunk, sample, 0);
+    fetch_inputs(chunk, sample, 0);
     for (int step = 0; chunk.first < task_.samples.rows; ++round_) {
-      const StepRates<float> rates = task_.rates[step];
       const bool ends_batch = chunk.end == chunk.batch_end;
       const Chunk next = chunk_at(
           chunk.end, ends_batch ? min(chunk.end + task_.batch_rows, task_.samples.rows) : chunk.batch_end);
-      learn_from(chunk, chunk.batch_end - step * task_.batch_rows, next);
+      find_slopes(step, chunk, next);
+      add_gradients();
       if (ends_batch) {
+        const StepRates<float> rates = control().rates;
         const int moments = task_.parameters.rule.moments;
         moments == 0 ? update<0>(rates) : (moments == 1 ? update<1>(rates) : update<2>(rates));
         ++step;
@@ -195,6 +204,7 @@ class Block {
   __device__ Chunk chunk_at(int first, int batch_end) const {
     return {first, batch_end, min(first + plan_.chunk_rows, batch_end)};
   }
+  __device__ static int own_row() { return rank() * kOwnedRows + lane_g(); }
   __device__ bool owns_rows() const { return rank() * kOwnedRows < plan_.tiles * kTileRows; }
 
   template <class Visit>
@@ -250,52 +260,55 @@ class Block {
   }
 
   __device__ void start() {
-    for (int i = threadIdx.x * 16; i < plan_.shared_bytes; i += kThreads * 16)
+    constexpr int kAfterBarriers = offsetof(Control, first_biases);
+    for (int i = kAfterBarriers + threadIdx.x * 16; i < plan_.shared_bytes; i += kThreads * 16)
       cuda::store(at(i), cuda::Pack<std::uint8_t, 16>{});
-    __syncthreads();  // the zeros are under everything else
     if (threadIdx.x == 0) {
       Control& c = control();
       for (cuda::Barrier* barrier : {&c.inputs_filled[0], &c.inputs_filled[1], &c.hidden_parts,
                                      &c.logit_parts, &c.logit_slopes, &c.hidden_slopes}) {
         barrier->init(1);
       }
-      c.chunk_done.init(kBlocks);
-      c.parts_added.init(kBlocks * plan_.tiles);
     }
+    __syncthreads();  // the barriers exist, and the zeros are under everything else
     for_each_layer([&](auto& layer) { layer.load(task_); });
     cuda::fence_shared_for_copy_engine();
     cuda::cluster_barrier();  // every block is ready to receive
   }
 
-  // Starts this block's 8 rows on their way to all blocks, and keeps their targets.
-  __device__ void fetch(const Chunk& chunk, int round) const {
-    if ((thread_.warp != kInputWarp && thread_.warp != kTargetWarp) || chunk.first == chunk.end) return;
-    const int row = rank() * kOwnedRows + lane_g();
-    const int sample = task_.samples.sample(min(chunk.first + row, chunk.end - 1));
-    if (thread_.warp == kInputWarp) {
-      cuda::Barrier& filled = control().inputs_filled[round % 2];
-      if (round >= 2) control().chunk_done.await(round - 2);
-      if (kBorrows && round >= 1) control().parts_added.await(round - 1);
-      if (kDeep && round >= 1)
-        control().hidden_slopes.await(round - 1);  // keeps out of the large exchanges' way
-      if (cuda::lane_index() == 0) filled.arrive_expecting((chunk.end - chunk.first) * plan_.row_bytes);
-      if (lane_t() == 0 && chunk.first + row < chunk.end) {
-        cuda::multicast(at(inputs(round) + row * plan_.row_bytes),
-                        task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
-                        filled, kAllBlocks);
-      }
-      __syncwarp();
-    } else {
-      Pair values[kMostOutputs / kPanel];
-#pragma unroll
-      for (int i = 0; i < kMostOutputs / 4; ++i) {
-        values[i / 2][i % 2] =
-            task_.targets.target(sample, min(i / 2 * kPanel + 2 * lane_t() + i % 2, plan_.last.units - 1));
-      }
+  // A block fetches 8 rows of each chunk. This is the sample in row g, for the two warps that need it.
+  __device__ int sample_to_fetch(const Chunk& chunk) const {
+    if (thread_.warp != kInputWarp && thread_.warp != kTargetWarp) return 0;
+    return task_.samples.sample(min(chunk.first + own_row(), chunk.end - 1));
+  }
+
+  // Starts the rows on their way to all blocks.
+  __device__ void fetch_inputs(const Chunk& chunk, int sample, int round) const {
+    if (thread_.warp != kInputWarp || chunk.first == chunk.end) return;
+    cuda::Barrier& filled = control().inputs_filled[round % 2];
+    if (cuda::lane_index() == 0) filled.arrive_expecting((chunk.end - chunk.first) * plan_.row_bytes);
+    if (lane_t() == 0 && chunk.first + own_row() < chunk.end) {
+      cuda::multicast(at(inputs(round) + own_row() * plan_.row_bytes),
+                      task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
+                      filled, kAllBlocks);
+    }
+    __syncwarp();
+  }
+
+  __device__ void fetch_targets(const Chunk& chunk, int sample, int round) const {
+    if (thread_.warp != kTargetWarp || chunk.first == chunk.end) return;
+    const auto keep = [&](const auto& target) {
 #pragma unroll
       for (int panel = 0; panel < kMostOutputs / kPanel; ++panel) {
-        if (panel < plan_.output_panels) *targets(round, panel) = values[panel];
+        const int output = panel * kPanel + 2 * lane_t();
+        if (panel < plan_.output_panels) *targets(round, panel) = {target(output), target(output + 1)};
       }
+    };
+    const Samples& all = task_.targets;
+    if (all.labels != nullptr) {  // one load serves all outputs
+      keep([label = all.labels[sample]](int output) { return static_cast<float>(output == label); });
+    } else {
+      keep([&](int output) { return all.target(sample, min(output, plan_.last.units - 1)); });
     }
   }
 
@@ -308,26 +321,43 @@ class Block {
     }
   }
 
-  __device__ void learn_from(const Chunk& chunk, int batch_rows, const Chunk& next) {
+  // Phases 1 to 5.
+  __device__ void find_slopes(int step, const Chunk& chunk, const Chunk& next) {
+    const int batch_rows = chunk.batch_end - step * task_.batch_rows;
     const bool has_tile = thread_.warp < plan_.tiles;
-    const int scratch = plan_.scratch;
     if (threadIdx.x == kThreads - 1) announce_exchanges();
-    control().inputs_filled[round_ % 2].await(round_ / 2);
+    if (kDeep) cuda::cluster_arrive();  // done with the last chunk's exchanged slopes
+    control().inputs_filled[round_ % 2].receive(round_ / 2);
     first_.forward(plan_, inputs(round_), first_parts());
     __syncthreads();  // all warps' parts are written, and the last update's weights and biases
 
     Hidden<kFirst> first;
     Hidden<kSecondOrOne> second;
+    if (kDeep) cuda::cluster_wait();  // the second layer's parts may replace its slopes
     if (has_tile) forward_tile(first, second);
-    if (!kDeep || thread_.warp != kInputWarp) fetch(next, round_ + 1);
+    cuda::cluster_arrive();  // done with the last chunk's samples, and with this one's parts
+
+    // While the logits and their slopes travel, single warps have time for other jobs.
+    if (threadIdx.x == kRatesWarp * cuda::kWarp) control().rates = task_.rates[step];
+    const int sample = sample_to_fetch(next);
+    fetch_targets(next, sample, round_ + 1);
     if (thread_.warp == kLossWarp && owns_rows()) {
       plan_.output_panels == 2 ? own_rows_loss<2>(chunk, batch_rows) : own_rows_loss<4>(chunk, batch_rows);
     }
-    control().logit_slopes.await(round_);
+    cuda::cluster_wait();  // the copy engine may bring the next samples, and the second layer's slopes
+    if (!kDeep) fetch_inputs(next, sample, round_ + 1);
+    control().logit_slopes.receive(round_);
     if (has_tile) backward_tile(first, second);
-    if (kDeep && thread_.warp == kInputWarp) fetch(next, round_ + 1);
+    if (kDeep && thread_.warp == kInputWarp) {
+      control().hidden_slopes.await(round_);  // keeps out of the large exchanges' way
+      fetch_inputs(next, sample, round_ + 1);
+    }
     __syncthreads();  // every tile's values and slopes are written
+  }
 
+  // Phase 6. The barrier that ends it is in FirstLayer::forward.
+  __device__ void add_gradients() {
+    const int scratch = plan_.scratch;
     biases_.add_gradient(plan_.tiles, thread_);
     last_.add_gradient(plan_.tiles, scratch + kLogitSlopes, kScratchStride,
                        scratch + (kDeep ? kSecondValues : kFirstValues), kScratchStride);
@@ -335,8 +365,6 @@ class Block {
       second_.add_gradient(plan_.tiles, plan_.hidden_exchange, kExchangeStride, scratch + kFirstValues,
                            kScratchStride);
     first_.add_gradient(plan_, inputs(round_), scratch + kFirstSlopes, kScratchStride);
-    __syncthreads();  // nobody still reads the samples, the scratch or the exchanged slopes
-    if (threadIdx.x >= kThreads - kBlocks) control().chunk_done.arrive_in(threadIdx.x % kBlocks);
   }
 
   // Phases 1 to 3, for this warp's tile.
@@ -352,13 +380,12 @@ class Block {
     }
     if constexpr (kDeep) {
       const int parts = plan_.hidden_exchange + tile * kExchangeStride;
-      if (round_ > 0) control().chunk_done.await(round_ - 1);  // the receivers' buffer held slopes until then
       second_.forward(first.values, nullptr, [&](int panel, Word upper, Word lower) {
         cuda::send(panel % kBlocks,
                    at(parts + (panel / kBlocks * kBlocks + rank()) * kTileBytes + cuda::lane_index() * 8),
                    {upper, lower}, control().hidden_parts);
       });
-      control().hidden_parts.await(round_);
+      control().hidden_parts.receive(round_);
 #pragma unroll
       for (int p = 0; p < kSecond; ++p) {
         second.activate(plan_.second, p, add_parts<kBlocks>(parts + p * kBlocks * kTileBytes, kTileBytes), 1,
@@ -375,15 +402,13 @@ class Block {
     __syncwarp();  // every lane has read the parts that these overwrite
     first.store(at(own + kFirstValues));
     if constexpr (kDeep) second.store(at(own + kSecondValues));
-    if ((kDeep || kBorrows) && cuda::lane_index() < kBlocks)
-      control().parts_added.arrive_in(cuda::lane_index());
   }
 
   // Phase 4. Lane (g, t) has row g, and in each panel the outputs 2t and 2t + 1.
   template <int kPanels>
   __device__ void own_rows_loss(const Chunk& chunk, int batch_rows) {
     constexpr int kValues = 2 * kPanels;
-    const int position = chunk.first + rank() * kOwnedRows + lane_g();
+    const int position = chunk.first + own_row();
     const int outputs = plan_.last.units;
     const bool cross_entropy = task_.loss == Loss::kCrossEntropy;
     const float share = __fdividef(cross_entropy ? 1.0F : 2.0F,
@@ -394,7 +419,7 @@ class Block {
 #pragma unroll
     for (int i = 0; i < kValues; ++i) target[i] = (*targets(round_, i / 2))[i % 2];
 
-    control().logit_parts.await(round_);
+    control().logit_parts.receive(round_);
     float logit[kValues];
 #pragma unroll
     for (int p = 0; p < kPanels; p += 2) {
@@ -462,13 +487,12 @@ class Block {
       std::uint8_t* relay = task_.relay + (rank() * kWarps + tile) * 2 * kTileBytes;
       own.store(relay);
       cuda::fence_global_for_copy_engine();
-      control().parts_added.await(round_);
       __syncwarp();  // every lane's part is in L2
       if (const int p = cuda::lane_index(); p < kSecond) {
         cuda::multicast(at(slopes + (p * kBlocks + rank()) * kTileBytes), relay + p * kTileBytes, kTileBytes,
                         control().hidden_slopes, kAllBlocks);
       }
-      control().hidden_slopes.await(round_);
+      control().hidden_slopes.receive(round_);
       second_.backward(slopes, dy);
     } else {
       last_.backward(logit_slopes, dy);
@@ -488,7 +512,7 @@ class Block {
 };
 
 template <int kFirst, int kSecond>
-__global__ void __launch_bounds__(kThreads, 1)
+__global__ void NNL_CLUSTER_OF(kBlocks) __launch_bounds__(kThreads, 1)
     train_kernel([[maybe_unused]] const __grid_constant__ Task task) {
 #ifdef NNL_HOPPER
   Block<kFirst, kSecond>(task).run();

@@ -118,6 +118,7 @@ class FirstLayer {
   __device__ void store(const Task& task) const { owned_.store(task, Place{task.plan.first, thread_.warp}); }
 
   // Leaves this warp's share of each tile's sums in parts[tile][warp][panel], a lane's two words together.
+  // All warps must call it.
   __device__ void forward(const Plan& plan, int inputs, int parts) const {
     auto* shares = reinterpret_cast<cuda::Pack<Word, 2>*>(at(parts + thread_.warp * kPanels * kTileBytes)) +
                    cuda::lane_index();
@@ -133,6 +134,9 @@ class FirstLayer {
               pack_pair(owned_.weights[2 * i][odd] * scale, owned_.weights[2 * i + 1][odd] * scale));
         }
       }
+      // The parts overwrite what the last chunk's gradients read. By waiting only now, a warp that had no
+      // bias or later layer to attend to has got its update done meanwhile.
+      cuda::numbered_barrier<1, kThreads>();
       // Several tiles at once make four chains of products, so that none waits for its last result.
       const auto tiles_from = [&]<int kTogether>(int first) {
         Quad sums[kTogether][kPanels] = {};
@@ -180,7 +184,7 @@ class FirstLayer {
 #pragma unroll
       for (int group = 0; group < kGroups; ++group)
         groups[group].load(row_of<kBytes>(plan, inputs, 0), group);
-#pragma unroll 1
+#pragma unroll 2
       for (int next = 1; next <= plan.tiles; ++next) {
         const Matrices dz = next_dz;
         const std::uint32_t row = row_of<kBytes>(plan, inputs, next);
