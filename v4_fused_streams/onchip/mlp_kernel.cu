@@ -82,13 +82,13 @@ template <int kCount>
 __device__ Quad add_parts(int first, int stride) {
   Quad sums[2] = {};
   const auto part = [&](int i) {
-    return reinterpret_cast<const uint2*>(at(first + i * stride))[cuda::lane_index()];
+    return cuda::load<2>(reinterpret_cast<const Word*>(at(first + i * stride)) + 2 * cuda::lane_index());
   };
 #pragma unroll
   for (int i = 0; i < kCount; i += 2) {
-    const uint2 left = part(i);
-    const uint2 right = part(i + 1);
-    add_halves(sums[i / 2 % 2], {left.x, left.y, right.x, right.y});
+    const auto left = part(i);
+    const auto right = part(i + 1);
+    add_halves(sums[i / 2 % 2], {left[0], left[1], right[0], right[1]});
   }
   return sums[0] += sums[1];
 }
