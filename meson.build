@@ -16,6 +16,7 @@ if with_cuda and meson.get_compiler('cuda').version().version_compare('<12')
   with_cuda = false
 endif
 
+with_hopper_code = false
 if with_cuda
   if meson.version().version_compare('<1.4')
     warning('This Meson does not rebuild .cu files when a header changes: build from clean, or use 1.4 or later.')
@@ -44,6 +45,7 @@ if with_cuda
       cuda_flags += '-gencode=arch=compute_89,code=sm_90'
     else
       cuda_flags += '-gencode=arch=compute_90a,code=sm_90a'  # Meson's nvcc_arch_flags rejects this target
+      with_hopper_code = true
     endif
   endforeach
   if get_option('werror')

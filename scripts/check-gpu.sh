@@ -27,7 +27,7 @@ sanitize() {
     racecheck/v4_cublas_bf16) tool=(racecheck_beside_nvjet) ;;
     racecheck/*) tool+=(--kernel-name kns=nnladder) ;;
   esac
-  if log=$("${tool[@]}" build/tests/ladder_test --gtest_filter="*.$3/$2" 2>&1); then
+  if log=$("${tool[@]}" build/tests/ladder_test --gtest_filter="*/$3.*/$2_*" 2>&1); then
     echo "$*: $(tail -n 1 <<<"$log")"
   else
     echo "$* FAILED: $(head -n 40 <<<"$log")"
@@ -35,13 +35,12 @@ sanitize() {
   fi
 }
 export -f racecheck_beside_nvjet sanitize
-every=TakesOneStepThroughEveryKernel
-for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n "s|.*$every/\(v[2-4][a-z0-9_]*\).*|\1|p"); do
-  echo "memcheck $rung $every"
+for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n 's|.*TakesSteps/\(v[2-4][a-z0-9_]*\)_cnn0.*|\1|p'); do
+  echo "memcheck $rung EveryKernel"
   case $rung in
     # racecheck's time grows with the accesses to shared memory, and these make the most.
-    v3_tiled* | v3_padded* | v3_transposed* | v4_onchip*) printf "racecheck $rung %s\n" TakesTinyStepsOfAnMlp TakesATinyStepOfACnn ;;
-    *) echo "racecheck $rung $every" ;;
+    v3_tiled* | v3_padded* | v3_transposed* | v4_onchip*) echo "racecheck $rung Tiny" ;;
+    *) echo "racecheck $rung EveryKernel" ;;
   esac
 done | xargs -P "$(nproc)" -L 1 bash -c 'sanitize "$@"' _
 echo "check-gpu: clean"

@@ -138,6 +138,17 @@ std::vector<Case> on_chip_cases() {
   };
 }
 
+std::vector<Case> kinked_cases() {
+  return {
+      {"dense40,relu,dense10", {1, 9, 9}, 50, gentle_recipe(32, 0)},
+      {"dense48,relu,dense24,relu,dense10", {70, 1, 1}, 30, gentle_recipe(20, 2), Kind::kFloats},
+      {"dense24,relu,dense35", {33, 1, 1}, 30, gentle_recipe(20, 1)},
+      {"conv8k5,pool2,relu,conv16k3,pool2,relu,dense24,relu,dense10", {1, 16, 16}, 11, gentle_recipe(6, 0)},
+      {"conv9k3p1,relu,pool2,conv5k3p1,relu,pool2,dense4", {3, 10, 8}, 9, gentle_recipe(5, 3)},
+      {"conv6k3p1,relu,conv9k3s2,relu,pool3,dense5", {3, 13, 13}, 7, gentle_recipe(4, 1)},
+  };
+}
+
 Case random_case(std::uint64_t seed) {
   Random random(seed, 1002);
   const std::array activations{"relu,", "tanh,", "sigmoid,", ""};
@@ -159,6 +170,12 @@ Case random_case(std::uint64_t seed) {
   result.recipe = gentle_recipe(random.between(4, 9), static_cast<int>(seed), loss);
   result.kind = pick(random, std::array{Kind::kBytes, Kind::kFloats});
   return result;
+}
+
+std::vector<Case> random_cases(int count) {
+  std::vector<Case> cases(count);
+  for (int seed = 0; seed < count; ++seed) cases[seed] = random_case(seed);
+  return cases;
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -42,7 +42,10 @@ std::vector<Case> tiling_cases();
 std::vector<Case> large_cases();
 // The corners of v4.onchip's range. The first is an MLP.
 std::vector<Case> on_chip_cases();
+// ReLU and pooling in every position: fused, alone, on the chip, and before a narrow or a wide last layer.
+std::vector<Case> kinked_cases();
 Case random_case(std::uint64_t seed);
+std::vector<Case> random_cases(int count);
 
 // tests/fixtures. Tests run in the source tree's root.
 inline Path fixtures() { return "tests/fixtures"; }

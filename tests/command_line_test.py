@@ -1,5 +1,6 @@
 """train, compare and sweep, run as a user would."""
 
+import ctypes
 import json
 import os
 import pty
@@ -77,11 +78,20 @@ class Train(WithFolder):
                 self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))
 
 
-class Ladder(unittest.TestCase):
+def on_hopper():
+    """Asked of the driver, and never of the program under test."""
+    cuda, major = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    compute_capability_major = 75
+    assert cuda.cuInit(0) == 0 and cuda.cuDeviceGetAttribute(ctypes.byref(major), compute_capability_major, 0) == 0
+    return major.value == 9 and os.environ["NNLADDER_HOPPER_CODE"] == "true" and "NNLADDER_NO_HOPPER" not in os.environ
+
+
+class Ladder(WithFolder):
     def test_compare_covers_every_stage_that_runs(self):
         here = [row["stage"] for row in result_of("stages")["stages"] if row["runs_here"]]
-        if run("train", *SMALL, "--stage", "v4.onchip").returncode != 0:  # it takes an MLP on Hopper alone
-            here = [stage for stage in here if stage != "v4.onchip"]
+        if "v4.onchip" in here and not on_hopper():
+            self.assert_refused(["train", *SMALL, "--stage", "v4.onchip"], "a Hopper card")
+            here.remove("v4.onchip")
         rows = result_of("compare", *SMALL)["stages"]
         self.assertEqual([row["stage"] for row in rows], here)
         for row in rows:

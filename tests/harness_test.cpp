@@ -8,6 +8,7 @@
 
 #include "common/validation/compare.hpp"
 #include "tests/cases.hpp"
+#include "tests/rounding_reference.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::test {
@@ -78,6 +79,24 @@ TEST(Harness, FailsOnNanAtTheLoosestTolerance) {
   const std::string text = verdict(Precision::kBf16, [](double) { return NAN; });
   EXPECT_NE(text.find("1.bias after one step: error inf"), std::string::npos) << text;
   EXPECT_NE(text.find("losses: error inf"), std::string::npos) << text;
+}
+
+TEST(RoundingReference, IsTheFp64ReferenceWhenItRoundsNothing) {
+  for (const auto& cases : {awkward_cases(), kinked_cases(), random_cases(16)}) {
+    for (const Case& description : cases) {
+      Problem problem(description);
+      Job& job = problem.job;
+      job.precision = Precision::kFp64;
+      const int last = job.steps_per_epoch() - 1;
+      // It takes its bytes through FP32, as the GPU does.
+      for (const std::string& line :
+           step_disagreements(rounded_step(job, problem.start, last, {}),
+                              engine_step(*v1::make_sequential(job), problem.start, last), problem.start,
+                              job.model, problem.data->bytes.empty() ? 1e-10 : 1e-5)) {
+        ADD_FAILURE() << problem.name << ": " << line;
+      }
+    }
+  }
 }
 
 TEST(Comparator, MeasuresTheRelativeNorm) {

@@ -4,8 +4,8 @@ if not gtest.found()
 endif
 
 testing = declare_dependency(
-  link_with: static_library('testing', 'cases.cpp', 'main.cpp', dependencies: [common, gtest]),
-  dependencies: [common, gtest],
+  link_with: static_library('testing', 'cases.cpp', 'main.cpp', 'rounding_reference.cpp', dependencies: [v1, gtest]),
+  dependencies: [v1, gtest],
 )
 
 unit_test = executable(
@@ -25,8 +25,19 @@ unit_test = executable(
 )
 test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
 
-ladder_test_sources = files('ladder_test.cpp')
-ladder_test = executable('ladder_test', ladder_test_sources, dependencies: [testing, ladder])
+# Compiled once, and linked both with the real stages and with the emulated ones.
+ladder_tests = static_library(
+  'ladder_tests',
+  'ladder/agreement_test.cpp',
+  'ladder/gradient_test.cpp',
+  'ladder/limits_test.cpp',
+  'ladder/repeat_test.cpp',
+  'ladder/sanitizer_test.cpp',
+  override_options: ['optimization=1'],
+  dependencies: testing,
+).extract_all_objects(recursive: false)
+ladder_test = executable('ladder_test', 'ladder/trial.cpp', cpp_args: cuda_define, objects: ladder_tests,
+                         override_options: ['optimization=1'], dependencies: [testing, ladder])
 test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 300)
 # Most of their time goes to the references, on the CPU, so four processes share them.
 foreach shard : range(4)
@@ -39,7 +50,8 @@ test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', su
 
 foreach name : ['command_line', 'checkpoint', 'formats', 'install']
   test(name.replace('_', ' '), find_program('python3'), args: [files(name + '_test.py')], timeout: 600,
-       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string()},
+       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
+             'NNLADDER_HOPPER_CODE': with_hopper_code.to_string()},
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)
 endforeach
 

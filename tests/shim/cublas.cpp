@@ -3,6 +3,8 @@
 
 #include <cuda_bf16.h>
 
+#include "common/cuda/ptx.cuh"
+
 namespace nnladder::v4 {
 
 std::string cublas_obstacle() { return ""; }
@@ -12,9 +14,10 @@ Cublas::Cublas(Precision precision) : precision_(precision) {}
 void Cublas::multiply(Operand a, Operand b, float* c, int m, int n, int k, cudaStream_t /*stream*/) const {
   const auto at = [&](Operand operand, int side, int i, int l) {
     const int index = operand.along ? i * k + l : l * side + i;
-    return precision_ == Precision::kBf16
-               ? static_cast<float>(static_cast<const __nv_bfloat16*>(operand.data)[index])
-               : static_cast<const float*>(operand.data)[index];
+    if (precision_ == Precision::kBf16)
+      return static_cast<float>(static_cast<const __nv_bfloat16*>(operand.data)[index]);
+    const float value = static_cast<const float*>(operand.data)[index];
+    return precision_ == Precision::kTf32 ? __uint_as_float(cuda::round_to_tf32(value)) : value;
   };
   for (int i = 0; i < m * n; ++i) {
     c[i] = 0;

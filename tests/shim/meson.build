@@ -18,8 +18,8 @@ shim = declare_dependency(compile_args: shim_flags + sanitizers + ['-DNNL_WITH_C
                           link_args: sanitizers, include_directories: include_directories('include'), dependencies: v1)
 shim_ladder = static_library('shim_ladder', shim_sources, files('../../app/all_stages.cpp'),
                              override_options: ['optimization=1'], dependencies: shim)
-shim_test = executable('shim_test', ladder_test_sources, link_with: shim_ladder, override_options: ['optimization=1'],
-                       dependencies: [shim, testing])
+shim_test = executable('shim_test', '../ladder/emulated_test.cpp', '../ladder/trial.cpp', link_with: shim_ladder,
+                       objects: ladder_tests, override_options: ['optimization=1'], dependencies: [shim, testing])
 shim_program = executable('shim_program', files('../../app/main.cpp'), link_with: shim_ladder,
                           dependencies: [shim, command_line])
 shards = 11

@@ -1,0 +1,54 @@
+// Every stage at every precision against FP64 v1, over many steps.
+#include <map>
+
+#include "common/validation/harness.hpp"
+#include "tests/ladder/trial.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+
+namespace nnladder::test {
+namespace {
+
+bool takes_large_cases(const Trial& trial) { return !emulated() && !trial.is("v1") && !trial.is("v2"); }
+
+LADDER_SUITE(Agreement,
+             {{"awkward", awkward_cases()},
+              {"random", random_cases(16)},
+              {"tiling", tiling_cases(), [](const Trial& trial) { return !emulated() || !trial.is("v2"); }},
+              {"large", large_cases(), takes_large_cases},
+              {"large_without_hopper", large_cases(), takes_large_cases},
+              {"onchip", on_chip_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+
+int steps_for(const std::string& group) {
+  if (group == "tiling") return emulated() ? 1 : 3;
+  return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
+}
+
+TEST_P(Agreement, WithFp64) {
+  const Trial& trial = GetParam();
+  const Problem problem = make_problem();
+  const int steps = steps_for(trial.group);
+  // For large cases the reference is v1.openmp in FP64, which the small ones tie to v1.sequential.
+  const bool large = trial.group.starts_with("large") || trial.group == "onchip";
+  static std::map<std::string, Trace> references;
+  if (!references.contains(problem.name)) {
+    Job exact = problem.job;
+    exact.precision = Precision::kFp64;
+    exact.threads = 0;
+    const auto engine = large ? v1::make_openmp(exact, v1::best_simd()) : v1::make_sequential(exact);
+    references[problem.name] = record_trace(*engine, problem.start, steps);
+  }
+  const Trace& reference = references[problem.name];
+
+  std::optional<WithVariable> as_ada;
+  if (trial.group == "large_without_hopper") as_ada.emplace("NNLADDER_NO_HOPPER", "1");
+  const Trace trace = record_trace(*engine_for(problem), problem.start, steps);
+  const Tolerance tolerance = tolerance_for(trial.precision, problem.job.model);
+  for (const std::string& line : disagreements(trace, reference, problem.job.model, tolerance))
+    ADD_FAILURE() << problem.name << ": " << line;
+  if (trial.precision == Precision::kFp64 || (trial.precision == Precision::kFp32 && !large)) {
+    EXPECT_EQ(trace.correct, reference.correct) << problem.name;
+  }
+}
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,75 @@
+// Every BF16 and TF32 stage against the reference that rounds as it does, a step at a time.
+#include <fmt/format.h>
+
+#include "tests/ladder/trial.hpp"
+#include "tests/rounding_reference.hpp"
+
+namespace nnladder::test {
+namespace {
+
+bool rounds(const Trial& trial) { return trial.rounds(); }
+bool rounds_on_a_gpu(const Trial& trial) { return trial.rounds() && !emulated(); }
+
+// The large cases with a ReLU behind their first layer. Behind a later one, FP32's own order of addition
+// would already move units across the kink.
+std::vector<Case> large_relu_cases() {
+  std::vector<Case> cases = large_cases();
+  for (Case& description : cases) description.layers.replace(description.layers.find("tanh"), 4, "relu");
+  return cases;
+}
+
+LADDER_SUITE(Gradient,
+             {{"awkward", awkward_cases(), rounds},
+              {"random", random_cases(16), rounds},
+              {"kinked", kinked_cases(), rounds},
+              {"tiling", tiling_cases(), rounds},
+              {"large", large_relu_cases(), rounds_on_a_gpu},
+              {"large_without_hopper", large_relu_cases(), rounds_on_a_gpu},
+              {"onchip", on_chip_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+
+// The state that the engine would have reached with one tensor's gradient scaled.
+State with_scaled_gradient(State state, const State& start, const Tensor& tensor, double factor) {
+  for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size; ++i) {
+    if (state.first_moment.empty()) {
+      state.parameters[i] = start.parameters[i] + factor * (state.parameters[i] - start.parameters[i]);
+    } else {
+      state.first_moment[i] *= factor;
+    }
+  }
+  return state;
+}
+
+TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
+  const Trial& trial = GetParam();
+  Problem problem = make_problem();
+  Job& job = problem.job;
+  job.recipe.weight_decay = 0;  // which would dilute a wrong gradient
+  const State& start = problem.start;
+  const Rounding rounding{trial.precision, trial.is("v4.onchip") && !problem.name.starts_with("conv")};
+  std::optional<WithVariable> as_ada;
+  if (trial.group == "large_without_hopper") as_ada.emplace("NNLADDER_NO_HOPPER", "1");
+  const auto engine = engine_for(problem);
+
+  std::vector<int> steps{0};
+  const bool is_slow = emulated() ? trial.group == "tiling" : trial.group.starts_with("large");
+  if (job.steps_per_epoch() > 1 && !is_slow) steps.push_back(job.steps_per_epoch() - 1);  // the short batch
+  for (const int step : steps) {
+    const State actual = engine_step(*engine, start, step);
+    const State reference = rounded_step(job, start, step, rounding);
+    for (const std::string& line : step_disagreements(actual, reference, start, job.model))
+      ADD_FAILURE() << problem.name << ", step " << step << ": " << line;
+    for (const std::string& line : step_disagreements(actual, reference, start, job.model, kRoundedBound / 10))
+      fmt::print("near the bound: {}: {}\n", trial.name, line);
+
+    if (trial.group != "kinked") continue;
+    for (const Tensor& tensor : job.model.tensors()) {
+      for (const double factor : {0.98, 1.02}) {
+        const State faulty = with_scaled_gradient(actual, start, tensor, factor);
+        EXPECT_FALSE(step_disagreements(faulty, reference, start, job.model).empty()) << tensor.name;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,60 @@
+// Short runs for compute-sanitizer to watch: see scripts/check-gpu.sh.
+#include <cmath>
+
+#include "common/validation/harness.hpp"
+#include "tests/ladder/trial.hpp"
+
+namespace nnladder::test {
+namespace {
+
+void expect_to_move(Engine& engine, const Problem& problem, int steps) {
+  std::vector<Score> scores;
+  run_steps(engine, problem.start, steps, scores);
+  EXPECT_TRUE(std::isfinite(scores.back().loss));
+  EXPECT_NE(engine.state().parameters, problem.start.parameters);
+}
+
+std::vector<Group> every_kernel() {
+  if (emulated()) return {};
+  std::vector<Case> on_chip = on_chip_cases();
+  for (Case& description : on_chip)
+    description.recipe.batch = std::min(description.recipe.batch, description.layers[0] == 'c' ? 2 : 33);
+  const auto has_many_tiles = [](const Trial& trial) {
+    return trial.is("v3.vectorized") || (trial.is("v4") && !trial.is("v4.onchip"));
+  };
+  return {{"awkward", awkward_cases(), [](const Trial& trial) { return !trial.is("v1"); }},
+          {"tiling", tiling_cases(), has_many_tiles},
+          {"wgmma",  // in both widths
+           {{"dense3000,tanh,dense520,tanh,dense2", {260, 1, 1}, 2500, gentle_recipe(2500, 2)},
+            {"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)}},
+           [](const Trial& trial) { return trial.is("v4.tensor") && trial.precision == Precision::kBf16; }},
+          {"tall",  // for the stages that choose their tile by how many blocks fill the card
+           {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
+           [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},
+          {"onchip", on_chip, [](const Trial& trial) { return trial.is("v4.onchip"); }}};
+}
+
+LADDER_SUITE(EveryKernel, every_kernel());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(EveryKernel);
+
+TEST_P(EveryKernel, TakesAStep) {
+  const Problem problem = make_problem();
+  expect_to_move(*engine_for(problem), problem, 1);
+}
+
+// Fewer launches still, for racecheck on the stages that live in shared memory.
+LADDER_SUITE(Tiny, {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
+                    {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
+                    {"onchip",
+                     {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                      {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)}},
+                     [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+
+TEST_P(Tiny, TakesSteps) {
+  const Problem problem = make_problem();
+  const bool has_double_buffer = GetParam().is("v4.onchip") && GetParam().group != "cnn";
+  expect_to_move(*engine_for(problem), problem, has_double_buffer ? 3 : 1);  // a third step reuses it
+}
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,122 @@
+#include "tests/ladder/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "app/all_stages.hpp"
+#include "v1_cpu_sequential/stages.hpp"
+#ifdef NNL_WITH_CUDA
+#include "common/cuda/device.hpp"
+#endif
+
+namespace nnladder::test {
+namespace {
+
+Stages every_stage() {
+  Stages stages = all_stages();
+  for (const v1::Simd simd : {v1::Simd::kPortable, v1::Simd::kAvx2}) {  // the paths of older CPUs
+    if (simd >= v1::best_simd()) continue;
+    Stage older = v1::stages().back();
+    older.name += simd == v1::Simd::kAvx2 ? "_avx2" : "_portable";
+    older.make = [simd](const Job& job) { return v1::make_openmp(job, simd); };
+    stages.push_back(older);
+  }
+  return stages;
+}
+
+// A letter a layer, such as "dad" for dense, activation, dense. A pool other than 2x2 is '?'.
+std::string outline(const Model& model) {
+  std::string letters;
+  for (const Layer& layer : model.layers)
+    letters += layer.kind == LayerKind::kPool && layer.kernel != 2 ? '?' : "dcpas"[static_cast<int>(layer.kind)];
+  return letters;
+}
+
+// The table in docs/models.md, written out again so that the stage's own verdict can be checked.
+bool in_on_chip_range(const Case& description) {
+  const Model model = parse_model(description.layers, description.input);
+  const int batch = std::min(description.recipe.batch, description.samples);
+  std::string letters = outline(model);
+  if (!letters.starts_with('c')) {
+    const std::array shapes{"dd", "dad", "ddd", "dadd", "ddad", "dadad"};
+    return std::ranges::count(shapes, letters) == 1 && model.input().size() <= 1024 && model.outputs() <= 32 &&
+           batch <= 256 &&
+           std::ranges::all_of(model.layers, [](const Layer& layer) { return layer.out.size() <= 256; });
+  }
+  int convolutions = 0;
+  for (; letters.starts_with("cp") || letters.starts_with("cap"); ++convolutions)
+    letters.erase(0, letters.starts_with("cap") || letters.starts_with("cpa") ? 3 : 2);
+  return letters.starts_with('d') && convolutions <= 3 && model.input().channels <= 4 && batch <= 4096 &&
+         std::ranges::all_of(model.layers, [](const Layer& layer) {
+           return layer.kind != LayerKind::kConv || (layer.out.channels <= 32 && layer.kernel <= 5 &&
+                                                     layer.stride == 1 && layer.padding < layer.kernel);
+         });
+}
+
+// Asked of the card, and never of the stage under test.
+bool on_hopper() {
+#ifdef NNL_WITH_CUDA
+  return cuda::open_device(0).architecture == 90;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+bool emulated() {
+#ifdef NNL_SHIM
+  return true;
+#else
+  return false;
+#endif
+}
+
+std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
+  std::vector<Trial> trials;
+  for (const Stage& stage : every_stage()) {
+    for (const Precision precision : stage.precisions) {
+      for (const Group& group : groups) {
+        for (std::size_t i = 0; i < group.cases.size(); ++i) {
+          Trial trial{stage, precision, group.name, group.cases[i],
+                      fmt::format("{}_{}_{}{}", stage.name, name_of(precision), group.name, i)};
+          std::ranges::replace(trial.name, '.', '_');
+          const bool inside = !trial.is("v4.onchip") || in_on_chip_range(trial.description);
+          if (inside != outside && group.wanted(trial)) trials.push_back(std::move(trial));
+        }
+      }
+    }
+  }
+  return trials;
+}
+
+void LadderTest::SetUp() {
+  const Trial& trial = GetParam();
+  if (const std::string obstacle = trial.stage.obstacle(trial.precision, 0); !obstacle.empty())
+    GTEST_SKIP() << obstacle;
+  if (!trial.stage.limit || trial.group == "outside") return;
+  const std::string refusal = trial.stage.limit(make_problem().job);
+  if (trial.is("v4.onchip") && !on_hopper()) {
+    if (!trial.description.layers.starts_with("conv")) GTEST_SKIP() << "an on-chip MLP needs Hopper";
+    const bool is_large = trial.description.input.size() >= 3 * 32 * 32;
+    if (is_large && refusal.ends_with("shared memory")) GTEST_SKIP() << refusal;
+  }
+  ASSERT_EQ(refusal, "") << "the case is inside the documented range";
+}
+
+Problem LadderTest::make_problem() {
+  Problem problem(GetParam().description);
+  problem.job.precision = GetParam().precision;
+  problem.job.threads = 3;
+  return problem;
+}
+
+WithVariable::WithVariable(const char* name, const char* value) : name_(name) {
+  if (const char* before = std::getenv(name)) before_ = before;
+  setenv(name, value, 1);
+}
+
+WithVariable::~WithVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+
+}  // namespace nnladder::test

@@ -1,0 +1,65 @@
+// A trial is one case on one stage at one precision, and is one test. So a case that cannot run here is
+// reported as skipped, and one that a stage is not meant for is not listed at all.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <ostream>
+
+#include "common/train/stage.hpp"
+#include "tests/cases.hpp"
+
+namespace nnladder::test {
+
+// Whether the GPU stages run on the CPU emulator. The ladder's tests are linked once with it and once without.
+bool emulated();
+
+struct Trial {
+  Stage stage;
+  Precision precision;
+  std::string group;
+  Case description;
+  std::string name;  // v4_graph_bf16_awkward3
+
+  bool is(std::string_view prefix) const { return stage.name.starts_with(prefix); }
+  bool rounds() const { return precision == Precision::kBf16 || precision == Precision::kTf32; }
+  friend std::ostream& operator<<(std::ostream& out, const Trial& trial) { return out << trial.description.layers; }
+};
+
+struct Group {
+  std::string name;
+  std::vector<Case> cases;
+  std::function<bool(const Trial&)> wanted = [](const Trial&) { return true; };
+};
+
+// The wanted cases on every stage whose documented range holds them; or, with `outside`, does not.
+std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = false);
+
+// Skips only for what the machine lacks. A stage that declines a case of its range fails.
+class LadderTest : public testing::TestWithParam<Trial> {
+ protected:
+  void SetUp() override;
+  static Problem make_problem();  // at the trial's precision
+  static std::unique_ptr<Engine> engine_for(const Problem& problem) { return GetParam().stage.make(problem.job); }
+};
+
+// Sets an environment variable for as long as it lives.
+class WithVariable {
+ public:
+  WithVariable(const char* name, const char* value);
+  ~WithVariable();
+  WithVariable(const WithVariable&) = delete;
+  WithVariable& operator=(const WithVariable&) = delete;
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+}  // namespace nnladder::test
+
+#define LADDER_SUITE(Suite, ...)                                                   \
+  using Suite = LadderTest;                                                        \
+  INSTANTIATE_TEST_SUITE_P(Ladder, Suite, testing::ValuesIn(trials_of(__VA_ARGS__)), \
+                           [](const auto& trial) { return trial.param.name; })

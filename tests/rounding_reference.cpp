@@ -1,0 +1,246 @@
+#include "tests/rounding_reference.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "common/validation/compare.hpp"
+#include "v1_cpu_sequential/batched_layers.hpp"
+
+namespace nnladder::test {
+namespace {
+
+using Values = std::vector<double>;
+
+// To FP32, and from there to the nearest number with this many bits of fraction; ties go to even.
+Values rounded(Values values, int fraction_bits) {
+  const int dropped = 23 - fraction_bits;
+  for (double& value : values) {
+    std::uint32_t bits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    bits += (1U << (dropped - 1)) - 1 + (bits >> dropped & 1U);
+    value = std::bit_cast<float>(bits >> dropped << dropped);
+  }
+  return values;
+}
+
+// Whether each layer starts one of v4's fused layers. Only what passes between those is stored.
+std::vector<bool> fused_layer_starts(const std::vector<PackedLayer>& layers) {
+  std::vector<bool> starts;
+  bool takes_activation = false;
+  bool takes_pool = false;
+  for (const PackedLayer& layer : layers) {
+    if (layer.kind == LayerKind::kActivation && takes_activation) {
+      takes_activation = layer.activation == Activation::kLinear;
+      starts.push_back(false);
+    } else if (layer.kind == LayerKind::kPool && layer.kernel == 2 && takes_pool) {
+      takes_pool = false;
+      starts.push_back(false);
+    } else {
+      takes_activation = layer.kind != LayerKind::kSoftmax && layer.activation == Activation::kLinear;
+      takes_pool = layer.kind == LayerKind::kConv;
+      starts.push_back(true);
+    }
+  }
+  return starts;
+}
+
+class RoundedBatch {
+ public:
+  RoundedBatch(const Job& job, const State& start, const Batch& batch, const Rounding& rounding)
+      : job_(job),
+        batch_(batch),
+        rounding_(rounding),
+        layout_(job.model, batch.rows, {.transpose_weights = true}),
+        layers_(layout_.layers()),
+        starts_(fused_layer_starts(layers_)),
+        arithmetic_(v1::best_simd(), layout_),
+        parameters_(layout_.pack<double>(start.parameters)) {
+    for (std::size_t l = 0; l < layers_.size(); ++l) {
+      double* weights = parameters_.data() + layers_[l].weights;  // biases are never rounded
+      const Values master(weights, weights + layers_[l].weight_count());
+      std::ranges::copy(is_head(l) ? stored(master) : operand(master), weights);
+    }
+    arithmetic_.prepare_backward(layout_, parameters_.data());
+  }
+
+  // In the model's flat order.
+  Values gradient() {
+    forward();
+    Values gradients(layout_.parameter_count());
+    Values dy = loss_gradients();
+    for (std::size_t l = layers_.size(); l-- > job_.model.first_trained_layer();) {
+      const Values kept = starts_[l] ? stored(dy) : dy;
+      if (layers_[l].depth > 0) weight_gradient(l, kept, &gradients[layers_[l].weights]);
+      if (l > job_.model.first_trained_layer()) dy = input_gradient(l, is_head(l) ? dy : kept);
+    }
+    return layout_.unpack(gradients);
+  }
+
+ private:
+  // BF16 rounds whatever is stored. TF32 stores FP32, and rounds it on the way into a GEMM.
+  Values stored(Values values) const {
+    return rounding_.precision == Precision::kBf16 ? rounded(std::move(values), 7) : values;
+  }
+  Values operand(Values values) const {
+    return rounding_.precision == Precision::kTf32 ? rounded(std::move(values), 10) : stored(values);
+  }
+
+  // A narrow last layer runs forward and backward inside the loss kernel, in FP32 registers.
+  bool is_head(std::size_t l) const {
+    const PackedLayer& layer = layers_[l];
+    const std::int64_t depth = std::int64_t{layer.in.pixels()} * round_up(layer.in.channels, 8);
+    return !rounding_.on_chip_mlp && l + 1 == layers_.size() && layer.kind == LayerKind::kDense &&
+           layer.out.channels <= 32 && job_.batch_rows() * depth <= 1 << 20;
+  }
+
+  Values inputs() const {
+    const Samples samples = job_.data->samples();
+    Values x;
+    for (int row = 0; row < batch_.rows; ++row) {
+      for (const std::int32_t source : layout_.input_sources())
+        x.push_back(samples.feature<float>(batch_.sample(row), source));
+    }
+    return rounding_.on_chip_mlp && samples.bytes != nullptr ? x : stored(x);  // it multiplies whole bytes
+  }
+
+  void forward() {
+    Values x = inputs();
+    for (std::size_t l = 0; l < layers_.size(); ++l) {
+      const PackedLayer& layer = layers_[l];
+      Values y(static_cast<std::size_t>(batch_.rows) * layer.out.size());
+      if (rounding_.on_chip_mlp && layer.depth > 0) {
+        add_rounded_parts(l, x, y);
+      } else {
+        const Values taken = layer.depth > 0 && !is_head(l) ? operand(x) : x;
+        arithmetic_.forward(layer, parameters_.data(), taken.data(), y.data(), batch_.rows);
+      }
+      const bool is_last = l + 1 == layers_.size();
+      const bool is_stored = is_last ? !is_head(l) && !rounding_.on_chip_mlp : starts_[l + 1];
+      inputs_.push_back(std::exchange(x, is_stored ? stored(y) : y));
+      outputs_.push_back(std::move(y));
+    }
+    logits_ = x;
+  }
+
+  // The first layer's inputs are dealt to 8 warps, 32 at a time, and a later layer's to 16 blocks, 8 at a
+  // time. Each rounds its partial sum. The last layer's biases travel inside the first part.
+  void add_rounded_parts(std::size_t l, const Values& x, Values& y) const {
+    const PackedLayer& layer = layers_[l];
+    const auto [run, parts] = l == 0 ? std::pair{32, 8} : std::pair{8, 16};
+    const int units = layer.out.channels;
+    const bool is_last = l + 1 == layers_.size();
+    const double* biases = &parameters_[layer.biases()];
+    for (int row = 0; row < batch_.rows; ++row) {
+      Values partial(static_cast<std::size_t>(parts) * units);
+      std::copy_n(biases, units, is_last ? partial.data() : &y[row * units]);
+      for (int k = 0; k < layer.depth; ++k) {
+        for (int unit = 0; unit < units; ++unit) {
+          partial[k / run % parts * units + unit] +=
+              x[row * layer.depth + k] * parameters_[layer.weights + k * units + unit];
+        }
+      }
+      partial = stored(partial);
+      for (int i = 0; i < parts * units; ++i) y[row * units + i % units] += partial[i];
+    }
+  }
+
+  Values loss_gradients() const {
+    const Samples samples = job_.data->samples();
+    const int outputs = samples.outputs;
+    Values dy(logits_.size());
+    std::vector<float> target(outputs);
+    for (int row = 0; row < batch_.rows; ++row) {
+      for (int i = 0; i < outputs; ++i) target[i] = samples.target(batch_.sample(row), i);
+      loss_gradient(job_.recipe.loss, &logits_[row * outputs], target.data(), outputs, batch_.rows,
+                    &dy[row * outputs]);
+    }
+    return dy;
+  }
+
+  Values input_gradient(std::size_t l, const Values& dy) {
+    const PackedLayer& layer = layers_[l];
+    // An activation's derivative comes from its stored output; a pool remembers its exact argmax.
+    const Values y = layer.kind == LayerKind::kPool ? outputs_[l] : stored(outputs_[l]);
+    const Values taken = layer.depth > 0 && !is_head(l) ? operand(dy) : dy;
+    Values dx(inputs_[l].size());
+    arithmetic_.backward(layer, parameters_.data(), inputs_[l].data(), y.data(), taken.data(), dx.data(),
+                         batch_.rows);
+    return dx;
+  }
+
+  void weight_gradient(std::size_t l, const Values& dy, double* gradient) {
+    using Matrix = v1::Strided<double>;
+    const PackedLayer& layer = layers_[l];
+    const int units = layer.out.channels;
+    const Values x = rounding_.on_chip_mlp ? inputs_[l] : operand(inputs_[l]);
+    const Values taken = operand(dy);
+    if (layer.kind == LayerKind::kConv) {
+      arithmetic_.add_conv_gradient(layer, x.data(), taken.data(), gradient, batch_.rows);
+    } else {
+      v1::multiply<double>(v1::best_simd(),
+                           {Matrix::rows_of(x.data(), layer.depth).transposed(),
+                            Matrix::rows_of(taken.data(), units), gradient, layer.depth, units, batch_.rows, false});
+    }
+    double* biases = gradient + layer.weight_count();
+    std::fill_n(biases, units, 0);
+    arithmetic_.add_rows(dy.data(), batch_.rows * layer.out.pixels(), units, biases);
+  }
+
+  const Job& job_;
+  Batch batch_;
+  Rounding rounding_;
+  Layout layout_;
+  const std::vector<PackedLayer>& layers_;
+  std::vector<bool> starts_;
+  v1::BatchedLayers<double> arithmetic_;
+  Values parameters_;
+  std::vector<Values> inputs_;   // of each layer, as it read them
+  std::vector<Values> outputs_;  // before they were stored
+  Values logits_;
+};
+
+}  // namespace
+
+State rounded_step(const Job& job, const State& start, int step, const Rounding& rounding) {
+  const Span span{0, step, 1};
+  const Values gradient = RoundedBatch(job, start, job.batch(span, 0), rounding).gradient();
+  const UpdateRule<double> rule(job.recipe);
+  const StepRates<double> rates = job.rates<double>(span, 0);
+  State state = start;
+  state.first_moment.resize(rule.moments >= 1 ? gradient.size() : 0);
+  state.second_moment.resize(rule.moments >= 2 ? gradient.size() : 0);
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    rule.update(rates, gradient[i], i, state.parameters.data(), state.first_moment.data(),
+                state.second_moment.data());
+  }
+  return state;
+}
+
+State engine_step(Engine& engine, const State& start, int step) {
+  Score score;
+  engine.load(start);
+  engine.train({0, step, 1}, {&score, 1});
+  return engine.state();
+}
+
+std::vector<std::string> step_disagreements(const State& actual, const State& reference, const State& start,
+                                            const Model& model, double bound) {
+  std::vector<std::string> found;
+  for (const Tensor& tensor : model.tensors()) {
+    const auto check = [&](const char* what, Values State::* field) {
+      const auto change = [&](const State& state) {
+        Values values;
+        for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size && !(state.*field).empty(); ++i)
+          values.push_back((state.*field)[i] - ((start.*field).empty() ? 0 : (start.*field)[i]));
+        return values;
+      };
+      if (const double error = relative_error(change(actual), change(reference)); error > bound)
+        found.push_back(fmt::format("{}, {}: error {:.3g} exceeds {:.3g}", tensor.name, what, error, bound));
+    };
+    check("update", &State::parameters);
+    check("first moment", &State::first_moment);
+  }
+  return found;
+}
+
+}  // namespace nnladder::test
