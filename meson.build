@@ -65,7 +65,7 @@ subdir('v4_fused_streams')
 cuda_define = with_cuda ? ['-DNNL_WITH_CUDA'] : []
 versions = with_cuda ? [v1, v2, v3, v4] : [v1]
 ladder = declare_dependency(
-  link_with: static_library('ladder', 'app/all_stages.cpp', cpp_args: cuda_define, dependencies: versions),
+  link_with: static_library('ladder', 'library/all_stages.cpp', cpp_args: cuda_define, dependencies: versions),
   dependencies: versions,
 )
 nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true)

@@ -4,10 +4,10 @@
 #include "app/output.hpp"
 #include "app/plan.hpp"
 #include "common/error.hpp"
-#include "common/train/loop.hpp"
-#include "common/train/timing.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
+#include "common/workflow/loop.hpp"
+#include "common/workflow/timing.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/data/load.hpp"
+#include "common/formats/load.hpp"
 #include "common/train/job.hpp"
 
 namespace nnladder {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "common/stopwatch.hpp"
-#include "common/train/loop.hpp"
+#include "common/workflow/loop.hpp"
 
 namespace nnladder {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "app/options.hpp"
-#include "common/train/checkpoint.hpp"
 #include "common/train/stage.hpp"
+#include "common/workflow/checkpoint.hpp"
 
 namespace nnladder {
 

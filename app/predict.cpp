@@ -3,9 +3,9 @@
 #include "app/commands.hpp"
 #include "app/output.hpp"
 #include "app/trained.hpp"
-#include "common/data/fit_picture.hpp"
-#include "common/data/picture_folders.hpp"
 #include "common/error.hpp"
+#include "common/formats/fit_picture.hpp"
+#include "common/formats/picture_folders.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {

@@ -11,7 +11,7 @@
 #include "app/output.hpp"
 #include "app/plan.hpp"
 #include "common/error.hpp"
-#include "common/train/loop.hpp"
+#include "common/workflow/loop.hpp"
 
 namespace nnladder {
 namespace {

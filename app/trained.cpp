@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "app/plan.hpp"
-#include "common/data/fit_picture.hpp"
 #include "common/error.hpp"
+#include "common/formats/fit_picture.hpp"
 
 namespace nnladder {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/options.hpp"
-#include "common/model/weights_file.hpp"
+#include "common/formats/weights_file.hpp"
 #include "common/train/stage.hpp"
 
 namespace nnladder {

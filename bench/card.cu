@@ -6,7 +6,7 @@
 #include "common/cuda/probes.hpp"
 #include "common/random.hpp"
 #include "common/stopwatch.hpp"
-#include "v4_fused_streams/cublas.hpp"
+#include "v4_fused_streams/gemm/cublas.hpp"
 
 namespace nnladder::bench {
 namespace {

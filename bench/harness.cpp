@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/stopwatch.hpp"
-#include "common/train/timing.hpp"
+#include "common/workflow/timing.hpp"
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
 #endif

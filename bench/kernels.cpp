@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/harness.hpp"
-#include "common/train/timing.hpp"
+#include "common/workflow/timing.hpp"
 
 namespace nnladder::bench {
 namespace {

@@ -11,8 +11,8 @@
 #include "bench/workloads.hpp"
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
-#include "common/train/loop.hpp"
-#include "common/train/timing.hpp"
+#include "common/workflow/loop.hpp"
+#include "common/workflow/timing.hpp"
 
 namespace nnladder::bench {
 namespace {

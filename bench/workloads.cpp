@@ -8,8 +8,8 @@
 #include <tuple>
 #include <utility>
 
-#include "app/all_stages.hpp"
 #include "common/validation/harness.hpp"
+#include "library/all_stages.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::bench {

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "common/data/load.hpp"
+#include "common/formats/load.hpp"
 #include "common/train/stage.hpp"
 
 namespace nnladder::bench {

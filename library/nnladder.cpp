@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "app/all_stages.hpp"
 #include "app/plan.hpp"
 #include "app/trained.hpp"
 #include "common/error.hpp"
+#include "library/all_stages.hpp"
 
 namespace nnladder {
 

@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "common/data/idx.hpp"
-#include "common/data/load.hpp"
 #include "common/error.hpp"
+#include "common/formats/idx.hpp"
+#include "common/formats/load.hpp"
 #include "tests/cases.hpp"
 
 namespace nnladder::test {

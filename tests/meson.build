@@ -45,7 +45,7 @@ foreach shard : range(4)
        env: {'GTEST_TOTAL_SHARDS': '4', 'GTEST_SHARD_INDEX': shard.to_string(), 'OMP_WAIT_POLICY': 'passive'},
        suite: 'gpu', timeout: 600)
 endforeach
-subdir('shim')
+subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
 foreach name : ['command_line', 'checkpoint', 'formats', 'install']

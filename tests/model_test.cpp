@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "common/error.hpp"
+#include "common/formats/weights_file.hpp"
 #include "common/model/layout.hpp"
-#include "common/model/weights_file.hpp"
 #include "tests/cases.hpp"
 
 namespace nnladder::test {

@@ -1,4 +1,4 @@
-#include "common/data/picture.hpp"
+#include "common/formats/picture.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,8 +6,8 @@
 // jpeglib.h needs <cstdio> before it.
 #include <jpeglib.h>
 
-#include "common/data/fit_picture.hpp"
 #include "common/error.hpp"
+#include "common/formats/fit_picture.hpp"
 #include "tests/cases.hpp"
 
 namespace nnladder::test {

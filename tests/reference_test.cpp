@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/model/safetensors.hpp"
-#include "common/train/loop.hpp"
+#include "common/formats/safetensors.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
+#include "common/workflow/loop.hpp"
 #include "tests/cases.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 

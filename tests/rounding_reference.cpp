@@ -177,9 +177,9 @@ class RoundedBatch {
     if (layer.kind == LayerKind::kConv) {
       arithmetic_.add_conv_gradient(layer, x.data(), taken.data(), gradient, batch_.rows);
     } else {
-      v1::multiply<double>(v1::best_simd(),
-                           {Matrix::rows_of(x.data(), layer.depth).transposed(),
-                            Matrix::rows_of(taken.data(), units), gradient, layer.depth, units, batch_.rows, false});
+      v1::multiply<double>(v1::best_simd(), {Matrix::rows_of(x.data(), layer.depth).transposed(),
+                                             Matrix::rows_of(taken.data(), units), gradient, layer.depth,
+                                             units, batch_.rows, false});
     }
     double* biases = gradient + layer.weight_count();
     std::fill_n(biases, units, 0);

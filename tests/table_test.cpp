@@ -1,4 +1,4 @@
-#include "common/data/table.hpp"
+#include "common/formats/table.hpp"
 
 #include <gtest/gtest.h>
 

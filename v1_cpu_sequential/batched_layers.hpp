@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/model/layout.hpp"
-#include "v1_cpu_sequential/product.hpp"
+#include "v1_cpu_sequential/gemm.hpp"
 #include "v1_cpu_sequential/simd.hpp"
 
 namespace nnladder::v1 {

@@ -2,7 +2,7 @@ v1 = declare_dependency(
   link_with: static_library(
     'v1',
     'openmp.cpp',
-    'product.cpp',
+    'gemm.cpp',
     'sequential.cpp',
     'stages.cpp',
     # Fused multiply-adds, and square roots and comparisons that may vectorize. No sum is reordered.

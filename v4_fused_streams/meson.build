@@ -1,20 +1,20 @@
 v4_sources = [
-  'bf16_product.cu',
-  'cublas_product.cu',
-  'fp32_product.cu',
-  'network.cu',
-  'onchip/conv_plan.cu',
-  'onchip/conv_stack.cu',
+  'gemm/bf16_gemm.cu',
+  'gemm/cublas_gemm.cu',
+  'gemm/fp32_gemm.cu',
+  'network/network.cu',
+  'onchip/conv/plan.cu',
+  'onchip/conv/stack.cu',
   'stages.cu',
-  'tf32_product.cu',
+  'gemm/tf32_gemm.cu',
 ]
 gpu_sources += {'v4_fused_streams': v4_sources}
 beyond_the_shim = [
-  'cublas.cpp',
-  'hopper_product.cu',
-  'onchip/mlp_engine.cu',
-  'onchip/mlp_kernel.cu',
-  'onchip/mlp_plan.cpp',
+  'gemm/cublas.cpp',
+  'gemm/hopper_gemm.cu',
+  'engines/onchip_mlp_engine.cu',
+  'onchip/mlp/kernel.cu',
+  'onchip/mlp/plan.cpp',
 ]
 if with_cuda
   v4 = declare_dependency(

@@ -1,10 +1,10 @@
 #include "v4_fused_streams/stages.hpp"
 
 #include "common/text.hpp"
-#include "v4_fused_streams/cublas.hpp"
-#include "v4_fused_streams/graph_engine.cuh"
-#include "v4_fused_streams/onchip/mlp_engine.hpp"
-#include "v4_fused_streams/streams_engine.cuh"
+#include "v4_fused_streams/engines/graph_engine.cuh"
+#include "v4_fused_streams/engines/onchip_mlp_engine.hpp"
+#include "v4_fused_streams/engines/streams_engine.cuh"
+#include "v4_fused_streams/gemm/cublas.hpp"
 
 namespace nnladder::v4 {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "common/data/classes.hpp"
-#include "common/data/fit_picture.hpp"
 #include "common/error.hpp"
+#include "common/formats/fit_picture.hpp"
 
 namespace nnladder {
 namespace {

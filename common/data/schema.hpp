@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/data/splits.hpp"
+#include "common/formats/splits.hpp"
 
 namespace nnladder {
 

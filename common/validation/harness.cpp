@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/train/loop.hpp"
 #include "common/validation/compare.hpp"
+#include "common/workflow/loop.hpp"
 
 namespace nnladder {
 namespace {

@@ -1,11 +1,11 @@
 #include "tests/fuzz/parsers.hpp"
 
-#include "common/data/cifar.hpp"
-#include "common/data/idx.hpp"
-#include "common/data/npz.hpp"
-#include "common/data/picture.hpp"
-#include "common/data/table.hpp"
-#include "common/train/checkpoint.hpp"
+#include "common/formats/cifar.hpp"
+#include "common/formats/idx.hpp"
+#include "common/formats/npz.hpp"
+#include "common/formats/picture.hpp"
+#include "common/formats/table.hpp"
+#include "common/workflow/checkpoint.hpp"
 
 namespace nnladder::test {
 namespace {

@@ -1,15 +1,16 @@
 // Tests that change the emulated card.
 #include <cuda_runtime_api.h>
 
-#include "app/all_stages.hpp"
+#include "library/all_stages.hpp"
 #include "tests/ladder/trial.hpp"
 
 namespace nnladder::test {
 namespace {
 
-LADDER_SUITE(SmallCard, {{"data", {{"dense3", {100, 1, 1}, 100, gentle_recipe(10, 0)}}, [](const Trial& trial) {
-                            return trial.is("v4.graph");
-                          }}});
+LADDER_SUITE(SmallCard,
+             {{"data", {{"dense3", {100, 1, 1}, 100, gentle_recipe(10, 0)}}, [](const Trial& trial) {
+                 return trial.is("v4.graph");
+               }}});
 
 TEST_P(SmallCard, LeavesDataThatIsTooLargeToAStreamingStage) {
   const Problem problem = make_problem();

@@ -58,7 +58,8 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
     const State reference = rounded_step(job, start, step, rounding);
     for (const std::string& line : step_disagreements(actual, reference, start, job.model))
       ADD_FAILURE() << problem.name << ", step " << step << ": " << line;
-    for (const std::string& line : step_disagreements(actual, reference, start, job.model, kRoundedBound / 10))
+    for (const std::string& line :
+         step_disagreements(actual, reference, start, job.model, kRoundedBound / 10))
       fmt::print("near the bound: {}: {}\n", trial.name, line);
 
     if (trial.group != "kinked") continue;

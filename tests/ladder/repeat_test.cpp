@@ -1,8 +1,8 @@
 // A seed gives the same bits, whatever else changes.
 #include <cmath>
 
-#include "common/train/loop.hpp"
 #include "common/validation/harness.hpp"
+#include "common/workflow/loop.hpp"
 #include "tests/ladder/trial.hpp"
 
 namespace nnladder::test {
@@ -51,10 +51,11 @@ Case preset_case(const char* preset, int batch) {
   return {find_preset(preset).value_or(Preset()).layers(10), {1, 28, 28}, 3000, gentle_recipe(batch, 0)};
 }
 
-LADDER_SUITE(Concurrent,
-             {{"preset",
-               {preset_case("mlp", 128), preset_case("mlp-deep", 100), preset_case("cnn", 256)},
-               [](const Trial& trial) { return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph")); }}});
+LADDER_SUITE(Concurrent, {{"preset",
+                           {preset_case("mlp", 128), preset_case("mlp-deep", 100), preset_case("cnn", 256)},
+                           [](const Trial& trial) {
+                             return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph"));
+                           }}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Concurrent);
 
 // A race shows as a rare difference, or as a hang.
@@ -75,7 +76,7 @@ constexpr int kWatched = 2;
 
 // Sizes that no stage pads.
 LADDER_SUITE(Profiled, {{"small",
-                         {{"dense24,relu,dense8", {16, 1, 1}, kRows * kWatched, gentle_recipe(kRows, 1)}},
+                         {{"dense24,relu,dense8", {16, 1, 1}, kRows* kWatched, gentle_recipe(kRows, 1)}},
                          [](const Trial& trial) { return !trial.is("v1"); }}});
 
 TEST_P(Profiled, KeepsItsBits) {

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "app/all_stages.hpp"
+#include "library/all_stages.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
@@ -29,7 +29,8 @@ Stages every_stage() {
 std::string outline(const Model& model) {
   std::string letters;
   for (const Layer& layer : model.layers)
-    letters += layer.kind == LayerKind::kPool && layer.kernel != 2 ? '?' : "dcpas"[static_cast<int>(layer.kind)];
+    letters +=
+        layer.kind == LayerKind::kPool && layer.kernel != 2 ? '?' : "dcpas"[static_cast<int>(layer.kind)];
   return letters;
 }
 
@@ -40,8 +41,8 @@ bool in_on_chip_range(const Case& description) {
   std::string letters = outline(model);
   if (!letters.starts_with('c')) {
     const std::array shapes{"dd", "dad", "ddd", "dadd", "ddad", "dadad"};
-    return std::ranges::count(shapes, letters) == 1 && model.input().size() <= 1024 && model.outputs() <= 32 &&
-           batch <= 256 &&
+    return std::ranges::count(shapes, letters) == 1 && model.input().size() <= 1024 &&
+           model.outputs() <= 32 && batch <= 256 &&
            std::ranges::all_of(model.layers, [](const Layer& layer) { return layer.out.size() <= 256; });
   }
   int convolutions = 0;

@@ -12,7 +12,8 @@
 
 namespace nnladder::test {
 
-// Whether the GPU stages run on the CPU emulator. The ladder's tests are linked once with it and once without.
+// Whether the GPU stages run on the CPU emulator. The ladder's tests are linked once with it and once
+// without.
 bool emulated();
 
 struct Trial {
@@ -24,7 +25,9 @@ struct Trial {
 
   bool is(std::string_view prefix) const { return stage.name.starts_with(prefix); }
   bool rounds() const { return precision == Precision::kBf16 || precision == Precision::kTf32; }
-  friend std::ostream& operator<<(std::ostream& out, const Trial& trial) { return out << trial.description.layers; }
+  friend std::ostream& operator<<(std::ostream& out, const Trial& trial) {
+    return out << trial.description.layers;
+  }
 };
 
 struct Group {
@@ -41,7 +44,9 @@ class LadderTest : public testing::TestWithParam<Trial> {
  protected:
   void SetUp() override;
   static Problem make_problem();  // at the trial's precision
-  static std::unique_ptr<Engine> engine_for(const Problem& problem) { return GetParam().stage.make(problem.job); }
+  static std::unique_ptr<Engine> engine_for(const Problem& problem) {
+    return GetParam().stage.make(problem.job);
+  }
 };
 
 // Sets an environment variable for as long as it lives.
@@ -59,7 +64,7 @@ class WithVariable {
 
 }  // namespace nnladder::test
 
-#define LADDER_SUITE(Suite, ...)                                                   \
-  using Suite = LadderTest;                                                        \
+#define LADDER_SUITE(Suite, ...)                                                     \
+  using Suite = LadderTest;                                                          \
   INSTANTIATE_TEST_SUITE_P(Ladder, Suite, testing::ValuesIn(trials_of(__VA_ARGS__)), \
                            [](const auto& trial) { return trial.param.name; })

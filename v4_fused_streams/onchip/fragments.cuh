@@ -3,7 +3,7 @@
 
 #include "common/cuda/ptx.cuh"
 #include "common/cuda/warp.cuh"
-#include "v4_fused_streams/unit.cuh"
+#include "v4_fused_streams/gemm/fused_layer.cuh"
 
 namespace nnladder::v4 {
 

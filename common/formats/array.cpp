@@ -1,0 +1,137 @@
+#include "common/formats/array.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "common/data/classes.hpp"
+#include "common/error.hpp"
+#include "common/limits.hpp"
+
+namespace nnladder {
+namespace {
+
+float finite_at(const Array& array, std::size_t index) {
+  const auto value = static_cast<float>(array.at(index));
+  if (!std::isfinite(value)) {
+    throw InputError(fmt::format("{}: sample {} holds {}, which is not a finite 32-bit number", array.name,
+                                 index / array.values_per_sample() + 1, array.at(index)));
+  }
+  return value;
+}
+
+template <class T>
+void move_channels_first(std::vector<T>& values, const Shape& shape) {
+  const int pixels = shape.height * shape.width;
+  std::vector<T> image(shape.size());
+  for (std::size_t first = 0; first < values.size(); first += image.size()) {
+    std::copy_n(&values[first], image.size(), image.begin());
+    for (int i = 0; i < shape.size(); ++i) {
+      values[first + i] = image[i % pixels * shape.channels + i / pixels];
+    }
+  }
+}
+
+}  // namespace
+
+double Array::at(std::size_t index) const {
+  std::uint64_t bits = 0;
+  for (int i = 0; i < type.bytes; ++i) {
+    bits = bits << 8U | data[index * type.bytes + (type.big_endian ? i : type.bytes - 1 - i)];
+  }
+  if (type.kind == ElementType::Kind::kUnsigned) return static_cast<double>(bits);
+  if (type.kind == ElementType::Kind::kSigned) {
+    const int unused = 64 - 8 * type.bytes;
+    return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
+  }
+  return type.bytes == 4 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                         : std::bit_cast<double>(bits);
+}
+
+void validate(const Array& array) {
+  const std::vector<std::int64_t>& dimensions = array.dimensions;
+  const std::string shape = fmt::format("{}", fmt::join(dimensions, "x"));
+  if (dimensions.empty() || dimensions.size() > 4) {
+    throw InputError(fmt::format("{}: has {} dimensions; 1 to 4 can be read", array.name, dimensions.size()));
+  }
+  double values = 1;
+  for (const std::int64_t dimension : dimensions) values *= static_cast<double>(dimension);
+  if (values == 0) throw InputError(fmt::format("{}: holds no samples (its shape is {})", array.name, shape));
+  const double promised = values * array.type.bytes;
+  if (promised != static_cast<double>(array.data.size())) {
+    throw InputError(
+        fmt::format("{}: the header promises {} values in {:.0f} bytes, but the file holds {}{}", array.name,
+                    shape, promised, array.data.size(),
+                    promised > static_cast<double>(array.data.size()) ? "; is it cut off?" : ""));
+  }
+  if (dimensions[0] > limits::kSamples || array.values_per_sample() > limits::kValuesPerSample) {
+    throw InputError(fmt::format("{}: its shape {} is beyond the limit of {} samples of {} values",
+                                 array.name, shape, limits::kSamples, limits::kValuesPerSample));
+  }
+}
+
+Dataset features_of(Array array) {
+  const std::vector<int> sides(array.dimensions.begin() + 1, array.dimensions.end());
+  const bool channels_last = sides.size() == 3 && sides[2] <= 4;
+  Dataset data;
+  data.count = static_cast<int>(array.dimensions[0]);
+  if (sides.size() == 1) data.shape = {sides[0], 1, 1};
+  if (sides.size() == 2) data.shape = {1, sides[0], sides[1]};
+  if (sides.size() == 3) {
+    data.shape = channels_last ? Shape{sides[2], sides[0], sides[1]} : Shape{sides[0], sides[1], sides[2]};
+  }
+  if (array.type.kind == ElementType::Kind::kUnsigned && array.type.bytes == 1) {
+    data.bytes = std::move(array.data);
+  } else {
+    data.floats.resize(array.data.size() / array.type.bytes);
+    for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = finite_at(array, i);
+  }
+  // Images are often saved in a wider type than their values need.
+  if (sides.size() > 1 && !data.floats.empty() && std::ranges::all_of(data.floats, is_byte) &&
+      std::ranges::max(data.floats) > 1) {
+    data.bytes.assign(data.floats.begin(), data.floats.end());
+    data.floats = {};
+  }
+  if (channels_last) {
+    move_channels_first(data.bytes, data.shape);
+    move_channels_first(data.floats, data.shape);
+  }
+  return data;
+}
+
+void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraColumns extra) {
+  if (targets.dimensions[0] != data.count) {
+    throw InputError(
+        fmt::format("{}: holds {} labels for {} images", targets.name, targets.dimensions[0], data.count));
+  }
+  const std::size_t width = targets.values_per_sample();
+  std::vector<float> values(data.count * width);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = finite_at(targets, i);
+  const bool whole = std::ranges::all_of(values, [](float value) { return value == std::floor(value); });
+  std::vector<std::string> names;
+  for (auto row = values.begin(); row != values.end() && width > 1; row += width) {
+    const auto one = std::find(row, row + width, 1.0F);
+    if (one == row + width || static_cast<std::size_t>(std::count(row, row + width, 0.0F)) + 1 != width)
+      break;
+    names.push_back(std::to_string(one - row));
+  }
+  if (names.size() == static_cast<std::size_t>(data.count)) return set_labels(data, names);
+  if (!whole || (regression && data.bytes.empty())) {
+    data.targets = std::move(values);
+    data.target_width = static_cast<int>(width);
+    return;
+  }
+  if (width > 1 && extra == ExtraColumns::kRefuse) {
+    throw InputError(fmt::format("{}: has {} labels a sample; multi-label targets cannot be trained on",
+                                 targets.name, width));
+  }
+  names.resize(data.count);
+  for (std::size_t i = 0; i < names.size(); ++i)
+    names[i] = fmt::format("{:.0f}", targets.at(i * width) + 0.0);
+  set_labels(data, names);
+}
+
+}  // namespace nnladder

@@ -1,0 +1,35 @@
+// A run that can go on: a weights file that also holds the optimizer's state and the run's place.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/formats/weights_file.hpp"
+#include "common/workflow/loop.hpp"
+
+namespace nnladder {
+
+struct RunRecord {
+  Recipe recipe;
+  std::string stage;
+  Precision precision = Precision::kFp32;
+  int threads = 0;
+  std::string data_path;
+  std::string data_fingerprint;
+  std::vector<EpochResult> epochs;  // the last may have been cut short
+};
+
+// Changes with any sample, label or their order.
+std::string fingerprint(const Dataset& data);
+
+void save_checkpoint(const Path& path, const Model& model, const Schema& schema, const State& state,
+                     const RunRecord& record);
+
+// Throws InputError if the file holds weights alone.
+RunRecord record_of(const WeightsFile& file);
+State state_of(const WeightsFile& file, const Model& model);
+
+// Each setting that differs, as "rate 0.1, not 0.2". The number of epochs may differ.
+std::vector<std::string> differences(const Recipe& recorded, const Recipe& given);
+
+}  // namespace nnladder

@@ -1,0 +1,103 @@
+// v4.graph
+// Bottleneck: the host. For each step it collects a batch, copies it, and makes a dozen calls that each take
+//             longer than the kernel they launch.
+// Remedy:     the data lives on the GPU, which gathers a chunk of many batches at once. The chunk's steps
+//             are one CUDA graph, in which each kernel starts while the one before it is still running.
+// Benchmark:  epoch/mlp:128/v4.graph
+//
+// A graph replays fixed arguments. So step i of any chunk reads its batch and its learning rate from slot
+// i, and writes its scores there; small kernels around the graph fill and empty the slots.
+#pragma once
+
+#include <map>
+
+#include "v4_fused_streams/engines/fused_engine.cuh"
+#include "v4_fused_streams/engines/resident_data.hpp"
+
+namespace nnladder::v4 {
+
+constexpr int kMostChunkSteps = 64;
+
+struct ChunkRates {
+  StepRates<float> of_step[kMostChunkSteps];
+};
+
+// The rates travel as the kernel's argument, which is quicker than a turn of the copy engine.
+template <class Rates>
+__global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slots) {
+  slots->of_step[threadIdx.x] = rates.of_step[threadIdx.x];
+}
+
+template <class T>
+class GraphEngine : public FusedEngine<T> {
+ public:
+  GraphEngine(const Job& job, MakeProducts<T> products, bool stack_convolutions = false)
+      : FusedEngine<T>(
+            job, products,
+            NetworkOptions{
+                .side_streams = true, .early_launch = true, .stack_convolutions = stack_convolutions}),
+        chunk_steps_(steps_per_chunk()),
+        data_(make_resident(*job.data, this->memory_)),
+        chunk_(this->network_.layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
+               this->memory_),
+        rates_(this->memory_.template zeros<ChunkRates>(1)) {
+    this->memory_.confirm();
+    // An epoch is full chunks and a last one, which may have fewer steps and a shorter last batch.
+    const int last_chunk = (job.steps_per_epoch() - 1) / chunk_steps_ * chunk_steps_;
+    for (const Span& span :
+         {Span{0, 0, chunk_steps_}, Span{0, last_chunk, job.steps_per_epoch() - last_chunk}}) {
+      const int samples = job.samples_of(span).rows;
+      graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
+    }
+    this->stream_.synchronize();
+  }
+
+  int preferred_steps() const override { return 16 * chunk_steps_; }
+
+  void train(const Span& span, std::span<Score> scores) override {
+    const Job& job = this->job();
+    for (int done = 0; done < span.steps; done += chunk_steps_) {
+      const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
+      const Batch samples = job.samples_of(chunk);
+      chunk_.gather(data_, samples, this->stream_);
+      ChunkRates rates{};
+      for (int step = 0; step < chunk.steps; ++step) rates.of_step[step] = job.rates<float>(chunk, step);
+      cuda::launch({"set_rates", sizeof rates}, set_rates_kernel<ChunkRates>,
+                   {1, kMostChunkSteps, this->stream_}, rates, rates_);
+
+      if (const auto graph = graphs_.find(samples.rows);
+          graph != graphs_.end() && cuda::watcher() == nullptr) {
+        graph->second.launch(this->stream_);
+      } else {
+        enqueue_steps(samples.rows);  // a span that ends inside a chunk, or a profiler that times each launch
+      }
+      this->scores_.add_up(samples.rows, done, this->stream_);
+    }
+    this->scores_.read(scores, this->stream_);
+  }
+
+ private:
+  int steps_per_chunk() const {
+    constexpr std::size_t kMostChunkBytes = 256U << 20U;
+    const std::size_t step_bytes =
+        sizeof(T) * this->job().batch_rows() * this->network_.layout().input().size();
+    const int most = std::min(kMostChunkSteps, this->job().steps_per_epoch());
+    return static_cast<int>(std::clamp<std::size_t>(kMostChunkBytes / step_bytes, 1, most));
+  }
+
+  void enqueue_steps(int samples) const {
+    const int batch_rows = this->job().batch_rows();
+    for (int step = 0, first = 0; first < samples; ++step, first += batch_rows) {
+      this->network_.step({chunk_.inputs(first), chunk_.targets(first), &rates_->of_step[step],
+                           this->scores_.samples_of(step), std::min(batch_rows, samples - first)});
+    }
+  }
+
+  int chunk_steps_;
+  Samples data_;
+  cuda::Gathered<T, kAlignment> chunk_;
+  ChunkRates* rates_;
+  std::map<int, cuda::Graph> graphs_;  // by the number of samples in the chunk
+};
+
+}  // namespace nnladder::v4

@@ -1,0 +1,221 @@
+// v4.fused
+// Bottleneck: in v3 a product writes its sums to memory only for a small kernel to read them straight back.
+// Remedy:     the product hands its sums to an epilogue, which finishes the job while they are on the chip.
+// Benchmark:  epoch/mlp:128/v4.fused
+//
+// An epilogue takes kRows rows by four columns at a time. fetch() loads what it needs from memory and
+// store() finishes; they are apart so that a kernel can have many fetches in flight, or start one early.
+#pragma once
+
+#include "v4_fused_streams/gemm/divisor.cuh"
+#include "v4_fused_streams/gemm/fused_layer.cuh"
+
+namespace nnladder::v4 {
+
+using cuda::load;
+using cuda::Pack;
+using cuda::store;
+
+// Calls use(activation), with ReLU as a constant so that the common case has no branch a value.
+template <class Use>
+__device__ void with_activation(Activation activation, const Use& use) {
+  activation == Activation::kRelu ? use(Activation::kRelu) : use(activation);
+}
+
+// Padding channels must stay zero, and sigmoid(0) is not.
+template <int kSize>
+__device__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, kSize> x, int first_channel,
+                                            int channels) {
+  if (activation == Activation::kRelu) {
+#pragma unroll
+    for (int j = 0; j < kSize; ++j) x[j] = activate(Activation::kRelu, x[j]);
+  } else if (activation != Activation::kLinear) {
+#pragma unroll
+    for (int j = 0; j < kSize; ++j) x[j] = first_channel + j < channels ? activate(activation, x[j]) : 0.0F;
+  }
+  return x;
+}
+
+// Forward: add the bias, pool, activate. Every activation is monotonic, so pooling first changes nothing.
+template <class T, int kRowsAtOnce>
+struct Activate {
+  static constexpr int kRows = kRowsAtOnce;  // 4 lets it pool
+  using Fetched = Quad;
+
+  const float* biases;
+  T* output;
+  std::uint8_t* winners;  // null: no pool
+  int rows;
+  int channels;
+  int pitch;
+  Activation activation;
+
+  __device__ Fetched fetch(int /*row*/, int column) const { return load<4>(biases + column); }
+
+  __device__ void store(int row, int column, const Fetched& bias, const Quad (&sums)[kRows]) const {
+    const auto finish = [&](int output_row, Quad sum) {
+      sum += bias;
+      cuda::store(output + (output_row * pitch + column),
+                  activate_pack(activation, sum, column, channels).template as<T>());
+    };
+    if (kRows == 1 || winners == nullptr) {
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        if (row + i < rows) finish(row + i, sums[i]);
+      }
+      return;
+    }
+    Quad best = sums[0];
+    Pack<std::uint8_t, 4> winner{};
+#pragma unroll
+    for (int i = 1; i < kRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        if (beats(sums[i][j], best[j])) {
+          best[j] = sums[i][j];
+          winner[j] = i;
+        }
+      }
+    }
+    cuda::store(winners + (row / 4 * pitch + column), winner);
+    finish(row / 4, best);
+  }
+};
+
+// Backward: takes the gradient by a unit's output back through its activation and pool, into its `gradient`.
+template <class T>
+struct PassBack {
+  static constexpr int kRows = 1;
+  // Whole words. Narrower values would be unpacked at once, and so each fetch would wait for its data.
+  struct Fetched {
+    Pack<std::uint32_t, sizeof(T)> y;  // four values
+    std::uint32_t winners;             // a byte each
+  };
+
+  const T* output;
+  const std::uint8_t* winners;
+  T* gradient;
+  Activation activation;
+  int columns;  // of the matrix as which the caller sees `output`
+  Divisor pitch;
+  PixelGrid pooled;
+  Extent unpooled;
+
+  PassBack(const Unit<T>& unit, int columns_seen)
+      : output(unit.output),
+        winners(unit.winners),
+        gradient(unit.gradient),
+        activation(unit.activation),
+        columns(columns_seen),
+        pitch(unit.out.pitch),
+        pooled(unit.out.height, unit.out.width),
+        unpooled(unit.layer.out) {}
+
+  __device__ Fetched fetch(int row, int column) const {
+    Fetched fetched{};
+    const int i = row * columns + column;
+    if (activation != Activation::kLinear)
+      fetched.y = load<sizeof(T)>(reinterpret_cast<const std::uint32_t*>(output + i));
+    if (winners != nullptr) fetched.winners = *reinterpret_cast<const std::uint32_t*>(winners + i);
+    return fetched;
+  }
+
+  __device__ void store(int row, int column, const Fetched& fetched, const Quad (&sums)[1]) const {
+    Quad dz = sums[0];
+    const Quad values = cuda::same_bits<Pack<T, 4>>(fetched.y).template as<float>();
+    with_activation(activation, [&](Activation known) {
+#pragma unroll
+      for (int j = 0; j < 4; ++j) dz[j] *= slope(known, values[j]);
+    });
+    if (winners == nullptr) return cuda::store(gradient + (row * columns + column), dz.as<T>());
+
+    // Pixels that no window covers are never written, and stay zero.
+    const auto [pixel, channel] = pitch.divide(row * columns + column);
+    const auto [sample, y, x] = pooled.locate(pixel);
+    const int corner = (sample * unpooled.height + 2 * y) * unpooled.width + 2 * x;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      Quad share;
+#pragma unroll
+      for (int j = 0; j < 4; ++j)
+        share[j] = static_cast<std::uint8_t>(fetched.winners >> 8U * j) == i ? dz[j] : 0.0F;
+      cuda::store(gradient + ((corner + i / 2 * unpooled.width + i % 2) * unpooled.pitch + channel),
+                  share.as<T>());
+    }
+  }
+};
+
+// Weight gradient: apply the optimizer, so that the gradient never reaches memory. The biases follow the
+// weights, and so are row `outputs` of the same matrix.
+//
+// When the sum is cut into slices (blockIdx.z), no block has all of it. Each then stores its part, and
+// finish_update adds the parts in a fixed order and comes back here.
+template <class T>
+struct Update {
+  static constexpr int kRows = 1;
+  struct Fetched {
+    Quad weight;
+    Quad first;
+    Quad second;
+    StepRates<float> rates;
+  };
+
+  float* weights;
+  float* first;
+  float* second;
+  T* operands;
+  UpdateRule<float> rule;
+  const StepRates<float>* rates;  // in device memory: a graph replays the same arguments for other steps
+  int depth;
+  int count;                  // weights and biases
+  float* partials = nullptr;  // [slice][count]
+
+  Update(const Parameters<T>& all, const PackedLayer& layer, const StepRates<float>* step_rates)
+      : weights(all.master.parameters + layer.weights),
+        first(all.rule.moments >= 1 ? all.master.first + layer.weights : nullptr),
+        second(all.rule.moments >= 2 ? all.master.second + layer.weights : nullptr),
+        operands(all.operands + layer.weights),
+        rule(all.rule),
+        rates(step_rates),
+        depth(layer.depth),
+        count(static_cast<int>(layer.parameter_count())) {}
+
+  // Read and written, for the profiler.
+  double bytes() const {
+    return 1.0 * count *
+           (2 * sizeof(float) * (1 + rule.moments) + (std::is_same_v<T, float> ? 0 : sizeof(T)));
+  }
+
+  __device__ Fetched fetch(int row, int column) const {
+    const int i = row * depth + column;
+    Fetched fetched{};
+    if (partials != nullptr) return fetched;
+    fetched.rates = *rates;
+    fetched.weight = load<4>(weights + i);
+    if (rule.moments >= 1) fetched.first = load<4>(first + i);
+    if (rule.moments >= 2) fetched.second = load<4>(second + i);
+    return fetched;
+  }
+
+  __device__ void store(int row, int column, Fetched now, const Quad (&sums)[1]) const {
+    const int i = row * depth + column;
+    if (partials != nullptr) return cuda::store(partials + (blockIdx.z * count + i), sums[0]);
+    if (rule.moments == 0) apply<0>(sums[0], now);
+    if (rule.moments == 1) apply<1>(sums[0], now);
+    if (rule.moments == 2) apply<2>(sums[0], now);
+    cuda::store(weights + i, now.weight);
+    if (rule.moments >= 1) cuda::store(first + i, now.first);
+    if (rule.moments >= 2) cuda::store(second + i, now.second);
+    if constexpr (!std::is_same_v<T, float>) cuda::store(operands + i, now.weight.template as<T>());
+  }
+
+  template <int kMoments>
+  __device__ void apply(const Quad& gradient, Fetched& now) const {
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      rule.template apply<kMoments>(now.rates, gradient[j], now.weight[j], now.first[j], now.second[j]);
+    }
+  }
+};
+
+}  // namespace nnladder::v4

@@ -1,0 +1,12 @@
+// A file of its own, so that the two precisions compile side by side.
+#include "v4_fused_streams/gemm/gemms.cuh"
+#include "v4_fused_streams/gemm/tensor_gemm.cuh"
+
+namespace nnladder::v4 {
+
+std::unique_ptr<Products<float>> tf32_products(const ProductSetup<float>& setup) {
+  return std::make_unique<ProductsOn<float, TensorBackend<float>>>(
+      setup.parameters, TensorBackend<float>{setup.device.multiprocessors, setup.device.architecture == 90});
+}
+
+}  // namespace nnladder::v4

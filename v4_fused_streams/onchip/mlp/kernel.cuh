@@ -1,0 +1,36 @@
+#pragma once
+
+#include "v4_fused_streams/gemm/fused_layer.cuh"
+#include "v4_fused_streams/onchip/mlp/plan.hpp"
+
+namespace nnladder::v4::mlp {
+
+constexpr std::size_t kMomentFloats = std::size_t{2} * kMostPairs * kBlocks * kThreads;
+
+constexpr std::size_t kRelayBytes = std::size_t{2} * kBlocks * kWarps * kTileBytes;
+
+// One launch: any number of consecutive steps.
+struct Task {
+  Plan plan;
+  Parameters<Bf16> parameters;
+  const std::uint8_t* inputs;  // all samples, as store_inputs left them
+  Samples targets;
+  Batch samples;  // of all the steps
+  int batch_rows;
+  Loss loss;
+  const StepRates<float>* rates;  // [step]
+  Score* scores;                  // [sample]
+  float* moments;                 // room for kMomentFloats a moment
+  std::uint8_t* relay;            // room for kRelayBytes
+};
+
+// inputs[count][plan.row_bytes], from samples in device memory.
+void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
+                  cudaStream_t stream);
+
+void train(const Task& task, cudaStream_t stream);
+
+// How many such launches the card can run at once.
+int clusters_at_once(const Plan& plan);
+
+}  // namespace nnladder::v4::mlp
