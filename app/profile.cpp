@@ -9,7 +9,7 @@ namespace nnladder {
 namespace {
 
 struct Profile {
-  Ceilings ceilings;
+  Peaks peaks;
   std::vector<KernelRow> rows;
   double kernel_seconds = 0;  // of all rows
   double step_seconds = 0;    // with nobody watching
@@ -55,7 +55,7 @@ Json to_json(const KernelRow& row, const Profile& profile) {
           {"occupancy", if_ours(one.shape.occupancy)},
           {"flops_per_second", one.work.flops / one.seconds},
           {"bytes_per_second", one.work.bytes / one.seconds},
-          {"bound", row.bound(profile.ceilings)}};
+          {"bound", row.bound(profile.peaks)}};
 }
 
 std::string describe_sides(const std::array<unsigned, 3>& sides) {
@@ -78,13 +78,12 @@ void print_table(const Profile& profile, int steps) {
     fmt::print("{:<26}{:>6}{:>10}{:>6.1f}%{:>39}{:>10}{:>8.1f}  {}\n", row.label(), row.calls,
                describe_seconds(one.seconds), 100 * row.seconds() / profile.kernel_seconds, launch,
                one.work.flops > 0 ? fmt::format("{:.0f}", one.work.flops / one.seconds / 1e9) : "",
-               one.work.bytes / one.seconds / 1e9, row.bound(profile.ceilings));
+               one.work.bytes / one.seconds / 1e9, row.bound(profile.peaks));
   }
   fmt::print("\nA step: {} of kernels and copies, each timed alone; {} when run without the profiler.\n",
              describe_seconds(profile.kernel_seconds / steps), describe_seconds(profile.step_seconds));
-  fmt::print("This card: {:.1f} TFLOP/s, {:.0f} GB/s, {} for an empty kernel.\n",
-             profile.ceilings.flops / 1e12, profile.ceilings.bytes / 1e9,
-             describe_seconds(profile.ceilings.launch_seconds));
+  fmt::print("This card: {:.1f} TFLOP/s, {:.0f} GB/s, {} for an empty kernel.\n", profile.peaks.flops / 1e12,
+             profile.peaks.bytes / 1e9, describe_seconds(profile.peaks.launch_seconds));
 }
 
 }  // namespace
@@ -117,7 +116,7 @@ void profile_command(const Options& options, const Stages& stages) {
   for (const KernelRow& row : profile.rows) profile.kernel_seconds += row.seconds();
   if (!options.trace.empty())
     write_trace(options.trace, stage.name, profiler->record(Timing::kTimeline, train));
-  profile.ceilings = profiler->ceilings();
+  profile.peaks = profiler->peaks();
 
   if (!options.json) {
     fmt::print("{} ({}) on {}\n{}, batch {}, {} steps\n\n", stage.name, name_of(job.precision),
@@ -133,9 +132,9 @@ void profile_command(const Options& options, const Stages& stages) {
               {"steps", span.steps},
               {"step_seconds", profile.step_seconds},
               {"ceilings",
-               {{"flops_per_second", profile.ceilings.flops},
-                {"bytes_per_second", profile.ceilings.bytes},
-                {"launch_seconds", profile.ceilings.launch_seconds}}},
+               {{"flops_per_second", profile.peaks.flops},
+                {"bytes_per_second", profile.peaks.bytes},
+                {"launch_seconds", profile.peaks.launch_seconds}}},
               {"kernels", kernels}});
 }
 

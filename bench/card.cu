@@ -23,8 +23,7 @@ __global__ void cluster_barriers_kernel([[maybe_unused]] int count) {
 #endif
 }
 
-void add_ceiling(const std::string& name, const char* unit,
-                 const std::function<double(const Stream&)>& rate) {
+void add_peak(const std::string& name, const char* unit, const std::function<double(const Stream&)>& rate) {
   add("ceiling/" + name, kRepetitions, [=](benchmark::State& state) {
     const Stopwatch stopwatch;
     state.counters[unit] = rate(Stream());
@@ -83,9 +82,9 @@ double launches(bool wait_for_each, const Stream& stream) {
   return stopwatch.seconds();
 }
 
-double graph_kernels(bool early, const Stream& stream) {
+double graph_kernels(bool pdl, const Stream& stream) {
   const cuda::Graph graph(stream, [&] {
-    for (int i = 0; i < kMany; ++i) cuda::launch({"dependent"}, dependent_kernel, {1, 1, stream, 0, early});
+    for (int i = 0; i < kMany; ++i) cuda::launch({"dependent"}, dependent_kernel, {1, 1, stream, 0, pdl});
   });
   return cuda::seconds_on_gpu(stream, [&] { graph.launch(stream); });
 }
@@ -102,17 +101,16 @@ void register_benchmarks() {
   for (const Precision precision : {Precision::kFp64, Precision::kFp32, Precision::kTf32, Precision::kBf16}) {
     if (!cuda::gpu_obstacle(precision, 0).empty()) continue;
     const std::string name(name_of(precision));
-    add_ceiling(name, "FLOP/s", [=](const Stream& stream) {
-      return cuda::peak_flops(cuda::open_device(0), precision, stream);
-    });
+    add_peak(name, "FLOP/s",
+             [=](const Stream& stream) { return cuda::peak_flops(cuda::open_device(0), precision, stream); });
     if (precision != Precision::kFp64 && v4::cublas_obstacle().empty()) {
-      add_ceiling("cublas-" + name, "FLOP/s", std::bind_front(library_flops, precision));
+      add_peak("cublas-" + name, "FLOP/s", std::bind_front(library_flops, precision));
     }
   }
   if (!cuda::gpu_obstacle(Precision::kFp32, 0).empty()) return;
-  add_ceiling("memory", "bytes/s", cuda::peak_bytes);
-  add_ceiling("pageable-upload", "bytes/s", std::bind_front(upload_bytes, false));
-  add_ceiling("pinned-upload", "bytes/s", std::bind_front(upload_bytes, true));
+  add_peak("memory", "bytes/s", cuda::peak_bytes);
+  add_peak("pageable-upload", "bytes/s", std::bind_front(upload_bytes, false));
+  add_peak("pinned-upload", "bytes/s", std::bind_front(upload_bytes, true));
   add_floor("launch-and-wait", std::bind_front(launches, true));
   add_floor("launch", std::bind_front(launches, false));
   add_floor("kernel-in-graph", std::bind_front(graph_kernels, false));

@@ -47,7 +47,7 @@ def main() -> None:
     for stage in args.stages.split(","):
         kernels = first_step(args.program, stage, args.model, args.batch)
         totals = {key: sum(values[key] for _, values in kernels) for key in METRICS}
-        products = [values for name, values in kernels if "product" in name or "gemm" in name]
+        gemms = [values for name, values in kernels if "gemm" in name]
         row = {
             "stage": stage,
             "launches": len(kernels),
@@ -55,8 +55,8 @@ def main() -> None:
             "l2_bytes": totals["l2_bytes"],
             "dram_bytes": totals["dram_bytes"],
             "requests": totals["requests"],
-            "worst_sectors_a_request": max(one["sectors"] / max(one["requests"], 1) for one in products),
-            "product_microseconds": [round(one["nanoseconds"] / 1e3) for one in products],
+            "worst_sectors_a_request": max(one["sectors"] / max(one["requests"], 1) for one in gemms),
+            "product_microseconds": [round(one["nanoseconds"] / 1e3) for one in gemms],
         }
         print(json.dumps(row), flush=True)
 

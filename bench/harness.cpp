@@ -90,7 +90,7 @@ void add(const std::string& name, int repetitions, const std::function<double(be
   };
   benchmark::RegisterBenchmark(name.c_str(), run)
       ->UseManualTime()
-      ->Unit(benchmark::kMicrosecond)
+      ->FusedLayer(benchmark::kMicrosecond)
       ->Iterations(1)
       ->Repetitions(repetitions)
       ->DisplayAggregatesOnly();

@@ -1,4 +1,4 @@
-// kernel/MODEL:BATCH/STAGE/PRECISION/KERNEL: each product, convolution, loss and update of a real step, timed
+// kernel/MODEL:BATCH/STAGE/PRECISION/KERNEL: each GEMM, convolution, loss and update of a real step, timed
 // alone as `nnladder profile` does it. The time is that of one call.
 #include <fmt/format.h>
 

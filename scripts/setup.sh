@@ -68,7 +68,7 @@ configure() {
   local options settings log
   # With no card to run on, one architecture is enough, and takes half as long as Meson's default three.
   read -ra options <<<"-Dgpu_arch=$(has nvidia-smi && echo auto || echo 80) ${MESON_OPTIONS:-}"
-  if [[ ${1:-} == with-tests ]] && ! grep -qs shim_test "$build/build.ninja"; then rm -f "$build/.settings"; fi
+  if [[ ${1:-} == with-tests ]] && ! grep -qs emulator_test "$build/build.ninja"; then rm -f "$build/.settings"; fi
   settings="$(meson --version) $(command -v nvcc || true) ${options[*]}"
   if [[ $(cat "$build/.settings" 2>/dev/null) == "$settings" ]]; then return; fi
   if [[ -f $build/build.ninja ]]; then options+=(--reconfigure); fi

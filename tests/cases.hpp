@@ -36,7 +36,7 @@ Recipe gentle_recipe(int batch, int variety, Loss loss = Loss::kCrossEntropy);
 
 // Every layer and loss, at sizes of 1, primes and tile sizes ± 1, with short and oversized batches.
 std::vector<Case> awkward_cases();
-// Several tiles each way with ragged edges, every tile shape for convolutions, and sums cut into slices.
+// Several tiles each way with ragged edges, every tile shape for convolutions, and sums cut into splits.
 std::vector<Case> tiling_cases();
 // Enough blocks for a real card to choose its largest tiles.
 std::vector<Case> large_cases();

@@ -55,8 +55,8 @@ foreach name : ['command_line', 'checkpoint', 'formats', 'install']
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)
 endforeach
 
-# On the GPU if there is one, and on the shim in any case.
-foreach where, program : {'here': nnladder, 'on the shim': shim_program}
+# On the GPU if there is one, and on the emulator in any case.
+foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
   test('profile ' + where, find_program('python3'), args: [files('profile_test.py')], timeout: 300, depends: program,
        env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach

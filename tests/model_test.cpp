@@ -62,7 +62,7 @@ TEST(Layout, UnpacksWhatItPacked) {
     const Problem problem(random_case(seed));
     const Layout layout(
         problem.job.model, 1,
-        {1 << seed % 4, seed % 3 == 0 ? Unfolding::kPatches : Unfolding::kNone, seed % 5 == 0});
+        {1 << seed % 4, seed % 3 == 0 ? InputIm2col::kWhole : InputIm2col::kNone, seed % 5 == 0});
     EXPECT_EQ(layout.unpack(layout.pack<float>(problem.start.parameters)), problem.start.parameters)
         << problem.name;
   }

@@ -5,7 +5,7 @@
 namespace nnladder::test {
 namespace {
 
-constexpr Ceilings kCard{.flops = 1e13, .bytes = 1e12, .launch_seconds = 1e-6, .multiprocessors = 100};
+constexpr Peaks kCard{.flops = 1e13, .bytes = 1e12, .launch_seconds = 1e-6, .sm_count = 100};
 
 Activity kernel(const Work& work, unsigned blocks, double seconds) {
   return {.work = work, .shape = {.grid = {blocks, 1, 1}}, .seconds = seconds};

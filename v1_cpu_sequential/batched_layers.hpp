@@ -20,7 +20,7 @@ class BatchedLayers {
         unclaimed_.resize(std::max<std::size_t>(unclaimed_.size(), layer.out.size()));
       if (layer.kind != LayerKind::kConv) continue;
       const std::size_t size = static_cast<std::size_t>(layer.out.pixels()) * layer.depth + kRun;
-      patches_.resize(std::max(patches_.size(), size));
+      columns_.resize(std::max(columns_.size(), size));
       padded_.resize(std::max(padded_.size(), padded_size(layer) + kRun));
       turned_.resize(layer.biases());
     }
@@ -31,8 +31,8 @@ class BatchedLayers {
     if (layer.kind == LayerKind::kDense) return affine(layer, w, x, y, rows);
     for (int row = 0; row < rows; ++row, x += layer.in.size(), y += layer.out.size()) {
       if (layer.kind == LayerKind::kConv) {
-        unfold(layer, x);
-        affine(layer, w, patches_.data(), y, layer.out.pixels());
+        im2col(layer, x);
+        affine(layer, w, columns_.data(), y, layer.out.pixels());
       } else if (layer.kind == LayerKind::kSoftmax) {
         softmax(x, y, layer.out.size());
       } else {
@@ -46,7 +46,7 @@ class BatchedLayers {
     }
   }
 
-  // Transposes the filters once a step, so that the product need not do it once an image.
+  // Transposes the filters once a step, so that the GEMM need not do it once an image.
   void prepare_backward(const Layout& layout, const T* parameters) {
     for (const PackedLayer& layer : layout.layers()) {
       for (int k = 0; k < layer.depth && layer.kind == LayerKind::kConv; ++k) {
@@ -72,15 +72,15 @@ class BatchedLayers {
       if (layer.kind == LayerKind::kConv) {
         multiply<T>(simd_,
                     {Matrix::rows_of(dy, outputs), Matrix::rows_of(&turned_[layer.weights], layer.depth),
-                     patches_.data(), layer.out.pixels(), layer.depth, outputs, false});
-        fold(layer, dx);
+                     columns_.data(), layer.out.pixels(), layer.depth, outputs, false});
+        col2im(layer, dx);
       } else if (layer.kind == LayerKind::kSoftmax) {
         softmax_backward(y, dy, dx, out);
       } else {
         vectorized(simd_, [&](auto) {
           if (layer.kind == LayerKind::kPool) return unpool(layer, x, y, dy, dx);
           with_activation(layer, [&](auto f) {
-            for (int i = 0; i < out; ++i) dx[i] = dy[i] * slope(f, y[i]);
+            for (int i = 0; i < out; ++i) dx[i] = dy[i] * derivative(f, y[i]);
           });
         });
       }
@@ -90,8 +90,8 @@ class BatchedLayers {
   // Adds these samples' share to a convolution's gradient: its weights, then its biases.
   void add_conv_gradient(const PackedLayer& layer, const T* x, const T* dy, T* gradient, int rows) {
     for (int row = 0; row < rows; ++row, x += layer.in.size(), dy += layer.out.size()) {
-      unfold(layer, x);
-      multiply<T>(simd_, {Matrix::rows_of(patches_.data(), layer.depth).transposed(),
+      im2col(layer, x);
+      multiply<T>(simd_, {Matrix::rows_of(columns_.data(), layer.depth).transposed(),
                           Matrix::rows_of(dy, layer.out.pitch), gradient, layer.depth, layer.out.pitch,
                           layer.out.pixels(), true});
       add_rows(dy, layer.out.pixels(), layer.out.pitch, gradient + layer.weight_count());
@@ -109,7 +109,7 @@ class BatchedLayers {
 
  private:
   using Matrix = Strided<T>;
-  static constexpr int kRun = 8;  // values that unfold copies at once; its buffers have this much slack
+  static constexpr int kRun = 8;  // values that im2col copies at once; its buffers have this much slack
 
   using Run = typename VectorOf<T, kRun * sizeof(T)>::Type;
 
@@ -136,13 +136,13 @@ class BatchedLayers {
                         layer.depth, false, w + layer.weight_count()});
   }
 
-  // Calls visit(run in padded_, run in patches_, length) for each filter row at each output pixel.
+  // Calls visit(run in padded_, run in columns_, length) for each filter row at each output pixel.
   template <class Visit>
   void for_each_run(const PackedLayer& layer, const Visit& visit) {
     const int length = layer.kernel * layer.in.pitch;
     const std::ptrdiff_t line = padded_row(layer);
     vectorized(simd_, [=, this](auto) {
-      T* patch = patches_.data();
+      T* patch = columns_.data();
       for (int y = 0; y < layer.out.height; ++y) {
         T* corner = padded_.data() + y * layer.stride * line;
         for (int x = 0; x < layer.out.width; ++x, corner += layer.stride * layer.in.pitch) {
@@ -156,8 +156,8 @@ class BatchedLayers {
     return padded_.data() + (y + layer.padding) * padded_row(layer) + layer.padding * layer.in.pitch;
   }
 
-  // patches_[output pixel][depth] from one image.
-  void unfold(const PackedLayer& layer, const T* image) {
+  // columns_[output pixel][depth] from one image.
+  void im2col(const PackedLayer& layer, const T* image) {
     const int width = layer.in.width * layer.in.pitch;
     if (layer.padding > 0) std::fill_n(padded_.begin(), padded_size(layer), T{0});
     for (int y = 0; y < layer.in.height; ++y) std::copy_n(image + y * width, width, padded_line(layer, y));
@@ -168,8 +168,8 @@ class BatchedLayers {
     });
   }
 
-  // The transpose of unfold: each pixel sums its appearances in patches_.
-  void fold(const PackedLayer& layer, T* image) {
+  // The transpose of im2col: each pixel sums its appearances in columns_.
+  void col2im(const PackedLayer& layer, T* image) {
     const int width = layer.in.width * layer.in.pitch;
     std::fill_n(padded_.begin(), padded_size(layer), T{0});
     for_each_run(layer, [](T* sums, const T* patch, int length) {
@@ -222,7 +222,7 @@ class BatchedLayers {
   }
 
   Simd simd_;
-  std::vector<T> patches_;
+  std::vector<T> columns_;
   std::vector<T> padded_;  // one image with its border of zeros
   std::vector<T> turned_;  // the filters as [outputs][depth], at the offsets of the parameters
   std::vector<T> unclaimed_;

@@ -1,4 +1,4 @@
-// The matrix product of v1.openmp. A core does two vector multiply-adds a cycle but only about as many
+// The GEMM of v1.openmp. A core does two vector multiply-adds a cycle but only about as many
 // loads, so a tile of c stays in registers while each loaded value is used several times.
 #include "v1_cpu_sequential/gemm.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr int kPanelBytes = 16 * 1024;  // a strip of b, in half of the L1 cache
 constexpr int kBlockRows = 192;         // the rows of a that are reused from the L2 cache
 
-// A tile of c that is kVectors registers wide. Twelve sums hide the latency of two multiply-add units
+// A tile of c that is kVectors registers wide. Twelve accumulators hide the latency of two multiply-add units
 // and leave four of AVX2's sixteen registers for the operands.
 template <class T, int kBytes, int kVectors>
 struct Tile {
@@ -40,13 +40,13 @@ struct Tile {
     }
   }
 
-  // sums[kRows][kColumns] = a * panel. Rows beyond the edge repeat the last one. This is a function of its
-  // own because, inlined among the outer loops, it loses its registers to them.
+  // accumulators[kRows][kColumns] = a * panel. Rows beyond the edge repeat the last one. This is a function
+  // of its own because, inlined among the outer loops, it loses its registers to them.
   static void compute(const Strided<T> a, const T* panel, int depth, int rows, T* out) {
     run_with(VectorBytes<kBytes>{}, [=](auto) {
       std::ptrdiff_t a_rows[kRows];
       for (int i = 0; i < kRows; ++i) a_rows[i] = std::min(i, rows - 1) * a.row_step;
-      Vector sums[kRows][kVectors] = {};
+      Vector accumulators[kRows][kVectors] = {};
       const T* a_column = a.data;
       const auto* b = reinterpret_cast<const Vector*>(panel);
 
@@ -55,32 +55,31 @@ struct Tile {
 #pragma GCC unroll 6
         for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 3
-          for (int v = 0; v < kVectors; ++v) sums[i][v] += a_column[a_rows[i]] * b[v];
+          for (int v = 0; v < kVectors; ++v) accumulators[i][v] += a_column[a_rows[i]] * b[v];
         }
       }
 #pragma GCC unroll 12
       for (int i = 0; i < kRows * kVectors; ++i)
-        reinterpret_cast<Vector*>(out)[i] = sums[i / kVectors][i % kVectors];
+        reinterpret_cast<Vector*>(out)[i] = accumulators[i / kVectors][i % kVectors];
     });
   }
 
-  // c = sums + base. A null base is zero.
-  static void store(const T* sums, const T* base, std::ptrdiff_t base_step, int rows, int columns, T* c,
-                    std::ptrdiff_t c_step) {
-    for (int i = 0; i < rows; ++i, sums += kColumns, c += c_step) {
+  // c = accumulators + base. A null base is zero.
+  static void store(const T* accumulators, const T* base, std::ptrdiff_t base_step, int rows, int columns,
+                    T* c, std::ptrdiff_t c_step) {
+    for (int i = 0; i < rows; ++i, accumulators += kColumns, c += c_step) {
       int j = 0;
       for (; j + kLanes <= columns; j += kLanes) {
-        Vector result = *reinterpret_cast<const Vector*>(sums + j);
+        Vector result = *reinterpret_cast<const Vector*>(accumulators + j);
         if (base != nullptr) result += *reinterpret_cast<const Vector*>(base + i * base_step + j);
         *reinterpret_cast<Vector*>(c + j) = result;
       }
-      for (; j < columns; ++j) c[j] = sums[j] + (base != nullptr ? base[i * base_step + j] : 0);
+      for (; j < columns; ++j) c[j] = accumulators[j] + (base != nullptr ? base[i * base_step + j] : 0);
     }
   }
 
   // One strip of columns, for a block of rows and of the summed index.
-  static void strip(const Product<T> p, int first_row, int end_row, int first_column, int first_k,
-                    int depth) {
+  static void strip(const Gemm<T> p, int first_row, int end_row, int first_column, int first_k, int depth) {
     alignas(64) T panel[2 * kPanelBytes / sizeof(T)];
     const int columns = std::min(kColumns, p.n - first_column);
     const T* biases = p.biases != nullptr ? p.biases + first_column : nullptr;
@@ -89,21 +88,21 @@ struct Tile {
       const Strided<T> a{p.a.data + row * p.a.row_step + first_k * p.a.column_step, p.a.row_step,
                          p.a.column_step};
       const int rows = std::min(kRows, end_row - row);
-      alignas(64) T sums[kRows * kColumns];
-      compute(a, panel, depth, rows, sums);
+      alignas(64) T accumulators[kRows * kColumns];
+      compute(a, panel, depth, rows, accumulators);
       T* c = p.c + static_cast<std::ptrdiff_t>(row) * p.n + first_column;
       const bool adds = p.accumulate || first_k > 0;
       if (rows == kRows && columns == kColumns) {  // with constant sizes, the loops unroll
-        store(sums, adds ? c : biases, adds ? p.n : 0, kRows, kColumns, c, p.n);
+        store(accumulators, adds ? c : biases, adds ? p.n : 0, kRows, kColumns, c, p.n);
       } else {
-        store(sums, adds ? c : biases, adds ? p.n : 0, rows, columns, c, p.n);
+        store(accumulators, adds ? c : biases, adds ? p.n : 0, rows, columns, c, p.n);
       }
     }
   }
 };
 
 template <class T, int kBytes>
-void multiply_with(const Product<T>& p) {
+void multiply_with(const Gemm<T>& p) {
   constexpr int kLanes = kBytes / sizeof(T);
   const int most_depth = ceil_div(p.k, ceil_div(p.k, kPanelBytes / (2 * kBytes)));
   for (int first_k = 0; first_k < p.k; first_k += most_depth) {
@@ -125,12 +124,12 @@ void multiply_with(const Product<T>& p) {
 }  // namespace
 
 template <class T>
-void multiply(Simd simd, const Product<T>& product) {
-  vectorized(simd, [&](auto bytes) { multiply_with<T, decltype(bytes)::value>(product); });
+void multiply(Simd simd, const Gemm<T>& gemm) {
+  vectorized(simd, [&](auto bytes) { multiply_with<T, decltype(bytes)::value>(gemm); });
 }
 
-template void multiply(Simd, const Product<float>&);
-template void multiply(Simd, const Product<double>&);
+template void multiply(Simd, const Gemm<float>&);
+template void multiply(Simd, const Gemm<double>&);
 
 Simd best_simd() {
 #if defined(__x86_64__)

@@ -19,7 +19,7 @@ struct Strided {
 
 // c[m][n] = a[m][k] * b[k][n], or += if `accumulate`. The rows of c are contiguous.
 template <class T>
-struct Product {
+struct Gemm {
   Strided<T> a;
   Strided<T> b;
   T* c;
@@ -32,6 +32,6 @@ struct Product {
 
 // On the calling thread.
 template <class T>
-void multiply(Simd simd, const Product<T>& product);
+void multiply(Simd simd, const Gemm<T>& gemm);
 
 }  // namespace nnladder::v1

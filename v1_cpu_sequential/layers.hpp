@@ -68,18 +68,18 @@ void conv_backward(const Layer& layer, const T* w, const T* x, const T* dy, T* d
 
 // The index of the input that a pool's output takes.
 template <class T>
-int pool_winner(const Layer& layer, const T* x, int output) {
+int pool_argmax(const Layer& layer, const T* x, int output) {
   const int c = output / (layer.out.height * layer.out.width);
   const int top = output / layer.out.width % layer.out.height * layer.kernel;
   const int left = output % layer.out.width * layer.kernel;
-  int winner = (c * layer.in.height + top) * layer.in.width + left;
+  int argmax = (c * layer.in.height + top) * layer.in.width + left;
   for (int row = top; row < top + layer.kernel; ++row) {
     for (int column = left; column < left + layer.kernel; ++column) {
       const int input = (c * layer.in.height + row) * layer.in.width + column;
-      if (beats(x[input], x[winner])) winner = input;
+      if (beats(x[input], x[argmax])) argmax = input;
     }
   }
-  return winner;
+  return argmax;
 }
 
 template <class T>
@@ -90,7 +90,7 @@ void forward(const Layer& layer, const T* parameters, const T* x, T* y) {
     case LayerKind::kConv:
       return conv_forward(layer, parameters + layer.weights, parameters + layer.biases, x, y);
     case LayerKind::kPool:
-      for (int o = 0; o < layer.out.size(); ++o) y[o] = x[pool_winner(layer, x, o)];
+      for (int o = 0; o < layer.out.size(); ++o) y[o] = x[pool_argmax(layer, x, o)];
       return;
     case LayerKind::kActivation:
       for (int o = 0; o < layer.out.size(); ++o) y[o] = activate(layer.activation, x[o]);
@@ -111,10 +111,10 @@ void backward(const Layer& layer, const T* parameters, const T* x, const T* y, c
     case LayerKind::kConv:
       return conv_backward(layer, w, x, dy, gradients + layer.weights, gradients + layer.biases, dx);
     case LayerKind::kPool:
-      for (int o = 0; o < layer.out.size(); ++o) dx[pool_winner(layer, x, o)] = dy[o];
+      for (int o = 0; o < layer.out.size(); ++o) dx[pool_argmax(layer, x, o)] = dy[o];
       return;
     case LayerKind::kActivation:
-      for (int o = 0; o < layer.out.size(); ++o) dx[o] = dy[o] * slope(layer.activation, y[o]);
+      for (int o = 0; o < layer.out.size(); ++o) dx[o] = dy[o] * derivative(layer.activation, y[o]);
       return;
     case LayerKind::kSoftmax:
       return softmax_backward(y, dy, dx, layer.out.size());

@@ -1,6 +1,6 @@
 // v1.openmp
 // Bottleneck: v1.sequential uses one lane of one core, and reads every weight again for each sample.
-// Remedy:     a batch makes each layer a matrix product (product.cpp), and threads share the work.
+// Remedy:     a batch makes each layer a GEMM (GEMM.cpp), and threads share the work.
 // Benchmark:  epoch/mlp:128/v1.openmp
 //
 // A step has two phases and two barriers. First each thread takes its own rows of the batch forward and
@@ -38,12 +38,12 @@ class OpenMpEngine final : public Engine {
         rule_(job.recipe) {
     const std::size_t rows = job.batch_rows();
     values_.emplace_back(rows * layout_.input().size());
-    slopes_.emplace_back();
+    value_gradients_.emplace_back();
     std::size_t conv_end = 0;
     std::size_t widest = 0;
     for (const PackedLayer& layer : layout_.layers()) {
       values_.emplace_back(rows * layer.out.size());
-      slopes_.emplace_back(rows * layer.out.size());
+      value_gradients_.emplace_back(rows * layer.out.size());
       if (layer.kind == LayerKind::kConv) conv_end = layer.weights + layer.parameter_count();
       if (layer.kind == LayerKind::kDense) widest = std::max<std::size_t>(widest, layer.out.pitch);
     }
@@ -120,7 +120,7 @@ class OpenMpEngine final : public Engine {
     return static_cast<std::ptrdiff_t>(row) * (l == 0 ? layout_.input() : layout_.layers()[l - 1].out).size();
   }
   T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
-  T* slope(std::size_t l, int row) { return slopes_[l].data() + offset(l, row); }
+  T* value_gradient(std::size_t l, int row) { return value_gradients_[l].data() + offset(l, row); }
 
   void forward_pass(Worker& worker, const Samples samples, const Batch& batch, Range rows) {
     const std::int32_t* sources = layout_.input_sources().data();
@@ -162,7 +162,7 @@ class OpenMpEngine final : public Engine {
       for (int i = 0; i < samples.outputs; ++i) worker.target[i] = samples.target(sample, i);
       worker.score += score_sample(loss, value(end, row), worker.target.data(), samples.outputs);
       loss_gradient(loss, value(end, row), worker.target.data(), samples.outputs, batch.rows,
-                    slope(end, row));
+                    value_gradient(end, row));
     }
 
     backward_pass(worker, rows);
@@ -170,20 +170,20 @@ class OpenMpEngine final : public Engine {
 
   void backward_pass(Worker& worker, Range rows) {
     // Gradients among the convolutions are not needed again, so each image reuses the first one's memory.
-    const auto slope_of = [&](std::size_t l, int row) {
-      return slope(l, l < first_dense_ ? rows.first : row);
+    const auto gradient_of = [&](std::size_t l, int row) {
+      return value_gradient(l, l < first_dense_ ? rows.first : row);
     };
     const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
       for (std::size_t l = end; l-- > std::max(first, first_trained_);) {
         const PackedLayer& layer = layout_.layers()[l];
-        const T* dy = slope_of(l + 1, row);
+        const T* dy = gradient_of(l + 1, row);
         if (layer.kind == LayerKind::kConv) {
           worker.layers.add_conv_gradient(layer, value(l, row), dy, &worker.conv_gradients[layer.weights],
                                           count);
         }
         if (l > first_trained_) {
           worker.layers.backward(layer, parameters_.data(), value(l, row), value(l + 1, row), dy,
-                                 slope_of(l, row), count);
+                                 gradient_of(l, row), count);
         }
       }
     };
@@ -211,7 +211,7 @@ class OpenMpEngine final : public Engine {
   void update_dense(int w, std::size_t l, int rows, const StepRates<T>& rates) {
     const PackedLayer& layer = layout_.layers()[l];
     const int outputs = layer.out.pitch;
-    const T* dy = slope(l + 1, 0);
+    const T* dy = value_gradient(l + 1, 0);
     T* gradient = workers_[w].dense_gradient.data();
     const Range share = share_of(layer.depth, w, workers());
     for (int k = share.first; k < share.end; k += kGradientRows) {
@@ -257,7 +257,7 @@ class OpenMpEngine final : public Engine {
   std::vector<T> first_;
   std::vector<T> second_;
   std::vector<std::vector<T>> values_;  // values_[l] enters layer l
-  std::vector<std::vector<T>> slopes_;
+  std::vector<std::vector<T>> value_gradients_;
   std::vector<Worker> workers_;
 };
 

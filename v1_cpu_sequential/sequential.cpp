@@ -14,7 +14,7 @@ class SequentialEngine final : public Engine {
       : Engine(job), rule_(job.recipe), gradients_(job.model.parameter_count), target_(job.model.outputs()) {
     values_.emplace_back(job.model.input().size());
     for (const Layer& layer : job.model.layers) values_.emplace_back(layer.out.size());
-    slopes_ = values_;
+    value_gradients_ = values_;
   }
 
   std::string device() const override { return "CPU, 1 thread"; }
@@ -70,13 +70,15 @@ class SequentialEngine final : public Engine {
     const Loss loss = job().recipe.loss;
     forward_pass(samples, sample);
     for (int i = 0; i < samples.outputs; ++i) target_[i] = samples.target(sample, i);
-    loss_gradient(loss, values_.back().data(), target_.data(), samples.outputs, rows, slopes_.back().data());
+    loss_gradient(loss, values_.back().data(), target_.data(), samples.outputs, rows,
+                  value_gradients_.back().data());
 
     const std::size_t last = model.first_trained_layer();
     for (std::size_t l = model.layers.size(); l-- > last;) {
-      std::ranges::fill(slopes_[l], 0);
+      std::ranges::fill(value_gradients_[l], 0);
       backward(model.layers[l], parameters_.data(), values_[l].data(), values_[l + 1].data(),
-               slopes_[l + 1].data(), gradients_.data(), l > last ? slopes_[l].data() : nullptr);
+               value_gradients_[l + 1].data(), gradients_.data(),
+               l > last ? value_gradients_[l].data() : nullptr);
     }
     return score_sample(loss, values_.back().data(), target_.data(), samples.outputs);
   }
@@ -87,8 +89,8 @@ class SequentialEngine final : public Engine {
   std::vector<T> second_;
   std::vector<T> gradients_;
   std::vector<float> target_;
-  std::vector<std::vector<T>> values_;  // values_[l] enters layer l
-  std::vector<std::vector<T>> slopes_;  // the loss's derivative by values_[l]
+  std::vector<std::vector<T>> values_;           // values_[l] enters layer l
+  std::vector<std::vector<T>> value_gradients_;  // the loss's derivative by values_[l]
 };
 
 }  // namespace

@@ -37,10 +37,10 @@ class NaiveEngine final : public cuda::GpuEngine {
         target_(memory_.zeros<float>(host_target_.size())),
         scores_(job, job.steps_per_epoch(), memory_),
         values_{memory_.zeros<T>(host_input_.size())},
-        slopes_{nullptr} {
+        value_gradients_{nullptr} {
     for (const Layer& layer : job.model.layers) {
       values_.push_back(memory_.zeros<T>(layer.out.size()));
-      slopes_.push_back(memory_.zeros<T>(layer.out.size()));
+      value_gradients_.push_back(memory_.zeros<T>(layer.out.size()));
     }
     memory_.confirm();
   }
@@ -111,23 +111,23 @@ class NaiveEngine final : public cuda::GpuEngine {
     for (int i = 0; i < samples.outputs; ++i) host_target_[i] = samples.target(sample, i);
     cuda::copy_async(target_, host_target_.data(), host_target_.size() * sizeof(float), stream_);
     run(moving("loss", 3 * samples.outputs), loss_backward<T>, samples.outputs, job().recipe.loss,
-        values_.back(), target_, samples.outputs, rows, slopes_.back(), score);
+        values_.back(), target_, samples.outputs, rows, value_gradients_.back(), score);
 
     const std::size_t last = job().model.first_trained_layer();
     for (std::size_t l = job().model.layers.size(); l-- > last;) {
       const Layer& layer = job().model.layers[l];
       if (!layer.has_parameters()) {
         run(on(layer, "plain_backward"), plain_backward<T>, layer.in.size(), layer, values_[l],
-            values_[l + 1], slopes_[l + 1], slopes_[l]);
+            values_[l + 1], value_gradients_[l + 1], value_gradients_[l]);
         continue;
       }
       const bool dense = layer.kind == LayerKind::kDense;
       run(on(layer, dense ? "dense_gradient" : "conv_gradient"), dense ? dense_gradient<T> : conv_gradient<T>,
-          layer.biases - layer.weights, layer, values_[l], slopes_[l + 1], gradients_);
+          layer.biases - layer.weights, layer, values_[l], value_gradients_[l + 1], gradients_);
       if (l > last) {
         run(on(layer, dense ? "dense_backward" : "conv_backward"),
             dense ? dense_backward<T> : conv_backward<T>, layer.in.size(), layer, state_.parameters,
-            slopes_[l + 1], slopes_[l]);
+            value_gradients_[l + 1], value_gradients_[l]);
       }
     }
   }
@@ -140,8 +140,8 @@ class NaiveEngine final : public cuda::GpuEngine {
   std::vector<float> host_target_;
   float* target_;
   cuda::ScoreBoard scores_;
-  std::vector<T*> values_;  // values_[l] enters layer l
-  std::vector<T*> slopes_;  // the loss's derivative by values_[l]
+  std::vector<T*> values_;           // values_[l] enters layer l
+  std::vector<T*> value_gradients_;  // the loss's derivative by values_[l]
 };
 
 std::unique_ptr<Engine> make_naive(const Job& job) {

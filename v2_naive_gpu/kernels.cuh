@@ -111,10 +111,10 @@ __global__ void conv_gradient(Layer layer, const T* x, const T* dy, T* gradients
   T bias_sum = 0;
   for (int row = 0; row < layer.out.height; ++row) {
     for (int column = 0; column < layer.out.width; ++column) {
-      const T slope = dy[(o * layer.out.height + row) * layer.out.width + column];
-      weight_sum += slope * value_at(x, layer.in, tap.channel, row * layer.stride - layer.padding + tap.y,
-                                     column * layer.stride - layer.padding + tap.x);
-      bias_sum += slope;
+      const T gradient = dy[(o * layer.out.height + row) * layer.out.width + column];
+      weight_sum += gradient * value_at(x, layer.in, tap.channel, row * layer.stride - layer.padding + tap.y,
+                                        column * layer.stride - layer.padding + tap.x);
+      bias_sum += gradient;
     }
   }
   gradients[layer.weights + thread_index()] += weight_sum;
@@ -123,15 +123,15 @@ __global__ void conv_gradient(Layer layer, const T* x, const T* dy, T* gradients
 
 // The index of the input that a pool's output takes.
 template <class T>
-__device__ int pool_winner(const Layer& layer, const T* x, const Place& out) {
+__device__ int pool_argmax(const Layer& layer, const T* x, const Place& out) {
   const int corner =
       (out.channel * layer.in.height + out.y * layer.kernel) * layer.in.width + out.x * layer.kernel;
-  int winner = corner;
+  int argmax = corner;
   for (int tap = 1; tap < layer.kernel * layer.kernel; ++tap) {
     const int input = corner + tap / layer.kernel * layer.in.width + tap % layer.kernel;
-    if (beats(x[input], x[winner])) winner = input;
+    if (beats(x[input], x[argmax])) argmax = input;
   }
-  return winner;
+  return argmax;
 }
 
 // A pool, an activation or softmax. A thread owns one output.
@@ -139,7 +139,7 @@ template <class T>
 __global__ void plain_forward(Layer layer, const T* x, T* y) {
   const int o = thread_index();
   if (o >= layer.out.size()) return;
-  if (layer.kind == LayerKind::kPool) y[o] = x[pool_winner(layer, x, place_of(o, layer.out))];
+  if (layer.kind == LayerKind::kPool) y[o] = x[pool_argmax(layer, x, place_of(o, layer.out))];
   if (layer.kind == LayerKind::kActivation) y[o] = activate(layer.activation, x[o]);
   if (layer.kind == LayerKind::kSoftmax) y[o] = std::exp(x[o] - log_sum_exp(x, layer.in.size()));
 }
@@ -152,10 +152,10 @@ __global__ void plain_backward(Layer layer, const T* x, const T* y, const T* dy,
   if (layer.kind == LayerKind::kPool) {
     const Place in = place_of(i, layer.in);
     const Place out{in.channel, in.y / layer.kernel, in.x / layer.kernel};
-    const bool won = out.y < layer.out.height && out.x < layer.out.width && pool_winner(layer, x, out) == i;
+    const bool won = out.y < layer.out.height && out.x < layer.out.width && pool_argmax(layer, x, out) == i;
     dx[i] = won ? value_at(dy, layer.out, out.channel, out.y, out.x) : 0;
   } else if (layer.kind == LayerKind::kActivation) {
-    dx[i] = dy[i] * slope(layer.activation, y[i]);
+    dx[i] = dy[i] * derivative(layer.activation, y[i]);
   } else {
     T mean = 0;
     for (int j = 0; j < layer.in.size(); ++j) mean += y[j] * dy[j];
@@ -165,11 +165,11 @@ __global__ void plain_backward(Layer layer, const T* x, const T* y, const T* dy,
 
 // A thread owns one logit; the first also owns the score.
 template <class T>
-__global__ void loss_backward(Loss loss, const T* logits, const float* target, int outputs, int rows,
-                              T* slopes, Score* score) {
+__global__ void loss_backward(Loss loss, const T* logits, const float* target, int outputs, int rows, T* dy,
+                              Score* score) {
   const int i = thread_index();
   if (i >= outputs) return;
-  slopes[i] = loss_slope(loss, logits[i], log_sum_exp(logits, outputs), target[i], outputs, rows);
+  dy[i] = logit_gradient(loss, logits[i], log_sum_exp(logits, outputs), target[i], outputs, rows);
   if (i == 0) *score = score_sample(loss, logits, target, outputs);
 }
 

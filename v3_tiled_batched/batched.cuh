@@ -10,7 +10,7 @@ namespace nnladder::v3 {
 
 // A thread owns one element of c. Lanes run along a row of c, so that their stores are coalesced.
 template <class T, class A, class B>
-__global__ void batched_product(A a, B b, Result<T> result) {
+__global__ void batched_gemm(A a, B b, Result<T> result) {
   const int row = blockIdx.x * blockDim.y + threadIdx.y;
   const int column = blockIdx.y * blockDim.x + threadIdx.x;
   if (row >= result.m || column >= result.n) return;
@@ -26,11 +26,11 @@ struct Batched {
   static constexpr int kWidth = 1;  // values that a thread moves at once
 
   template <class T, class A, class B>
-  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result,
-                       int /*multiprocessors*/, cudaStream_t stream) {
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int /*SMs*/,
+                       cudaStream_t stream) {
     constexpr int kRows = cuda::kBlock / cuda::kWarp;
-    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.n, cuda::kWarp), result.slices);
-    cuda::launch(work, batched_product<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
+    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.n, cuda::kWarp), result.splits);
+    cuda::launch(work, batched_gemm<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
   }
 };
 

@@ -18,7 +18,7 @@ class BatchedEngine final : public cuda::GpuEngine {
  public:
   explicit BatchedEngine(const Job& job)
       : GpuEngine(job),
-        layout_(job.model, job.batch_rows(), {.alignment = kWidth, .unfolding = Unfolding::kPatches}),
+        layout_(job.model, job.batch_rows(), {.alignment = kWidth, .im2col = InputIm2col::kWhole}),
         first_trained_(job.model.first_trained_layer()),
         rule_(job.recipe),
         state_(layout_.parameter_count(), rule_.moments, memory_),
@@ -32,9 +32,9 @@ class BatchedEngine final : public cuda::GpuEngine {
     std::size_t most_gradients = 0;
     for (const PackedLayer& layer : layout_.layers()) {
       outputs_.push_back(memory_.zeros<T>(rows * layer.out.size()));
-      slopes_.push_back(memory_.zeros<T>(rows * layer.out.size()));
+      output_gradients_.push_back(memory_.zeros<T>(rows * layer.out.size()));
       most_gradients =
-          std::max(most_gradients, slices_for(layer, job.batch_rows()) * layer.parameter_count());
+          std::max(most_gradients, splits_for(layer, job.batch_rows()) * layer.parameter_count());
     }
     gradients_ = memory_.zeros<T>(most_gradients);
     memory_.confirm();
@@ -74,8 +74,8 @@ class BatchedEngine final : public cuda::GpuEngine {
  private:
   // For the profiler.
   static Work moving(const char* name, double values) { return {name, values * sizeof(T)}; }
-  static Work product(const char* name, const PackedLayer& layer, int rows) {
-    return product_work(name, layer, rows, sizeof(T));
+  static Work gemm(const char* name, const PackedLayer& layer, int rows) {
+    return gemm_work(name, layer, rows, sizeof(T));
   }
 
   template <class Kernel, class... Arguments>
@@ -84,7 +84,7 @@ class BatchedEngine final : public cuda::GpuEngine {
   }
   template <class A, class B>
   void multiply(const Work& work, const A& a, const B& b, const Result<T>& result) const {
-    Kernels::multiply(work, a, b, result, device_.multiprocessors, stream_);
+    Kernels::multiply(work, a, b, result, device_.sm_count, stream_);
   }
 
   const T* input_of(std::size_t l) const { return l == 0 ? batch_.inputs() : outputs_[l - 1]; }
@@ -93,7 +93,7 @@ class BatchedEngine final : public cuda::GpuEngine {
   }
 
   // As many as give the card about a million sums to work on, but none shorter than 256 terms.
-  static int slices_for(const PackedLayer& layer, int rows) {
+  static int splits_for(const PackedLayer& layer, int rows) {
     if (layer.depth == 0) return 1;
     const auto wanted = static_cast<int>(ceil_div<std::size_t>(1U << 20U, layer.weight_count()));
     return std::max(1, std::min({wanted, rows * layer.out.pixels() / 256, 256}));
@@ -110,12 +110,11 @@ class BatchedEngine final : public cuda::GpuEngine {
       const Result<T> result{y, rows * layer.out.pixels(), layer.out.pitch, layer.depth};
       switch (layer.kind) {
         case LayerKind::kDense:
-          multiply(product("dense_forward", layer, rows), Matrix<T>{x, rows, layer.depth}, weights_of(layer),
+          multiply(gemm("dense_forward", layer, rows), Matrix<T>{x, rows, layer.depth}, weights_of(layer),
                    result);
           break;
         case LayerKind::kConv:
-          multiply(product("conv_forward", layer, rows), Patches<T>{x, layer, rows}, weights_of(layer),
-                   result);
+          multiply(gemm("conv_forward", layer, rows), Im2col<T>{x, layer, rows}, weights_of(layer), result);
           break;
         case LayerKind::kPool:
           run(moving("pool_forward", 1.0 * rows * layer.in.size() + count), pool_forward<kWidth, T>,
@@ -143,23 +142,24 @@ class BatchedEngine final : public cuda::GpuEngine {
         rows * (kByWarp ? cuda::kWarp : 1), job().recipe.loss, out, rows, outputs_.back(), batch_.targets(),
         normalizers_, scores);
     run(moving("loss_backward", 3.0 * rows * out.channels), loss_backward<T>, rows * out.channels,
-        job().recipe.loss, out, rows, outputs_.back(), batch_.targets(), normalizers_, slopes_.back());
+        job().recipe.loss, out, rows, outputs_.back(), batch_.targets(), normalizers_,
+        output_gradients_.back());
   }
 
-  // slopes_[l - 1] from slopes_[l].
+  // output_gradients_[l - 1] from output_gradients_[l].
   void backward(std::size_t l, int rows) const {
     const PackedLayer& layer = layout_.layers()[l];
-    const T* dy = slopes_[l];
-    T* dx = slopes_[l - 1];
+    const T* dy = output_gradients_[l];
+    T* dx = output_gradients_[l - 1];
     const int count = rows * layer.out.size();
     switch (layer.kind) {
       case LayerKind::kDense:
-        return input_gradient(product("dense_backward", layer, rows), layer,
+        return input_gradient(gemm("dense_backward", layer, rows), layer,
                               Matrix<T>{dy, rows, layer.out.pitch}, Transposed<Matrix<T>>{weights_of(layer)},
                               {dx, rows, layer.depth, layer.out.pitch});
       case LayerKind::kConv:
         return input_gradient(
-            product("conv_backward", layer, rows), layer, ReversePatches<T>{dy, layer, rows},
+            gemm("conv_backward", layer, rows), layer, ReverseIm2col<T>{dy, layer, rows},
             FilterByInput<T>{weights_of(layer).data, layer},
             {dx, rows * layer.in.pixels(), layer.in.pitch, layer.kernel * layer.kernel * layer.out.pitch});
       case LayerKind::kPool:
@@ -188,23 +188,23 @@ class BatchedEngine final : public cuda::GpuEngine {
   void learn(std::size_t l, int rows, const StepRates<T>& rates) const {
     const PackedLayer& layer = layout_.layers()[l];
     const int pixels = rows * layer.out.pixels();
-    const int slices = slices_for(layer, rows);
+    const int splits = splits_for(layer, rows);
     const std::size_t count = layer.parameter_count();
-    const Transposed<Matrix<T>> dy{{slopes_[l], pixels, layer.out.pitch}};
-    const Result<T> result{gradients_, layer.out.pitch, layer.depth, pixels, slices, count};
+    const Transposed<Matrix<T>> dy{{output_gradients_[l], pixels, layer.out.pitch}};
+    const Result<T> result{gradients_, layer.out.pitch, layer.depth, pixels, splits, count};
     if (layer.kind == LayerKind::kDense) {
-      multiply(product("dense_gradient", layer, rows), dy,
+      multiply(gemm("dense_gradient", layer, rows), dy,
                Transposed<Matrix<T>>{{input_of(l), rows, layer.depth}}, result);
     } else {
-      multiply(product("conv_gradient", layer, rows), dy, Transposed<Patches<T>>{{input_of(l), layer, rows}},
+      multiply(gemm("conv_gradient", layer, rows), dy, Transposed<Im2col<T>>{{input_of(l), layer, rows}},
                result);
     }
     cuda::launch(moving("bias_gradient", 1.0 * pixels * layer.out.pitch), bias_gradient<T>,
-                 {dim3(ceil_div(layer.out.pitch, cuda::kWarp), slices),
+                 {dim3(ceil_div(layer.out.pitch, cuda::kWarp), splits),
                   dim3(cuda::kWarp, cuda::kBlock / cuda::kWarp), stream_},
-                 slopes_[l], pixels, layer.out.pitch, gradients_ + layer.weight_count(), count);
-    run(moving("update", count * (slices + 2 + 2 * rule_.moments)), update<kWidth, T>, count / kWidth, rule_,
-        rates, gradients_, slices, static_cast<int>(count), layer.weights, state_);
+                 output_gradients_[l], pixels, layer.out.pitch, gradients_ + layer.weight_count(), count);
+    run(moving("update", count * (splits + 2 + 2 * rule_.moments)), update<kWidth, T>, count / kWidth, rule_,
+        rates, gradients_, splits, static_cast<int>(count), layer.weights, state_);
     refresh_transposed(l);
   }
 
@@ -225,9 +225,9 @@ class BatchedEngine final : public cuda::GpuEngine {
   cuda::ScoreBoard scores_;
   T* normalizers_;
   std::vector<T> host_logits_;
-  std::vector<T*> outputs_;  // of each layer
-  std::vector<T*> slopes_;   // the loss's derivative by outputs_[l]
-  T* gradients_ = nullptr;   // of one layer at a time
+  std::vector<T*> outputs_;           // of each layer
+  std::vector<T*> output_gradients_;  // the loss's derivative by outputs_[l]
+  T* gradients_ = nullptr;            // of one layer at a time
 };
 
 }  // namespace nnladder::v3

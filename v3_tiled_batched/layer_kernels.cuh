@@ -1,4 +1,4 @@
-// Everything in a v3 step that is not a product: one kernel an operation, each a pass over global memory.
+// Everything in a v3 step that is not a GEMM: one kernel an operation, each a pass over global memory.
 // Unless it says otherwise, a thread owns kWidth neighbouring channels of one pixel.
 #pragma once
 
@@ -41,9 +41,9 @@ __global__ void activation_backward(Activation activation, int count, const T* y
   const int i = thread_index() * kWidth;
   if (i >= count) return;
   const Pack<T, kWidth> outputs = load<kWidth>(y + i);
-  Pack<T, kWidth> slopes = load<kWidth>(dy + i);
-  for (int j = 0; j < kWidth; ++j) slopes[j] *= slope(activation, outputs[j]);
-  store(dx + i, slopes);
+  Pack<T, kWidth> gradients = load<kWidth>(dy + i);
+  for (int j = 0; j < kWidth; ++j) gradients[j] *= derivative(activation, outputs[j]);
+  store(dx + i, gradients);
 }
 
 // Calls visit(index in x) for each pixel of the window of output `i`, in reading order.
@@ -124,17 +124,18 @@ __global__ void loss_forward(Loss loss, Extent out, int rows, const T* all_logit
 // A thread owns one logit.
 template <class T>
 __global__ void loss_backward(Loss loss, Extent out, int rows, const T* logits, const float* targets,
-                              const T* normalizers, T* slopes) {
+                              const T* normalizers, T* gradients) {
   const int row = thread_index() / out.channels;
   if (row >= rows) return;
   const int i = row * out.pitch + thread_index() % out.channels;
-  slopes[i] = loss_slope(loss, logits[i], normalizers[row], targets[thread_index()], out.channels, rows);
+  gradients[i] =
+      logit_gradient(loss, logits[i], normalizers[row], targets[thread_index()], out.channels, rows);
 }
 
-// Column sums of dy[rows][pitch]. A block owns 32 columns of one slice of the rows; its warps share out
+// Column sums of dy[rows][pitch]. A block owns 32 columns of one split of the rows; its warps share out
 // those rows.
 template <class T>
-__global__ void bias_gradient(const T* dy, int rows, int pitch, T* sums, std::size_t slice_size) {
+__global__ void bias_gradient(const T* dy, int rows, int pitch, T* sums, std::size_t split_size) {
   constexpr int kWarps = cuda::kBlock / cuda::kWarp;
   __shared__ T shares[kWarps][cuda::kWarp];
   const int column = blockIdx.x * cuda::kWarp + threadIdx.x;
@@ -148,19 +149,19 @@ __global__ void bias_gradient(const T* dy, int rows, int pitch, T* sums, std::si
   __syncthreads();  // every share is written
   if (threadIdx.y > 0 || column >= pitch) return;
   for (int warp = 1; warp < kWarps; ++warp) sum += shares[warp][threadIdx.x];
-  sums[blockIdx.y * slice_size + column] = sum;
+  sums[blockIdx.y * split_size + column] = sum;
 }
 
-// Adds up gradients[slices][count] and updates one layer's parameters, which start at `first`.
+// Adds up gradients[splits][count] and updates one layer's parameters, which start at `first`.
 template <int kWidth, class T>
-__global__ void update(UpdateRule<T> rule, StepRates<T> rates, const T* gradients, int slices, int count,
+__global__ void update(UpdateRule<T> rule, StepRates<T> rates, const T* gradients, int splits, int count,
                        std::size_t first, cuda::DeviceState<T> state) {
   const int i = thread_index() * kWidth;
   if (i >= count) return;
   Pack<T, kWidth> gradient{};
 #pragma unroll 8
-  for (std::size_t slice = 0; slice < static_cast<std::size_t>(slices); ++slice) {
-    gradient += load<kWidth>(gradients + slice * count + i);
+  for (std::size_t split = 0; split < static_cast<std::size_t>(splits); ++split) {
+    gradient += load<kWidth>(gradients + split * count + i);
   }
   Pack<T, kWidth> w = load<kWidth>(state.parameters + first + i);
   Pack<T, kWidth> m = rule.moments >= 1 ? load<kWidth>(state.first + first + i) : w;

@@ -1,12 +1,12 @@
-// With a batch, all of a layer's work is three matrix products, c[m][n] = sum over k of a(m, k) * b(n, k):
+// With a batch, all of a layer's work is three GEMMs, c[m][n] = sum over k of a(m, k) * b(n, k):
 //
 //   forward          y  = x * w^T    m: pixel    n: output   k: input
 //   input gradient   dx = dy * w     m: pixel    n: input    k: output
 //   weight gradient  dw = dy^T * x   m: output   n: input    k: pixel
 //
 // A dense layer has one pixel a sample. In a convolution, an "input" is a tap of the filter and a channel,
-// and x is the patches under the filter. The operands here say where element (i, k) lies, or null if it is
-// zero, so each stage writes one product kernel and has every layer.
+// and x is the im2col matrix, which no memory holds: an implicit GEMM. The operands here say where element
+// (i, k) lies, or null if it is zero, so each stage writes one GEMM kernel and has every layer.
 #pragma once
 
 #include <cstdint>
@@ -65,7 +65,7 @@ __device__ const T* find_in(const T* images, const Extent& image, int sample, in
 
 // Row: an output pixel. Column: (ky, kx, input channel).
 template <class T>
-struct Patches {
+struct Im2col {
   static constexpr bool kAlongK = true;
 
   const T* x;
@@ -82,7 +82,7 @@ struct Patches {
 
 // Row: an input pixel. Column: (ky, kx, output channel). Value: dy of the output reached through that tap.
 template <class T>
-struct ReversePatches {
+struct ReverseIm2col {
   static constexpr bool kAlongK = true;
 
   const T* dy;
@@ -121,22 +121,22 @@ __device__ T value_or_zero(const T* address) {
 }
 
 // A convolution's weight gradient is a few hundred sums of a hundred thousand terms each. To have threads
-// enough, such a sum is cut into slices (blockIdx.z), which the update kernel adds up.
-constexpr int kSliceMultiple = 32;  // no kernel's step over k straddles two slices
+// enough, k is shared out among blocks (split-K, by blockIdx.z), and the update kernel adds up their parts.
+constexpr int kSplitMultiple = 32;  // no kernel's K-tile straddles two splits
 
 template <class T>
 struct Result {
-  T* c;  // [slices][m][n], `slice_size` apart
+  T* c;  // [splits][m][n], `split_size` apart
   int m;
   int n;
   int k;
-  int slices = 1;
-  std::size_t slice_size = 0;
+  int splits = 1;
+  std::size_t split_size = 0;
 
-  __device__ int slice_depth() const { return round_up(ceil_div(k, slices), kSliceMultiple); }
-  __device__ int first_k() const { return min(static_cast<int>(blockIdx.z) * slice_depth(), k); }
-  __device__ int end_k() const { return min(first_k() + slice_depth(), k); }
-  __device__ T* at(int row, int column) const { return c + blockIdx.z * slice_size + (row * n + column); }
+  __device__ int split_depth() const { return round_up(ceil_div(k, splits), kSplitMultiple); }
+  __device__ int first_k() const { return min(static_cast<int>(blockIdx.z) * split_depth(), k); }
+  __device__ int end_k() const { return min(first_k() + split_depth(), k); }
+  __device__ T* at(int row, int column) const { return c + blockIdx.z * split_size + (row * n + column); }
 };
 
 }  // namespace nnladder::v3

@@ -5,7 +5,7 @@
 //
 // v3.padded
 // Bottleneck: a warp reads down a column of the b tile. Rows of 32 words put that column in one bank, so
-//             the lanes take turns.
+//             the load takes several wavefronts (passes through shared memory) instead of one.
 // Remedy:     kPad = 1 moves each row one bank along.
 // Benchmark:  epoch/mlp-wide:2048/v3.padded
 #pragma once
@@ -15,11 +15,11 @@
 namespace nnladder::v3 {
 
 constexpr int kTile = 32;
-static_assert(kSliceMultiple % kTile == 0);
+static_assert(kSplitMultiple % kTile == 0);
 
-// A block owns one kTile x kTile patch of c; a thread owns one element. Tiles are [m or n][k].
+// A block owns one kTile x kTile tile of c; a thread owns one element. Tiles are [m or n][k].
 template <int kPad, class T, class A, class B>
-__global__ void __launch_bounds__(kTile* kTile) tiled_product(A a, B b, Result<T> result) {
+__global__ void __launch_bounds__(kTile* kTile) tiled_gemm(A a, B b, Result<T> result) {
   __shared__ T a_tile[kTile][kTile + kPad];
   __shared__ T b_tile[kTile][kTile + kPad];
   const int first_row = blockIdx.x * kTile;
@@ -49,10 +49,10 @@ struct TiledWith {
   static constexpr int kWidth = 1;
 
   template <class T, class A, class B>
-  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result,
-                       int /*multiprocessors*/, cudaStream_t stream) {
-    const dim3 grid(ceil_div(result.m, kTile), ceil_div(result.n, kTile), result.slices);
-    cuda::launch(work, tiled_product<kPad, T, A, B>, {grid, dim3(kTile, kTile), stream}, a, b, result);
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int /*SMs*/,
+                       cudaStream_t stream) {
+    const dim3 grid(ceil_div(result.m, kTile), ceil_div(result.n, kTile), result.splits);
+    cuda::launch(work, tiled_gemm<kPad, T, A, B>, {grid, dim3(kTile, kTile), stream}, a, b, result);
   }
 };
 

@@ -1,6 +1,7 @@
 // v3.vectorized
 // Bottleneck: shared memory. The tiled kernel makes two loads from it for every multiply-add.
-// Remedy:     a thread keeps an 8 x 8 tile of sums in registers: four 16-byte loads feed 64 multiply-adds.
+// Remedy:     a thread keeps an 8 x 8 tile of accumulators in registers: four 16-byte loads feed 64
+// multiply-adds.
 //             Every other kernel moves 16 bytes at a time too, and the loss reduces across a warp.
 // Benchmark:  epoch/mlp-wide:2048/v3.vectorized
 #pragma once
@@ -10,22 +11,22 @@
 
 namespace nnladder::v3 {
 
-// A block owns kSide x kSide sums, as kParts x kParts squares; a thread owns 4 x 4 sums in each square.
-// Shared memory holds kDepth values of k at a time, as [k][m or n].
-template <int kSideOfTile, int kDepthOfStep, int kPartsPerSide>
+// A block owns kSide x kSide accumulators, as kParts x kParts squares; a thread owns 4 x 4 accumulators in
+// each square. Shared memory holds kDepth values of k at a time, as [k][m or n].
+template <int kSideOfTile, int kDepthOfKTile, int kPartsPerSide>
 struct RegisterTile {
   static constexpr int kSide = kSideOfTile;
-  static constexpr int kDepth = kDepthOfStep;
+  static constexpr int kDepth = kDepthOfKTile;
   static constexpr int kParts = kPartsPerSide;
   static constexpr int kSquare = kSide / kParts;
   static constexpr int kThreads = (kSquare / 4) * (kSquare / 4);
   static constexpr int kPitch = kSide + 4;  // the padding of v3.padded, in whole 16-byte accesses
-  static_assert(kSliceMultiple % kDepth == 0);
+  static_assert(kSplitMultiple % kDepth == 0);
 };
 
-// One operand's next step, in registers: it is fetched while the current step is being multiplied.
+// One operand's next K-tile, in registers: it is fetched while the current K-tile is being multiplied.
 template <class Tile, class T, class Operand>
-class NextStep {
+class NextKTile {
  public:
   __device__ void fetch(const Operand& operand, int first, int first_k) {
 #pragma unroll
@@ -61,7 +62,7 @@ class NextStep {
 
 template <class Tile, class T, class A, class B>
 __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
-    vectorized_product(A a, B b, Result<T> result) {
+    vectorized_gemm(A a, B b, Result<T> result) {
   using Quad = cuda::Pack<T, 4>;
   __shared__ __align__(16) T a_tiles[2][Tile::kDepth][Tile::kPitch];
   __shared__ __align__(16) T b_tiles[2][Tile::kDepth][Tile::kPitch];
@@ -73,9 +74,9 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
   const int row = warp / kWarpsAcross * 16 + threadIdx.x % cuda::kWarp / 8 * 4;
   const int column = warp % kWarpsAcross * 32 + threadIdx.x % 8 * 4;
 
-  Quad sums[Tile::kParts * 4][Tile::kParts] = {};
-  NextStep<Tile, T, A> next_a;
-  NextStep<Tile, T, B> next_b;
+  Quad accumulators[Tile::kParts * 4][Tile::kParts] = {};
+  NextKTile<Tile, T, A> next_a;
+  NextKTile<Tile, T, B> next_b;
   next_a.fetch(a, first_row, result.first_k());
   next_b.fetch(b, first_column, result.first_k());
   for (int first_k = result.first_k(), end = result.end_k(), now = 0; first_k < end;
@@ -98,7 +99,7 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
       for (int i = 0; i < Tile::kParts * 4; ++i) {
 #pragma unroll
         for (int j = 0; j < Tile::kParts * 4; ++j)
-          sums[i][j / 4][j % 4] += left[i / 4][i % 4] * right[j / 4][j % 4];
+          accumulators[i][j / 4][j % 4] += left[i / 4][i % 4] * right[j / 4][j % 4];
       }
     }
   }
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
     for (int part = 0; part < Tile::kParts; ++part) {
       const int m = first_row + row + i / 4 * Tile::kSquare + i % 4;
       const int n = first_column + column + part * Tile::kSquare;
-      if (m < result.m && n < result.n) cuda::store(result.at(m, n), sums[i][part]);
+      if (m < result.m && n < result.n) cuda::store(result.at(m, n), accumulators[i][part]);
     }
   }
 }
@@ -119,18 +120,18 @@ struct Vectorized {
   static constexpr int kWidth = 4;
 
   template <class T, class A, class B>
-  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int multiprocessors,
+  static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int sm_count,
                        cudaStream_t stream) {
     const auto grid_for = [&](int side) {
-      return dim3(ceil_div(result.m, side), ceil_div(result.n, side), result.slices);
+      return dim3(ceil_div(result.m, side), ceil_div(result.n, side), result.splits);
     };
     const auto with = [&]<class Tile>(Tile) {
-      cuda::launch(work, vectorized_product<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream},
-                   a, b, result);
+      cuda::launch(work, vectorized_gemm<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream}, a,
+                   b, result);
     };
     // The large tile is the efficient one, if it is mostly used and there are enough for the card.
     const dim3 large = grid_for(128);
-    const bool suits = result.m > 64 && result.n > 64 && 2.0 * large.x * large.y * large.z >= multiprocessors;
+    const bool suits = result.m > 64 && result.n > 64 && 2.0 * large.x * large.y * large.z >= sm_count;
     suits ? with(RegisterTile<128, 8, 2>{}) : with(RegisterTile<32, 32, 1>{});
   }
 };

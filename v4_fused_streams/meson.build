@@ -9,7 +9,7 @@ v4_sources = [
   'gemm/tf32_gemm.cu',
 ]
 gpu_sources += {'v4_fused_streams': v4_sources}
-beyond_the_shim = [
+beyond_the_emulator = [
   'gemm/cublas.cpp',
   'gemm/hopper_gemm.cu',
   'engines/onchip_mlp_engine.cu',
@@ -18,7 +18,7 @@ beyond_the_shim = [
 ]
 if with_cuda
   v4 = declare_dependency(
-    link_with: static_library('v4', v4_sources, beyond_the_shim, dependencies: common_cuda),
+    link_with: static_library('v4', v4_sources, beyond_the_emulator, dependencies: common_cuda),
     dependencies: common_cuda,
   )
   executable('v4_fused_streams', 'main.cpp', dependencies: [command_line, v4])

@@ -11,15 +11,14 @@ namespace {
 
 template <template <class> class EngineOf>
 std::unique_ptr<Engine> on_our_kernels(const Job& job) {
-  if (job.precision == Precision::kBf16) return std::make_unique<EngineOf<Bf16>>(job, bf16_products);
-  return std::make_unique<EngineOf<float>>(job,
-                                           job.precision == Precision::kTf32 ? tf32_products : fp32_products);
+  if (job.precision == Precision::kBf16) return std::make_unique<EngineOf<Bf16>>(job, bf16_gemms);
+  return std::make_unique<EngineOf<float>>(job, job.precision == Precision::kTf32 ? tf32_gemms : fp32_gemms);
 }
 
 bool is_cnn(const Job& job) { return job.model.layers.front().kind == LayerKind::kConv; }
 
 std::unique_ptr<Engine> on_chip(const Job& job) {
-  return is_cnn(job) ? std::make_unique<GraphEngine<Bf16>>(job, bf16_products, true) : mlp::make_engine(job);
+  return is_cnn(job) ? std::make_unique<GraphEngine<Bf16>>(job, bf16_gemms, true) : mlp::make_engine(job);
 }
 
 // Data that would leave the network little room is streamed instead, by the stages below these two.
@@ -42,8 +41,8 @@ std::string on_chip_limit(const Job& job) {
 
 std::unique_ptr<Engine> on_cublas(const Job& job) {
   if (job.precision == Precision::kBf16)
-    return std::make_unique<StreamsEngine<Bf16>>(job, cublas_products<Bf16>);
-  return std::make_unique<StreamsEngine<float>>(job, cublas_products<float>);
+    return std::make_unique<StreamsEngine<Bf16>>(job, cublas_gemms<Bf16>);
+  return std::make_unique<StreamsEngine<float>>(job, cublas_gemms<float>);
 }
 
 std::string gpu_or_cublas_obstacle(Precision precision, int device) {
@@ -57,11 +56,11 @@ Stages stages() {
   const std::vector fp32{Precision::kFp32};
   const std::vector tensor{Precision::kBf16, Precision::kTf32};
   const std::vector all{Precision::kBf16, Precision::kTf32, Precision::kFp32};
-  return {{"v4.fused", "Bias, activation, pool, loss and update fused into the products", fp32, 40,
+  return {{"v4.fused", "Bias, activation, pool, loss and update fused into the GEMMs", fp32, 40,
            on_our_kernels<FusedEngine>, cuda::gpu_obstacle},
           {"v4.streams", "Pinned copies and weight gradients overlap on four streams", fp32, 41,
            on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
-          {"v4.tensor", "Our own tensor-core products, with FP32 sums and master weights", tensor, 42,
+          {"v4.tensor", "Our own tensor-core GEMMs, with FP32 accumulators and master weights", tensor, 42,
            on_our_kernels<StreamsEngine>, cuda::gpu_obstacle},
           {"v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43,
            on_our_kernels<GraphEngine>, cuda::gpu_obstacle, resident_limit},
@@ -72,7 +71,7 @@ Stages stages() {
            on_chip,
            cuda::gpu_obstacle,
            on_chip_limit},
-          {"v4.cublas", "Beside the ladder: v4.tensor with cuBLAS for the products", all, 39, on_cublas,
+          {"v4.cublas", "Beside the ladder: v4.tensor with cuBLAS for the GEMMs", all, 39, on_cublas,
            gpu_or_cublas_obstacle, nullptr, "v4.tensor"}};
 }
 

@@ -10,7 +10,7 @@ namespace nnladder::cuda {
 
 struct Device {
   std::string name;
-  int multiprocessors = 0;
+  int sm_count = 0;
   int shared_bytes = 0;  // the most that a block may have
   // Of the code that this program runs on the card: 90 for Hopper. It is below the card's own if the
   // program was built for an older one. NNLADDER_NO_HOPPER=1 caps it at Ada's 89.

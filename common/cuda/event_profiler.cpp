@@ -29,9 +29,8 @@ class EventProfiler final : public Profiler {
         launch_seconds_(launch_seconds(stream_)),
         empty_seconds_(seconds_on_gpu(stream_, [&] { launch_empty(stream_); })) {}
 
-  Ceilings ceilings() const override {
-    return {peak_flops(device_, precision_, stream_), peak_bytes(stream_), launch_seconds_,
-            device_.multiprocessors};
+  Peaks peaks() const override {
+    return {peak_flops(device_, precision_, stream_), peak_bytes(stream_), launch_seconds_, device_.sm_count};
   }
 
   std::vector<Activity> record(Timing timing, const std::function<void()>& run) override {

@@ -1,4 +1,4 @@
-// Hopper's own instructions: asynchronous barriers, the copy engine (TMA), clusters and warpgroup products.
+// Hopper's own instructions: asynchronous barriers, TMA, clusters and warpgroup GEMMs.
 // A kernel that uses them keeps its body under NNL_HOPPER, so that it still compiles for other cards.
 #pragma once
 
@@ -31,18 +31,16 @@ __device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
-// Orders this thread's ordinary writes before what the copy engine does next.
-__device__ inline void fence_shared_for_copy_engine() {
+// Orders this thread's ordinary writes before what TMA does next.
+__device__ inline void fence_proxy_async_shared() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
-__device__ inline void fence_global_for_copy_engine() {
-  asm volatile("fence.proxy.async.global;" ::: "memory");
-}
+__device__ inline void fence_proxy_async_global() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
 
 // The cluster's barrier in two halves, with work between them. Every thread calls both, in turn. After the
 // wait, any block may overwrite the shared memory that the others used before they arrived.
 __device__ inline void cluster_arrive() {
-  fence_shared_for_copy_engine();
+  fence_proxy_async_shared();
 #if NNL_SHARED_FENCES
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
@@ -124,8 +122,8 @@ __device__ void send(int rank, void* place, const std::uint32_t (&words)[kWords]
 }
 
 // Copies from global memory to the same place in each block of the mask, counting on each one's barrier.
-__device__ inline void multicast(void* place, const void* global, int bytes, Barrier& barrier,
-                                 std::uint16_t blocks) {
+__device__ inline void tma_multicast(void* place, const void* global, int bytes, Barrier& barrier,
+                                     std::uint16_t blocks) {
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, "
       "[%3], %4;" ::"r"(shared_address(place)),
@@ -134,8 +132,8 @@ __device__ inline void multicast(void* place, const void* global, int bytes, Bar
 }
 
 // Copies one box of a matrix to shared memory; what lies beyond the matrix arrives as zeros.
-__device__ inline void copy_box(void* place, const CUtensorMap& matrix, int row, int column,
-                                Barrier& barrier) {
+__device__ inline void tma_load_2d(void* place, const CUtensorMap& matrix, int row, int column,
+                                   Barrier& barrier) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2,%3}], "
       "[%4];" ::"r"(shared_address(place)),
@@ -145,40 +143,38 @@ __device__ inline void copy_box(void* place, const CUtensorMap& matrix, int row,
 
 // Transposes an 8x8 matrix of 16-bit values, of which lane l holds row l / 4, columns 2 * (l % 4) and the
 // next.
-__device__ inline std::uint32_t transpose_matrix(std::uint32_t pair) {
+__device__ inline std::uint32_t movmatrix(std::uint32_t pair) {
   std::uint32_t result;
   asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(result) : "r"(pair));
   return result;
 }
 
-// Describes an operand of wgmma: 128-byte rows in the copy engine's 128-byte swizzle, in groups of eight.
+// Describes an operand of wgmma: 128-byte rows in TMA's 128-byte swizzle, in groups of eight.
 // If k counts the rows, `panel_bytes` leads from 64 columns to the next 64.
-__device__ inline std::uint64_t describe_operand(const void* first, int panel_bytes) {
+__device__ inline std::uint64_t wgmma_descriptor(const void* first, int panel_bytes) {
   constexpr std::uint64_t kGroupBytes = 1024;
   constexpr std::uint64_t kSwizzle128 = 1;
   return (shared_address(first) & 0x3ffffU) >> 4U | static_cast<std::uint64_t>(panel_bytes >> 4) << 16U |
          kGroupBytes >> 4U << 32U | kSwizzle128 << 62U;
 }
 
-__device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-__device__ inline void close_product_group() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
+__device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <int kPending>
-__device__ void await_product_groups() {
+__device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-// Keeps the compiler from moving its own use of the sums across this point, into the products' time.
+// Keeps the compiler from moving its own use of the accumulators across this point, into wgmma's time.
 template <int kCount>
-__device__ void hold_until_here(float (&sums)[kCount]) {
+__device__ void hold_until_here(float (&accumulators)[kCount]) {
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(accumulators[i])::"memory");
 }
 
 // clang-format off
-#define NNL_SUMS_8(i) "+f"(c[i]), "+f"(c[i + 1]), "+f"(c[i + 2]), "+f"(c[i + 3]), "+f"(c[i + 4]), "+f"(c[i + 5]), "+f"(c[i + 6]), "+f"(c[i + 7])
-#define NNL_SUMS_32(i) NNL_SUMS_8(i), NNL_SUMS_8(i + 8), NNL_SUMS_8(i + 16), NNL_SUMS_8(i + 24)
+#define NNL_ACCUMULATORS_8(i) "+f"(c[i]), "+f"(c[i + 1]), "+f"(c[i + 2]), "+f"(c[i + 3]), "+f"(c[i + 4]), "+f"(c[i + 5]), "+f"(c[i + 6]), "+f"(c[i + 7])
+#define NNL_ACCUMULATORS_32(i) NNL_ACCUMULATORS_8(i), NNL_ACCUMULATORS_8(i + 8), NNL_ACCUMULATORS_8(i + 16), NNL_ACCUMULATORS_8(i + 24)
 #define NNL_FIRST_64 \
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31," \
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
@@ -186,23 +182,23 @@ __device__ void hold_until_here(float (&sums)[kCount]) {
 // Starts c[64][2 * kCount] += a[64][16] * b[2 * kCount][16]^T in BF16, by four warps. Each holds 16 rows of
 // c, eight columns after eight, laid out as for mma_bf16.
 template <bool kAAcross, bool kBAcross, int kCount>
-__device__ void start_product(float (&c)[kCount], std::uint64_t a, std::uint64_t b) {
+__device__ void wgmma(float (&c)[kCount], std::uint64_t a, std::uint64_t b) {
   if constexpr (kCount == 64) {
     asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {" NNL_FIRST_64 "}, %64, %65, 1, 1, 1, %66, %67;"
-                 : NNL_SUMS_32(0), NNL_SUMS_32(32) : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}));
+                 : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32) : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}));
   } else {
     asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {" NNL_FIRST_64 ","
                  "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,"
                  "%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,%112,%113,%114,%115,"
                  "%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129, 1, 1, 1, %130, %131;"
-                 : NNL_SUMS_32(0), NNL_SUMS_32(32), NNL_SUMS_32(64), NNL_SUMS_32(96)
+                 : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32), NNL_ACCUMULATORS_32(64), NNL_ACCUMULATORS_32(96)
                  : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}));
   }
 }
 // clang-format on
 
 #undef NNL_FIRST_64
-#undef NNL_SUMS_32
-#undef NNL_SUMS_8
+#undef NNL_ACCUMULATORS_32
+#undef NNL_ACCUMULATORS_8
 
 }  // namespace nnladder::cuda

@@ -27,7 +27,7 @@ struct Launch {
   std::size_t shared_bytes = 0;
   // Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has
   // ended, and must then wait for that one itself.
-  bool early = false;
+  bool pdl = false;
 };
 
 // Empty unless a profiler watches, since the queries would slow every launch.
@@ -44,7 +44,7 @@ KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
           {shape.block.x, shape.block.y, shape.block.z},
           code.numRegs,
           static_cast<int>(code.sharedSizeBytes + shape.shared_bytes),
-          1.0 * blocks * round_up(threads, kWarp) / threads_per_multiprocessor()};
+          1.0 * blocks * round_up(threads, kWarp) / threads_per_sm()};
 }
 
 // kernel<<<grid, block, shared_bytes, stream>>>(arguments...), checked.
@@ -57,11 +57,11 @@ void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape
                                static_cast<int>(shape.shared_bytes)),
           work.name);
   }
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchAttribute pdl{};
+  pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  pdl.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{shape.grid,   shape.block, shape.shared_bytes,
-                                  shape.stream, &early,      shape.early && watcher() == nullptr ? 1U : 0U};
+                                  shape.stream, &pdl,        shape.pdl && watcher() == nullptr ? 1U : 0U};
   enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
           [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
 }

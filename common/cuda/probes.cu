@@ -8,8 +8,8 @@
 namespace nnladder::cuda {
 namespace {
 
-constexpr int kChains = 8;  // independent sums a thread, which hide each instruction's latency
-constexpr int kRoundsPerMultiprocessor = 8;  // a larger card runs longer, so that the launch stays negligible
+constexpr int kChains = 8;       // independent sums a thread, which hide each instruction's latency
+constexpr int kRoundsPerSm = 8;  // a larger card runs longer, so that the launch stays negligible
 
 __global__ void empty_kernel() {}
 
@@ -89,8 +89,8 @@ double peak_flops(const Device& device, Precision precision, cudaStream_t stream
                         {mma_kernel<false>, 2 * 16 * 8 * 8 / kWarp},
                         {mma_kernel<true>, 2 * 16 * 8 * 16 / kWarp}};
   const Loop& loop = loops[static_cast<int>(precision)];
-  const int threads = device.multiprocessors * 4 * kBlock;
-  const int rounds = (loop.flops == 2 ? 8 : 1) * kRoundsPerMultiprocessor * device.multiprocessors;
+  const int threads = device.sm_count * 4 * kBlock;
+  const int rounds = (loop.flops == 2 ? 8 : 1) * kRoundsPerSm * device.sm_count;
   DeviceMemory memory;
   auto* sums = memory.zeros<float>(threads);
   memory.confirm();

@@ -26,7 +26,7 @@ __device__ inline std::uint32_t dynamic_shared_address() {
   return __shfl_sync(0xffffffffU, address, 0);
 }
 
-// The other half of Launch::early. Waits until the kernels before this one have ended, then lets the next
+// The other half of Launch::pdl. Waits until the kernels before this one have ended, then lets the next
 // one start and run up to its own call. Before this call a kernel must write no global memory, and read
 // none that the kernel just before it writes.
 __device__ inline void await_previous_kernel() {
@@ -39,7 +39,7 @@ __device__ inline void await_previous_kernel() {
 // Starts copying 16 bytes from global to shared memory, not through registers. A null source gives zeros.
 // kKeepInL1 suits data that the block will read again.
 template <bool kKeepInL1>
-__device__ void start_copy(void* shared, const void* global) {
+__device__ void cp_async(void* shared, const void* global) {
   const int bytes = global != nullptr ? 16 : 0;
   if constexpr (kKeepInL1) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
@@ -53,18 +53,18 @@ __device__ void start_copy(void* shared, const void* global) {
 }
 
 // The copies that this thread started since the last call become one group.
-__device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+__device__ inline void cp_async_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all of this thread's groups but the newest kPending.
 template <int kPending>
-__device__ void await_copy_groups() {
+__device__ void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
 // Loads four 8x8 matrices of 16-bit values. Lane l gives the address of row l % 8 of matrix l / 8, and
 // receives, from each matrix, row l / 4, columns 2 * (l % 4) and the next; or the same of its transpose.
 template <bool kTranspose>
-__device__ void load_matrices(std::uint32_t (&r)[4], std::uint32_t row) {
+__device__ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   if constexpr (kTranspose) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
@@ -99,7 +99,7 @@ __device__ inline void mma_tf32(float (&c)[4], const std::uint32_t (&a)[4], std:
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// To the nearest. Left alone, the tensor cores would cut the low bits off, which shrinks every product.
+// To the nearest. Left alone, the tensor cores would cut the low bits off, which shrinks every GEMM.
 __device__ inline std::uint32_t round_to_tf32(float value) {
   std::uint32_t bits;
 #if __CUDA_ARCH__ >= 900

@@ -111,7 +111,7 @@ std::size_t free_memory() {
   return free;
 }
 
-int threads_per_multiprocessor() {
+int threads_per_sm() {
   int device = 0;
   int threads = 0;
   check(cudaGetDevice(&device), "cudaGetDevice");

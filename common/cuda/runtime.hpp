@@ -61,7 +61,7 @@ class Graph {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 
-// Page-locked host memory, which the GPU's copy engine reads without the driver staging it first.
+// Page-locked host memory, which the GPU reads by DMA without the driver staging it first.
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 PinnedMemory allocate_pinned(std::size_t bytes);
 
@@ -85,7 +85,7 @@ class DeviceMemory {
 
 // Of the current device.
 std::size_t free_memory();
-int threads_per_multiprocessor();
+int threads_per_sm();
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 // To the host, after the stream's work.

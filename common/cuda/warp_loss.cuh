@@ -7,7 +7,7 @@
 namespace nnladder::cuda {
 
 // logit(i) and target(i) are only asked for the calling lane's own i. Lane 0 writes the score. Returns
-// the normalizer that loss_slope needs.
+// the normalizer that logit_gradient needs.
 template <class T, class Logit, class Target>
 __device__ T warp_score(Loss loss, const Logit& logit, const Target& target, int outputs, Score* score) {
   Largest<T> largest{-INFINITY, 0};

@@ -1,6 +1,6 @@
 #include "common/cuda/watch.hpp"
 
-#if __has_include(<nvtx3/nvToolsExt.h>) && !defined(NNL_SHIM)
+#if __has_include(<nvtx3/nvToolsExt.h>) && !defined(NNL_EMULATOR)
 #include <nvtx3/nvToolsExt.h>
 #else  // some distributions package it apart from the toolkit
 #define nvtxRangePushA(name) static_cast<void>(name)

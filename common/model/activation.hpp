@@ -20,7 +20,7 @@ NNL_HOST_DEVICE T activate(Activation activation, T x) {
 
 // The derivative, in terms of the output y: the input need not be kept.
 template <class T>
-NNL_HOST_DEVICE T slope(Activation activation, T y) {
+NNL_HOST_DEVICE T derivative(Activation activation, T y) {
   if (activation == Activation::kRelu) return y > 0 ? T{1} : T{0};
   if (activation == Activation::kTanh) return 1 - y * y;
   if (activation == Activation::kSigmoid) return y * (1 - y);

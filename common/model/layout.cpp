@@ -24,8 +24,8 @@ void require_indexable(const PackedLayer& layer, std::size_t index, int rows) {
   }
 }
 
-// A plain image is the patches of a 1x1 filter, so one loop serves both.
-std::vector<std::int32_t> patch_sources(const Shape& image, const Layer& filter, const Extent& packed) {
+// A plain image is the im2col matrix of a 1x1 filter, so one loop serves both.
+std::vector<std::int32_t> im2col_sources(const Shape& image, const Layer& filter, const Extent& packed) {
   std::vector<std::int32_t> sources(packed.size(), -1);
   for (int pixel = 0; pixel < packed.pixels(); ++pixel) {
     for (int i = 0; i < packed.channels; ++i) {
@@ -51,8 +51,8 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
     return Extent{shape.height, shape.width, shape.channels, round_up(shape.channels, options.alignment)};
   };
   const Layer& first = model.layers.front();
-  const bool unfold = options.unfolding != Unfolding::kNone && first.kind == LayerKind::kConv &&
-                      first.in.channels < options.alignment;
+  const bool wants_im2col = options.im2col != InputIm2col::kNone && first.kind == LayerKind::kConv &&
+                            first.in.channels < options.alignment;
 
   for (const Layer& layer : model.layers) {
     PackedLayer packed{layer.kind,
@@ -62,9 +62,9 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
                        layer.padding,
                        extent_of(seen_as(layer.in)),
                        extent_of(seen_as(layer.out))};
-    const bool unfolded = unfold && &layer == &first;
-    if (unfolded) {
-      packed.kernel = options.unfolding == Unfolding::kRows ? layer.kernel : 1;
+    const bool has_im2col = wants_im2col && &layer == &first;
+    if (has_im2col) {
+      packed.kernel = options.im2col == InputIm2col::kRows ? layer.kernel : 1;
       packed.in =
           extent_of({layer.fan_in / packed.kernel, layer.out.height + packed.kernel - 1, layer.out.width});
       packed.stride = 1;
@@ -80,12 +80,12 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
             fmt::format("with its channels padded, the model has more than the limit of {} values",
                         limits::kValuesPerBatch));
       }
-      place_parameters(layer, packed, unfolded ? layer.in.channels : packed.in.channels,
+      place_parameters(layer, packed, has_im2col ? layer.in.channels : packed.in.channels,
                        options.transpose_weights);
     }
     layers_.push_back(packed);
   }
-  input_sources_ = patch_sources(seen_as(first.in), unfold ? first : Layer{}, input());
+  input_sources_ = im2col_sources(seen_as(first.in), wants_im2col ? first : Layer{}, input());
 }
 
 void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed) {

@@ -1,5 +1,5 @@
 // The memory layout of the batched stages. Activations are channels-last, [sample][y][x][channel], and
-// filters are [output][y][x][channel], so a convolution reads runs of channels and is a matrix product.
+// filters are [output][y][x][channel], so a convolution reads runs of channels and is a GEMM.
 // Channels may be padded with zeros to a multiple that suits wide loads.
 #pragma once
 
@@ -38,16 +38,17 @@ struct PackedLayer {
 };
 
 // Padding a 1-channel image to 8 channels would multiply the first convolution's work by 8. So an input with
-// fewer channels than the alignment can be stored as that convolution's patches.
-enum class Unfolding : std::uint8_t {
+// fewer channels than the alignment can be stored as that convolution's im2col matrix, in which a row
+// holds the input values under the filter at one output pixel.
+enum class InputIm2col : std::uint8_t {
   kNone,
-  kPatches,  // a pixel holds a whole patch, and the convolution becomes 1 x 1
-  kRows,     // a pixel holds one row of a patch, and the convolution becomes kernel x 1
+  kWhole,  // a pixel holds all values under the filter, and the convolution becomes 1 x 1
+  kRows,   // a pixel holds one row of those, and the convolution becomes kernel x 1
 };
 
 struct LayoutOptions {
   int alignment = 1;  // of every pitch
-  Unfolding unfolding = Unfolding::kNone;
+  InputIm2col im2col = InputIm2col::kNone;
   bool transpose_weights = false;  // [depth][out.pitch]
 };
 

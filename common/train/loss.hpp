@@ -34,7 +34,7 @@ NNL_HOST_DEVICE Score score_sample(Loss loss, const T* logits, const float* targ
 
 // The derivative of a batch's mean loss by one logit. `normalizer` is the sample's log_sum_exp.
 template <class T>
-NNL_HOST_DEVICE T loss_slope(Loss loss, T logit, T normalizer, float target, int outputs, int rows) {
+NNL_HOST_DEVICE T logit_gradient(Loss loss, T logit, T normalizer, float target, int outputs, int rows) {
   return (loss == Loss::kCrossEntropy ? std::exp(logit - normalizer) - target
                                       : 2 * (logit - target) / outputs) /
          rows;
@@ -45,7 +45,7 @@ NNL_HOST_DEVICE void loss_gradient(Loss loss, const T* logits, const float* targ
                                    T* gradient) {
   const T normalizer = log_sum_exp(logits, outputs);
   for (int i = 0; i < outputs; ++i) {
-    gradient[i] = loss_slope(loss, logits[i], normalizer, target[i], outputs, rows);
+    gradient[i] = logit_gradient(loss, logits[i], normalizer, target[i], outputs, rows);
   }
 }
 

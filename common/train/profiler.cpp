@@ -19,21 +19,20 @@ std::string KernelRow::label() const {
   return outputs == 0 ? name : name + " " + std::to_string(outputs) + "x" + std::to_string(inputs);
 }
 
-double KernelRow::share_of_roof(const Ceilings& ceilings) const {
-  return std::max(typical.work.flops / ceilings.flops, typical.work.bytes / ceilings.bytes) / typical.seconds;
+double KernelRow::share_of_roof(const Peaks& peaks) const {
+  return std::max(typical.work.flops / peaks.flops, typical.work.bytes / peaks.bytes) / typical.seconds;
 }
 
-std::string KernelRow::bound(const Ceilings& ceilings) const {
+std::string KernelRow::bound(const Peaks& peaks) const {
   constexpr double kNearTheRoof = 0.5;
   constexpr double kFewLaunches = 4;
   if (typical.is_copy) return "transfer";
-  if (share_of_roof(ceilings) >= kNearTheRoof) {
-    return typical.work.flops / ceilings.flops > typical.work.bytes / ceilings.bytes ? "arithmetic"
-                                                                                     : "memory";
+  if (share_of_roof(peaks) >= kNearTheRoof) {
+    return typical.work.flops / peaks.flops > typical.work.bytes / peaks.bytes ? "arithmetic" : "memory";
   }
-  if (typical.seconds < kFewLaunches * ceilings.launch_seconds) return "latency";
+  if (typical.seconds < kFewLaunches * peaks.launch_seconds) return "latency";
   const auto [x, y, z] = typical.shape.grid;
-  return x > 0 && 2.0 * x * y * z < ceilings.multiprocessors ? "few blocks" : "on-chip traffic";
+  return x > 0 && 2.0 * x * y * z < peaks.sm_count ? "few blocks" : "on-chip traffic";
 }
 
 std::vector<KernelRow> rows_of(std::span<const Activity> activities) {

@@ -16,14 +16,14 @@ namespace nnladder {
 struct Work {
   const char* name;
   double bytes = 0;              // the fewest: each input read once, and each output written once
-  double flops = 0;              // of matrix products, with their padding; other arithmetic is not counted
+  double flops = 0;              // of GEMMs, with their padding; other arithmetic is not counted
   std::array<int, 2> weights{};  // outputs and inputs of the layer, which tell same-named launches apart
 
   Work times(double count) const { return {name, count * bytes, count * flops, weights}; }
 };
 
-// Any of a layer's three products touches its inputs, its outputs and its weights.
-inline Work product_work(const char* name, const PackedLayer& layer, double rows, double value_bytes) {
+// Any of a layer's three GEMMs touches its inputs, its outputs and its weights.
+inline Work gemm_work(const char* name, const PackedLayer& layer, double rows, double value_bytes) {
   const auto weights = static_cast<double>(layer.weight_count());
   return {name,
           value_bytes * (rows * (layer.in.size() + layer.out.size()) + weights),
@@ -37,7 +37,7 @@ struct KernelShape {
   std::array<unsigned, 3> block{};
   int registers = 0;     // a thread
   int shared_bytes = 0;  // a block
-  double occupancy = 0;  // the share of a multiprocessor's threads that such blocks can fill
+  double occupancy = 0;  // the share of an SM's threads that such blocks can fill
 
   bool operator==(const KernelShape&) const = default;
 };
@@ -52,11 +52,11 @@ struct Activity {
 };
 
 // What the card reaches on loops that do nothing else.
-struct Ceilings {
+struct Peaks {
   double flops = 0;           // a second, at the job's precision
   double bytes = 0;           // a second, read plus written, in main memory
   double launch_seconds = 0;  // from one empty kernel to the next, with both already enqueued
-  int multiprocessors = 0;
+  int sm_count = 0;
 };
 
 enum class Timing : std::uint8_t {
@@ -71,7 +71,7 @@ class Profiler {
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
 
-  virtual Ceilings ceilings() const = 0;
+  virtual Peaks peaks() const = 0;
   // Everything that `run` gives the GPU from this thread, in the order given.
   virtual std::vector<Activity> record(Timing timing, const std::function<void()>& run) = 0;
 };
@@ -83,10 +83,10 @@ struct KernelRow {
 
   std::string label() const;  // "dense_forward 128x784"
   double seconds() const { return calls * typical.seconds; }
-  // The time that the ceilings allow, over the time taken.
-  double share_of_roof(const Ceilings& ceilings) const;
+  // The time that the peak throughputs allow, over the time taken.
+  double share_of_roof(const Peaks& peaks) const;
   // "arithmetic", "memory", "latency", "few blocks", "on-chip traffic" or "transfer"; see docs/profiling.md.
-  std::string bound(const Ceilings& ceilings) const;
+  std::string bound(const Peaks& peaks) const;
 };
 
 // In order of first appearance.

@@ -9,7 +9,7 @@
 
 #include "common/cuda/ptx.cuh"
 
-namespace shim {
+namespace emulator {
 namespace {
 
 constexpr int kWarp = 32;
@@ -88,7 +88,8 @@ bool run_warp(int first, int end) {
     }
     if (at_shuffle == 0) return at_barrier;
     if (at_shuffle != kWarp) {
-      static_cast<void>(std::fputs("shim: only part of a warp reached a warp-wide instruction\n", stderr));
+      static_cast<void>(
+          std::fputs("emulator: only part of a warp reached a warp-wide instruction\n", stderr));
       std::abort();
     }
   }
@@ -137,4 +138,4 @@ const std::array<Words, kWarp>& exchange(const Words& mine) {
   return offered;
 }
 
-}  // namespace shim
+}  // namespace emulator

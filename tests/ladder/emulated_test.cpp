@@ -15,9 +15,9 @@ LADDER_SUITE(SmallCard,
 TEST_P(SmallCard, LeavesDataThatIsTooLargeToAStreamingStage) {
   const Problem problem = make_problem();
   const Stages stages = all_stages();
-  shim::free_bytes = 20'000;
+  emulator::free_bytes = 20'000;
   const Choice choice = choose_stage(stages, "auto", GetParam().precision, problem.job);
-  shim::free_bytes = shim::kMemoryBytes;
+  emulator::free_bytes = emulator::kMemoryBytes;
   EXPECT_EQ(choice.stage->name, GetParam().precision == Precision::kFp32 ? "v4.streams" : "v4.tensor");
   EXPECT_EQ(choice.note, "the data's 10400 bytes are too much to keep on the GPU");
 }

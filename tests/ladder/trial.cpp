@@ -67,7 +67,7 @@ bool on_hopper() {
 }  // namespace
 
 bool emulated() {
-#ifdef NNL_SHIM
+#ifdef NNL_EMULATOR
   return true;
 #else
   return false;

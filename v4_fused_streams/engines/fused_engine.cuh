@@ -12,9 +12,9 @@ namespace nnladder::v4 {
 template <class T>
 class FusedEngine : public cuda::GpuEngine {
  public:
-  FusedEngine(const Job& job, MakeProducts<T> products, NetworkOptions options = {})
+  FusedEngine(const Job& job, MakeGemms<T> gemms, NetworkOptions options = {})
       : GpuEngine(job),
-        network_(job, products, options, device_, memory_, stream_),
+        network_(job, gemms, options, device_, memory_, stream_),
         pageable_(*job.data, network_.rows(), cuda::HostMemory::kPageable, memory_),
         batch_(network_.layout(), network_.rows(), memory_),
         scores_(job, job.steps_per_epoch(), memory_),

@@ -22,7 +22,7 @@ struct ChunkRates {
   StepRates<float> of_step[kMostChunkSteps];
 };
 
-// The rates travel as the kernel's argument, which is quicker than a turn of the copy engine.
+// The rates travel as the kernel's argument, which is quicker than a DMA transfer.
 template <class Rates>
 __global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slots) {
   slots->of_step[threadIdx.x] = rates.of_step[threadIdx.x];
@@ -31,11 +31,10 @@ __global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slo
 template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
-  GraphEngine(const Job& job, MakeProducts<T> products, bool stack_convolutions = false)
+  GraphEngine(const Job& job, MakeGemms<T> gemms, bool stack_convolutions = false)
       : FusedEngine<T>(
-            job, products,
-            NetworkOptions{
-                .side_streams = true, .early_launch = true, .stack_convolutions = stack_convolutions}),
+            job, gemms,
+            NetworkOptions{.side_streams = true, .pdl = true, .stack_convolutions = stack_convolutions}),
         chunk_steps_(steps_per_chunk()),
         data_(make_resident(*job.data, this->memory_)),
         chunk_(this->network_.layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),

@@ -47,7 +47,7 @@ struct Resident {
 class MlpEngine final : public FusedEngine<Bf16> {
  public:
   explicit MlpEngine(const Job& job)
-      : FusedEngine(job, bf16_products, {.rows = kInferenceRows}),
+      : FusedEngine(job, bf16_gemms, {.rows = kInferenceRows}),
         plan_(plan_for(job, device_)),
         data_(Resident::of(job, plan_, stream_)),
         moments_(memory_.zeros<float>(kMomentFloats * network_.parameters().rule.moments)),

@@ -1,5 +1,5 @@
 // v4.streams
-// Bottleneck: in one stream everything takes turns: the GPU idles during each copy, and a small weight
+// Bottleneck: in one stream nothing overlaps: the GPU idles during each copy, and a small weight
 //             gradient has the whole card to itself.
 // Remedy:     four streams, ordered by events. One copies the next batch from pinned memory during this
 //             step; two take the weight gradients (Network::step); the main one carries the rest.
@@ -13,8 +13,8 @@ namespace nnladder::v4 {
 template <class T>
 class StreamsEngine : public FusedEngine<T> {
  public:
-  StreamsEngine(const Job& job, MakeProducts<T> products)
-      : FusedEngine<T>(job, products, NetworkOptions{.side_streams = true}),
+  StreamsEngine(const Job& job, MakeGemms<T> gemms)
+      : FusedEngine<T>(job, gemms, NetworkOptions{.side_streams = true}),
         slots_{Slot(job, this->memory_), Slot(job, this->memory_)} {}
 
  private:

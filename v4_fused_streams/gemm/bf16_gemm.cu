@@ -4,9 +4,9 @@
 
 namespace nnladder::v4 {
 
-std::unique_ptr<Products<Bf16>> bf16_products(const ProductSetup<Bf16>& setup) {
-  return std::make_unique<ProductsOn<Bf16, TensorBackend<Bf16>>>(
-      setup.parameters, TensorBackend<Bf16>{setup.device.multiprocessors, setup.device.architecture == 90});
+std::unique_ptr<Gemms<Bf16>> bf16_gemms(const GemmSetup<Bf16>& setup) {
+  return std::make_unique<GemmsOn<Bf16, TensorBackend<Bf16>>>(
+      setup.parameters, TensorBackend<Bf16>{setup.device.sm_count, setup.device.architecture == 90});
 }
 
 }  // namespace nnladder::v4

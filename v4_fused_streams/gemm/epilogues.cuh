@@ -1,7 +1,7 @@
 // v4.fused
-// Bottleneck: in v3 a product writes its sums to memory only for a small kernel to read them straight back.
-// Remedy:     the product hands its sums to an epilogue, which finishes the job while they are on the chip.
-// Benchmark:  epoch/mlp:128/v4.fused
+// Bottleneck: in v3 a GEMM writes its accumulators to memory only for a small kernel to read them straight
+// back. Remedy:     the GEMM hands its accumulators to an epilogue, which finishes the job while they are on
+// the chip. Benchmark:  epoch/mlp:128/v4.fused
 //
 // An epilogue takes kRows rows by four columns at a time. fetch() loads what it needs from memory and
 // store() finishes; they are apart so that a kernel can have many fetches in flight, or start one early.
@@ -44,7 +44,7 @@ struct Activate {
 
   const float* biases;
   T* output;
-  std::uint8_t* winners;  // null: no pool
+  std::uint8_t* argmax;  // null: no pool
   int rows;
   int channels;
   int pitch;
@@ -52,48 +52,49 @@ struct Activate {
 
   __device__ Fetched fetch(int /*row*/, int column) const { return load<4>(biases + column); }
 
-  __device__ void store(int row, int column, const Fetched& bias, const Quad (&sums)[kRows]) const {
+  __device__ void store(int row, int column, const Fetched& bias, const Quad (&accumulators)[kRows]) const {
     const auto finish = [&](int output_row, Quad sum) {
       sum += bias;
       cuda::store(output + (output_row * pitch + column),
                   activate_pack(activation, sum, column, channels).template as<T>());
     };
-    if (kRows == 1 || winners == nullptr) {
+    if (kRows == 1 || argmax == nullptr) {
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        if (row + i < rows) finish(row + i, sums[i]);
+        if (row + i < rows) finish(row + i, accumulators[i]);
       }
       return;
     }
-    Quad best = sums[0];
-    Pack<std::uint8_t, 4> winner{};
+    Quad best = accumulators[0];
+    Pack<std::uint8_t, 4> taken{};
 #pragma unroll
     for (int i = 1; i < kRows; ++i) {
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
-        if (beats(sums[i][j], best[j])) {
-          best[j] = sums[i][j];
-          winner[j] = i;
+        if (beats(accumulators[i][j], best[j])) {
+          best[j] = accumulators[i][j];
+          taken[j] = i;
         }
       }
     }
-    cuda::store(winners + (row / 4 * pitch + column), winner);
+    cuda::store(argmax + (row / 4 * pitch + column), taken);
     finish(row / 4, best);
   }
 };
 
-// Backward: takes the gradient by a unit's output back through its activation and pool, into its `gradient`.
+// Backward: takes the gradient by a fused layer's output back through its activation and pool, into its
+// `gradient`.
 template <class T>
 struct PassBack {
   static constexpr int kRows = 1;
   // Whole words. Narrower values would be unpacked at once, and so each fetch would wait for its data.
   struct Fetched {
     Pack<std::uint32_t, sizeof(T)> y;  // four values
-    std::uint32_t winners;             // a byte each
+    std::uint32_t argmax;              // a byte each
   };
 
   const T* output;
-  const std::uint8_t* winners;
+  const std::uint8_t* argmax;
   T* gradient;
   Activation activation;
   int columns;  // of the matrix as which the caller sees `output`
@@ -101,33 +102,33 @@ struct PassBack {
   PixelGrid pooled;
   Extent unpooled;
 
-  PassBack(const Unit<T>& unit, int columns_seen)
-      : output(unit.output),
-        winners(unit.winners),
-        gradient(unit.gradient),
-        activation(unit.activation),
+  PassBack(const FusedLayer<T>& fused, int columns_seen)
+      : output(fused.output),
+        argmax(fused.argmax),
+        gradient(fused.gradient),
+        activation(fused.activation),
         columns(columns_seen),
-        pitch(unit.out.pitch),
-        pooled(unit.out.height, unit.out.width),
-        unpooled(unit.layer.out) {}
+        pitch(fused.out.pitch),
+        pooled(fused.out.height, fused.out.width),
+        unpooled(fused.layer.out) {}
 
   __device__ Fetched fetch(int row, int column) const {
     Fetched fetched{};
     const int i = row * columns + column;
     if (activation != Activation::kLinear)
       fetched.y = load<sizeof(T)>(reinterpret_cast<const std::uint32_t*>(output + i));
-    if (winners != nullptr) fetched.winners = *reinterpret_cast<const std::uint32_t*>(winners + i);
+    if (argmax != nullptr) fetched.argmax = *reinterpret_cast<const std::uint32_t*>(argmax + i);
     return fetched;
   }
 
-  __device__ void store(int row, int column, const Fetched& fetched, const Quad (&sums)[1]) const {
-    Quad dz = sums[0];
+  __device__ void store(int row, int column, const Fetched& fetched, const Quad (&accumulators)[1]) const {
+    Quad dz = accumulators[0];
     const Quad values = cuda::same_bits<Pack<T, 4>>(fetched.y).template as<float>();
     with_activation(activation, [&](Activation known) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) dz[j] *= slope(known, values[j]);
+      for (int j = 0; j < 4; ++j) dz[j] *= derivative(known, values[j]);
     });
-    if (winners == nullptr) return cuda::store(gradient + (row * columns + column), dz.as<T>());
+    if (argmax == nullptr) return cuda::store(gradient + (row * columns + column), dz.as<T>());
 
     // Pixels that no window covers are never written, and stay zero.
     const auto [pixel, channel] = pitch.divide(row * columns + column);
@@ -138,7 +139,7 @@ struct PassBack {
       Quad share;
 #pragma unroll
       for (int j = 0; j < 4; ++j)
-        share[j] = static_cast<std::uint8_t>(fetched.winners >> 8U * j) == i ? dz[j] : 0.0F;
+        share[j] = static_cast<std::uint8_t>(fetched.argmax >> 8U * j) == i ? dz[j] : 0.0F;
       cuda::store(gradient + ((corner + i / 2 * unpooled.width + i % 2) * unpooled.pitch + channel),
                   share.as<T>());
     }
@@ -148,7 +149,7 @@ struct PassBack {
 // Weight gradient: apply the optimizer, so that the gradient never reaches memory. The biases follow the
 // weights, and so are row `outputs` of the same matrix.
 //
-// When the sum is cut into slices (blockIdx.z), no block has all of it. Each then stores its part, and
+// With split-K (blockIdx.z), no block has the whole sum. Each then stores its part, and
 // finish_update adds the parts in a fixed order and comes back here.
 template <class T>
 struct Update {
@@ -168,7 +169,7 @@ struct Update {
   const StepRates<float>* rates;  // in device memory: a graph replays the same arguments for other steps
   int depth;
   int count;                  // weights and biases
-  float* partials = nullptr;  // [slice][count]
+  float* partials = nullptr;  // [split][count]
 
   Update(const Parameters<T>& all, const PackedLayer& layer, const StepRates<float>* step_rates)
       : weights(all.master.parameters + layer.weights),
@@ -197,12 +198,12 @@ struct Update {
     return fetched;
   }
 
-  __device__ void store(int row, int column, Fetched now, const Quad (&sums)[1]) const {
+  __device__ void store(int row, int column, Fetched now, const Quad (&accumulators)[1]) const {
     const int i = row * depth + column;
-    if (partials != nullptr) return cuda::store(partials + (blockIdx.z * count + i), sums[0]);
-    if (rule.moments == 0) apply<0>(sums[0], now);
-    if (rule.moments == 1) apply<1>(sums[0], now);
-    if (rule.moments == 2) apply<2>(sums[0], now);
+    if (partials != nullptr) return cuda::store(partials + (blockIdx.z * count + i), accumulators[0]);
+    if (rule.moments == 0) apply<0>(accumulators[0], now);
+    if (rule.moments == 1) apply<1>(accumulators[0], now);
+    if (rule.moments == 2) apply<2>(accumulators[0], now);
     cuda::store(weights + i, now.weight);
     if (rule.moments >= 1) cuda::store(first + i, now.first);
     if (rule.moments >= 2) cuda::store(second + i, now.second);

@@ -1,4 +1,4 @@
-// What v4 launches: not layers but units, each a layer with whatever can be fused behind it.
+// What v4 launches: not layers but fused layers, each a layer with whatever can be fused behind it.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -17,18 +17,18 @@ constexpr int kAlignment = 8;  // channels: every row of every matrix is whole 1
 
 // T is how activations and their gradients are stored: float or Bf16. Sums are always FP32.
 template <class T>
-struct Unit {
+struct FusedLayer {
   PackedLayer layer;                            // a lone activation is a 1x1 pool
   bool pooled = false;                          // a convolution followed by a 2x2 pool
   Activation activation = Activation::kLinear;  // applied last
   Extent out;                                   // after the pool
 
-  T* output = nullptr;              // [rows][out]
-  std::uint8_t* winners = nullptr;  // [rows][out]: which of its four inputs the pool took
-  T* gradient = nullptr;            // [rows][layer.out]: of the loss, by the layer's own output
+  T* output = nullptr;             // [rows][out]
+  std::uint8_t* argmax = nullptr;  // [rows][out]: which of its four inputs the pool took
+  T* gradient = nullptr;           // [rows][layer.out]: of the loss, by the layer's own output
 };
 
-// The FP32 master copy and the optimizer's state, and the same weights as the products read them.
+// The FP32 master copy and the optimizer's state, and the same weights as the GEMMs read them.
 template <class T>
 struct Parameters {
   cuda::DeviceState<float> master;
@@ -37,18 +37,18 @@ struct Parameters {
 };
 
 // A stream, and the scratch memory that only its kernels use.
-struct Lane {
+struct StreamContext {
   cudaStream_t stream = nullptr;
   int index = 0;
-  bool early = false;  // see cuda::Launch::early
+  bool pdl = false;  // see cuda::Launch::pdl
   float* partials = nullptr;
   std::size_t partials_size = 0;
 
   cuda::Launch launch(dim3 grid, dim3 block, std::size_t shared_bytes = 0) const {
-    return {grid, block, stream, shared_bytes, early};
+    return {grid, block, stream, shared_bytes, pdl};
   }
 };
 
-constexpr int kLanes = 3;  // the main one and two for weight gradients
+constexpr int kStreams = 3;  // the main one and two for weight gradients
 
 }  // namespace nnladder::v4

@@ -1,4 +1,4 @@
-// The three products of a dense or convolutional unit, whichever kernels compute them.
+// The three GEMMs of a dense or convolutional fused layer, whichever kernels compute them.
 #pragma once
 
 #include <memory>
@@ -11,83 +11,88 @@
 namespace nnladder::v4 {
 
 template <class T>
-class Products {
+class Gemms {
  public:
-  Products() = default;
-  virtual ~Products() = default;
-  Products(const Products&) = delete;
-  Products& operator=(const Products&) = delete;
+  Gemms() = default;
+  virtual ~Gemms() = default;
+  Gemms(const Gemms&) = delete;
+  Gemms& operator=(const Gemms&) = delete;
 
-  // unit.output from `input`.
-  virtual void forward(const Unit<T>& unit, const T* input, int rows, const Lane& lane) const = 0;
-  // previous.gradient from unit.gradient.
-  virtual void backward(const Unit<T>& unit, const Unit<T>& previous, int rows, const Lane& lane) const = 0;
-  // New weights from unit.gradient and `input`.
-  virtual void update(const Unit<T>& unit, const T* input, int rows, const StepRates<float>* rates,
-                      const Lane& lane) const = 0;
+  // fused.output from `input`.
+  virtual void forward(const FusedLayer<T>& fused, const T* input, int rows,
+                       const StreamContext& context) const = 0;
+  // previous.gradient from fused.gradient.
+  virtual void backward(const FusedLayer<T>& fused, const FusedLayer<T>& previous, int rows,
+                        const StreamContext& context) const = 0;
+  // New weights from fused.gradient and `input`.
+  virtual void update(const FusedLayer<T>& fused, const T* input, int rows, const StepRates<float>* rates,
+                      const StreamContext& context) const = 0;
 };
 
-// Pairs operands with epilogues. A Backend has multiply(work, product, epilogue, lane).
+// Pairs operands with epilogues. A Backend has multiply(work, GEMM, epilogue, lane).
 template <class T, class Backend>
-class ProductsOn final : public Products<T> {
+class GemmsOn final : public Gemms<T> {
  public:
-  ProductsOn(const Parameters<T>& parameters, Backend backend)
+  GemmsOn(const Parameters<T>& parameters, Backend backend)
       : parameters_(parameters), backend_(std::move(backend)) {}
 
-  void forward(const Unit<T>& unit, const T* input, int rows, const Lane& lane) const override {
-    const PackedLayer& layer = unit.layer;
+  void forward(const FusedLayer<T>& fused, const T* input, int rows,
+               const StreamContext& context) const override {
+    const PackedLayer& layer = fused.layer;
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kForward>(forward_work("dense_forward", unit, rows), Matrix<T>{input, rows, layer.depth},
-                               weights(layer), activation<1>(unit, rows), lane);
+      multiply<Pass::kForward>(forward_work("dense_forward", fused, rows),
+                               Matrix<T>{input, rows, layer.depth}, weights(layer),
+                               activation<1>(fused, rows), context);
     } else {
-      const Patches<T> patches(input, layer.in, unit.out, layer, rows, unit.pooled);
-      multiply<Pass::kForward>(forward_work("conv_forward", unit, rows), patches, weights(layer),
-                               activation<4>(unit, patches.rows), lane);
+      const Im2col<T> columns(input, layer.in, fused.out, layer, rows, fused.pooled);
+      multiply<Pass::kForward>(forward_work("conv_forward", fused, rows), columns, weights(layer),
+                               activation<4>(fused, columns.rows), context);
     }
   }
 
-  void backward(const Unit<T>& unit, const Unit<T>& previous, int rows, const Lane& lane) const override {
-    const PackedLayer& layer = unit.layer;
+  void backward(const FusedLayer<T>& fused, const FusedLayer<T>& previous, int rows,
+                const StreamContext& context) const override {
+    const PackedLayer& layer = fused.layer;
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kBackward>(product_work("dense_backward", layer, rows, sizeof(T)), gradient(unit, rows),
-                                weights(layer), PassBack<T>(previous, layer.depth), lane);
+      multiply<Pass::kBackward>(gemm_work("dense_backward", layer, rows, sizeof(T)), gradient(fused, rows),
+                                weights(layer), PassBack<T>(previous, layer.depth), context);
     } else {
-      multiply<Pass::kBackward>(product_work("conv_backward", layer, rows, sizeof(T)),
-                                ReversePatches<T>(unit.gradient, layer, rows),
-                                FilterByTap<T>(weights(layer).data, layer),
-                                PassBack<T>(previous, layer.in.pitch), lane);
+      multiply<Pass::kBackward>(
+          gemm_work("conv_backward", layer, rows, sizeof(T)), ReverseIm2col<T>(fused.gradient, layer, rows),
+          FilterByTap<T>(weights(layer).data, layer), PassBack<T>(previous, layer.in.pitch), context);
     }
   }
 
-  void update(const Unit<T>& unit, const T* input, int rows, const StepRates<float>* rates,
-              const Lane& lane) const override {
-    const PackedLayer& layer = unit.layer;
+  void update(const FusedLayer<T>& fused, const T* input, int rows, const StepRates<float>* rates,
+              const StreamContext& context) const override {
+    const PackedLayer& layer = fused.layer;
     const Update<T> epilogue(parameters_, layer, rates);
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kGradient>(update_work("dense_update", layer, rows, epilogue), gradient(unit, rows),
-                                Matrix<T>{input, rows, layer.depth}, epilogue, lane);
+      multiply<Pass::kGradient>(update_work("dense_update", layer, rows, epilogue), gradient(fused, rows),
+                                Matrix<T>{input, rows, layer.depth}, epilogue, context);
     } else {
-      multiply<Pass::kGradient>(update_work("conv_update", layer, rows, epilogue), gradient(unit, rows),
-                                Patches<T>(input, layer.in, layer.out, layer, rows, false), epilogue, lane);
+      multiply<Pass::kGradient>(update_work("conv_update", layer, rows, epilogue), gradient(fused, rows),
+                                Im2col<T>(input, layer.in, layer.out, layer, rows, false), epilogue, context);
     }
   }
 
  private:
   template <Pass kPass, class A, class B, class Epilogue>
-  void multiply(const Work& work, const A& a, const B& b, const Epilogue& epilogue, const Lane& lane) const {
-    backend_.multiply(work, Product<kPass, A, B>{a, b}, epilogue, lane);
+  void multiply(const Work& work, const A& a, const B& b, const Epilogue& epilogue,
+                const StreamContext& context) const {
+    backend_.multiply(work, Gemm<kPass, A, B>{a, b}, epilogue, context);
   }
 
   // For the profiler: a pool leaves less to write, and an update has more.
-  static Work forward_work(const char* name, const Unit<T>& unit, int rows) {
-    PackedLayer pooled = unit.layer;
-    pooled.out = unit.out;
-    Work work = product_work(name, unit.layer, rows, sizeof(T));
-    work.bytes = product_work(name, pooled, rows, sizeof(T)).bytes;
+  static Work forward_work(const char* name, const FusedLayer<T>& fused, int rows) {
+    PackedLayer pooled = fused.layer;
+    pooled.out = fused.out;
+    Work work = gemm_work(name, fused.layer, rows, sizeof(T));
+    work.bytes = gemm_work(name, pooled, rows, sizeof(T)).bytes;
     return work;
   }
   static Work update_work(const char* name, const PackedLayer& layer, int rows, const Update<T>& update) {
-    Work work = product_work(name, layer, rows, sizeof(T));
+    Work work = gemm_work(name, layer, rows, sizeof(T));
     work.bytes += update.bytes() - sizeof(T) * layer.weight_count();
     return work;
   }
@@ -95,18 +100,18 @@ class ProductsOn final : public Products<T> {
   Matrix<T> weights(const PackedLayer& layer) const {
     return {parameters_.operands + layer.weights, layer.out.pitch, layer.depth};
   }
-  static Matrix<T> gradient(const Unit<T>& unit, int rows) {
-    return {unit.gradient, rows * unit.layer.out.pixels(), unit.layer.out.pitch};
+  static Matrix<T> gradient(const FusedLayer<T>& fused, int rows) {
+    return {fused.gradient, rows * fused.layer.out.pixels(), fused.layer.out.pitch};
   }
   template <int kRows>
-  Activate<T, kRows> activation(const Unit<T>& unit, int product_rows) const {
-    return {parameters_.master.parameters + unit.layer.biases(),
-            unit.output,
-            unit.winners,
-            product_rows,
-            unit.out.channels,
-            unit.out.pitch,
-            unit.activation};
+  Activate<T, kRows> activation(const FusedLayer<T>& fused, int gemm_rows) const {
+    return {parameters_.master.parameters + fused.layer.biases(),
+            fused.output,
+            fused.argmax,
+            gemm_rows,
+            fused.out.channels,
+            fused.out.pitch,
+            fused.activation};
   }
 
   Parameters<T> parameters_;
@@ -115,7 +120,7 @@ class ProductsOn final : public Products<T> {
 
 // What a backend may need to set itself up.
 template <class T>
-struct ProductSetup {
+struct GemmSetup {
   const Parameters<T>& parameters;
   const Layout& layout;
   const Job& job;
@@ -124,12 +129,12 @@ struct ProductSetup {
 };
 
 template <class T>
-using MakeProducts = std::unique_ptr<Products<T>> (*)(const ProductSetup<T>&);
+using MakeGemms = std::unique_ptr<Gemms<T>> (*)(const GemmSetup<T>&);
 
-std::unique_ptr<Products<float>> fp32_products(const ProductSetup<float>& setup);
-std::unique_ptr<Products<float>> tf32_products(const ProductSetup<float>& setup);
-std::unique_ptr<Products<Bf16>> bf16_products(const ProductSetup<Bf16>& setup);
+std::unique_ptr<Gemms<float>> fp32_gemms(const GemmSetup<float>& setup);
+std::unique_ptr<Gemms<float>> tf32_gemms(const GemmSetup<float>& setup);
+std::unique_ptr<Gemms<Bf16>> bf16_gemms(const GemmSetup<Bf16>& setup);
 template <class T>
-std::unique_ptr<Products<T>> cublas_products(const ProductSetup<T>& setup);
+std::unique_ptr<Gemms<T>> cublas_gemms(const GemmSetup<T>& setup);
 
 }  // namespace nnladder::v4

@@ -5,11 +5,11 @@
 namespace nnladder::v4 {
 
 template <Pass kPass>
-using PlainProduct = Product<kPass, Matrix<Bf16>, Matrix<Bf16>>;
+using PlainGemm = Gemm<kPass, Matrix<Bf16>, Matrix<Bf16>>;
 
-// Launches the product on Hopper's wgmma and returns true, if it is large enough to fill the card that way.
+// Launches the GEMM on Hopper's wgmma and returns true, if it is large enough to fill the card that way.
 template <Pass kPass, class Epilogue>
-bool try_hopper_product(const Work& work, const PlainProduct<kPass>& product, const Epilogue& epilogue,
-                        int multiprocessors, const Lane& lane);
+bool try_hopper_gemm(const Work& work, const PlainGemm<kPass>& gemm, const Epilogue& epilogue, int sm_count,
+                     const StreamContext& context);
 
 }  // namespace nnladder::v4

@@ -1,4 +1,4 @@
-// The matrices that a product reads. A convolution's are implicit: no memory holds them in that shape.
+// The matrices that a GEMM reads. A convolution's are implicit: no memory holds them in that shape.
 //
 // An operand turns (row, column) into the address of a 16-byte chunk, or null where it is zero. It does so
 // in two steps, row() and column(), so that a kernel can hoist whichever stays the same in its loop.
@@ -28,7 +28,7 @@ struct Matrix {
 
 // Row: an output pixel. Column: (ky, kx, channel). Value: the input under that tap of the filter.
 template <class T>
-struct Patches {
+struct Im2col {
   struct Place {
     int offset;
     int y;
@@ -52,8 +52,8 @@ struct Patches {
   // 1 numbers the pixels pool window by pool window, four rows each, so that an epilogue can pool them.
   int window_bits;
 
-  Patches(const T* values, const Extent& from, const Extent& to, const PackedLayer& layer, int samples,
-          bool by_window)
+  Im2col(const T* values, const Extent& from, const Extent& to, const PackedLayer& layer, int samples,
+         bool by_window)
       : data(values),
         rows(samples * to.pixels() * (by_window ? 4 : 1)),
         columns(layer.kernel * layer.kernel * from.pitch),
@@ -88,12 +88,12 @@ struct Patches {
 // Row: an input pixel. Column: (ky, kx, output channel). Value: the gradient of the output that this pixel
 // reached through that tap, which lies at (pixel + padding - tap) / stride if that is a whole number.
 template <class T>
-struct ReversePatches : Patches<T> {
-  using Place = typename Patches<T>::Place;
+struct ReverseIm2col : Im2col<T> {
+  using Place = typename Im2col<T>::Place;
   Divisor spacing;
 
-  ReversePatches(const T* gradient, const PackedLayer& layer, int samples)
-      : Patches<T>(gradient, layer.out, layer.in, layer, samples, false), spacing(layer.stride) {
+  ReverseIm2col(const T* gradient, const PackedLayer& layer, int samples)
+      : Im2col<T>(gradient, layer.out, layer.in, layer, samples, false), spacing(layer.stride) {
     this->stride = 1;
     this->origin = layer.padding;
   }
@@ -105,7 +105,7 @@ struct ReversePatches : Patches<T> {
             c < this->columns ? -ky : this->kOutside, -kx};
   }
   __device__ const T* find(const Place& r, const Place& c) const {
-    if (spacing.value() == 1) return Patches<T>::find(r, c);
+    if (spacing.value() == 1) return Im2col<T>::find(r, c);
     const int y = r.y + c.y;
     const int x = r.x + c.x;
     if ((y | x) < 0) return nullptr;
@@ -117,7 +117,7 @@ struct ReversePatches : Patches<T> {
   }
 };
 
-// Row: (ky, kx, output channel), to match ReversePatches' columns. Column: an input channel.
+// Row: (ky, kx, output channel), to match ReverseIm2col' columns. Column: an input channel.
 template <class T>
 struct FilterByTap : Matrix<T> {
   Divisor outputs;
@@ -134,7 +134,7 @@ struct FilterByTap : Matrix<T> {
   }
 };
 
-// c[m][n] = sum over k of a(m, k) * b(n, k). The three products of training differ in which way their
+// c[m][n] = sum over k of a(m, k) * b(n, k). The three GEMMs of training differ in which way their
 // operands lie in memory: with k along a row ("along"), or with k counting the rows ("across").
 enum class Pass : std::uint8_t {
   kForward,   // y = x * w^T:   both along
@@ -143,7 +143,7 @@ enum class Pass : std::uint8_t {
 };
 
 template <Pass kWhich, class OperandA, class OperandB>
-struct Product {
+struct Gemm {
   using A = OperandA;
   using B = OperandB;
   using Value = typename A::Value;

@@ -1,5 +1,6 @@
 // A weight gradient is often a small matrix with a very long sum: 24 x 32 over 147,456 pixels for the cnn
-// preset's first layer. Tiles alone would keep one block busy, so the sum is cut into slices as well.
+// preset's first layer. Tiles alone would keep one block busy, so k is shared out among blocks as well:
+// split-K.
 #pragma once
 
 #include <algorithm>
@@ -10,13 +11,13 @@
 
 namespace nnladder::v4 {
 
-constexpr int kShortestSlice = 512;
-constexpr int kBlocksPerMultiprocessor = 2;
+constexpr int kShortestSplit = 512;
+constexpr int kBlocksPerSm = 2;
 
-// Adds partials[slice][count] over the slices and applies the update. threadIdx.x owns four parameters;
-// threadIdx.y shares out their slices.
+// Adds partials[split][count] over the splits and applies the update. threadIdx.x owns four parameters;
+// threadIdx.y shares out their splits.
 template <class T>
-__global__ void finish_update_kernel(const float* partials, int slices, Update<T> update) {
+__global__ void finish_update_kernel(const float* partials, int splits, Update<T> update) {
   __shared__ Quad shares[cuda::kBlock];
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) * 4;
   const bool leads = i < update.count && threadIdx.y == 0;
@@ -27,8 +28,8 @@ __global__ void finish_update_kernel(const float* partials, int slices, Update<T
   Quad sum[1] = {};
   if (i < update.count) {
 #pragma unroll 8
-    for (int slice = threadIdx.y; slice < slices; slice += blockDim.y) {
-      sum[0] += load<4>(partials + (slice * update.count + i));
+    for (int split = threadIdx.y; split < splits; split += blockDim.y) {
+      sum[0] += load<4>(partials + (split * update.count + i));
     }
   }
   shares[threadIdx.y * blockDim.x + threadIdx.x] = sum[0];
@@ -39,53 +40,53 @@ __global__ void finish_update_kernel(const float* partials, int slices, Update<T
 }
 
 template <class T>
-void finish_update(const float* partials, int slices, const Update<T>& update, const Lane& lane) {
-  const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(slices, 8)));
+void finish_update(const float* partials, int splits, const Update<T>& update, const StreamContext& context) {
+  const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(splits, 8)));
   const int quads = cuda::kBlock / sharers;
-  cuda::launch({"finish_update", update.bytes() + 1.0 * slices * update.count * sizeof(float)},
-               finish_update_kernel<T>, lane.launch(ceil_div(update.count / 4, quads), dim3(quads, sharers)),
-               partials, slices, update);
+  cuda::launch({"finish_update", update.bytes() + 1.0 * splits * update.count * sizeof(float)},
+               finish_update_kernel<T>,
+               context.launch(ceil_div(update.count / 4, quads), dim3(quads, sharers)), partials, splits,
+               update);
 }
 
-template <class Tile, class Product>
-int tiles_of(const Product& product) {
-  return ceil_div(product.m(), Tile::kM) * ceil_div(product.n(), Tile::kN);
+template <class Tile, class Gemm>
+int tiles_of(const Gemm& gemm) {
+  return ceil_div(gemm.m(), Tile::kM) * ceil_div(gemm.n(), Tile::kN);
 }
 
-template <class Tile, class Product>
-int slices_for(const Product& product, int multiprocessors) {
-  const int tiles = tiles_of<Tile>(product);
-  if (Product::kPass != Pass::kGradient || 2 * tiles > multiprocessors) return 1;
-  return std::max(1,
-                  std::min(kBlocksPerMultiprocessor * multiprocessors / tiles, product.k() / kShortestSlice));
+template <class Tile, class Gemm>
+int splits_for(const Gemm& gemm, int sm_count) {
+  const int tiles = tiles_of<Tile>(gemm);
+  if (Gemm::kPass != Pass::kGradient || 2 * tiles > sm_count) return 1;
+  return std::max(1, std::min(kBlocksPerSm * sm_count / tiles, gemm.k() / kShortestSplit));
 }
 
 // Whether this tile is mostly used, and makes enough blocks to occupy most of the card.
-template <class Tile, class Product>
-bool suits(const Product& product, int multiprocessors) {
-  return 2 * product.m() > Tile::kM && 2 * product.n() > Tile::kN &&
-         10 * tiles_of<Tile>(product) * slices_for<Tile>(product, multiprocessors) >= 7 * multiprocessors;
+template <class Tile, class Gemm>
+bool suits(const Gemm& gemm, int sm_count) {
+  return 2 * gemm.m() > Tile::kM && 2 * gemm.n() > Tile::kN &&
+         10 * tiles_of<Tile>(gemm) * splits_for<Tile>(gemm, sm_count) >= 7 * sm_count;
 }
 
-// Launches kernel(product, epilogue, slice depth) with a block for each tile and slice.
-template <class Tile, class Product, class Epilogue>
-void launch_tiles(const Work& work, void (*kernel)(Product, Epilogue, int), std::size_t shared_bytes,
-                  const Product& product, const Epilogue& epilogue, int multiprocessors, const Lane& lane) {
-  dim3 grid(ceil_div(product.m(), Tile::kM), ceil_div(product.n(), Tile::kN));
-  if constexpr (Product::kPass == Pass::kGradient) {
+// Launches kernel(gemm, epilogue, split depth) with a block for each tile and split.
+template <class Tile, class Gemm, class Epilogue>
+void launch_tiles(const Work& work, void (*kernel)(Gemm, Epilogue, int), std::size_t shared_bytes,
+                  const Gemm& gemm, const Epilogue& epilogue, int sm_count, const StreamContext& context) {
+  dim3 grid(ceil_div(gemm.m(), Tile::kM), ceil_div(gemm.n(), Tile::kN));
+  if constexpr (Gemm::kPass == Pass::kGradient) {
     const int wanted =
-        std::min<int>(slices_for<Tile>(product, multiprocessors), lane.partials_size / epilogue.count);
+        std::min<int>(splits_for<Tile>(gemm, sm_count), context.partials_size / epilogue.count);
     if (wanted > 1) {
-      const int slice_depth = round_up(ceil_div(product.k(), wanted), Tile::kDepth);
-      grid.z = ceil_div(product.k(), slice_depth);
+      const int split_depth = round_up(ceil_div(gemm.k(), wanted), Tile::kDepth);
+      grid.z = ceil_div(gemm.k(), split_depth);
       Epilogue store_parts = epilogue;
-      store_parts.partials = lane.partials;
-      cuda::launch(work, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, store_parts,
-                   slice_depth);
-      return finish_update(lane.partials, static_cast<int>(grid.z), epilogue, lane);
+      store_parts.partials = context.partials;
+      cuda::launch(work, kernel, context.launch(grid, Tile::kThreads, shared_bytes), gemm, store_parts,
+                   split_depth);
+      return finish_update(context.partials, static_cast<int>(grid.z), epilogue, context);
     }
   }
-  cuda::launch(work, kernel, lane.launch(grid, Tile::kThreads, shared_bytes), product, epilogue, product.k());
+  cuda::launch(work, kernel, context.launch(grid, Tile::kThreads, shared_bytes), gemm, epilogue, gemm.k());
 }
 
 }  // namespace nnladder::v4

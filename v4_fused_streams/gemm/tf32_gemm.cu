@@ -4,9 +4,9 @@
 
 namespace nnladder::v4 {
 
-std::unique_ptr<Products<float>> tf32_products(const ProductSetup<float>& setup) {
-  return std::make_unique<ProductsOn<float, TensorBackend<float>>>(
-      setup.parameters, TensorBackend<float>{setup.device.multiprocessors, setup.device.architecture == 90});
+std::unique_ptr<Gemms<float>> tf32_gemms(const GemmSetup<float>& setup) {
+  return std::make_unique<GemmsOn<float, TensorBackend<float>>>(
+      setup.parameters, TensorBackend<float>{setup.device.sm_count, setup.device.architecture == 90});
 }
 
 }  // namespace nnladder::v4

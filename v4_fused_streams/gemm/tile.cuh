@@ -1,4 +1,4 @@
-// What v4's product kernels share: how a block walks over an operand, and how it hands over its sums.
+// What v4's GEMM kernels share: how a block walks over an operand, and how it hands over its accumulators.
 #pragma once
 
 #include "common/cuda/warp.cuh"
@@ -53,37 +53,38 @@ class TileReader {
   typename Operand::Column column_;
 };
 
-// A block's finished sums in shared memory, [kSlices][kRows][kPitch], on their way to an epilogue. Going
-// through shared memory adds up the slices of warps that split k, and gives each thread four neighbouring
-// columns whatever the arithmetic units' own layout was.
-template <int kRows, int kColumns, int kSlices, int kThreads, class Epilogue, int kMostInFlight = 4>
-class SumTile {
+// A block's finished accumulators in shared memory, [kSplits][kRows][kPitch], on their way to an epilogue.
+// Going through shared memory adds up the parts of warps that split k, and gives each thread four
+// neighbouring columns whatever the arithmetic fused layers' own layout was.
+template <int kRows, int kColumns, int kSplits, int kThreads, class Epilogue, int kMostInFlight = 4>
+class AccumulatorTile {
  public:
   static constexpr int kPitch = kColumns + 8;  // rows start eight banks apart
-  static constexpr int kFloats = kSlices * kRows * kPitch;
+  static constexpr int kFloats = kSplits * kRows * kPitch;
 
-  __device__ static int index(int slice, int row, int column) {
-    return (slice * kRows + row) * kPitch + column;
+  __device__ static int index(int split, int row, int column) {
+    return (split * kRows + row) * kPitch + column;
   }
 
-  __device__ SumTile(const Epilogue& epilogue, int first_row, int first_column, int m, int n)
+  __device__ AccumulatorTile(const Epilogue& epilogue, int first_row, int first_column, int m, int n)
       : epilogue_(epilogue),
         first_row_(first_row),
         column_(first_column + tile_column()),
         end_row_(column_ < n ? min(m - first_row, kRows) : 0) {
-    // A small tile is a matter of latency: its fetch travels while the product runs.
-    if (kItems == 1 && tile_row(0) < end_row_) early_ = epilogue.fetch(first_row + tile_row(0), column_);
+    // A small tile is a matter of latency: its fetch travels while the GEMM runs.
+    if (kItems == 1 && tile_row(0) < end_row_) prefetched_ = epilogue.fetch(first_row + tile_row(0), column_);
   }
 
-  // All of `sums` must be written and visible.
-  __device__ void finish(const float* sums) const {
+  // All of `accumulators` must be written and visible.
+  __device__ void finish(const float* accumulators) const {
 #pragma unroll 1
     for (int first = 0; first < kItems; first += kInFlight) {
       typename Epilogue::Fetched fetched[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
         const int row = tile_row(first + i);
-        if (row < end_row_) fetched[i] = kItems == 1 ? early_ : epilogue_.fetch(first_row_ + row, column_);
+        if (row < end_row_)
+          fetched[i] = kItems == 1 ? prefetched_ : epilogue_.fetch(first_row_ + row, column_);
       }
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
@@ -92,10 +93,10 @@ class SumTile {
         Quad item[Epilogue::kRows];
 #pragma unroll
         for (int r = 0; r < Epilogue::kRows; ++r) {
-          item[r] = load<4>(sums + index(0, row + r, tile_column()));
+          item[r] = load<4>(accumulators + index(0, row + r, tile_column()));
 #pragma unroll
-          for (int slice = 1; slice < kSlices; ++slice)
-            item[r] += load<4>(sums + index(slice, row + r, tile_column()));
+          for (int split = 1; split < kSplits; ++split)
+            item[r] += load<4>(accumulators + index(split, row + r, tile_column()));
         }
         epilogue_.store(first_row_ + row, column_, fetched[i], item);
       }
@@ -118,28 +119,29 @@ class SumTile {
   int first_row_;
   int column_;
   int end_row_;  // in the tile
-  typename Epilogue::Fetched early_{};
+  typename Epilogue::Fetched prefetched_{};
 };
 
 // The bias gradient rides along with the weight gradient: in the first column of blocks, each thread adds
 // up the chunks of dy that pass through its hands anyway.
 template <class Reader, int kThreads>
-class BiasSums {
+class BiasGradient {
  public:
   static constexpr int kWarps = kThreads / cuda::kWarp;
   static constexpr int kFloats = kWarps * Reader::kColumns;
 
   __device__ static bool wanted() { return blockIdx.y == 0; }
   __device__ void add(const Pack<typename Reader::T, Reader::kChunk>& chunk) {
-    sums_ += chunk.template as<float>();
+    accumulators_ += chunk.template as<float>();
   }
 
   // Before a barrier.
   __device__ void publish(float* shared) {
 #pragma unroll
-    for (int j = 0; j < Reader::kChunk; ++j) sums_[j] = cuda::warp_sum<Reader::kChunksPerRow>(sums_[j]);
+    for (int j = 0; j < Reader::kChunk; ++j)
+      accumulators_[j] = cuda::warp_sum<Reader::kChunksPerRow>(accumulators_[j]);
     if (cuda::lane_index() < Reader::kChunksPerRow) {
-      store(shared + threadIdx.x / cuda::kWarp * Reader::kColumns + Reader::column(), sums_);
+      store(shared + threadIdx.x / cuda::kWarp * Reader::kColumns + Reader::column(), accumulators_);
     }
   }
 
@@ -157,7 +159,7 @@ class BiasSums {
   }
 
  private:
-  Pack<float, Reader::kChunk> sums_{};
+  Pack<float, Reader::kChunk> accumulators_{};
 };
 
 }  // namespace nnladder::v4

@@ -16,10 +16,10 @@ struct LossTask {
   float* logits;         // [rows][outputs]; not null means inference: write these and do nothing else
 };
 
-constexpr int kRowsPerBlock = 2;  // few, so that a small batch spreads over many multiprocessors
+constexpr int kRowsPerBlock = 2;  // few, so that a small batch spreads over many SMs
 constexpr int kWidestHead = 32;
 
-// A warp owns one row of the last unit's output.
+// A warp owns one row of the last fused layer's output.
 template <class T>
 __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
   const int row = cuda::thread_index() / cuda::kWarp;
@@ -33,22 +33,23 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
   }
   const auto normalizer = cuda::warp_score<float>(task.loss, logit, target, outputs, task.scores + row);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {
-    Quad slopes[1] = {};
+    Quad gradients[1] = {};
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
       const int i = first + j;
       if (i < outputs)
-        slopes[0][j] = loss_slope(task.loss, logit(i), normalizer, target(i), outputs, task.rows);
+        gradients[0][j] = logit_gradient(task.loss, logit(i), normalizer, target(i), outputs, task.rows);
     }
-    last.store(row, first, last.fetch(row, first), slopes);
+    last.store(row, first, last.fetch(row, first), gradients);
   }
 }
 
 template <class T>
-void loss(const LossTask& task, const Unit<T>& last, const Lane& lane) {
+void loss(const LossTask& task, const FusedLayer<T>& last, const StreamContext& context) {
   cuda::launch({"loss", 1.0 * task.rows * last.out.channels * (2 * sizeof(T) + sizeof(float))},
-               loss_kernel<T>, lane.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp),
-               task, last.out.channels, PassBack<T>(last, last.out.pitch));
+               loss_kernel<T>,
+               context.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task,
+               last.out.channels, PassBack<T>(last, last.out.pitch));
 }
 
 // A last dense layer of at most kWidestHead outputs. It is too narrow for a tile, and so little work that
@@ -117,14 +118,14 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
 
   const auto normalizer = cuda::warp_score<float>(
       task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
-  const float own_slope =
-      owns_output ? loss_slope(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
-  if (owns_output) head.gradient[row * head.pitch + lane] = static_cast<T>(own_slope);
+  const float own_gradient =
+      owns_output ? logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
+  if (owns_output) head.gradient[row * head.pitch + lane] = static_cast<T>(own_gradient);
   if (!head.passes_back) return;
 
-  float slopes[kOutputs];
+  float gradients[kOutputs];
 #pragma unroll
-  for (int i = 0; i < kOutputs; ++i) slopes[i] = __shfl_sync(cuda::kAllLanes, own_slope, i);
+  for (int i = 0; i < kOutputs; ++i) gradients[i] = __shfl_sync(cuda::kAllLanes, own_gradient, i);
   for (int k = lane * 4; k < head.depth; k += cuda::kWarp * 4) {
     const auto fetched = previous.fetch(row, k);
     Quad dx[1] = {};
@@ -132,7 +133,7 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
     for (int i = 0; i < kOutputs; ++i) {
       const Quad w = weights(i, k);
 #pragma unroll
-      for (int j = 0; j < 4; ++j) dx[0][j] += slopes[i] * w[j];
+      for (int j = 0; j < 4; ++j) dx[0][j] += gradients[i] * w[j];
     }
     previous.store(row, k, fetched, dx);
   }
@@ -140,15 +141,15 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
 
 // Beyond about a million inputs, the head's arithmetic does outweigh the launches that it saves.
 template <class T>
-bool suits_head(const Unit<T>& last, std::size_t rows) {
+bool suits_head(const FusedLayer<T>& last, std::size_t rows) {
   return last.layer.kind == LayerKind::kDense && last.activation == Activation::kLinear &&
          last.out.channels <= kWidestHead && rows * last.layer.depth <= 1U << 20U;
 }
 
 // `previous` is null if nothing before the head needs a gradient.
 template <class T>
-void head(const LossTask& task, const Unit<T>& last, const T* input, const Unit<T>* previous,
-          const Parameters<T>& parameters, const Lane& lane) {
+void head(const LossTask& task, const FusedLayer<T>& last, const T* input, const FusedLayer<T>* previous,
+          const Parameters<T>& parameters, const StreamContext& context) {
   const PackedLayer& layer = last.layer;
   const Head<T> head{input,
                      parameters.operands + layer.weights,
@@ -158,10 +159,10 @@ void head(const LossTask& task, const Unit<T>& last, const T* input, const Unit<
                      layer.out.channels,
                      layer.out.pitch,
                      previous != nullptr};
-  Work work = product_work("head", layer, task.rows, sizeof(T));
+  Work work = gemm_work("head", layer, task.rows, sizeof(T));
   if (head.passes_back) work.flops *= 2;
   cuda::launch(work, head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
-               lane.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
+               context.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
                PassBack<T>(previous != nullptr ? *previous : last, layer.depth));
 }
 

@@ -7,36 +7,36 @@
 namespace nnladder::v4 {
 namespace {
 
-// Whether `layer` can be folded into the unit before it, and if so does that.
+// Whether `layer` can be folded into the fused layer before it, and if so does that.
 template <class T>
-bool absorb(Unit<T>& unit, const PackedLayer& layer) {
-  if (layer.kind == LayerKind::kActivation && unit.activation == Activation::kLinear &&
-      unit.layer.kind != LayerKind::kSoftmax) {
-    unit.activation = layer.activation;
+bool absorb(FusedLayer<T>& fused, const PackedLayer& layer) {
+  if (layer.kind == LayerKind::kActivation && fused.activation == Activation::kLinear &&
+      fused.layer.kind != LayerKind::kSoftmax) {
+    fused.activation = layer.activation;
     return true;
   }
-  if (layer.kind == LayerKind::kPool && layer.kernel == 2 && unit.layer.kind == LayerKind::kConv &&
-      !unit.pooled) {
-    unit.pooled = true;
-    unit.out = layer.out;
+  if (layer.kind == LayerKind::kPool && layer.kernel == 2 && fused.layer.kind == LayerKind::kConv &&
+      !fused.pooled) {
+    fused.pooled = true;
+    fused.out = layer.out;
     return true;
   }
   return false;
 }
 
 template <class T>
-std::vector<Unit<T>> fuse(const Layout& layout, std::size_t rows, cuda::DeviceMemory& memory) {
-  std::vector<Unit<T>> units;
+std::vector<FusedLayer<T>> fuse(const Layout& layout, std::size_t rows, cuda::DeviceMemory& memory) {
+  std::vector<FusedLayer<T>> fused_layers;
   for (const PackedLayer& layer : layout.layers()) {
-    if (units.empty() || !absorb(units.back(), layer))
-      units.push_back({layer, false, layer.activation, layer.out});
+    if (fused_layers.empty() || !absorb(fused_layers.back(), layer))
+      fused_layers.push_back({layer, false, layer.activation, layer.out});
   }
-  for (Unit<T>& unit : units) {
-    unit.output = memory.zeros<T>(rows * unit.out.size());
-    unit.winners = memory.zeros<std::uint8_t>(unit.pooled ? rows * unit.out.size() : 0);
-    unit.gradient = memory.zeros<T>(rows * unit.layer.out.size());
+  for (FusedLayer<T>& fused : fused_layers) {
+    fused.output = memory.zeros<T>(rows * fused.out.size());
+    fused.argmax = memory.zeros<std::uint8_t>(fused.pooled ? rows * fused.out.size() : 0);
+    fused.gradient = memory.zeros<T>(rows * fused.layer.out.size());
   }
-  return units;
+  return fused_layers;
 }
 
 template <class T>
@@ -50,13 +50,13 @@ Parameters<T> allocate_parameters(const Layout& layout, const Recipe& recipe, cu
   }
 }
 
-// Enough for any layer's slices: at most a largest tile, with its biases, for each block.
-std::size_t partials_size(const Layout& layout, std::size_t rows, int multiprocessors) {
+// Enough for any layer's splits: at most a largest tile, with its biases, for each block.
+std::size_t partials_size(const Layout& layout, std::size_t rows, int sm_count) {
   std::size_t size = 0;
   for (const PackedLayer& layer : layout.layers()) {
-    size = std::max(size, rows * layer.out.pixels() / kShortestSlice * layer.parameter_count());
+    size = std::max(size, rows * layer.out.pixels() / kShortestSplit * layer.parameter_count());
   }
-  return std::min(size, std::size_t{128} * 129 * kBlocksPerMultiprocessor * multiprocessors);
+  return std::min(size, std::size_t{128} * 129 * kBlocksPerSm * sm_count);
 }
 
 template <class T>
@@ -68,27 +68,28 @@ __global__ void narrow_kernel(const float* from, T* to, int count) {
 }  // namespace
 
 template <class T>
-Network<T>::Network(const Job& job, MakeProducts<T> make_products, const NetworkOptions& options,
+Network<T>::Network(const Job& job, MakeGemms<T> make_gemms, const NetworkOptions& options,
                     const cuda::Device& device, cuda::DeviceMemory& memory, cudaStream_t stream)
     : rows_(std::max(options.rows, job.batch_rows())),
       layout_(job.model, rows_,
-              options.stack_convolutions ? conv::kLayout : LayoutOptions{kAlignment, Unfolding::kPatches}),
+              options.stack_convolutions ? conv::kLayout : LayoutOptions{kAlignment, InputIm2col::kWhole}),
       loss_(job.recipe.loss),
       branches_(options.side_streams),
       parameters_(allocate_parameters<T>(layout_, job.recipe, memory)),
-      units_(fuse<T>(layout_, rows_, memory)),
+      fused_layers_(fuse<T>(layout_, rows_, memory)),
       logits_(memory.zeros<float>(static_cast<std::size_t>(rows_) * job.model.outputs())),
-      products_(make_products({parameters_, layout_, job, device, memory})),
-      side_streams_(branches_ ? kLanes - 1 : 0) {
+      gemms_(make_gemms({parameters_, layout_, job, device, memory})),
+      side_streams_(branches_ ? kStreams - 1 : 0) {
   if constexpr (std::is_same_v<T, Bf16>) {
-    if (options.stack_convolutions) stack_.emplace(layout_, units_, parameters_, rows_, device, memory);
+    if (options.stack_convolutions)
+      stack_.emplace(layout_, fused_layers_, parameters_, rows_, device, memory);
   }
-  while (units_[first_trained_].layer.depth == 0) ++first_trained_;
-  const std::size_t partials = partials_size(layout_, job.batch_rows(), device.multiprocessors);
-  for (int i = 0; i < (branches_ ? kLanes : 1); ++i) {
-    lanes_[i] = {i == 0 ? stream : side_streams_[i - 1], i,
-                 i == 0 && options.early_launch && device.architecture >= 90, memory.zeros<float>(partials),
-                 partials};
+  while (fused_layers_[first_trained_].layer.depth == 0) ++first_trained_;
+  const std::size_t partials = partials_size(layout_, job.batch_rows(), device.sm_count);
+  for (int i = 0; i < (branches_ ? kStreams : 1); ++i) {
+    streams_[i] = {i == 0 ? stream : side_streams_[i - 1], i,
+                   i == 0 && options.pdl && device.architecture >= 90, memory.zeros<float>(partials),
+                   partials};
   }
 }
 
@@ -97,37 +98,37 @@ void Network<T>::load(const State& state) const {
   const cuda::DeviceState<float>& master = parameters_.master;
   master.load(state, layout_);
   if constexpr (!std::is_same_v<T, float>) {
-    cuda::launch({"narrow"}, narrow_kernel<T>, cuda::one_thread_each(master.count, lanes_[0].stream),
+    cuda::launch({"narrow"}, narrow_kernel<T>, cuda::one_thread_each(master.count, streams_[0].stream),
                  master.parameters, parameters_.operands, static_cast<int>(master.count));
-    cuda::check(cudaStreamSynchronize(lanes_[0].stream), "narrow");
+    cuda::check(cudaStreamSynchronize(streams_[0].stream), "narrow");
   }
 }
 
 template <class T>
 bool Network<T>::ends_in_head() const {
-  return suits_head(units_.back(), rows_);
+  return suits_head(fused_layers_.back(), rows_);
 }
 
 template <class T>
 void Network<T>::forward(const T* inputs, const LossTask& task) const {
-  const Lane& main = lanes_[0];
-  const std::size_t last = units_.size() - 1;
+  const StreamContext& main = streams_[0];
+  const std::size_t last = fused_layers_.size() - 1;
   if constexpr (std::is_same_v<T, Bf16>) {
     if (stack_) stack_->forward(inputs, task.rows, main);
   }
-  for (std::size_t u = stacked_units(); u <= last; ++u) {
-    const Unit<T>& unit = units_[u];
+  for (std::size_t u = stacked_layers(); u <= last; ++u) {
+    const FusedLayer<T>& fused = fused_layers_[u];
     if (u == last && ends_in_head()) {
-      return head(task, unit, input_of(u, inputs), u > first_trained_ ? &units_[u - 1] : nullptr, parameters_,
-                  main);
+      return head(task, fused, input_of(u, inputs), u > first_trained_ ? &fused_layers_[u - 1] : nullptr,
+                  parameters_, main);
     }
-    if (unit.layer.depth > 0) {
-      products_->forward(unit, input_of(u, inputs), task.rows, main);
+    if (fused.layer.depth > 0) {
+      gemms_->forward(fused, input_of(u, inputs), task.rows, main);
     } else {
-      lone_forward(unit, input_of(u, inputs), task.rows, main);
+      lone_forward(fused, input_of(u, inputs), task.rows, main);
     }
   }
-  loss(task, units_[last], main);
+  loss(task, fused_layers_[last], main);
 }
 
 template <class T>
@@ -137,31 +138,31 @@ const float* Network<T>::infer(const T* inputs, int rows) const {
 }
 
 // The backward pass is a chain, but nothing in it waits for a weight gradient, so those can branch off. A
-// unit's update overwrites weights that its own backward product reads: it branches off after that one.
+// fused layer's update overwrites weights that its own backward GEMM reads: it branches off after that one.
 template <class T>
 void Network<T>::step(const StepInput<T>& input) const {
   const cuda::Range range("step");
-  const Lane& main = lanes_[0];
-  const auto continue_on = [&](const Lane& to, const Lane& from) {
+  const StreamContext& main = streams_[0];
+  const auto continue_on = [&](const StreamContext& to, const StreamContext& from) {
     handover_.record(from.stream);
     handover_.hold(to.stream);
   };
   forward(input.inputs, {loss_, input.rows, input.targets, input.scores, nullptr});
 
   int branches = 0;
-  for (std::size_t u = units_.size(); u-- > std::max(first_trained_, stacked_units());) {
-    const Unit<T>& unit = units_[u];
-    if (unit.layer.depth == 0) {
-      lone_backward(unit, units_[u - 1], input.rows, main);
+  for (std::size_t u = fused_layers_.size(); u-- > std::max(first_trained_, stacked_layers());) {
+    const FusedLayer<T>& fused = fused_layers_[u];
+    if (fused.layer.depth == 0) {
+      lone_backward(fused, fused_layers_[u - 1], input.rows, main);
       continue;
     }
-    const bool passed_back_by_head = u + 1 == units_.size() && ends_in_head();
+    const bool passed_back_by_head = u + 1 == fused_layers_.size() && ends_in_head();
     if (u > first_trained_ && !passed_back_by_head)
-      products_->backward(unit, units_[u - 1], input.rows, main);
+      gemms_->backward(fused, fused_layers_[u - 1], input.rows, main);
     const bool branches_off = branches_ && u > first_trained_;
-    const Lane& lane = branches_off ? lanes_[1 + branches++ % (kLanes - 1)] : main;
-    if (branches_off) continue_on(lane, main);
-    products_->update(unit, input_of(u, input.inputs), input.rows, input.rates, lane);
+    const StreamContext& context = branches_off ? streams_[1 + branches++ % (kStreams - 1)] : main;
+    if (branches_off) continue_on(context, main);
+    gemms_->update(fused, input_of(u, input.inputs), input.rows, input.rates, context);
   }
   if constexpr (std::is_same_v<T, Bf16>) {
     if (stack_) {
@@ -170,7 +171,7 @@ void Network<T>::step(const StepInput<T>& input) const {
     }
   }
   // The next step reads every weight.
-  for (int side = 1; side <= std::min(branches, kLanes - 1); ++side) continue_on(main, lanes_[side]);
+  for (int side = 1; side <= std::min(branches, kStreams - 1); ++side) continue_on(main, streams_[side]);
 }
 
 template class Network<float>;

@@ -1,4 +1,4 @@
-// A model as units, and the order in which a step launches them.
+// A model as fused layers, and the order in which a step launches them.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ struct LossTask;
 struct NetworkOptions {
   int rows = 0;                     // of the largest batch, if that is more than the job's
   bool side_streams = false;        // weight gradients overlap with the rest of the backward pass
-  bool early_launch = false;        // see cuda::Launch::early
+  bool pdl = false;                 // see cuda::Launch::pdl
   bool stack_convolutions = false;  // see onchip/conv_stack.cu
 };
 
@@ -32,8 +32,8 @@ struct StepInput {
 template <class T>
 class Network {
  public:
-  Network(const Job& job, MakeProducts<T> make_products, const NetworkOptions& options,
-          const cuda::Device& device, cuda::DeviceMemory& memory, cudaStream_t stream);
+  Network(const Job& job, MakeGemms<T> make_gemms, const NetworkOptions& options, const cuda::Device& device,
+          cuda::DeviceMemory& memory, cudaStream_t stream);
 
   const Layout& layout() const { return layout_; }
   int rows() const { return rows_; }
@@ -46,10 +46,10 @@ class Network {
   const float* infer(const T* inputs, int rows) const;  // [rows][outputs], in device memory
 
  private:
-  const T* input_of(std::size_t unit, const T* inputs) const {
-    return unit == 0 ? inputs : units_[unit - 1].output;
+  const T* input_of(std::size_t fused, const T* inputs) const {
+    return fused == 0 ? inputs : fused_layers_[fused - 1].output;
   }
-  std::size_t stacked_units() const { return stack_ ? stack_->units() : 0; }
+  std::size_t stacked_layers() const { return stack_ ? stack_->units() : 0; }
   bool ends_in_head() const;
   void forward(const T* inputs, const LossTask& task) const;
 
@@ -58,13 +58,13 @@ class Network {
   Loss loss_;
   bool branches_;
   Parameters<T> parameters_;
-  std::vector<Unit<T>> units_;
+  std::vector<FusedLayer<T>> fused_layers_;
   std::size_t first_trained_ = 0;
   float* logits_;
-  std::unique_ptr<Products<T>> products_;
-  std::optional<conv::Stack> stack_;  // stands in for the first units
+  std::unique_ptr<Gemms<T>> gemms_;
+  std::optional<conv::Stack> stack_;  // stands in for the first fused layers
   std::vector<cuda::Stream> side_streams_;
-  std::array<Lane, kLanes> lanes_;
+  std::array<StreamContext, kStreams> streams_;
   cuda::Event handover_;
 };
 

@@ -34,9 +34,9 @@ struct Matrices {
 
 // `row` is the shared address of this lane's row of the 32.
 template <bool kTranspose = false>
-__device__ Matrices load_matrices(std::uint32_t row) {
+__device__ Matrices ldmatrix(std::uint32_t row) {
   Matrices matrices;
-  cuda::load_matrices<kTranspose>(matrices.words, row);
+  cuda::ldmatrix<kTranspose>(matrices.words, row);
   return matrices;
 }
 

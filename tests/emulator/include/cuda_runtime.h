@@ -34,7 +34,7 @@ inline dim3 gridDim;
 using std::max;
 using std::min;
 
-namespace shim {
+namespace emulator {
 
 void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, const std::function<void()>& kernel);
 void block_barrier();
@@ -54,16 +54,16 @@ T from_lane(const T& value, int lane) {
   return result;
 }
 
-}  // namespace shim
+}  // namespace emulator
 
-inline void __syncthreads() { shim::block_barrier(); }
+inline void __syncthreads() { emulator::block_barrier(); }
 template <class T>
 T __shfl_sync(unsigned, T value, int lane) {
-  return shim::from_lane(value, lane);
+  return emulator::from_lane(value, lane);
 }
 template <class T>
 T __shfl_xor_sync(unsigned, T value, int distance) {
-  return shim::from_lane(value, (shim::thread_in_block() % 32) ^ distance);
+  return emulator::from_lane(value, (emulator::thread_in_block() % 32) ^ distance);
 }
 inline long long clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
@@ -98,18 +98,18 @@ struct cudaLaunchConfig_t {
   unsigned numAttrs;
 };
 
-// The shim is an Ada card: tensor cores, and 99 KB of shared memory a block.
+// The emulator is an Ada card: tensor cores, and 99 KB of shared memory a block.
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
-  return shim::set(attributes, {89, 1, 0});
+  return emulator::set(attributes, {89, 1, 0});
 }
 template <class Kernel>
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads, std::size_t) {
-  return shim::set(blocks, shim::kResidentThreads / std::max(threads, 64));
+  return emulator::set(blocks, emulator::kResidentThreads / std::max(threads, 64));
 }
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {
-  return bytes <= shim::kSharedBytes ? cudaSuccess : cudaErrorInvalidConfiguration;
+  return bytes <= emulator::kSharedBytes ? cudaSuccess : cudaErrorInvalidConfiguration;
 }
 
 template <class... Parameters, class... Arguments>
@@ -121,8 +121,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   if (grid.x == 0 || grid.y - 1 >= 65535 || grid.z - 1 >= 65535 || threads - 1 >= 1024) {
     return cudaErrorInvalidConfiguration;
   }
-  return shim::enqueue(
+  return emulator::enqueue(
       [=, bytes = config->dynamicSmemBytes, values = std::tuple<Parameters...>(arguments...)] {
-        shim::run_grid(grid, block, bytes, [&] { std::apply(kernel, values); });
+        emulator::run_grid(grid, block, bytes, [&] { std::apply(kernel, values); });
       });
 }

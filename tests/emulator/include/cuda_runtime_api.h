@@ -44,10 +44,10 @@ struct cudaDeviceProp {
   std::size_t sharedMemPerBlockOptin;
 };
 
-namespace shim {
+namespace emulator {
 
-// Few multiprocessors, so that small tests reach the tiles meant for large products.
-inline constexpr int kMultiprocessors = 4;
+// Few SMs, so that small tests reach the tiles meant for large GEMMs.
+inline constexpr int kSmCount = 4;
 inline constexpr int kResidentThreads = 1536;
 inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
@@ -71,27 +71,27 @@ cudaError_t destroy(T* object) {
   return cudaSuccess;
 }
 
-}  // namespace shim
+}  // namespace emulator
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorMemoryAllocation ? "out of memory" : "invalid configuration";
 }
 
-inline cudaError_t cudaDriverGetVersion(int* version) { return shim::set(version, 1); }
-inline cudaError_t cudaGetDeviceCount(int* count) { return shim::set(count, 1); }
+inline cudaError_t cudaDriverGetVersion(int* version) { return emulator::set(version, 1); }
+inline cudaError_t cudaGetDeviceCount(int* count) { return emulator::set(count, 1); }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
-inline cudaError_t cudaGetDevice(int* device) { return shim::set(device, 0); }
+inline cudaError_t cudaGetDevice(int* device) { return emulator::set(device, 0); }
 inline cudaError_t cudaDeviceGetAttribute(int* value, int, int) {
-  return shim::set(value, shim::kResidentThreads);
+  return emulator::set(value, emulator::kResidentThreads);
 }
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  return shim::set(properties, {"CPU shim", shim::kMultiprocessors, shim::kSharedBytes});
+  return emulator::set(properties, {"CPU emulator", emulator::kSmCount, emulator::kSharedBytes});
 }
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
-  const bool fits = bytes <= shim::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
+  const bool fits = bytes <= emulator::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
   return fits ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFree(void* memory) {
@@ -101,51 +101,52 @@ inline cudaError_t cudaFree(void* memory) {
 inline cudaError_t cudaMallocHost(void** memory, std::size_t bytes) { return cudaMalloc(memory, bytes); }
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
-  *total = shim::kMemoryBytes;
-  return shim::set(free, shim::free_bytes);
+  *total = emulator::kMemoryBytes;
+  return emulator::set(free, emulator::free_bytes);
 }
 inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
-  return shim::enqueue([=] { std::memset(memory, value, bytes); });
+  return emulator::enqueue([=] { std::memset(memory, value, bytes); });
 }
 inline cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int) {
-  return shim::enqueue([=] { std::memcpy(to, from, bytes); });
+  return emulator::enqueue([=] { std::memcpy(to, from, bytes); });
 }
 inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind, cudaStream_t) {
   return cudaMemcpy(to, from, bytes, kind);
 }
 
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int) {
-  return shim::set(stream, new CUstream_st);
+  return emulator::set(stream, new CUstream_st);
 }
-inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return shim::destroy(stream); }
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return emulator::destroy(stream); }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, int) { return cudaSuccess; }
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, int) {
-  return shim::set(event, new CUevent_st);
+  return emulator::set(event, new CUevent_st);
 }
-inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return shim::destroy(event); }
+inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return emulator::destroy(event); }
 inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  return shim::set(&event->time, std::chrono::steady_clock::now());
+  return emulator::set(&event->time, std::chrono::steady_clock::now());
 }
 inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  return shim::set(milliseconds, std::chrono::duration<float, std::milli>(end->time - start->time).count());
+  return emulator::set(milliseconds,
+                       std::chrono::duration<float, std::milli>(end->time - start->time).count());
 }
 inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
 
 inline cudaError_t cudaStreamBeginCapture(cudaStream_t, int) {
-  return shim::set(&shim::capturing, new CUgraph_st);
+  return emulator::set(&emulator::capturing, new CUgraph_st);
 }
 inline cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
-  *graph = shim::capturing;
-  return shim::set(&shim::capturing, cudaGraph_t{});
+  *graph = emulator::capturing;
+  return emulator::set(&emulator::capturing, cudaGraph_t{});
 }
 inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* copy, cudaGraph_t graph, int) {
-  return shim::set(copy, new CUgraph_st(*graph));
+  return emulator::set(copy, new CUgraph_st(*graph));
 }
 inline cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
   for (const auto& work : graph->work) work();
   return cudaSuccess;
 }
-inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return shim::destroy(graph); }
-inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return shim::destroy(graph); }
+inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return emulator::destroy(graph); }
+inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return emulator::destroy(graph); }

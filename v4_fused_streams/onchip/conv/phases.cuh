@@ -1,6 +1,6 @@
 // The phases of conv_stack.cu's two kernels.
 //
-// All products step through k two chunks (16 values) at a time. A chunk or pixel beyond the edge is read from
+// All GEMMs step through k two chunks (16 values) at a time. A chunk or pixel beyond the edge is read from
 // the chunk of zeros in one operand, and as some real one in the other. These loops are bound by how many
 // instructions they issue, so whatever takes a division is looked up in a table that the block builds first.
 #pragma once
@@ -44,11 +44,11 @@ __device__ void with_panels(int pitch, const Work& work) {
 // sums[tile][panel] += two tiles of 16 rows times the panels, over one step of k. `b` is this lane's row of
 // the first two panels, and `b_next` of the others.
 template <bool kTransposeB, int kPanels>
-__device__ void multiply_step(Quad (&sums)[2][kPanels], std::uint32_t a_upper, std::uint32_t a_lower,
-                              std::uint32_t b, std::uint32_t b_next) {
-  const Matrices a[2] = {load_matrices(a_upper), load_matrices(a_lower)};
-  const Matrices panels[2] = {load_matrices<kTransposeB>(b),
-                              kPanels > 2 ? load_matrices<kTransposeB>(b_next) : Matrices{}};
+__device__ void multiply_k_tile(Quad (&sums)[2][kPanels], std::uint32_t a_upper, std::uint32_t a_lower,
+                                std::uint32_t b, std::uint32_t b_next) {
+  const Matrices a[2] = {ldmatrix(a_upper), ldmatrix(a_lower)};
+  const Matrices panels[2] = {ldmatrix<kTransposeB>(b),
+                              kPanels > 2 ? ldmatrix<kTransposeB>(b_next) : Matrices{}};
 #pragma unroll
   for (int i = 0; i < 2 * kPanels; ++i) {
     const int p = i / 2;
@@ -66,7 +66,7 @@ __device__ inline void build_chunk_table(const Level& level) {
       ky * level.input.line_bytes + kx * level.input.pixel_bytes + part * kChunkBytes;
 }
 
-// For each (tap, eight output channels): where its slopes lie from an input pixel's, and where its filters
+// For each (tap, eight output channels): where its gradients lie from an input pixel's, and where its filters
 // do.
 __device__ inline void build_reverse_table(const Level& level) {
   const int chunks = level.kernel * level.kernel * level.slopes.chunks.value();
@@ -78,7 +78,7 @@ __device__ inline void build_reverse_table(const Level& level) {
       part * 8 * level.filter_bytes + tap * level.input.chunks.value() * kChunkBytes};
 }
 
-// For each output pixel, in chunks: its patch's corner, and its slopes.
+// For each output pixel, in chunks: its patch's corner, and its gradients.
 __device__ inline void build_pixel_table(const Level& level, const Share& share) {
   const int pixels = share.count * area(level.outputs);
   for (int pixel = threadIdx.x; pixel < round_up(pixels, 16); pixel += kThreads) {
@@ -121,14 +121,14 @@ __device__ void level_forward(const Task& task, int l, const Share& share) {
     for (int k = 0; k + 1 < chunks; k += 2) {
       const std::uint32_t upper = corner + offsets[k];
       const int in_filter = (k + lane / 8 % 2) * kChunkBytes;
-      multiply_step<false>(sums, upper, upper + line_bytes, filters[0] + in_filter, filters[1] + in_filter);
+      multiply_k_tile<false>(sums, upper, upper + line_bytes, filters[0] + in_filter, filters[1] + in_filter);
     }
     if (chunks % 2 == 1) {
       const std::uint32_t upper = corner + offsets[chunks - 1];
       const int in_filter = (chunks - 1) * kChunkBytes;
-      multiply_step<false>(sums, lane < 16 ? upper : share.base + kZeros,
-                           lane < 16 ? upper + line_bytes : share.base + kZeros, filters[0] + in_filter,
-                           filters[1] + in_filter);
+      multiply_k_tile<false>(sums, lane < 16 ? upper : share.base + kZeros,
+                             lane < 16 ? upper + line_bytes : share.base + kZeros, filters[0] + in_filter,
+                             filters[1] + in_filter);
     }
 
     const int window = first + lane_g();
@@ -139,7 +139,7 @@ __device__ void level_forward(const Task& task, int l, const Share& share) {
     Word* in_shared = &shared(next.at(image, y + next.border, x + next.border)) + lane_t();
     const int in_global = (share.first * area(level.windows) + window) * kPanels * 8 + 2 * lane_t();
     auto* outputs = reinterpret_cast<Word*>(task.outputs[l] + in_global);
-    auto* winners = reinterpret_cast<std::uint16_t*>(task.winners[l] + in_global);
+    auto* argmax = reinterpret_cast<std::uint16_t*>(task.argmax[l] + in_global);
     with_activation(level.activation, [&](Activation activation) {
 #pragma unroll
       for (int p = 0; p < kPanels; ++p) {
@@ -157,7 +157,7 @@ __device__ void level_forward(const Task& task, int l, const Share& share) {
         const Word word = pack_pair(best[0], best[1]);
         if (!is_last) in_shared[4 * p] = word;
         outputs[4 * p] = word;
-        winners[4 * p] = places;
+        argmax[4 * p] = places;
       }
     });
   }
@@ -165,8 +165,8 @@ __device__ void level_forward(const Task& task, int l, const Share& share) {
 
 constexpr int kBackwardPixels = 32;  // a warp at a time
 
-// The input gradient, and on through the level before: its activation and pool, into its slopes. k runs over
-// the taps and this level's channels; kPanels are those of the level before.
+// The input gradient, and on through the level before: its activation and pool, into its gradients. k runs
+// over the taps and this level's channels; kPanels are those of the level before.
 template <int kPanels>
 __device__ void level_backward(const Task& task, int l, const Share& share) {
   const Level& level = task.plan.levels[l];
@@ -183,15 +183,15 @@ __device__ void level_backward(const Task& task, int l, const Share& share) {
   const std::uint32_t filters[2] = {filter_row(0), filter_row(2)};
 
   for (int first = share.warp * kBackwardPixels; first < pixels; first += kWarps * kBackwardPixels) {
-    // Of row 8i + g; fetched now, to arrive during the product.
-    std::uint16_t winners[4][kPanels];
+    // Of row 8i + g; fetched now, to arrive during the GEMM.
+    std::uint16_t argmax[4][kPanels];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int pixel = share.first * area(level.inputs) + min(first + 8 * i + lane_g(), pixels - 1);
 #pragma unroll
       for (int p = 0; p < kPanels; ++p)
-        winners[i][p] = reinterpret_cast<const std::uint16_t*>(task.winners[l - 1] +
-                                                               pixel * kPanels * 8)[4 * p + lane_t()];
+        argmax[i][p] = reinterpret_cast<const std::uint16_t*>(task.argmax[l - 1] +
+                                                              pixel * kPanels * 8)[4 * p + lane_t()];
     }
     std::uint32_t corners[2];
 #pragma unroll
@@ -203,9 +203,9 @@ __device__ void level_backward(const Task& task, int l, const Share& share) {
     const auto step = [&](int k, bool real) {
       const int in_slopes = slope_offsets[2 * k];
       const int in_filters = filter_offsets[2 * k];
-      multiply_step<true>(sums, real ? corners[0] + in_slopes : share.base + kZeros,
-                          real ? corners[1] + in_slopes : share.base + kZeros, filters[0] + in_filters,
-                          filters[1] + in_filters);
+      multiply_k_tile<true>(sums, real ? corners[0] + in_slopes : share.base + kZeros,
+                            real ? corners[1] + in_slopes : share.base + kZeros, filters[0] + in_filters,
+                            filters[1] + in_filters);
     };
 #pragma unroll 3
     for (int k = 0; k + 1 < chunks; k += 2) step(k, true);
@@ -226,10 +226,10 @@ __device__ void level_backward(const Task& task, int l, const Share& share) {
         for (int p = 0; p < kPanels; ++p) own[p] = values[4 * p];
 #pragma unroll
         for (int p = 0; p < kPanels; ++p) {
-          const Word dz = pack_pair(sums[i / 2][p][i % 2 * 2] * slope(activation, low_of(own[p])),
-                                    sums[i / 2][p][i % 2 * 2 + 1] * slope(activation, high_of(own[p])));
+          const Word dz = pack_pair(sums[i / 2][p][i % 2 * 2] * derivative(activation, low_of(own[p])),
+                                    sums[i / 2][p][i % 2 * 2 + 1] * derivative(activation, high_of(own[p])));
           // A byte-select pattern that repeats each channel's winner twice, over a word with one byte set.
-          const Word pattern = (winners[i][p] & 0x0303U) * 0x11U;
+          const Word pattern = (argmax[i][p] & 0x0303U) * 0x11U;
 #pragma unroll
           for (int place = 0; place < 4; ++place) {
             shared(window + place / 2 * before.slopes.line_bytes + place % 2 * before.slopes.pixel_bytes +
@@ -242,12 +242,12 @@ __device__ void level_backward(const Task& task, int l, const Share& share) {
 }
 
 // The weight gradient of all channels by kPairs pairs of the filter's chunks, each [16 channels][chunk], over
-// every `slices`-th step of 16 pixels. The chunk after the last is ones, and so gives the bias gradient.
+// every `splits`-th step of 16 pixels. The chunk after the last is ones, and so gives the bias gradient.
 template <int kPairs>
 struct GradientTile {
   Quad sums[kPairs][4] = {};
 
-  __device__ void add(const Level& level, int pair, int slice, int slices, const Share& share) {
+  __device__ void add(const Level& level, int pair, int split, int splits, const Share& share) {
     const int lane = cuda::lane_index();
     const int steps = ceil_div(share.count * area(level.outputs), 16);
     int scales[kPairs];
@@ -263,17 +263,17 @@ struct GradientTile {
     };
     const std::uint32_t panels[2] = {panel(0), panel(2)};
     const Word* table = &shared(level.pixel_table) + lane % 16;
-    Word next = table[16 * min(slice, steps - 1)];
+    Word next = table[16 * min(split, steps - 1)];
 #pragma unroll 2
-    for (int step = slice; step < steps; step += slices) {
+    for (int step = split; step < steps; step += splits) {
       const Word entry = next;
-      next = table[16 * min(step + slices, steps - 1)];
+      next = table[16 * min(step + splits, steps - 1)];
       Matrices dz[2];
       Matrices b[kPairs];
 #pragma unroll
-      for (int i = 0; i < 2; ++i) dz[i] = load_matrices<true>(panels[i] + (entry >> 16U) * kChunkBytes);
+      for (int i = 0; i < 2; ++i) dz[i] = ldmatrix<true>(panels[i] + (entry >> 16U) * kChunkBytes);
 #pragma unroll
-      for (int i = 0; i < kPairs; ++i) b[i] = load_matrices<true>(inputs[i] + (entry & 0xffffU) * scales[i]);
+      for (int i = 0; i < kPairs; ++i) b[i] = ldmatrix<true>(inputs[i] + (entry & 0xffffU) * scales[i]);
 #pragma unroll
       for (int i = 0; i < 4 * kPairs; ++i) {
         const Matrices& a = dz[i / 2 % 2];
@@ -319,9 +319,9 @@ __device__ inline void level_gradient(const Level& level, const Share& share, fl
 // The first level has few chunks and many pixels, so the warps share out the pixels too.
 __device__ inline void first_level_gradient(const Level& level, const Share& share, float* partials) {
   const int pairs = level.chunks / 2 + 1;
-  const int slices = kWarps / pairs;
+  const int splits = kWarps / pairs;
   GradientTile<1> tile;
-  if (share.warp < pairs * slices) tile.add(level, share.warp % pairs, share.warp / pairs, slices, share);
+  if (share.warp < pairs * splits) tile.add(level, share.warp % pairs, share.warp / pairs, splits, share);
   __syncthreads();  // nobody still reads shared memory
   const auto part = [](int warp, int quad) {
     return cuda::dynamic_shared<Quad>() + (warp * 4 + quad) * cuda::kWarp + cuda::lane_index();
@@ -331,7 +331,7 @@ __device__ inline void first_level_gradient(const Level& level, const Share& sha
   __syncthreads();  // all parts are written
   for (int i = share.warp; i < 4 * pairs; i += kWarps) {
     Quad sum{};
-    for (int slice = 0; slice < slices; ++slice) sum += *part(slice * pairs + i / 4, i % 4);
+    for (int split = 0; split < splits; ++split) sum += *part(split * pairs + i / 4, i % 4);
     tile.write(level, i / 4, i % 4, sum, partials);
   }
 }

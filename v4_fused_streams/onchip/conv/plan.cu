@@ -119,8 +119,8 @@ std::string limit(const Job& job, int shared_bytes) {
   return "";
 }
 
-Plan make_plan(const Layout& layout, int rows, int multiprocessors, int shared_bytes) {
-  for (int images = ceil_div(rows, multiprocessors); images >= 1; --images) {
+Plan make_plan(const Layout& layout, int rows, int sm_count, int shared_bytes) {
+  for (int images = ceil_div(rows, sm_count); images >= 1; --images) {
     const Plan plan = lay_out(layout, images, true);
     if (plan.backward_bytes <= shared_bytes) return plan;
   }

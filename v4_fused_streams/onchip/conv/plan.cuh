@@ -69,11 +69,11 @@ struct Plan {
   int backward_bytes = 0;
 };
 
-constexpr LayoutOptions kLayout{.alignment = 8, .unfolding = Unfolding::kRows};
+constexpr LayoutOptions kLayout{.alignment = 8, .im2col = InputIm2col::kRows};
 
 // Why the job is outside the range; empty if it is inside.
 std::string limit(const Job& job, int shared_bytes);
 
-Plan make_plan(const Layout& layout, int rows, int multiprocessors, int shared_bytes);
+Plan make_plan(const Layout& layout, int rows, int sm_count, int shared_bytes);
 
 }  // namespace nnladder::v4::conv

@@ -24,8 +24,8 @@ __device__ inline void start_loading(const Images& images, const Bf16* batch, co
     const Bf16* own = batch + share.first * area(images.bordered) * chunks * 8;
     for (int i = threadIdx.x; i < share.count * area(images.bordered) * chunks; i += kThreads) {
       const auto [pixel, chunk] = images.chunks.divide(i);
-      cuda::start_copy<false>(&shared(images.offset + pixel * images.pixel_bytes + chunk * kChunkBytes),
-                              own + i * 8);
+      cuda::cp_async<false>(&shared(images.offset + pixel * images.pixel_bytes + chunk * kChunkBytes),
+                            own + i * 8);
     }
     return;
   }
@@ -41,15 +41,15 @@ __device__ inline void start_loading(const Images& images, const Bf16* batch, co
                           chunk) *
                              8
                : nullptr;
-    cuda::start_copy<false>(&shared(images.offset + pixel * images.pixel_bytes + chunk * kChunkBytes), from);
+    cuda::cp_async<false>(&shared(images.offset + pixel * images.pixel_bytes + chunk * kChunkBytes), from);
   }
 }
 
 __device__ inline void start_loading_filters(const Level& level, const Bf16* weights) {
   for (int i = threadIdx.x; i < level.pitch * level.chunks; i += kThreads) {
     const auto [filter, chunk] = level.filter_chunks.divide(i);
-    cuda::start_copy<false>(&shared(level.filters + filter * level.filter_bytes + chunk * kChunkBytes),
-                            weights + level.weights + i * 8);
+    cuda::cp_async<false>(&shared(level.filters + filter * level.filter_bytes + chunk * kChunkBytes),
+                          weights + level.weights + i * 8);
   }
 }
 
@@ -73,8 +73,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   start_loading(plan.levels[0].input, inputs, share);  // gathered before the graph began
   cuda::await_previous_kernel();
   for (int l = 0; l < plan.count; ++l) start_loading_filters(plan.levels[l], task.parameters.operands);
-  cuda::close_copy_group();
-  cuda::await_copy_groups<0>();
+  cuda::cp_async_commit();
+  cuda::cp_async_wait<0>();
 #pragma unroll 1
   for (int l = 0; l < plan.count; ++l) {
     __syncthreads();  // this level's input is complete
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   const Share share(plan, rows);
   float* partials = task.partials + blockIdx.x * plan.parameters;
   write_constants();
-  // Only the last level's slopes come from the kernel just before, so all the rest overlaps with it.
+  // Only the last level's gradients come from the kernel just before, so all the rest overlaps with it.
   start_loading(plan.levels[0].input, inputs, share);
   for (int l = 1; l < plan.count; ++l) {
     start_loading(plan.levels[l].input, task.outputs[l - 1], share);
@@ -103,17 +103,17 @@ __global__ void __launch_bounds__(kThreads, 1)
     build_chunk_table(level);
     build_pixel_table(level, share);
     if (l > 0) build_reverse_table(level);
-    // The border, and pixels that no pool window covers, get no slope.
+    // The border, and pixels that no pool window covers, get no gradient.
     if (l + 1 < plan.count && area(level.slopes.bordered) > 4 * area(level.windows))
       clear(level.slopes, share);
   }
   cuda::await_previous_kernel();
   start_loading(plan.levels[plan.count - 1].slopes, task.gradient, share);
-  cuda::close_copy_group();
-  cuda::await_copy_groups<0>();
+  cuda::cp_async_commit();
+  cuda::cp_async_wait<0>();
 #pragma unroll 1
   for (int l = plan.count - 1; l > 0; --l) {
-    __syncthreads();  // this level's slopes are complete
+    __syncthreads();  // this level's gradients are complete
     with_panels(plan.levels[l - 1].pitch, [&]<int kPanels>() { level_backward<kPanels>(task, l, share); });
     level_gradient(plan.levels[l], share, partials);
   }
@@ -124,9 +124,10 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 }  // namespace
 
-Stack::Stack(const Layout& layout, std::span<const Unit<Bf16>> units, const Parameters<Bf16>& parameters,
-             int rows, const cuda::Device& device, cuda::DeviceMemory& memory)
-    : task_{make_plan(layout, rows, device.multiprocessors, device.shared_bytes),
+Stack::Stack(const Layout& layout, std::span<const FusedLayer<Bf16>> units,
+             const Parameters<Bf16>& parameters, int rows, const cuda::Device& device,
+             cuda::DeviceMemory& memory)
+    : task_{make_plan(layout, rows, device.sm_count, device.shared_bytes),
             parameters,
             {},
             {},
@@ -134,33 +135,33 @@ Stack::Stack(const Layout& layout, std::span<const Unit<Bf16>> units, const Para
             nullptr} {
   for (int l = 0; l < task_.plan.count; ++l) {
     task_.outputs[l] = units[l].output;
-    task_.winners[l] = units[l].winners;
+    task_.argmax[l] = units[l].argmax;
     task_.gradient = units[l].gradient;
-    const Work product = product_work("", units[l].layer, 1, sizeof(Bf16));
+    const Work gemm = gemm_work("", units[l].layer, 1, sizeof(Bf16));
     const double bytes = 1.0 * sizeof(Bf16) * (units[l].out.size() + (l == 0 ? units[l].layer.in.size() : 0));
-    forward_ = {forward_.name, forward_.bytes + bytes, forward_.flops + product.flops};
-    backward_ = {backward_.name, forward_.bytes, backward_.flops + (l == 0 ? 1 : 2) * product.flops};
+    forward_ = {forward_.name, forward_.bytes + bytes, forward_.flops + gemm.flops};
+    backward_ = {backward_.name, forward_.bytes, backward_.flops + (l == 0 ? 1 : 2) * gemm.flops};
   }
   task_.partials = memory.zeros<float>(static_cast<std::size_t>(ceil_div(rows, task_.plan.images)) *
                                        task_.plan.parameters);
 }
 
-void Stack::forward(const Bf16* inputs, int rows, const Lane& lane) const {
+void Stack::forward(const Bf16* inputs, int rows, const StreamContext& context) const {
   cuda::launch(forward_.times(rows), forward_kernel,
-               lane.launch(ceil_div(rows, task_.plan.images), kThreads, task_.plan.forward_bytes), task_,
+               context.launch(ceil_div(rows, task_.plan.images), kThreads, task_.plan.forward_bytes), task_,
                inputs, rows);
 }
 
-void Stack::backward(const Bf16* inputs, int rows, const Lane& lane) const {
+void Stack::backward(const Bf16* inputs, int rows, const StreamContext& context) const {
   const int blocks = ceil_div(rows, task_.plan.images);
   cuda::launch(backward_.times(rows), backward_kernel,
-               lane.launch(blocks, kThreads, task_.plan.backward_bytes), task_, inputs, rows);
+               context.launch(blocks, kThreads, task_.plan.backward_bytes), task_, inputs, rows);
 }
 
-void Stack::update(int rows, const StepRates<float>* rates, const Lane& lane) const {
+void Stack::update(int rows, const StepRates<float>* rates, const StreamContext& context) const {
   Update<Bf16> all_levels(task_.parameters, PackedLayer(), rates);
   all_levels.count = task_.plan.parameters;
-  finish_update(task_.partials, ceil_div(rows, task_.plan.images), all_levels, lane);
+  finish_update(task_.partials, ceil_div(rows, task_.plan.images), all_levels, context);
 }
 
 }  // namespace nnladder::v4::conv

@@ -16,19 +16,19 @@ class Stack {
     Plan plan;
     Parameters<Bf16> parameters;
     Bf16* outputs[kMostLevels];  // the units' own
-    std::uint8_t* winners[kMostLevels];
+    std::uint8_t* argmax[kMostLevels];
     const Bf16* gradient;  // the last unit's
     float* partials;       // [block][plan.parameters]
   };
 
-  Stack(const Layout& layout, std::span<const Unit<Bf16>> units, const Parameters<Bf16>& parameters, int rows,
-        const cuda::Device& device, cuda::DeviceMemory& memory);
+  Stack(const Layout& layout, std::span<const FusedLayer<Bf16>> units, const Parameters<Bf16>& parameters,
+        int rows, const cuda::Device& device, cuda::DeviceMemory& memory);
 
   std::size_t units() const { return task_.plan.count; }
-  void forward(const Bf16* inputs, int rows, const Lane& lane) const;
+  void forward(const Bf16* inputs, int rows, const StreamContext& context) const;
   // From the last unit's gradient to each block's part of the weights'.
-  void backward(const Bf16* inputs, int rows, const Lane& lane) const;
-  void update(int rows, const StepRates<float>* rates, const Lane& lane) const;
+  void backward(const Bf16* inputs, int rows, const StreamContext& context) const;
+  void update(int rows, const StepRates<float>* rates, const StreamContext& context) const;
 
  private:
   Task task_;

@@ -10,13 +10,13 @@
 //  (2. with a second hidden layer: sends its part of each unit's sum to that unit's block, and finishes
 //      its own;)
 //   3. sends its part of each logit to the block that owns the row;
-//   4. computes the loss of its own 8 rows, and sends their slopes to all blocks;
-//   5. goes back to its own hidden units (with a second layer, sharing those slopes with all blocks too);
+//   4. computes the loss of its own 8 rows, and sends their gradients to all blocks;
+//   5. goes back to its own hidden units (with a second layer, sharing those gradients with all blocks too);
 //   6. adds to its own weights' gradients, and after a batch's last chunk updates them.
-// Meanwhile the copy engine delivers the next chunk's samples, which are read once for all 16 blocks.
+// Meanwhile TMA delivers the next chunk's samples, which are read once for all 16 blocks.
 //
 // Before a block overwrites another's buffer, that one must have finished with it. For the logits and their
-// slopes that is implied: the sender has since received something that left only afterwards. The other
+// gradients that is implied: the sender has since received something that left only afterwards. The other
 // buffers need the cluster's barrier, whose two halves are placed so that the wait falls in idle time.
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
@@ -71,7 +71,7 @@ __device__ inline void broadcast(Word word, std::uint8_t* matrix, cuda::Barrier&
 }
 
 // sums += the left half of a + its right half. Unpacking BF16 and adding it would take 16 instructions; a
-// product with two identity matrices takes one.
+// GEMM with two identity matrices takes one.
 __device__ inline void add_halves(Quad& sums, const Matrices& a) {
   const Word identity = lane_g() / 2 == lane_t() ? (kPairOfOnes & 0xffffU) << (lane_g() % 2 * 16) : 0;
   multiply_add(sums, a, identity, identity);
@@ -126,8 +126,8 @@ struct Hidden {
 #pragma unroll
       for (int i = 0; i < 2 * kPanels; ++i) {
         slopes.values.words[i] =
-            pack_pair(dy[i / 2][i % 2 * 2] * scale * slope(activation, low_of(values[i])),
-                      dy[i / 2][i % 2 * 2 + 1] * scale * slope(activation, high_of(values[i])));
+            pack_pair(dy[i / 2][i % 2 * 2] * scale * derivative(activation, low_of(values[i])),
+                      dy[i / 2][i % 2 * 2 + 1] * scale * derivative(activation, high_of(values[i])));
       }
     });
     return slopes;
@@ -148,7 +148,7 @@ class Block {
 
   static constexpr bool kBorrows = borrows_buffer(kFirst, kSecond);
 
-  // Once a warp has added up its tile's parts, it keeps the tile's values and slopes in the scratch.
+  // Once a warp has added up its tile's parts, it keeps the tile's values and gradients in the scratch.
   static constexpr int kPartsStride = parts_stride(kFirst);
   static constexpr int kScratchStride = scratch_stride(kFirst, kSecond);
   static constexpr int kFirstValues = 0;
@@ -156,7 +156,7 @@ class Block {
   static constexpr int kFirstSlopes = kSecondValues + kSecond * kTileBytes;
   static constexpr int kLogitSlopes = kFirstSlopes + kFirst * kTileBytes;
   static_assert(kLogitSlopes + kMostOutputs / kPanel * kTileBytes <= kScratchStride);
-  // Likewise the second layer's parts, [panel][sender], make way for all its slopes, [panel][owner].
+  // Likewise the second layer's parts, [panel][sender], make way for all its gradients, [panel][owner].
   static constexpr int kExchangeStride = kBlocks * kSecond * kTileBytes;
 
  public:
@@ -272,7 +272,7 @@ class Block {
     }
     __syncthreads();  // the barriers exist, and the zeros are under everything else
     for_each_layer([&](auto& layer) { layer.load(task_); });
-    cuda::fence_shared_for_copy_engine();
+    cuda::fence_proxy_async_shared();
     cuda::cluster_barrier();  // every block is ready to receive
   }
 
@@ -288,9 +288,9 @@ class Block {
     cuda::Barrier& filled = control().inputs_filled[round % 2];
     if (cuda::lane_index() == 0) filled.arrive_expecting((chunk.end - chunk.first) * plan_.row_bytes);
     if (lane_t() == 0 && chunk.first + own_row() < chunk.end) {
-      cuda::multicast(at(inputs(round) + own_row() * plan_.row_bytes),
-                      task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
-                      filled, kAllBlocks);
+      cuda::tma_multicast(at(inputs(round) + own_row() * plan_.row_bytes),
+                          task_.inputs + static_cast<std::size_t>(sample) * plan_.row_bytes, plan_.row_bytes,
+                          filled, kAllBlocks);
     }
     __syncwarp();
   }
@@ -326,25 +326,25 @@ class Block {
     const int batch_rows = chunk.batch_end - step * task_.batch_rows;
     const bool has_tile = thread_.warp < plan_.tiles;
     if (threadIdx.x == kThreads - 1) announce_exchanges();
-    if (kDeep) cuda::cluster_arrive();  // done with the last chunk's exchanged slopes
+    if (kDeep) cuda::cluster_arrive();  // done with the last chunk's exchanged gradients
     control().inputs_filled[round_ % 2].receive(round_ / 2);
     first_.forward(plan_, inputs(round_), first_parts());
     __syncthreads();  // all warps' parts are written, and the last update's weights and biases
 
     Hidden<kFirst> first;
     Hidden<kSecondOrOne> second;
-    if (kDeep) cuda::cluster_wait();  // the second layer's parts may replace its slopes
+    if (kDeep) cuda::cluster_wait();  // the second layer's parts may replace its gradients
     if (has_tile) forward_tile(first, second);
     cuda::cluster_arrive();  // done with the last chunk's samples, and with this one's parts
 
-    // While the logits and their slopes travel, single warps have time for other jobs.
+    // While the logits and their gradients travel, single warps have time for other jobs.
     if (threadIdx.x == kRatesWarp * cuda::kWarp) control().rates = task_.rates[step];
     const int sample = sample_to_fetch(next);
     fetch_targets(next, sample, round_ + 1);
     if (thread_.warp == kLossWarp && owns_rows()) {
       plan_.output_panels == 2 ? own_rows_loss<2>(chunk, batch_rows) : own_rows_loss<4>(chunk, batch_rows);
     }
-    cuda::cluster_wait();  // the copy engine may bring the next samples, and the second layer's slopes
+    cuda::cluster_wait();  // TMA may bring the next samples, and the second layer's gradients
     if (!kDeep) fetch_inputs(next, sample, round_ + 1);
     control().logit_slopes.receive(round_);
     if (has_tile) backward_tile(first, second);
@@ -352,7 +352,7 @@ class Block {
       control().hidden_slopes.await(round_);  // keeps out of the large exchanges' way
       fetch_inputs(next, sample, round_ + 1);
     }
-    __syncthreads();  // every tile's values and slopes are written
+    __syncthreads();  // every tile's values and gradients are written
   }
 
   // Phase 6. The barrier that ends it is in FirstLayer::forward.
@@ -443,19 +443,20 @@ class Block {
       total += exponential[i] = output(i) < outputs ? __expf(logit[i] - largest) : 0.0F;
     total = across_row(total, add);
     const float inverse = __fdividef(1, total);
-    const auto slope_of = [&](int i) {
+    const auto gradient_of = [&](int i) {
       const float prediction = cross_entropy ? exponential[i] * inverse : logit[i];
       return position < chunk.end && output(i) < outputs ? (prediction - target[i]) * share : 0.0F;
     };
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
-      broadcast(pack_pair(slope_of(2 * p), slope_of(2 * p + 1)),
+      broadcast(pack_pair(gradient_of(2 * p), gradient_of(2 * p + 1)),
                 at(plan_.scratch + rank() / 2 * kScratchStride + kLogitSlopes + p * kTileBytes +
                    rank() % 2 * kMatrixBytes),
                 control().logit_slopes);
     }
 
-    // The score, while the slopes travel. `winner` is twice the first largest output, plus 1 if it is right.
+    // The score, while the gradients travel. `winner` is twice the first largest output, plus 1 if it is
+    // right.
     float misses = 0;
     int winner = 2 * kMostOutputs;
 #pragma unroll
@@ -486,11 +487,11 @@ class Block {
       // Sixteen copies of this much would crowd the links between the blocks. One trip through L2 is quicker.
       std::uint8_t* relay = task_.relay + (rank() * kWarps + tile) * 2 * kTileBytes;
       own.store(relay);
-      cuda::fence_global_for_copy_engine();
+      cuda::fence_proxy_async_global();
       __syncwarp();  // every lane's part is in L2
       if (const int p = cuda::lane_index(); p < kSecond) {
-        cuda::multicast(at(slopes + (p * kBlocks + rank()) * kTileBytes), relay + p * kTileBytes, kTileBytes,
-                        control().hidden_slopes, kAllBlocks);
+        cuda::tma_multicast(at(slopes + (p * kBlocks + rank()) * kTileBytes), relay + p * kTileBytes,
+                            kTileBytes, control().hidden_slopes, kAllBlocks);
       }
       control().hidden_slopes.receive(round_);
       second_.backward(slopes, dy);

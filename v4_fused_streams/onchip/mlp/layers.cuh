@@ -22,7 +22,7 @@ struct Thread {
   // Four matrices that follow each other in shared memory.
   template <bool kTranspose = false>
   __device__ Matrices load_four(int offset) const {
-    return load_matrices<kTranspose>(own_row + offset);
+    return ldmatrix<kTranspose>(own_row + offset);
   }
 };
 
@@ -123,21 +123,21 @@ class FirstLayer {
     auto* shares = reinterpret_cast<cuda::Pack<Word, 2>*>(at(parts + thread_.warp * kPanels * kTileBytes)) +
                    cuda::lane_index();
     specialize(plan, [&]<int kGroups, bool kBytes>() {
-      // A gradient arrives as [input][unit]; the forward product wants [unit][input].
+      // A gradient arrives as [input][unit]; the forward GEMM wants [unit][input].
       Word b[2 * kGroups + 1][kPanels][2];
       const float scale = operand_scale(plan);
 #pragma unroll
       for (int i = 0; i < 2 * kGroups * kPanels; ++i) {
 #pragma unroll
         for (int odd = 0; odd < 2; ++odd) {
-          b[i / kPanels][i % kPanels][odd] = cuda::transpose_matrix(
+          b[i / kPanels][i % kPanels][odd] = cuda::movmatrix(
               pack_pair(owned_.weights[2 * i][odd] * scale, owned_.weights[2 * i + 1][odd] * scale));
         }
       }
       // The parts overwrite what the last chunk's gradients read. By waiting only now, a warp that had no
       // bias or later layer to attend to has got its update done meanwhile.
       cuda::numbered_barrier<1, kThreads>();
-      // Several tiles at once make four chains of products, so that none waits for its last result.
+      // Several tiles at once make four chains of GEMMs, so that none waits for its last result.
       const auto tiles_from = [&]<int kTogether>(int first) {
         Quad sums[kTogether][kPanels] = {};
         Group<kBytes, false> groups[2][kTogether];
@@ -175,7 +175,7 @@ class FirstLayer {
     });
   }
 
-  // `slopes` is [tile][panel], `stride` bytes a tile, and carries operand_scale.
+  // `gradients` is [tile][panel], `stride` bytes a tile, and carries operand_scale.
   __device__ void add_gradient(const Plan& plan, int inputs, int slopes, int stride) {
     specialize(plan, [&]<int kGroups, bool kBytes>() {
       // Each group's registers are loaded for the next tile as soon as this one has used them.
@@ -245,7 +245,7 @@ class FirstLayer {
     __device__ void load(std::uint32_t row, int group) {
 #pragma unroll
       for (int i = 0; i < (kBytes ? 1 : 2); ++i)
-        raw[i] = load_matrices<kTranspose>(row + group * kWarps * kGroup * (kBytes ? 1 : 2) + 32 * i);
+        raw[i] = ldmatrix<kTranspose>(row + group * kWarps * kGroup * (kBytes ? 1 : 2) + 32 * i);
     }
 
     // As operand a: the even inputs, then the odd ones.
@@ -282,8 +282,8 @@ class FirstLayer {
 };
 
 // A later layer. A block has the weights that lead from its own kPanels panels of the layer before to all of
-// this layer's units, so it gives a part of every sum and needs every slope. A warp owns the master weights
-// of up to kRounds pairs of output panels; `shared` is the BF16 copy, [output panel][2] matrices.
+// this layer's units, so it gives a part of every sum and needs every gradient. A warp owns the master
+// weights of up to kRounds pairs of output panels; `shared` is the BF16 copy, [output panel][2] matrices.
 template <int kPanels, int kMostOutputPanels, int kSlot>
 class SplitLayer {
   static constexpr int kRounds = ceil_div(kMostOutputPanels / 2, kWarps);
@@ -317,7 +317,7 @@ class SplitLayer {
     });
   }
 
-  // The gradient by this block's own inputs, for one tile. `slopes` is that tile's [output panel].
+  // The gradient by this block's own inputs, for one tile. `gradients` is that tile's [output panel].
   __device__ void backward(int slopes, Quad (&dx)[kPanels]) const {
     for_each_pair([&](int pair) {
       const Matrices dz = thread_.load_four(slopes + pair * 2 * kTileBytes);
@@ -327,7 +327,7 @@ class SplitLayer {
     });
   }
 
-  // `slopes` is [tile][output panel] and `inputs` is [tile][panel]; the strides are bytes a tile.
+  // `gradients` is [tile][output panel] and `inputs` is [tile][panel]; the strides are bytes a tile.
   __device__ void add_gradient(int tiles, int slopes, int slope_stride, int inputs, int input_stride) {
 #pragma unroll
     for (int round = 0; round < kRounds; ++round) {
@@ -423,7 +423,7 @@ class Biases {
     owned_.store(task, [&](int) { return share_.place; });
   }
 
-  // Sums over rows are a product with ones.
+  // Sums over rows are a GEMM with ones.
   __device__ void add_gradient(int tiles, const Thread& thread) {
     if (share_.panels == 0) return;
     const int lane = cuda::lane_index();
@@ -432,7 +432,7 @@ class Biases {
     Quad sums[2] = {};
 #pragma unroll 4
     for (int tile = 0; tile < tiles; ++tile) {
-      const Matrices dz = load_matrices<true>(row + tile * share_.tile_stride);
+      const Matrices dz = ldmatrix<true>(row + tile * share_.tile_stride);
 #pragma unroll
       for (int p = 0; p < 2; ++p)
         multiply_add(sums[p], {kPairOfOnes, kPairOfOnes, kPairOfOnes, kPairOfOnes}, dz[2 * p], dz[2 * p + 1]);

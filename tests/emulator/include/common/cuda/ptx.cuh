@@ -5,7 +5,7 @@
 
 #include <deque>
 
-namespace shim {
+namespace emulator {
 
 struct Copy {
   void* to;
@@ -39,13 +39,13 @@ void mma(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint
   }
 }
 
-}  // namespace shim
+}  // namespace emulator
 
 namespace nnladder::cuda {
 
 template <class T>
 T* dynamic_shared() {
-  return static_cast<T*>(shim::dynamic_shared());
+  return static_cast<T*>(emulator::dynamic_shared());
 }
 
 inline std::uint32_t shared_address(const void* pointer) {
@@ -56,33 +56,33 @@ inline std::uint32_t dynamic_shared_address() { return 0; }
 inline void await_previous_kernel() {}
 
 template <bool kKeepInL1>
-void start_copy(void* shared, const void* global) {
+void cp_async(void* shared, const void* global) {
   if ((reinterpret_cast<std::uintptr_t>(shared) | reinterpret_cast<std::uintptr_t>(global)) % 16 != 0)
     std::abort();
-  shim::copy_queue().open.push_back({shared, global});
+  emulator::copy_queue().open.push_back({shared, global});
 }
 
-inline void close_copy_group() {
-  shim::CopyQueue& queue = shim::copy_queue();
+inline void cp_async_commit() {
+  emulator::CopyQueue& queue = emulator::copy_queue();
   queue.closed.emplace_back().swap(queue.open);
 }
 
 template <int kPending>
-void await_copy_groups() {
-  for (auto& groups = shim::copy_queue().closed; groups.size() > kPending; groups.pop_front()) {
+void cp_async_wait() {
+  for (auto& groups = emulator::copy_queue().closed; groups.size() > kPending; groups.pop_front()) {
     for (const auto [to, from] : groups.front())
       from != nullptr ? std::memcpy(to, from, 16) : std::memset(to, 0, 16);
   }
 }
 
 template <bool kTranspose>
-void load_matrices(std::uint32_t (&r)[4], std::uint32_t row) {
+void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   if (row % 16 != 0) std::abort();
-  shim::Words mine{};
+  emulator::Words mine{};
   std::memcpy(mine.data(), dynamic_shared<char>() + row, 16);
-  const auto& rows = shim::exchange(mine);
-  const int g = shim::thread_in_block() % 32 / 4;
-  const int t = shim::thread_in_block() % 4;
+  const auto& rows = emulator::exchange(mine);
+  const int g = emulator::thread_in_block() % 32 / 4;
+  const int t = emulator::thread_in_block() % 4;
   for (int i = 0; i < 4; ++i) {
     const auto half = [&](int line) { return rows[8 * i + line][g / 2] >> (g % 2 * 16) & 0xffffU; };
     r[i] = kTranspose ? half(2 * t) | half(2 * t + 1) << 16U : rows[8 * i + g][t];
@@ -90,12 +90,12 @@ void load_matrices(std::uint32_t (&r)[4], std::uint32_t row) {
 }
 
 inline void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
-  shim::mma<16>(c, a, b0, b1,
-                [](std::uint32_t pair, int part) { return __uint_as_float(pair >> (16 * part) << 16U); });
+  emulator::mma<16>(c, a, b0, b1,
+                    [](std::uint32_t pair, int part) { return __uint_as_float(pair >> (16 * part) << 16U); });
 }
 
 inline void mma_tf32(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
-  shim::mma<8>(c, a, b0, b1, [](std::uint32_t bits, int) { return __uint_as_float(bits & 0xffffe000U); });
+  emulator::mma<8>(c, a, b0, b1, [](std::uint32_t bits, int) { return __uint_as_float(bits & 0xffffe000U); });
 }
 
 inline std::uint32_t round_to_tf32(float value) { return (__float_as_uint(value) + 0x1000U) & 0xffffe000U; }
