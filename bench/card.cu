@@ -2,8 +2,9 @@
 
 #include "bench/harness.hpp"
 #include "common/cuda/cluster_launch.cuh"
-#include "common/cuda/hopper.cuh"
 #include "common/cuda/probes.hpp"
+#include "common/cuda/ptx/cluster.cuh"
+#include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/random.hpp"
 #include "common/stopwatch.hpp"
 #include "v4_fused_streams/gemm/cublas.hpp"

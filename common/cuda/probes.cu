@@ -3,7 +3,7 @@
 
 #include "common/cuda/launch.cuh"
 #include "common/cuda/probes.hpp"
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/mma.cuh"
 
 namespace nnladder::cuda {
 namespace {

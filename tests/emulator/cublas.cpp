@@ -3,7 +3,7 @@
 
 #include <cuda_bf16.h>
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/mma.cuh"
 
 namespace nnladder::v4 {
 

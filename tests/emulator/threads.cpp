@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/cp_async.cuh"
 
 namespace emulator {
 namespace {

@@ -6,7 +6,9 @@
 
 #include <stdexcept>
 
-#include "common/cuda/hopper.cuh"
+#include "common/cuda/ptx/griddepcontrol.cuh"
+#include "common/cuda/ptx/tma.cuh"
+#include "common/cuda/ptx/wgmma.cuh"
 #include "v4_fused_streams/gemm/tile.cuh"
 
 namespace nnladder::v4 {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/griddepcontrol.cuh"
 #include "v4_fused_streams/gemm/epilogues.cuh"
 #include "v4_fused_streams/gemm/operands.cuh"
 

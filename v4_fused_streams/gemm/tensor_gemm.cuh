@@ -6,6 +6,8 @@
 // Benchmark:  epoch/mlp-wide:2048/v4.tensor
 #pragma once
 
+#include "common/cuda/ptx/cp_async.cuh"
+#include "common/cuda/ptx/mma.cuh"
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
 #include "v4_fused_streams/gemm/tile.cuh"

@@ -2,7 +2,7 @@
 // layer goes into the same kernel, both ways.
 #pragma once
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/cuda/warp_loss.cuh"
 #include "v4_fused_streams/gemm/epilogues.cuh"
 

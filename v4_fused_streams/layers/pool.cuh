@@ -2,7 +2,7 @@
 // GEMM before it, softmax. Each still takes the activation after it along.
 #pragma once
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/cuda/warp.cuh"
 #include "v4_fused_streams/gemm/epilogues.cuh"
 

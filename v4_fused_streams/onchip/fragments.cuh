@@ -1,7 +1,8 @@
 // Tensor-core fragments as values. cuda::mma_bf16 has their layouts; g is lane / 4 and t is lane % 4.
 #pragma once
 
-#include "common/cuda/ptx.cuh"
+#include "common/cuda/ptx/mma.cuh"
+#include "common/cuda/ptx/shared_memory.cuh"
 #include "common/cuda/warp.cuh"
 #include "v4_fused_streams/gemm/fused_layer.cuh"
 

@@ -6,6 +6,7 @@
 // Benchmark:  epoch/cnn:256/v4.onchip
 #include "v4_fused_streams/onchip/conv/stack.cuh"
 
+#include "common/cuda/ptx/cp_async.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
 #include "v4_fused_streams/onchip/conv/phases.cuh"
 

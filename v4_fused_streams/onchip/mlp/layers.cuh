@@ -2,7 +2,7 @@
 // registers, in the layout in which the tensor cores deliver a gradient, so an update moves nothing.
 #pragma once
 
-#include "common/cuda/hopper.cuh"
+#include "common/cuda/ptx/cluster.cuh"
 #include "v4_fused_streams/onchip/fragments.cuh"
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 

@@ -1,23 +1,9 @@
-// Stands in for common/cuda/ptx.cuh: the same wrappers, with what the instructions do spelled out.
+// Stands in for common/cuda/ptx/mma.cuh, with what the instructions do spelled out.
 #pragma once
 
-#include <cuda_runtime.h>
-
-#include <deque>
+#include "common/cuda/ptx/shared_memory.cuh"
 
 namespace emulator {
-
-struct Copy {
-  void* to;
-  const void* from;
-};
-
-// Copies land only when they are awaited, so that a missing wait gives a wrong result.
-struct CopyQueue {
-  std::vector<Copy> open;
-  std::deque<std::vector<Copy>> closed;
-};
-CopyQueue& copy_queue();
 
 template <int kDepth, class Element>
 void mma(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1,
@@ -42,38 +28,6 @@ void mma(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint
 }  // namespace emulator
 
 namespace nnladder::cuda {
-
-template <class T>
-T* dynamic_shared() {
-  return static_cast<T*>(emulator::dynamic_shared());
-}
-
-inline std::uint32_t shared_address(const void* pointer) {
-  return static_cast<const char*>(pointer) - dynamic_shared<char>();
-}
-inline std::uint32_t dynamic_shared_address() { return 0; }
-
-inline void await_previous_kernel() {}
-
-template <bool kKeepInL1>
-void cp_async(void* shared, const void* global) {
-  if ((reinterpret_cast<std::uintptr_t>(shared) | reinterpret_cast<std::uintptr_t>(global)) % 16 != 0)
-    std::abort();
-  emulator::copy_queue().open.push_back({shared, global});
-}
-
-inline void cp_async_commit() {
-  emulator::CopyQueue& queue = emulator::copy_queue();
-  queue.closed.emplace_back().swap(queue.open);
-}
-
-template <int kPending>
-void cp_async_wait() {
-  for (auto& groups = emulator::copy_queue().closed; groups.size() > kPending; groups.pop_front()) {
-    for (const auto [to, from] : groups.front())
-      from != nullptr ? std::memcpy(to, from, 16) : std::memset(to, 0, 16);
-  }
-}
 
 template <bool kTranspose>
 void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {

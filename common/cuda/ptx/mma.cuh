@@ -1,4 +1,4 @@
-// The instructions that CUDA C++ does not expose, each in a small named wrapper.
+// A warp's tensor-core instructions, and those that move their operands.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -6,60 +6,6 @@
 #include <cstdint>
 
 namespace nnladder::cuda {
-
-// The block's dynamic shared memory.
-template <class T>
-__device__ T* dynamic_shared() {
-  extern __shared__ __align__(1024) unsigned char shared_bytes[];
-  return reinterpret_cast<T*>(shared_bytes);
-}
-
-__device__ inline std::uint32_t shared_address(const void* pointer) {
-  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
-// The start of dynamic shared memory, as such an address. It is hidden from the compiler, which would
-// otherwise work it out again from a special register inside every loop.
-__device__ inline std::uint32_t dynamic_shared_address() {
-  std::uint32_t address = shared_address(dynamic_shared<char>());
-  asm volatile("" : "+r"(address));
-  return __shfl_sync(0xffffffffU, address, 0);
-}
-
-// The other half of Launch::pdl. Waits until the kernels before this one have ended, then lets the next
-// one start and run up to its own call. Before this call a kernel must write no global memory, and read
-// none that the kernel just before it writes.
-__device__ inline void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-// Starts copying 16 bytes from global to shared memory, not through registers. A null source gives zeros.
-// kKeepInL1 suits data that the block will read again.
-template <bool kKeepInL1>
-__device__ void cp_async(void* shared, const void* global) {
-  const int bytes = global != nullptr ? 16 : 0;
-  if constexpr (kKeepInL1) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
-                 "r"(bytes)
-                 : "memory");
-  } else {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
-                 "r"(bytes)
-                 : "memory");
-  }
-}
-
-// The copies that this thread started since the last call become one group.
-__device__ inline void cp_async_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-// Waits for all of this thread's groups but the newest kPending.
-template <int kPending>
-__device__ void cp_async_wait() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
-}
 
 // Loads four 8x8 matrices of 16-bit values. Lane l gives the address of row l % 8 of matrix l / 8, and
 // receives, from each matrix, row l / 4, columns 2 * (l % 4) and the next; or the same of its transpose.
@@ -76,6 +22,14 @@ __device__ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
                  : "r"(row)
                  : "memory");
   }
+}
+
+// Transposes an 8x8 matrix of 16-bit values, of which lane l holds row l / 4, columns 2 * (l % 4) and the
+// next.
+__device__ inline std::uint32_t movmatrix(std::uint32_t pair) {
+  std::uint32_t result;
+  asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(result) : "r"(pair));
+  return result;
 }
 
 // c[16][8] += a[16][16] * b[8][16]^T, by one warp. With g = lane / 4 and t = lane % 4, a lane holds

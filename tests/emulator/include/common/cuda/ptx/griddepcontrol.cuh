@@ -1,0 +1,10 @@
+// Stands in for common/cuda/ptx/griddepcontrol.cuh, with what the instructions do spelled out.
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace nnladder::cuda {
+
+inline void await_previous_kernel() {}
+
+}  // namespace nnladder::cuda
