@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -10,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <random>
 
 #include "common/error.hpp"
 #include "common/limits.hpp"
@@ -87,9 +89,40 @@ Bytes gunzip(std::span<std::uint8_t> packed, std::size_t file_size, const Path& 
 // Writing goes through a symbolic link instead of replacing it.
 Path resolved(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
 
-Path temporary_beside(const Path& path) {
-  return resolved(path).parent_path() / fmt::format(".nnladder-{}.tmp", getpid());
-}
+// A new file beside `path`, under a name that no other thread or process has. It is deleted unless renamed.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(const Path& beside) {
+    std::random_device random;
+    do {
+      path_ = resolved(beside).parent_path() / fmt::format(".nnladder-{:08x}{:08x}.tmp", random(), random());
+      file_.reset(std::fopen(path_.c_str(), "wbx"));
+    } while (!file_ && errno == EEXIST);
+  }
+  ~TemporaryFile() {
+    if (file_) unlink(path_.c_str());
+  }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+
+  // These leave the reason for a failure in errno.
+  bool exists() const { return file_ != nullptr; }
+  bool write(std::span<const std::uint8_t> bytes) const {
+    return std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size() &&
+           std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0;
+  }
+  bool replace(const Path& target) {
+    if (struct stat old{}; stat(target.c_str(), &old) == 0)
+      fchmod(fileno(file_.get()), old.st_mode & ACCESSPERMS);
+    if (std::rename(path_.c_str(), target.c_str()) != 0) return false;
+    file_.reset();
+    return true;
+  }
+
+ private:
+  Path path_;
+  File file_;
+};
 
 }  // namespace
 
@@ -139,15 +172,9 @@ Bytes read_file(const Path& path) {
 }
 
 void write_file_atomically(const Path& path, std::span<const std::uint8_t> bytes) {
-  const Path temporary = temporary_beside(path);
-  const File file(std::fopen(temporary.c_str(), "wb"));
-  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-      std::rename(temporary.c_str(), resolved(path).c_str()) != 0) {
-    const std::string reason = std::strerror(errno);
-    unlink(temporary.c_str());
-    throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), reason));
-  }
+  TemporaryFile file(path);
+  if (!file.exists() || !file.write(bytes) || !file.replace(resolved(path)))
+    throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
 }
 
 void require_writable(const Path& path) {
@@ -159,9 +186,7 @@ void require_writable(const Path& path) {
     if (!std::filesystem::is_regular_file(path)) refuse("it is not a regular file");
     if (access(path.c_str(), W_OK) != 0) refuse(std::strerror(errno));
   }
-  const Path temporary = temporary_beside(path);
-  if (!File(std::fopen(temporary.c_str(), "wb"))) refuse(std::strerror(errno));
-  unlink(temporary.c_str());
+  if (const TemporaryFile probe(path); !probe.exists()) refuse(std::strerror(errno));
 }
 
 }  // namespace nnladder

@@ -26,7 +26,8 @@ void require_plausible_size(std::uint64_t unpacked, std::uint64_t packed, const 
 // Sorted, down to `depth` folders below, without hidden files.
 std::vector<Path> files_under(const Path& folder, int depth);
 
-// Afterwards `path` holds either its old contents or all of the new ones, even after a crash.
+// Afterwards `path` holds either its old contents or all of the new ones, even after a crash or beside
+// other writers. It keeps its mode.
 void write_file_atomically(const Path& path, std::span<const std::uint8_t> bytes);
 
 // Throws InputError if write_file_atomically would be refused, so that no training is wasted.
