@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 #include <cmath>
-#include <map>
 
 #include "app/commands.hpp"
 #include "app/interrupt.hpp"
@@ -52,24 +51,33 @@ class Flags {
           [=, &target](const std::string& given) { target = parse_real(flag, given, below); });
   }
 
-  void reals(const char* flag, const char* kind, std::vector<double>& target, double below,
+  // One value for `single`; or, in a sweep, a list, whose first value stands for it in the plan.
+  void swept(const char* flag, std::optional<double>& single, std::vector<double>* list, double below,
              const char* help) {
-    value(flag, kind, help, [=, &target](const std::string& given) {
-      const bool is_list = std::string_view(kind).find(',') != std::string_view::npos;
-      for (const std::string& part : is_list ? split(given, ',') : std::vector{given})
-        target.push_back(parse_real(flag, part, below));
+    if (list == nullptr) return real(flag, single, below, help);
+    value(flag, "X,...", help, [=, &single](const std::string& given) {
+      for (const std::string& part : split(given, ',')) list->push_back(parse_real(flag, part, below));
+      single = list->front();
     });
   }
 
+  void pair(const char* flag, std::optional<std::array<double, 2>>& target, double below, const char* help) {
+    value(flag, "A,B", help, [=, &target](const std::string& given) {
+      const std::vector<std::string> parts = split(given, ',');
+      if (parts.size() != 2) throw InputError(fmt::format("{} takes two numbers, such as 0.9,0.999", flag));
+      target = {parse_real(flag, parts[0], below), parse_real(flag, parts[1], below)};
+    });
+  }
+
+  // Among the enumerators from `first` on.
   template <class Enum>
-  void choice(const char* flag, std::optional<Enum>& target, const std::vector<std::string>& names,
-              const char* help, int first_value = 0) {
+  void choice(const char* flag, std::optional<Enum>& target, const char* help, Enum first = {}) {
+    static constexpr auto kNames = names_of(Enum{});
+    const std::span names = std::span(kNames).subspan(static_cast<std::size_t>(first));
     value(flag, fmt::format("{}", fmt::join(names, "|")), help, [=, &target](const std::string& given) {
-      const auto found = std::ranges::find(names, lowercase(given));
-      if (found == names.end()) {
+      target = parse_name<Enum>(lowercase(given));
+      if (!target || *target < first)
         throw InputError(fmt::format("{}: '{}' is not one of {}", flag, given, fmt::join(names, ", ")));
-      }
-      target = static_cast<Enum>(first_value + (found - names.begin()));
     });
   }
 
@@ -79,6 +87,10 @@ class Flags {
 
   void toggle(const char* flag, bool& target, const char* help) {
     command_->add_flag(flag, target, help)->group(heading_);
+  }
+
+  void turn_off(const char* flag, std::optional<bool>& target, const char* help) {
+    command_->add_flag_callback(flag, [&target] { target = false; }, help)->group(heading_);
   }
 
  private:
@@ -107,48 +119,49 @@ constexpr const char* kLabelHelp = "A table's label column: its name, its number
 
 void add_machine_flags(Flags& flags, Options& options) {
   flags.heading("Where it runs");
-  flags.text("--stage", "S", options.stage,
+  flags.text("--stage", "S", options.config.placement.stage,
              "A stage such as v3.tiled, a version's best (v1 to v4), or auto (default)");
-  flags.choice("--precision", options.precision, {"fp64", "fp32", "tf32", "bf16"},
-               "Default: the stage's fastest");
-  flags.whole("--threads", options.threads, 1, 1024, "CPU threads of v1.openmp (default: as many as help)");
-  flags.whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
+  flags.choice("--precision", options.config.placement.precision, "Default: the stage's fastest");
+  flags.whole("--threads", options.config.placement.threads, 1, kMostThreads,
+              "CPU threads (default: as many as help)");
+  flags.whole("--device", options.config.placement.device, 0, 1024, "Which GPU (default: 0)");
 }
 
 void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
-  const char* swept = with_lists ? "X,..." : "X";
+  const auto list = [&](std::vector<double>& values) { return with_lists ? &values : nullptr; };
+  RecipeChanges& recipe = options.config.recipe;
   flags.heading("Data");
   flags.text("--data", "PATH", options.data.path,
              "mnist (default), or IDX, CIFAR, CSV or npz data, or a folder a class of pictures");
   flags.text("--label", "COLUMN", options.data.reading.label, kLabelHelp);
   flags.text("--test-data", "PATH", options.data.test_path,
              "Default: the test split of --data, or a fifth held out");
-  flags.whole("--limit", options.limit, 1, kMost, "Use only the first N training samples");
-  flags.whole("--validation", options.validation, 1, kMost,
+  flags.whole("--limit", options.config.limit, 1, kMost, "Use only the first N training samples");
+  flags.whole("--validation", options.config.validation, 1, kMost,
               "Hold N training samples out and score them each epoch");
 
   flags.heading("Model");
-  flags.text("--model", "M", options.model,
+  flags.text("--model", "M", options.config.model,
              "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, or a list of denseN,\n"
              "convCkK[sS][pP], poolN, relu, tanh, sigmoid, softmax: dense64,relu,dense10");
-  flags.text("--weights", "FILE", options.weights, "Start from these safetensors");
-  flags.choice("--init", options.initialization, {"he", "xavier"}, "Default: He before ReLU, else Xavier", 1);
+  flags.text("--weights", "FILE", options.config.weights, "Start from these safetensors");
+  flags.choice("--init", recipe.initialization, "Default: He before ReLU, else Xavier", Initialization::kHe);
 
   flags.heading("Recipe (a preset brings its own; the defaults here are for a list of layers)");
-  flags.whole("--epochs", options.epochs, 0, kMost, "Passes over the data (3); 0 only evaluates");
-  flags.whole("--batch", options.batch, 1, kMost, "Samples a step (128)");
-  flags.choice("--optimizer", options.optimizer, {"sgd", "adam", "adamw"}, "(sgd)");
-  flags.reals("--lr", swept, options.rates, kAny,
+  flags.whole("--epochs", recipe.epochs, 0, kMost, "Passes over the data (3); 0 only evaluates");
+  flags.whole("--batch", recipe.batch, 1, kMost, "Samples a step (128)");
+  flags.choice("--optimizer", recipe.optimizer, "(sgd)");
+  flags.swept("--lr", recipe.rate, list(options.grid.rates), kAny,
               "Learning rate, or the schedule's peak (0.1; for Adam 0.001)");
-  flags.reals("--momentum", swept, options.momenta, 1, "SGD's momentum (0)");
-  flags.reals("--betas", "A,B", options.betas, 1, "Adam's decay rates (0.9,0.999)");
-  flags.reals("--weight-decay", swept, options.weight_decays, kAny, "(0; for AdamW 0.01)");
-  flags.choice("--schedule", options.schedule, {"constant", "cosine", "one-cycle"}, "(constant)");
-  flags.choice("--loss", options.loss, {"cross-entropy", "mse"},
-               "(cross-entropy; for real-valued targets mse)");
-  flags.whole("--seed", options.seed, std::uint64_t{0}, ~std::uint64_t{0},
+  flags.swept("--momentum", recipe.momentum, list(options.grid.momenta), 1, "SGD's momentum (0)");
+  flags.pair("--betas", recipe.betas, 1, "Adam's decay rates (0.9,0.999)");
+  flags.swept("--weight-decay", recipe.weight_decay, list(options.grid.weight_decays), kAny,
+              "(0; for AdamW 0.01)");
+  flags.choice("--schedule", recipe.schedule, "(constant)");
+  flags.choice("--loss", recipe.loss, "(cross-entropy; for real-valued targets mse)");
+  flags.whole("--seed", recipe.seed, std::uint64_t{0}, ~std::uint64_t{0},
               "Decides the first weights and the order (0)");
-  flags.toggle("--no-shuffle", options.no_shuffle, "Keep the samples' order");
+  flags.turn_off("--no-shuffle", recipe.shuffle, "Keep the samples' order");
   add_machine_flags(flags, options);
 }
 
@@ -165,14 +178,14 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
 
   Flags train = command("train", "Train a model and test it", train_command);
   train.text("--save", "FILE", options.save, "Write the trained weights as safetensors");
-  train.text("--checkpoint", "FILE", options.checkpoint,
+  train.text("--checkpoint", "FILE", options.config.checkpoint,
              "Write weights and optimizer state after each epoch, and on Ctrl-C");
-  train.text("--resume", "FILE", options.resume, "Go on from a checkpoint, with its model and recipe");
+  train.text("--resume", "FILE", options.config.resume, "Go on from a checkpoint, with its model and recipe");
   add_job_flags(train, options);
 
   const auto add_use_flags = [&](Flags& flags) {
-    flags.text("--weights", "FILE", options.weights, "The trained model");
-    flags.text("--model", "M", options.model, "Its layers, if the file is from PyTorch");
+    flags.text("--weights", "FILE", options.config.weights, "The trained model");
+    flags.text("--model", "M", options.config.model, "Its layers, if the file is from PyTorch");
     flags.text("--label", "COLUMN", options.data.reading.label, kLabelHelp);
     add_machine_flags(flags, options);
   };
@@ -180,16 +193,17 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
       command("evaluate", "Score a trained model: accuracy a class, confusion matrix", evaluate_command);
   evaluate.text("--data", "PATH", options.data.path,
                 "Its test split is scored, or all of it if it has none (mnist)");
-  evaluate.choice("--loss", options.loss, {"cross-entropy", "mse"}, "(cross-entropy)");
+  evaluate.choice("--loss", options.config.recipe.loss, "(cross-entropy)");
   add_use_flags(evaluate);
 
   Flags predict = command("predict", "Print a trained model's answers as CSV", predict_command);
-  predict.arguments("INPUT", options.inputs, "Pictures, folders of them, or CSV, IDX or npz files");
-  predict.toggle("--raw", options.raw, "Only resize pictures; do not prepare them as MNIST's digits were");
+  predict.arguments("INPUT", options.inputs.paths, "Pictures, folders of them, or CSV, IDX or npz files");
+  predict.toggle("--raw", options.inputs.raw,
+                 "Only resize pictures; do not prepare them as MNIST's digits were");
   add_use_flags(predict);
 
   command("stages", "List each stage, its idea, and whether it runs here", stages_command)
-      .whole("--device", options.device, 0, 1024, "Which GPU (default: 0)");
+      .whole("--device", options.config.placement.device, 0, 1024, "Which GPU (default: 0)");
 
   Flags compare =
       command("compare", "Run one job on every stage: time, speedup, accuracy, error", compare_command);
@@ -203,8 +217,8 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
   add_job_flags(profile, options);
 
   Flags sweep = command("sweep", "Train many settings and seeds at once, and rank them", sweep_command);
-  sweep.whole("--seeds", options.seeds, 1, kMost, "Runs a setting, counting up from --seed (1)");
-  sweep.whole("--at-once", options.at_once, 1, 1024,
+  sweep.whole("--seeds", options.grid.seeds, 1, kMost, "Runs a setting, counting up from --seed (1)");
+  sweep.whole("--at-once", options.grid.most_at_once, 1, 1024,
               "At most this many runs at a time (default: as many as fit)");
   sweep.text("--save", "FILE", options.save, "Write the best run's weights as safetensors");
   add_job_flags(sweep, options, true);
@@ -225,7 +239,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
 }  // namespace
 
 int run_command_line(int argc, char** argv, const Stages& stages) {
-  const auto fail = [](std::string_view message, int status) {
+  const auto fail = [](const Message& message, int status) {
     print_note(message);
     return status;
   };
@@ -239,7 +253,9 @@ int run_command_line(int argc, char** argv, const Stages& stages) {
   } catch (const Interrupted& error) {
     return fail(error.what(), kInterrupted);
   } catch (const InputError& error) {
-    return fail(error.what(), kBadInput);
+    return fail(error.message(), kBadInput);
+  } catch (const Error& error) {
+    return fail(error.message(), kFailed);
   } catch (const std::filesystem::filesystem_error& error) {
     return fail(fmt::format("{}: {}", error.path1().string(), error.code().message()), kBadInput);
   } catch (const std::bad_alloc&) {

@@ -1,95 +1,65 @@
 #include <fmt/format.h>
 
-#include <cmath>
-#include <numeric>
-
 #include "app/commands.hpp"
 #include "app/output.hpp"
-#include "app/trained.hpp"
 #include "common/error.hpp"
+#include "common/workflow/scorer.hpp"
 
 namespace nnladder {
 namespace {
 
-using Confusion = std::vector<std::vector<int>>;  // [true][predicted]
-constexpr std::size_t kMostClassesPrinted = 30;
-constexpr std::size_t kMostClassesCounted = 2000;
-
-void report_classes(const Dataset& data, const std::vector<double>& logits, const Options& options,
-                    Json& result) {
-  const std::size_t classes = data.classes.size();
-  std::vector<int> samples(classes);
-  std::vector<int> correct(classes);
-  Confusion confusion(classes <= kMostClassesCounted ? classes : 0, std::vector<int>(classes));
-  for (int sample = 0; sample < data.count; ++sample) {
-    const int truth = data.labels[sample];
-    const int predicted = index_of_largest(&logits[sample * classes], static_cast<int>(classes));
-    ++samples[truth];
-    correct[truth] += static_cast<int>(predicted == truth);
-    if (!confusion.empty()) ++confusion[truth][predicted];
-  }
-  for (std::size_t c = 0; c < classes; ++c) {
-    result["classes"].push_back(
-        {{"label", data.classes[c]},
-         {"samples", samples[c]},
-         {"accuracy", samples[c] > 0 ? Json(1.0 * correct[c] / samples[c]) : Json()}});
-  }
-  result["confusion"] = confusion.empty() ? Json() : Json(confusion);
-  if (options.json) return;
-
-  const std::size_t shown = classes <= kMostClassesPrinted ? classes : 0;
+void print_classes(const Assessment& result, const std::vector<std::string>& names) {
+  constexpr std::size_t kMostClassesPrinted = 30;
+  const std::size_t shown = names.size() <= kMostClassesPrinted ? names.size() : 0;
   fmt::print("\n{:<16}{:>8}{:>10}{}", "class", "samples", "accuracy", shown > 0 ? "  taken for:" : "");
-  for (std::size_t c = 0; c < shown; ++c) fmt::print("{:>7.6}", printable(data.classes[c]));
-  for (std::size_t c = 0; c < classes; ++c) {
-    fmt::print("\n{:<16}{:>8}{:>10}{}", printable(data.classes[c]), samples[c],
-               samples[c] > 0 ? fmt::format("{:.2f}%", 100.0 * correct[c] / samples[c]) : "-",
+  for (std::size_t c = 0; c < shown; ++c) fmt::print("{:>7.6}", printable(names[c]));
+  for (std::size_t c = 0; c < names.size(); ++c) {
+    const auto [samples, correct] = result.classes[c];
+    fmt::print("\n{:<16}{:>8}{:>10}{}", printable(names[c]), samples,
+               samples > 0 ? fmt::format("{:.2f}%", 100.0 * correct / samples) : "-",
                std::string(shown > 0 ? 12 : 0, ' '));
-    for (std::size_t other = 0; other < shown; ++other) fmt::print("{:>7}", confusion[c][other]);
+    for (std::size_t other = 0; other < shown; ++other) fmt::print("{:>7}", result.confusion[c][other]);
   }
   fmt::print("\n");
 }
 
-double root_mean_square_error(const Dataset& data, const std::vector<double>& logits,
-                              const Scaling& scaling) {
-  double sum = 0;
-  for (std::size_t i = 0; i < logits.size(); ++i) {
-    const double unit = scaling.deviations.empty() ? 1 : scaling.deviations[i % scaling.deviations.size()];
-    sum += std::pow((logits[i] - data.targets[i]) * unit, 2);
+Json to_json(const Assessment& result, const Scorer& scorer) {
+  const TrainedNetwork& network = scorer.network();
+  Json json = {{"stage", scorer.stage()},
+               {"precision", name_of(scorer.precision())},
+               {"model", network.model.text()},
+               {"samples", result.samples}};
+  json.update(to_json(result.metrics, network.has_classes()));
+  if (!network.has_classes()) {
+    json["rmse"] = result.rmse;
+    return json;
   }
-  return std::sqrt(sum / static_cast<double>(logits.size()));
+  for (std::size_t c = 0; c < result.classes.size(); ++c) {
+    const auto [samples, correct] = result.classes[c];
+    json["classes"].push_back({{"label", network.schema.classes[c]},
+                               {"samples", samples},
+                               {"accuracy", samples > 0 ? Json(1.0 * correct / samples) : Json()}});
+  }
+  json["confusion"] = result.confusion.empty() ? Json() : Json(result.confusion);
+  return json;
 }
 
 }  // namespace
 
 void evaluate_command(const Options& options, const Stages& stages) {
-  if (options.weights.empty()) throw InputError("evaluate needs --weights FILE");
-  const WeightsFile file(options.weights);
-  const std::optional<Schema>& schema = file.schema();
-  ReadOptions reading = schema ? schema->read_options() : ReadOptions();
-  reading.label = options.data.reading.label;
-  reading.regression = reading.regression || (!schema && file.outputs() == 1);
-  Dataset data = load_test_data(options.data.path, reading);
-  const Trained trained = Trained::from(file, options.model, data);
-  conform(data, trained.schema);
-  if (data.outputs() != trained.model.outputs()) {
-    throw InputError(fmt::format("the model has {} outputs, but the data has {} targets",
-                                 trained.model.outputs(), data.outputs()));
-  }
+  const Config& config = options.config;
+  if (config.weights.empty()) throw InputError("evaluate needs --weights FILE");
+  const WeightsFile file(config.weights);
+  SharedDataset data = share(read_labelled(options.data.path, options.data.reading.label, file));
+  const Scorer scorer(std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, *data)),
+                      config.placement, stages);
+  const Assessment result = scorer.assess(std::move(data), config.recipe.loss);
 
-  const std::vector<double> logits = trained.logits(data, options, stages);
-  const Loss usual = data.has_classes() && !trained.ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
-  const Metrics metrics = metrics_of(logits, data, data.has_classes() ? options.loss.value_or(usual) : usual);
-  Json result = {{"model", trained.model.text()}, {"samples", data.count}};
-  result.update(to_json(metrics, data));
-  if (!options.json) fmt::print("{} samples  {}\n", data.count, describe(metrics, data));
-  if (data.has_classes()) {
-    report_classes(data, logits, options, result);
-  } else {
-    result["rmse"] = root_mean_square_error(data, logits, trained.schema.targets);
-    if (!options.json)
-      fmt::print("root mean square error {:.6g}, in the target's units\n", result["rmse"].get<double>());
-  }
-  if (options.json) print_json(result);
+  if (options.json) return print_json(to_json(result, scorer));
+  const TrainedNetwork& network = scorer.network();
+  fmt::print("{} samples  {}\n", result.samples, describe(result.metrics, network.has_classes()));
+  if (network.has_classes()) return print_classes(result, network.schema.classes);
+  fmt::print("root mean square error {:.6g}, in the target's units\n", result.rmse);
 }
 
 }  // namespace nnladder

@@ -8,13 +8,11 @@ command_line = declare_dependency(
     'compare.cpp',
     'evaluate.cpp',
     'output.cpp',
-    'plan.cpp',
     'predict.cpp',
     'profile.cpp',
     'stages.cpp',
     'sweep.cpp',
     'train.cpp',
-    'trained.cpp',
     cpp_args: '-DNNL_VERSION="@0@"'.format(meson.project_version()),
     override_options: ['optimization=1'],  # nothing here is hot, and CLI11 is slow to optimize
     dependencies: [common, cli11],

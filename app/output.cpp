@@ -3,15 +3,26 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace nnladder {
 
-void print_json(const Json& value) {
-  fmt::print("{}\n", value.dump(-1, ' ', false, Json::error_handler_t::replace));
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_json(const Json& value) { fmt::print("{}\n", dump(value)); }
+
+std::string with_flags(const Message& message) {
+  return message.spelled([](const std::string& name) {
+    std::string flag = "--" + (name == "learning_rate" ? "lr" : name);
+    std::ranges::replace(flag, '_', '-');
+    return flag;
+  });
 }
 
-void print_note(std::string_view message) {
+void print_note(const Message& message) {
   static_cast<void>(std::fflush(stdout));
-  static_cast<void>(std::fputs(fmt::format("nnladder: {}\n", printable(message)).c_str(), stderr));
+  static_cast<void>(
+      std::fputs(fmt::format("nnladder: {}\n", printable(with_flags(message))).c_str(), stderr));
 }
 
 std::string printable(std::string_view text) {
@@ -29,13 +40,13 @@ std::string describe_seconds(double seconds) {
   return fmt::format("{:.3g} µs", seconds * 1e6);
 }
 
-Json to_json(const Metrics& metrics, const Dataset& data) {
-  return {{"loss", metrics.loss}, {"accuracy", data.has_classes() ? Json(metrics.accuracy) : Json()}};
+Json to_json(const Metrics& metrics, bool has_classes) {
+  return {{"loss", metrics.loss}, {"accuracy", has_classes ? Json(metrics.accuracy) : Json()}};
 }
 
-std::string describe(const Metrics& metrics, const Dataset& data) {
+std::string describe(const Metrics& metrics, bool has_classes) {
   return fmt::format("loss {:.4f}", metrics.loss) +
-         (data.has_classes() ? fmt::format("  accuracy {:.2f}%", 100 * metrics.accuracy) : "");
+         (has_classes ? fmt::format("  accuracy {:.2f}%", 100 * metrics.accuracy) : "");
 }
 
 ProgressBar::ProgressBar(std::string label, int total)

@@ -5,17 +5,21 @@
 #include <string>
 #include <string_view>
 
+#include "common/message.hpp"
 #include "common/stopwatch.hpp"
-#include "common/workflow/loop.hpp"
+#include "common/train/scoring.hpp"
 
 namespace nnladder {
 
 using Json = nlohmann::ordered_json;
 
+std::string dump(const Json& value);
 void print_json(const Json& value);
 
+std::string with_flags(const Message& message);  // its settings as --flags
+
 // One line, whatever a user's file or flag put into the message.
-void print_note(std::string_view message);
+void print_note(const Message& message);
 
 // Control characters as escapes, so that users' text cannot break a line or drive the terminal.
 std::string printable(std::string_view text);
@@ -23,8 +27,8 @@ std::string printable(std::string_view text);
 std::string describe_seconds(double seconds);  // "3.21 ms"
 
 // Real-valued targets have no accuracy.
-Json to_json(const Metrics& metrics, const Dataset& data);
-std::string describe(const Metrics& metrics, const Dataset& data);
+Json to_json(const Metrics& metrics, bool has_classes);
+std::string describe(const Metrics& metrics, bool has_classes);
 
 // Shown only if standard error is a terminal, and erased at the end.
 class ProgressBar {

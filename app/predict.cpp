@@ -1,21 +1,16 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <utility>
 
 #include "app/commands.hpp"
 #include "app/output.hpp"
-#include "app/trained.hpp"
 #include "common/error.hpp"
-#include "common/formats/fit_picture.hpp"
-#include "common/formats/picture_folders.hpp"
 #include "common/text.hpp"
+#include "common/workflow/scorer.hpp"
 
 namespace nnladder {
 namespace {
-
-// Samples that go through the network together, and what to call each.
-struct Group {
-  Dataset data;
-  std::vector<std::string> names;
-};
 
 // A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe makes it text.
 std::string csv_cell(std::string text) {
@@ -29,89 +24,61 @@ std::string csv_cell(std::string text) {
   return quoted + '"';
 }
 
-std::vector<Group> read_inputs(const Options& options, const std::optional<Schema>& schema) {
-  ReadOptions reading = schema ? schema->read_options() : ReadOptions();
-  reading.label = options.data.reading.label;
-  reading.needs_targets = false;
-  const bool as_digit = !options.raw && (!schema || (schema->digits && schema->shape == kDigitShape));
-  std::vector<Group> groups(1);
-  bool pictures_open = true;  // whether the last group takes more pictures
-  const auto add_picture = [&](const Path& file) {
-    if (!std::exchange(pictures_open, true)) groups.emplace_back();
-    Dataset& data = groups.back().data;
-    data.shape = schema ? schema->shape : kDigitShape;
-    const Picture picture = decode_picture(read_file(file), file.string());
-    const Bytes sample = as_digit ? fit_digit(picture, file.string()) : fit_picture(picture, data.shape);
-    data.bytes.insert(data.bytes.end(), sample.begin(), sample.end());
-    ++data.count;
-    groups.back().names.push_back(file.string());
-  };
-  for (const std::string& input : options.inputs) {
-    std::vector<Path> pictures;
-    if (std::filesystem::is_directory(input)) {
-      pictures = files_under(input, 4);
-      std::erase_if(pictures, [](const Path& file) { return !has_picture_name(file); });
-    } else if (has_picture_name(input) ||
-               (std::filesystem::is_regular_file(input) && is_picture(read_file(input)))) {
-      pictures.emplace_back(input);
-    }
-    for (const Path& file : pictures) add_picture(file);
-    if (!pictures.empty()) continue;
-    Group& group = groups.emplace_back(Group{load_test_data(input, reading), {}});
-    pictures_open = false;
-    group.data.drop_targets();
-    for (int row = 1; row <= group.data.count; ++row) group.names.push_back(fmt::format("{}:{}", input, row));
-  }
-  std::erase_if(groups, [](const Group& group) { return group.names.empty(); });
-  return groups;
+std::string csv_header(const TrainedNetwork& network) {
+  if (network.has_classes()) return "input,label,probability";
+  const int values = network.model.outputs();
+  std::string header = "input";
+  for (int i = 0; i < values; ++i) header += ",value" + (values > 1 ? std::to_string(i + 1) : "");
+  return header;
 }
 
-void print_csv(const std::vector<std::string>& names, const std::vector<Answer>& answers, bool classes) {
-  const std::size_t values = answers.front().values.size();
-  fmt::print("input{}", classes ? ",label,probability" : "");
-  for (std::size_t i = 0; i < values && !classes; ++i)
-    fmt::print(",value{}", values > 1 ? std::to_string(i + 1) : "");
-  for (std::size_t row = 0; row < names.size(); ++row) {
-    fmt::print("\n{}", csv_cell(names[row]));
-    if (classes) fmt::print(",{},{:.4f}", csv_cell(answers[row].label), answers[row].probability);
-    for (std::size_t i = 0; i < values && !classes; ++i) fmt::print(",{:.7g}", answers[row].values[i]);
-  }
-  fmt::print("\n");
+std::string csv_row(const std::string& name, const Answer& answer, bool has_classes) {
+  return has_classes ? fmt::format("{},{},{:.4f}", csv_cell(name), csv_cell(answer.label), answer.probability)
+                     : fmt::format("{},{:.7g}", csv_cell(name), fmt::join(answer.values, ","));
+}
+
+Json json_row(const std::string& name, const Answer& answer, bool has_classes) {
+  if (!has_classes) return {{"input", name}, {"values", answer.values}};
+  return {{"input", name},
+          {"label", answer.label},
+          {"probability", answer.probability},
+          {"logits", answer.values}};
 }
 
 }  // namespace
 
 void predict_command(const Options& options, const Stages& stages) {
-  if (options.weights.empty() || options.inputs.empty())
+  const Config& config = options.config;
+  if (config.weights.empty() || options.inputs.paths.empty())
     throw InputError("predict needs --weights FILE and at least one input");
-  const WeightsFile file(options.weights);
-  std::vector<Group> groups = read_inputs(options, file.schema());
-  const Trained trained = Trained::from(file, options.model, groups.front().data);
-  const bool classes = !trained.schema.classes.empty();
+  const WeightsFile file(config.weights);
+  InputRequest request = options.inputs;
+  request.label = options.data.reading.label;
+  std::vector<InputGroup> groups = read_inputs(request, file.schema());
+  const auto network =
+      std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, groups.front().data));
+  conform(groups, network->schema);
+  const Scorer scorer(network, config.placement, stages);
 
-  std::vector<std::string> names;
-  std::vector<Answer> answers;
-  for (Group& group : groups) {
-    try {
-      conform(group.data, trained.schema);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", group.names.front(), error.what()));
-    }
-    std::ranges::move(trained.answers(trained.logits(group.data, options, stages)),
-                      std::back_inserter(answers));
-    std::ranges::move(group.names, std::back_inserter(names));
+  // Each row is printed as its batch arrives, so that no more than a batch of answers is held.
+  if (options.json) {
+    fmt::print(R"({{"stage":{},"precision":{},"predictions":[)", dump(scorer.stage()),
+               dump(name_of(scorer.precision())));
+  } else {
+    fmt::print("{}\n", csv_header(*network));
   }
-  if (!options.json) return print_csv(names, answers, classes);
-  Json rows = Json::array();
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const Answer& answer = answers[i];
-    rows.push_back(classes ? Json{{"input", names[i]},
-                                  {"label", answer.label},
-                                  {"probability", answer.probability},
-                                  {"logits", answer.values}}
-                           : Json{{"input", names[i]}, {"values", answer.values}});
+  const char* separator = "";
+  for (const InputGroup& group : groups) {
+    scorer.predict(group.data, row_by_row(network->model, [&](int sample, const double* logits) {
+                     const std::string name = group.name_of(sample);
+                     const Answer answer = network->answer(logits);
+                     if (!options.json)
+                       return fmt::print("{}\n", csv_row(name, answer, network->has_classes()));
+                     fmt::print("{}{}", std::exchange(separator, ","),
+                                dump(json_row(name, answer, network->has_classes())));
+                   }));
   }
-  print_json({{"predictions", rows}});
+  if (options.json) fmt::print("]}}\n");
 }
 
 }  // namespace nnladder

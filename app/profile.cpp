@@ -2,18 +2,10 @@
 
 #include "app/commands.hpp"
 #include "app/output.hpp"
-#include "app/plan.hpp"
-#include "common/error.hpp"
+#include "common/workflow/profile.hpp"
 
 namespace nnladder {
 namespace {
-
-struct Profile {
-  Peaks peaks;
-  std::vector<KernelRow> rows;
-  double kernel_seconds = 0;  // of all rows
-  double step_seconds = 0;    // with nobody watching
-};
 
 // Trace Event JSON, in microseconds, with a track for each stream.
 void write_trace(const Path& path, const std::string& stage, std::span<const Activity> activities) {
@@ -64,7 +56,7 @@ std::string describe_sides(const std::array<unsigned, 3>& sides) {
                : (y > 1 ? fmt::format("{}x{}", x, y) : fmt::format("{}", x));
 }
 
-void print_table(const Profile& profile, int steps) {
+void print_table(const Profile& profile) {
   fmt::print("{:<26}{:>6}{:>10}{:>7}{:>11}{:>7}{:>6}{:>8}{:>7}{:>10}{:>8}  {}\n", "kernel", "calls", "a call",
              "share", "grid", "block", "regs", "shared", "occup.", "GFLOP/s", "GB/s", "bound by");
   for (const KernelRow& row : profile.rows) {
@@ -81,7 +73,8 @@ void print_table(const Profile& profile, int steps) {
                one.work.bytes / one.seconds / 1e9, row.bound(profile.peaks));
   }
   fmt::print("\nA step: {} of kernels and copies, each timed alone; {} when run without the profiler.\n",
-             describe_seconds(profile.kernel_seconds / steps), describe_seconds(profile.step_seconds));
+             describe_seconds(profile.kernel_seconds / profile.steps),
+             describe_seconds(profile.step_seconds));
   fmt::print("This card: {:.1f} TFLOP/s, {:.0f} GB/s, {} for an empty kernel.\n", profile.peaks.flops / 1e12,
              profile.peaks.bytes / 1e9, describe_seconds(profile.peaks.launch_seconds));
 }
@@ -90,46 +83,24 @@ void print_table(const Profile& profile, int steps) {
 
 void profile_command(const Options& options, const Stages& stages) {
   if (!options.trace.empty()) require_writable(options.trace);
-  Plan plan = make_plan(options, stages);
+  const Plan plan = load_plan(options.config, options.data, stages, print_note);
   const Job& job = plan.job;
-  if (job.recipe.epochs == 0) throw InputError("profile needs at least one epoch");
-  const Stage& stage = choose_for(plan.job, options, stages);
-  const std::unique_ptr<Engine> engine = stage.make(job);
-  const std::unique_ptr<Profiler> profiler = engine->profiler();
-  if (!profiler) {
-    throw InputError(
-        fmt::format("profile times GPU kernels, and {} runs on the CPU; `compare` times it", stage.name));
-  }
-
-  // Full batches only, so that a kernel has one row. A stage that launches for each sample needs few.
-  const int usual_steps = stage.by_sample ? 2 : 64;
-  const Span span{0, 0, std::min(options.steps.value_or(usual_steps), job.data->count / job.batch_rows())};
-  std::vector<Score> scores(span.steps);
-  const auto train = [&] { engine->train(span, scores); };
-  engine->load(plan.start);
-  train();  // warms up
-  const Stopwatch stopwatch;
-  train();
-  Profile profile;
-  profile.step_seconds = stopwatch.seconds() / span.steps;
-  profile.rows = rows_of(profiler->record(Timing::kAlone, train));
-  for (const KernelRow& row : profile.rows) profile.kernel_seconds += row.seconds();
-  if (!options.trace.empty())
-    write_trace(options.trace, stage.name, profiler->record(Timing::kTimeline, train));
-  profile.peaks = profiler->peaks();
+  const Stage& stage = *plan.stage;
+  const Profile profile = profile_of(plan, options.steps, !options.trace.empty());
+  if (!options.trace.empty()) write_trace(options.trace, stage.name, profile.timeline);
 
   if (!options.json) {
     fmt::print("{} ({}) on {}\n{}, batch {}, {} steps\n\n", stage.name, name_of(job.precision),
-               engine->device(), job.model.text(), job.batch_rows(), span.steps);
-    return print_table(profile, span.steps);
+               profile.device, job.model.text(), job.batch_rows(), profile.steps);
+    return print_table(profile);
   }
   Json kernels = Json::array();
   for (const KernelRow& row : profile.rows) kernels.push_back(to_json(row, profile));
   print_json({{"stage", stage.name},
               {"precision", name_of(job.precision)},
-              {"device", engine->device()},
+              {"device", profile.device},
               {"model", job.model.text()},
-              {"steps", span.steps},
+              {"steps", profile.steps},
               {"step_seconds", profile.step_seconds},
               {"ceilings",
                {{"flops_per_second", profile.peaks.flops},

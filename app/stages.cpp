@@ -9,9 +9,9 @@
 namespace nnladder {
 namespace {
 
-std::vector<std::string_view> names_of(const std::vector<Precision>& precisions) {
+std::vector<std::string_view> names_in(const std::vector<Precision>& precisions) {
   std::vector<std::string_view> names(precisions.size());
-  std::ranges::transform(precisions, names.begin(), name_of);
+  std::ranges::transform(precisions, names.begin(), name_of<Precision>);
   return names;
 }
 
@@ -22,17 +22,18 @@ void stages_command(const Options& options, const Stages& stages) {
   std::set<std::string> reasons;
   if (!options.json) fmt::print("{:<15}{:<16}{}\n", "stage", "runs here", "idea");
   for (const Stage& stage : stages) {
-    const std::vector<Precision> here = stage.precisions_here(options.device);
-    const std::string reason = here.empty() ? stage.obstacle(stage.precisions.back(), options.device) : "";
+    const std::vector<Precision> here = stage.precisions_here(options.config.placement.device);
+    const std::string reason =
+        here.empty() ? stage.obstacle(stage.precisions.back(), options.config.placement.device) : "";
     if (here.empty()) reasons.insert(reason);
     rows.push_back({{"stage", stage.name},
                     {"idea", stage.idea},
-                    {"precisions", names_of(here.empty() ? stage.precisions : here)},
+                    {"precisions", names_in(here.empty() ? stage.precisions : here)},
                     {"runs_here", !here.empty()},
                     {"reason", here.empty() ? Json(reason) : Json()}});
     if (!options.json) {
       fmt::print("{:<15}{:<16}{}\n", stage.name,
-                 here.empty() ? "no" : fmt::format("{}", fmt::join(names_of(here), " ")), stage.idea);
+                 here.empty() ? "no" : fmt::format("{}", fmt::join(names_in(here), " ")), stage.idea);
     }
   }
   if (options.json) return print_json({{"stages", rows}});

@@ -47,13 +47,14 @@ double time_training(benchmark::State& state, Engine& trainer, const Job& job, d
 double time_inference(benchmark::State& state, Engine& judge, double seconds) {
   const Dataset& test = mnist().test;
   const int most_rows = judge.job().batch_rows();
-  const std::size_t outputs = test.outputs();
-  std::vector<double> logits(most_rows * outputs);
+  Predictor& predictor = judge.predictor();
+  Samples samples = test.samples();
   int done = 0;
   const Stopwatch stopwatch;
   while (done < test.count && stopwatch.seconds() < seconds) {
     const int rows = std::min(most_rows, test.count - done);
-    judge.infer(test, {Shuffle(), done, rows}, std::span(logits).first(rows * outputs));
+    predictor.predict(samples, rows, [](int /*first*/, std::span<const double> /*logits*/) {});
+    samples.bytes += static_cast<std::size_t>(rows) * samples.features;
     done += rows;
   }
   if (done < test.count) state.SetLabel("extrapolated");
@@ -69,7 +70,7 @@ void describe_machine() {
   };
   int driver = 0;
   cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  benchmark::AddCustomContext("card", cuda::open_device(0).name);
+  benchmark::AddCustomContext("card", cuda::open_device(0).name());
   benchmark::AddCustomContext("driver", dotted(driver));
   benchmark::AddCustomContext("toolkit", dotted(CUDART_VERSION));
 #endif
@@ -90,7 +91,7 @@ void add(const std::string& name, int repetitions, const std::function<double(be
   };
   benchmark::RegisterBenchmark(name.c_str(), run)
       ->UseManualTime()
-      ->FusedLayer(benchmark::kMicrosecond)
+      ->Unit(benchmark::kMicrosecond)
       ->Iterations(1)
       ->Repetitions(repetitions)
       ->DisplayAggregatesOnly();
@@ -126,5 +127,6 @@ int main(int argc, char** argv) {
     any_failed = true;
   }
   engine.reset();  // while CUDA is still there
+  benchmark::ClearRegisteredBenchmarks();
   return any_failed ? 1 : 0;
 }

@@ -44,17 +44,19 @@ Json train_once(const Stage& stage, const Job& job, bool with_losses) {
   const State start = start_of(job);
   if (!is_affordable(*engine, start)) return {};
   engine->load(start);
-  std::vector<Score> scores(job.steps_per_epoch());
-  const Stopwatch training;
-  for (int epoch = 0; epoch < job.recipe.epochs; ++epoch)
-    engine->train({epoch, 0, job.steps_per_epoch()}, scores);
-  Json run = {{"train_seconds", training.seconds()}};
+  History history;
+  std::vector<double> losses;
+  const auto keep_losses = [&](const Progress& progress) {
+    for (const Score& score : progress.scores)
+      losses.push_back(score.loss /
+                       job.batch({}, static_cast<int>(losses.size() % job.steps_per_epoch())).rows);
+  };
+  train_epochs(*engine, history, with_losses ? Callbacks{.progress = keep_losses} : Callbacks());
+  Json run = {{"train_seconds", seconds_of(history)}};
   const Stopwatch evaluation;
   run["accuracy"] = evaluate_trained(*engine, mnist().test).accuracy;
   run["evaluate_seconds"] = evaluation.seconds();
-  for (int step = 0; with_losses && step < job.steps_per_epoch(); ++step) {
-    run["losses"].push_back(scores[step].loss / job.batch({0, 0, job.steps_per_epoch()}, step).rows);
-  }
+  if (with_losses) run["losses"] = losses;
   return run;
 }
 

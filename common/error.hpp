@@ -1,19 +1,32 @@
 #pragma once
 
 #include <stdexcept>
+#include <utility>
+
+#include "common/message.hpp"
 
 namespace nnladder {
 
-// A bad flag, model or file: exit status 2. Any other exception is a failure while running: status 1.
-class InputError : public std::runtime_error {
+// A failure while running: exit status 1, like any other exception.
+class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(Message message) : std::runtime_error(message.text()), message_(std::move(message)) {}
+  const Message& message() const { return message_; }
+
+ private:
+  Message message_;
+};
+
+// A bad setting, model or file: exit status 2.
+class InputError : public Error {
+ public:
+  using Error::Error;
 };
 
 // The loss stopped being a finite number.
-class Divergence : public std::runtime_error {
+class Divergence : public Error {
  public:
-  using std::runtime_error::runtime_error;
+  using Error::Error;
 };
 
 }  // namespace nnladder

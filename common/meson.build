@@ -1,9 +1,11 @@
 common_sources = files(
+  'data/classes.cpp',
+  'data/dataset.cpp',
+  'data/schema.cpp',
+  'file.cpp',
   'formats/array.cpp',
   'formats/cifar.cpp',
-  'data/classes.cpp',
   'formats/csv.cpp',
-  'data/dataset.cpp',
   'formats/encoding.cpp',
   'formats/fit_picture.cpp',
   'formats/idx.cpp',
@@ -12,34 +14,45 @@ common_sources = files(
   'formats/npz.cpp',
   'formats/picture.cpp',
   'formats/picture_folders.cpp',
-  'data/schema.cpp',
+  'formats/safetensors.cpp',
   'formats/table.cpp',
-  'file.cpp',
+  'formats/weights_file.cpp',
+  'message.cpp',
   'model/layout.cpp',
   'model/model.cpp',
-  'formats/safetensors.cpp',
   'model/state.cpp',
-  'formats/weights_file.cpp',
+  'parallel.cpp',
   'text.cpp',
-  'workflow/checkpoint.cpp',
-  'workflow/loop.cpp',
+  'train/predictor.cpp',
   'train/profiler.cpp',
   'train/recipe.cpp',
+  'train/scoring.cpp',
   'train/stage.cpp',
-  'workflow/timing.cpp',
   'validation/compare.cpp',
   'validation/harness.cpp',
+  'workflow/checkpoint.cpp',
+  'workflow/comparison.cpp',
+  'workflow/config.cpp',
+  'workflow/inputs.cpp',
+  'workflow/loop.cpp',
+  'workflow/plan.cpp',
+  'workflow/profile.cpp',
+  'workflow/scorer.cpp',
+  'workflow/sweep.cpp',
+  'workflow/timing.cpp',
+  'workflow/trained.cpp',
+  'workflow/training.cpp',
 )
 zip = dependency('libzip', required: false)
 common_flags = [
   '-DNNL_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
   '-DNNL_DATA_DIR="@0@"'.format(get_option('prefix') / data_dir),
 ] + (zip.found() ? ['-DNNL_WITH_ZIP'] : [])
-common_needs = [fmt, json, threads, zip, dependency('zlib'), dependency('libpng', include_type: 'system'), dependency('libjpeg')]
+common_needs = [fmt, json, threads, openmp, zip, dependency('zlib'), dependency('libpng', include_type: 'system'), dependency('libjpeg')]
 
 common_library = static_library('common', common_sources, cpp_args: common_flags, include_directories: root,
                                 implicit_include_directories: false, dependencies: common_needs)
-common = declare_dependency(link_with: common_library, include_directories: root, dependencies: [fmt, json, threads])
+common = declare_dependency(link_with: common_library, include_directories: root, dependencies: [fmt, json, threads, openmp])
 
 cuda_sources = [
   'cuda/batch_buffer.cpp',
@@ -56,6 +69,6 @@ if with_cuda
     link_with: [static_library('common_cuda', cuda_sources, include_directories: root,
                                implicit_include_directories: false, dependencies: cudart), common_library],
     include_directories: root,
-    dependencies: cudart,
+    dependencies: [cudart, openmp],
   )
 endif

@@ -22,6 +22,7 @@ Stages all_stages() {
        {Precision::kBf16, Precision::kTf32, Precision::kFp32},
        100,
        nullptr,
+       nullptr,
        [](Precision, int) { return std::string("no GPU stages: this build was made without nvcc"); }});
 #endif
   return all;

@@ -1,97 +1,129 @@
-#include "nnladder/nnladder.hpp"
-
-#include <fmt/format.h>
-
-#include "app/plan.hpp"
-#include "app/trained.hpp"
-#include "common/error.hpp"
+#include "common/workflow/training.hpp"
 #include "library/all_stages.hpp"
+#include "library/contents.hpp"
 
 namespace nnladder {
+namespace {
 
-struct Data::Contents : TrainingData {};
-struct Network::Contents : Trained {};
-
-Data Data::load(const std::string& path, const std::string& label) {
-  DataRequest request;
-  request.path = path;
-  request.reading.label = label;
-  Data data;
-  data.contents_ = std::make_shared<Contents>(Contents{load_training_data(request)});
-  return data;
+RecipeChanges changes_of(const Settings& settings) {
+  if (!settings.betas.empty() && settings.betas.size() != 2)
+    throw InputError(setting("betas") + " takes two numbers");
+  return {.epochs = settings.epochs,
+          .batch = settings.batch,
+          .rate = settings.learning_rate,
+          .optimizer = choice_named<Optimizer>("optimizer", settings.optimizer),
+          .momentum = settings.momentum,
+          .betas = settings.betas.empty() ? std::nullopt
+                                          : std::optional(std::array{settings.betas[0], settings.betas[1]}),
+          .weight_decay = settings.weight_decay,
+          .schedule = choice_named<Schedule>("schedule", settings.schedule),
+          .loss = choice_named<Loss>("loss", settings.loss),
+          .initialization = choice_named<Initialization>("init", settings.init),
+          .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
+          .shuffle = settings.shuffle};
 }
 
-int Data::size() const { return contents_->train.count; }
-int Data::test_size() const { return contents_->test.count; }
-
-std::vector<float> Data::test_sample(int index) const {
-  if (index < 0 || index >= test_size()) throw InputError(fmt::format("there is no test sample {}", index));
-  const Dataset sample = select(contents_->test, std::vector{index});
-  return sample.bytes.empty() ? sample.floats : std::vector<float>(sample.bytes.begin(), sample.bytes.end());
+Config config_of(const Settings& settings) {
+  return {.model = settings.model == Settings().model ? "" : settings.model,
+          .weights = settings.weights,
+          .resume = settings.resume,
+          .checkpoint = settings.checkpoint,
+          .limit = settings.limit,
+          .validation = settings.validation,
+          .recipe = changes_of(settings),
+          .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
 }
 
-Network Network::train(const Data& data, const Settings& settings) {
-  if (settings.epochs.value_or(0) < 0 || settings.batch.value_or(1) < 1 ||
-      !(settings.learning_rate.value_or(0) >= 0)) {
-    throw InputError("epochs and learning_rate must be at least 0, and batch at least 1");
-  }
-  Options options;
-  options.model = settings.model;
-  options.epochs = settings.epochs;
-  options.batch = settings.batch;
-  options.seed = settings.seed;
-  if (settings.learning_rate) options.rates = {*settings.learning_rate};
-  Plan plan = plan_for(options, *data.contents_, std::nullopt);
+Epoch epoch_of(const EpochResult& result, bool has_classes) {
+  Epoch epoch{scores_of(result.metrics(), has_classes), std::nullopt, result.seconds, result.steps};
+  if (result.validation) epoch.validation = scores_of(*result.validation, has_classes);
+  return epoch;
+}
 
+Callbacks callbacks_for(const Observer& observer, const Job& job) {
+  Callbacks callbacks{.stop = observer.stop};
+  callbacks.progress = [&](const Progress& progress) {
+    if (observer.progress)
+      observer.progress({progress.epoch, job.recipe.epochs, progress.steps_done, job.steps_per_epoch()});
+  };
+  callbacks.end_epoch = [&](int epoch, const EpochResult& result) {
+    if (observer.end_epoch) observer.end_epoch(epoch, epoch_of(result, job.data->has_classes()));
+  };
+  return callbacks;
+}
+
+}  // namespace
+
+Network::Network(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
+
+const Network::Contents& Network::contents() const {
+  return require_contents(contents_, "this Network is empty; get one from Network::train or Network::load");
+}
+
+Network Network::train(const Data& data, const Settings& settings, const Observer& observer) {
+  TrainingReport report;
+  const Config config = config_of(settings);
   const Stages stages = all_stages();
-  const Choice choice = choose_stage(stages, settings.stage, std::nullopt, plan.job);
-  plan.job.precision = choice.precision;
-  const std::unique_ptr<Engine> engine = choice.stage->make(plan.job);
-  engine->load(plan.start);
-  for (int epoch = 0; epoch < plan.job.recipe.epochs; ++epoch) train_epoch(*engine, epoch);
-  Network network;
-  network.contents_ =
-      std::make_shared<Contents>(Contents{{plan.job.model, plan.schema, engine->state().parameters}});
-  return network;
+  const Plan plan = make_plan(config, data.contents(), stages, [&](const Message& note) {
+    report.notes.push_back(note.text());
+    if (observer.note) observer.note(report.notes.back());
+  });
+  const bool has_classes = plan.job.data->has_classes();
+
+  Training training(plan, config);
+  report.stopped = training.run(callbacks_for(observer, plan.job)) == Ending::kStopped;
+  report.stage = plan.stage->name;
+  report.precision = name_of(plan.job.precision);
+  report.device = training.device();
+  for (const EpochResult& result : training.history())
+    report.history.push_back(epoch_of(result, has_classes));
+  if (plan.data.test) report.test = scores_of(training.evaluate(*plan.data.test), has_classes);
+  return Network(std::make_shared<Contents>(training.network(), std::move(report)));
 }
 
 Network Network::load(const std::string& path) {
   const WeightsFile file(path);
   if (!file.schema())
-    throw InputError(path +
-                     ": was not written by nnladder; `nnladder train --epochs 0 --weights ... --save ...` "
-                     "adds what it lacks");
-  Network network;
-  network.contents_ = std::make_shared<Contents>(Contents{Trained::from(file, "", {})});
-  return network;
+    throw InputError(path + ": was not written by nnladder; give its layers to Network::load_weights");
+  return Network(std::make_shared<Contents>(TrainedNetwork::from(file, "", {}), TrainingReport()));
 }
 
-void Network::save(const std::string& path) const {
-  save_contents(path, weights_contents(contents_->model, contents_->schema, contents_->parameters), false);
+Network Network::load_weights(const std::string& path, const std::string& model, const Data& like) {
+  return Network(std::make_shared<Contents>(
+      TrainedNetwork::from(WeightsFile(path), model, *like.contents().train), TrainingReport()));
+}
+
+void Network::save(const std::string& path) const { contents().network->save(path); }
+
+std::string Network::model() const { return contents().network->model.text(); }
+
+SampleShape Network::shape() const {
+  const Shape& shape = contents().network->schema.shape;
+  return {shape.channels, shape.height, shape.width};
+}
+
+const std::vector<std::string>& Network::classes() const { return contents().network->schema.classes; }
+const TrainingReport& Network::report() const { return contents().report; }
+
+Network::Predictor Network::predictor(const Machine& machine) const {
+  return Predictor(
+      std::make_shared<Predictor::Contents>(contents().network, placement_of(machine), all_stages()));
+}
+
+const Network::Predictor& Network::kept_predictor() const {
+  const Contents& own = contents();
+  const std::scoped_lock lock(own.mutex);
+  return own.kept ? *own.kept : own.kept.emplace(predictor());
 }
 
 std::vector<Prediction> Network::predict(const std::vector<float>& features) const {
-  const std::size_t size = contents_->schema.shape.size();
-  if (features.size() % size != 0)
-    throw InputError(fmt::format("{} values are not whole samples of {}", features.size(), size));
-  std::vector<Prediction> predictions;
-  if (features.empty()) return predictions;
-  Dataset data;
-  data.shape = contents_->schema.shape;
-  data.count = static_cast<int>(features.size() / size);
-  data.floats = features;
-  conform(data, contents_->schema);
-  for (Answer& answer : contents_->answers(contents_->logits(data, {}, all_stages()))) {
-    predictions.push_back({std::move(answer.label), answer.probability, std::move(answer.values)});
-  }
-  return predictions;
+  return kept_predictor().predict(features);
 }
 
 double Network::test_accuracy(const Data& data) const {
-  Dataset test = data.contents_->test;
-  conform(test, contents_->schema);
-  if (!test.has_classes()) throw InputError("real-valued targets have no accuracy");
-  return metrics_of(contents_->logits(test, {}, all_stages()), test, Loss::kCrossEntropy).accuracy;
+  const std::optional<double> accuracy = kept_predictor().evaluate(data).scores.accuracy;
+  if (!accuracy) throw InputError("real-valued targets have no accuracy");
+  return *accuracy;
 }
 
 }  // namespace nnladder

@@ -7,8 +7,9 @@ cd "$(dirname "$0")/.."
 out=build-fuzz
 mkdir -p $out
 
-sources=(tests/fuzz/*.cpp common/{file,text}.cpp common/model/model.cpp common/data/{classes,dataset}.cpp
-  common/formats/{array,cifar,csv,encoding,idx,npy,picture,safetensors,table,weights_file}.cpp common/workflow/checkpoint.cpp)
+sources=(tests/fuzz/*.cpp common/{file,message,text}.cpp common/model/model.cpp common/data/{classes,dataset}.cpp
+  common/formats/{array,cifar,csv,encoding,idx,npy,picture,safetensors,table,weights_file}.cpp
+  common/workflow/{checkpoint,config}.cpp)
 flags=(-std=c++20 -O1 -I. "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
 if [[ ! -x $out/fuzz || -n $(find common tests/fuzz -newer $out/fuzz -print -quit) ]]; then
   printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c "clang++ ${flags[*]} -c {} -o $out/\$(basename {}).o"

@@ -26,9 +26,7 @@ class FaultyEngine final : public Engine {
   std::string device() const override { return "faulty"; }
   void load(const State& state) override { inner_->load(state); }
   State state() const override { return inner_->state(); }
-  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
-    inner_->infer(data, batch, logits);
-  }
+  Predictor& predictor() override { return inner_->predictor(); }
   void train(const Span& span, std::span<Score> scores) override {
     for (int step = 0; step < span.steps; ++step) {
       const State before = state();

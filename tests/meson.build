@@ -18,6 +18,7 @@ unit_test = executable(
   'picture_test.cpp',
   'profiler_test.cpp',
   'reference_test.cpp',
+  'saving_test.cpp',
   'table_test.cpp',
   'train_test.cpp',
   override_options: ['optimization=1'],
@@ -25,12 +26,17 @@ unit_test = executable(
 )
 test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
 
+library_test = executable('library_test', 'library_test.cpp', override_options: ['optimization=1'],
+                          dependencies: [library, testing])
+test('library', library_test, workdir: meson.project_source_root(), timeout: 300, is_parallel: false)
+
 # Compiled once, and linked both with the real stages and with the emulated ones.
 ladder_tests = static_library(
   'ladder_tests',
   'ladder/agreement_test.cpp',
   'ladder/gradient_test.cpp',
   'ladder/limits_test.cpp',
+  'ladder/predictor_test.cpp',
   'ladder/repeat_test.cpp',
   'ladder/sanitizer_test.cpp',
   override_options: ['optimization=1'],

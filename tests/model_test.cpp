@@ -69,7 +69,7 @@ TEST(Layout, UnpacksWhatItPacked) {
 }
 
 TEST(Layout, RefusesABatchBeyondItsIndices) {
-  EXPECT_REFUSAL(Layout(parse_model("conv64k1,dense2", kDigit), 60000, {}), InputError, "smaller --batch");
+  EXPECT_REFUSAL(Layout(parse_model("conv64k1,dense2", kDigit), 60000, {}), InputError, "smaller `batch`");
 }
 
 class Weights : public testing::Test {

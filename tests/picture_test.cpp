@@ -6,6 +6,7 @@
 // jpeglib.h needs <cstdio> before it.
 #include <jpeglib.h>
 
+#include "common/data/schema.hpp"
 #include "common/error.hpp"
 #include "common/formats/fit_picture.hpp"
 #include "tests/cases.hpp"

@@ -26,7 +26,7 @@ void expect_true_gradient(Case description) {
     State state = problem.start;
     state.parameters[i] += change;
     engine->load(state);
-    return evaluate(*engine, *problem.data).loss;
+    return evaluate_trained(*engine, *problem.data).loss;
   };
   for (const Tensor& tensor : problem.job.model.tensors()) {
     std::vector<double> analytic;

@@ -39,6 +39,7 @@ def with_invented_gpu():
         "repeat": epochs | {f"no-hopper/{name}": row for name, row in epochs.items()},
         "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
         "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
+        "prediction": {"predict/mlp:10000/v4.onchip/bf16": {"us": 500.0}, "torch/mlp:10000/cuda": {"us": 1000.0}},
         "counters": dict.fromkeys(stages, counts),
         "traces": {"example": {"text": "a profile"}, "v4.fused": timeline, "v4.streams": timeline},
     }

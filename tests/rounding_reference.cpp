@@ -69,9 +69,12 @@ class RoundedBatch {
     Values gradients(layout_.parameter_count());
     Values dy = loss_gradients();
     for (std::size_t l = layers_.size(); l-- > job_.model.first_trained_layer();) {
-      const Values kept = starts_[l] ? stored(dy) : dy;
+      // A fused layer stores the gradient from before its activation, even if it is nothing but that.
+      const bool is_lone_activation = starts_[l] && layers_[l].kind == LayerKind::kActivation;
+      const Values kept = starts_[l] && !is_lone_activation ? stored(dy) : dy;
       if (layers_[l].depth > 0) weight_gradient(l, kept, &gradients[layers_[l].weights]);
       if (l > job_.model.first_trained_layer()) dy = input_gradient(l, is_head(l) ? dy : kept);
+      if (is_lone_activation) dy = stored(dy);
     }
     return layout_.unpack(gradients);
   }
@@ -129,6 +132,8 @@ class RoundedBatch {
     const auto [run, parts] = l == 0 ? std::pair{32, 8} : std::pair{8, 16};
     const int units = layer.out.channels;
     const bool is_last = l + 1 == layers_.size();
+    const double unit_of_input =
+        l == 0 && !job_.data->bytes.empty() ? 255 : 1;  // bytes are divided afterwards
     const double* biases = &parameters_[layer.biases()];
     for (int row = 0; row < batch_.rows; ++row) {
       Values partial(static_cast<std::size_t>(parts) * units);
@@ -139,8 +144,9 @@ class RoundedBatch {
               x[row * layer.depth + k] * parameters_[layer.weights + k * units + unit];
         }
       }
+      for (double& sum : partial) sum *= unit_of_input;
       partial = stored(partial);
-      for (int i = 0; i < parts * units; ++i) y[row * units + i % units] += partial[i];
+      for (int i = 0; i < parts * units; ++i) y[row * units + i % units] += partial[i] / unit_of_input;
     }
   }
 

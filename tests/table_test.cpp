@@ -12,7 +12,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 Dataset table(std::string_view text, const std::string& label = "", bool regression = false) {
-  std::vector<std::string> notes;
+  Notes notes;
   return read_table(Csv({text.begin(), text.end()}, "t.csv"), {label, regression, true, {}}, notes);
 }
 
@@ -43,7 +43,7 @@ TEST(Table, NamesLineAndColumn) {
            {"a,b,label\n1,2,x\n3,4,\n", "the label is missing"},
            {"label,a\nx,1\ny,2\nTotal,3\n", "row of totals"},
            {"a,b\n1,\"x\n", "line 2: a quote is never closed"},
-           {"1,5,0\n2,6,1\n", "give --label"}}) {
+           {"1,5,0\n2,6,1\n", "give `label`"}}) {
     EXPECT_REFUSAL(table(text), InputError, message);
   }
 }
@@ -51,9 +51,10 @@ TEST(Table, NamesLineAndColumn) {
 TEST(Table, PointsOutALoneLabel) {
   std::string text = "a,label\n1,Cat\n";
   for (int i = 0; i < 10; ++i) text += "1,cat\n2,dog\n";
-  std::vector<std::string> notes;
+  Notes notes;
   read_table(Csv({text.begin(), text.end()}, "t.csv"), {}, notes);
-  EXPECT_EQ(notes, Names{"t.csv: only one row has the label 'Cat'; is it misspelled?"});
+  ASSERT_EQ(notes.size(), 1U);
+  EXPECT_EQ(notes[0].text(), "t.csv: only one row has the label 'Cat'; is it misspelled?");
 }
 
 TEST(Table, TakesTheLabelThatIsAskedFor) {

@@ -60,9 +60,10 @@ TEST(Schedule, StaysBetweenZeroAndThePeakAtAnyLength) {
 TEST(StageChoice, TakesTheBestThatRunsAndSaysWhy) {
   Stages stages = v1::stages();
   std::string obstacle;
-  stages.push_back({"v4.fast", "", {Precision::kBf16, Precision::kTf32}, 99, nullptr, [&](Precision, int) {
-                      return obstacle;
-                    }});
+  stages.push_back(
+      {"v4.fast", "", {Precision::kBf16, Precision::kTf32}, 99, nullptr, nullptr, [&](Precision, int) {
+         return obstacle;
+       }});
   const Problem bytes({"dense2", {3, 1, 1}, 4, {}});
   const Problem floats({"dense2", {3, 1, 1}, 4, {}, Kind::kFloats});
   EXPECT_EQ(choose_stage(stages, "auto", {}, bytes.job).precision, Precision::kBf16);
@@ -70,13 +71,28 @@ TEST(StageChoice, TakesTheBestThatRunsAndSaysWhy) {
   EXPECT_EQ(choose_stage(stages, "v1", {}, bytes.job).stage->name, "v1.openmp");
   EXPECT_EQ(choose_stage(stages, "auto", Precision::kFp64, bytes.job).note, "");
   EXPECT_REFUSAL(choose_stage(stages, "v1.openmp", Precision::kBf16, bytes.job), InputError,
-                 "it has no bf16; use --stage v4.fast");
+                 "it has no bf16; use `stage` v4.fast");
   EXPECT_REFUSAL(choose_stage(stages, "v", {}, bytes.job), InputError, "unknown stage 'v'");
 
   obstacle = "no card";
   EXPECT_EQ(choose_stage(stages, "auto", {}, bytes.job).stage->name, "v1.openmp");
   EXPECT_EQ(choose_stage(stages, "auto", {}, bytes.job).note, "no card");
-  EXPECT_REFUSAL(choose_stage(stages, "v4", {}, bytes.job), InputError, "no card; use --stage v1.openmp");
+  EXPECT_REFUSAL(choose_stage(stages, "v4", {}, bytes.job), InputError, "no card; use `stage` v1.openmp");
+}
+
+TEST(StageChoice, GivesAPredictorBf16OnlyToClassifyBytes) {
+  Stages stages = v1::stages();
+  stages.push_back(
+      {"v4.fast", "", {Precision::kBf16, Precision::kTf32, Precision::kFp32}, 99, nullptr, nullptr});
+  const auto chosen = [&](bool bytes, bool has_classes, std::optional<Precision> wanted = {}) {
+    const Choice choice =
+        choose_predictor(stages, "auto", wanted, {.model = {}, .bytes = bytes}, has_classes);
+    return choice.stage->name + " " + std::string(name_of(choice.precision));
+  };
+  EXPECT_EQ(chosen(true, true), "v4.fast bf16");
+  EXPECT_EQ(chosen(false, true), "v4.fast fp32");
+  EXPECT_EQ(chosen(true, false), "v4.fast fp32");
+  EXPECT_EQ(chosen(true, true, Precision::kFp64), "v1.openmp fp64");
 }
 
 }  // namespace

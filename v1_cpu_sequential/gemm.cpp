@@ -101,15 +101,44 @@ struct Tile {
   }
 };
 
+// With one row, no value of b is used twice, so packing it would only add to the work. This takes as many
+// whole strips of kVectors as there are, straight from b, and returns the first column that it left. It adds
+// in the same order as a tile does, so a sample's result does not depend on its batch.
+template <class T, int kBytes, int kVectors>
+int multiply_row(const Gemm<T>& p, int column, int first_k, int depth) {
+  using Vector = typename VectorOf<T, kBytes>::Type;
+  constexpr int kColumns = kVectors * kBytes / sizeof(T);
+  for (; column + kColumns <= p.n; column += kColumns) {
+    Vector accumulators[kVectors] = {};
+    for (int k = first_k; k < first_k + depth; ++k) {
+      const auto* b = reinterpret_cast<const Vector*>(p.b.data + k * p.b.row_step + column);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) accumulators[v] += p.a.data[k * p.a.column_step] * b[v];
+    }
+    const T* base = p.accumulate || first_k > 0 ? p.c : p.biases;
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      if (base != nullptr) accumulators[v] += reinterpret_cast<const Vector*>(base + column)[v];
+      reinterpret_cast<Vector*>(p.c + column)[v] = accumulators[v];
+    }
+  }
+  return column;
+}
+
 template <class T, int kBytes>
 void multiply_with(const Gemm<T>& p) {
   constexpr int kLanes = kBytes / sizeof(T);
   const int most_depth = ceil_div(p.k, ceil_div(p.k, kPanelBytes / (2 * kBytes)));
   for (int first_k = 0; first_k < p.k; first_k += most_depth) {
     const int depth = std::min(most_depth, p.k - first_k);
+    int first_column = 0;
+    if (p.m == 1 && p.b.column_step == 1) {
+      first_column = multiply_row<T, kBytes, 8>(p, 0, first_k, depth);
+      first_column = multiply_row<T, kBytes, 2>(p, first_column, first_k, depth);
+    }
     for (int row = 0; row < p.m; row += kBlockRows) {
       const int end_row = std::min(p.m, row + kBlockRows);
-      for (int column = 0; column < p.n; column += 2 * kLanes) {
+      for (int column = first_column; column < p.n; column += 2 * kLanes) {
         const int vectors_left = ceil_div(p.n - column, kLanes);
         if (vectors_left == 3) {
           Tile<T, kBytes, 3>::strip(p, row, end_row, column, first_k, depth);

@@ -5,25 +5,12 @@
 //
 // A step has two phases and two barriers. First each thread takes its own rows of the batch forward and
 // backward. Then each thread takes its own share of the weights: their gradient, and at once their update.
-#include <omp.h>
-
-#include <array>
-
-#include "v1_cpu_sequential/batched_layers.hpp"
+#include "v1_cpu_sequential/openmp_forward.hpp"
 
 namespace nnladder::v1 {
 namespace {
 
-struct Range {
-  int first;
-  int end;
-
-  int size() const { return end - first; }
-};
-
-Range share_of(std::int64_t count, int worker, int workers) {
-  return {static_cast<int>(count * worker / workers), static_cast<int>(count * (worker + 1) / workers)};
-}
+constexpr LayoutOptions kLayout{.transpose_weights = true};
 
 template <class T>
 class OpenMpEngine final : public Engine {
@@ -31,38 +18,25 @@ class OpenMpEngine final : public Engine {
   OpenMpEngine(const Job& job, Simd simd)
       : Engine(job),
         simd_(simd),
-        layout_(job.model, job.batch_rows(), {.transpose_weights = true}),
+        forward_(job.predictor_spec(), Layout(job.model, job.batch_rows(), kLayout), job.batch_rows(), simd),
         first_trained_(job.model.first_trained_layer()),
-        first_dense_(std::ranges::find(job.model.layers, LayerKind::kDense, &Layer::kind) -
-                     job.model.layers.begin()),
-        rule_(job.recipe) {
-    const std::size_t rows = job.batch_rows();
-    values_.emplace_back(rows * layout_.input().size());
-    value_gradients_.emplace_back();
+        rule_(job.recipe),
+        value_gradients_(1) {
     std::size_t conv_end = 0;
     std::size_t widest = 0;
     for (const PackedLayer& layer : layout_.layers()) {
-      values_.emplace_back(rows * layer.out.size());
-      value_gradients_.emplace_back(rows * layer.out.size());
+      value_gradients_.emplace_back(static_cast<std::size_t>(job.batch_rows()) * layer.out.size());
       if (layer.kind == LayerKind::kConv) conv_end = layer.weights + layer.parameter_count();
       if (layer.kind == LayerKind::kDense) widest = std::max<std::size_t>(widest, layer.out.pitch);
     }
-    // With fewer rows than this, a thread spends longer fetching the weights than using them.
-    constexpr int kFewestRows = 8;
-    const int useful = ceil_div(job.batch_rows(), conv_end > 0 ? 1 : kFewestRows);
-    workers_.resize(job.threads > 0 ? job.threads : std::min(useful, omp_get_max_threads()),
-                    {BatchedLayers<T>(simd, layout_),
-                     std::vector<T>(conv_end),
-                     std::vector<T>(kGradientRows * widest),
-                     std::vector<float>(job.model.outputs()),
-                     {}});
+    workers_.resize(forward_.workers(), {std::vector<T>(conv_end),
+                                         std::vector<T>(kGradientRows * widest),
+                                         std::vector<float>(job.model.outputs()),
+                                         {}});
   }
 
-  std::string device() const override {
-    constexpr std::array kNames = {"portable SIMD", "AVX2", "AVX-512"};
-    return "CPU, " + std::to_string(workers()) + (workers() == 1 ? " thread, " : " threads, ") +
-           kNames.at(static_cast<std::size_t>(simd_));
-  }
+  std::string device() const override { return forward_.device(); }
+  Predictor& predictor() override { return forward_; }
 
   void load(const State& state) override {
     parameters_ = layout_.pack<T>(state.parameters);
@@ -82,8 +56,7 @@ class OpenMpEngine final : public Engine {
         const Batch batch = job().batch(span, step);
         // This loop's closing barrier: all rows' gradients exist, and nobody still reads the weights.
 #pragma omp for schedule(static)
-        for (int w = 0; w < workers(); ++w)
-          learn_from(workers_[w], batch, share_of(batch.rows, w, workers()));
+        for (int w = 0; w < workers(); ++w) learn_from(w, batch, share_of(batch.rows, w, workers()));
         // And this one's: all weights are new before the next step reads any.
 #pragma omp for schedule(static)
         for (int w = 0; w < workers(); ++w) {
@@ -94,19 +67,10 @@ class OpenMpEngine final : public Engine {
     }
   }
 
-  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
-#pragma omp parallel for num_threads(workers()) schedule(static)
-    for (int w = 0; w < workers(); ++w) {
-      forward_pass(workers_[w], data.samples(), batch, share_of(batch.rows, w, workers()));
-    }
-    std::copy_n(values_.back().begin(), logits.size(), logits.begin());
-  }
-
  private:
   static constexpr int kGradientRows = 96;  // of a dense layer's weights, updated while still in the cache
 
   struct alignas(64) Worker {
-    BatchedLayers<T> layers;
     std::vector<T> conv_gradients;  // its rows' share, laid out like the parameters
     std::vector<T> dense_gradient;
     std::vector<float> target;
@@ -115,46 +79,16 @@ class OpenMpEngine final : public Engine {
 
   int workers() const { return static_cast<int>(workers_.size()); }
 
-  // Row `row` of what enters layer l, and of the loss's derivative by it.
-  std::ptrdiff_t offset(std::size_t l, int row) const {
-    return static_cast<std::ptrdiff_t>(row) * (l == 0 ? layout_.input() : layout_.layers()[l - 1].out).size();
-  }
-  T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
-  T* value_gradient(std::size_t l, int row) { return value_gradients_[l].data() + offset(l, row); }
+  // Row `row` of what enters layer l, and of the loss's gradient by it.
+  T* value(std::size_t l, int row) { return forward_.value(l, row); }
+  T* value_gradient(std::size_t l, int row) { return value_gradients_[l].data() + forward_.offset(l, row); }
 
-  void forward_pass(Worker& worker, const Samples samples, const Batch& batch, Range rows) {
-    const std::int32_t* sources = layout_.input_sources().data();
-    const bool in_order = layout_.input().pixels() == 1 || layout_.input().channels == 1;
-    for (int row = rows.first; row < rows.end; ++row) {
-      if (samples.bytes != nullptr && row + 2 < rows.end) {  // a shuffled sample is a cache miss
-        const std::uint8_t* soon =
-            samples.bytes + static_cast<std::size_t>(batch.sample(row + 2)) * samples.features;
-        for (int i = 0; i < samples.features; i += 64) __builtin_prefetch(soon + i);
-      }
-      vectorized(simd_, [=, sample = batch.sample(row), x = value(0, row)](auto) {
-        if (in_order) {
-#pragma omp simd
-          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, i);
-        } else {
-          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, sources[i]);
-        }
-      });
-    }
-    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
-      for (std::size_t l = first; l < end; ++l) {
-        worker.layers.forward(layout_.layers()[l], parameters_.data(), value(l, row), value(l + 1, row),
-                              count);
-      }
-    };
-    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
-    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
-  }
-
-  void learn_from(Worker& worker, const Batch& batch, Range rows) {
+  void learn_from(int w, const Batch& batch, Range rows) {
+    Worker& worker = workers_[w];
     const Samples samples = job().data->samples();
     const std::size_t end = layout_.layers().size();
     const Loss loss = job().recipe.loss;
-    forward_pass(worker, samples, batch, rows);
+    forward_.forward_pass(w, samples, batch, rows);
 
     worker.score = {};
     for (int row = rows.first; row < rows.end; ++row) {
@@ -165,32 +99,31 @@ class OpenMpEngine final : public Engine {
                     value_gradient(end, row));
     }
 
-    backward_pass(worker, rows);
+    backward_pass(worker, forward_.layers(w), rows);
   }
 
-  void backward_pass(Worker& worker, Range rows) {
+  void backward_pass(Worker& worker, BatchedLayers<T>& layers, Range rows) {
     // Gradients among the convolutions are not needed again, so each image reuses the first one's memory.
     const auto gradient_of = [&](std::size_t l, int row) {
-      return value_gradient(l, l < first_dense_ ? rows.first : row);
+      return value_gradient(l, l < forward_.first_dense() ? rows.first : row);
     };
     const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
       for (std::size_t l = end; l-- > std::max(first, first_trained_);) {
         const PackedLayer& layer = layout_.layers()[l];
         const T* dy = gradient_of(l + 1, row);
         if (layer.kind == LayerKind::kConv) {
-          worker.layers.add_conv_gradient(layer, value(l, row), dy, &worker.conv_gradients[layer.weights],
-                                          count);
+          layers.add_conv_gradient(layer, value(l, row), dy, &worker.conv_gradients[layer.weights], count);
         }
         if (l > first_trained_) {
-          worker.layers.backward(layer, parameters_.data(), value(l, row), value(l + 1, row), dy,
-                                 gradient_of(l, row), count);
+          layers.backward(layer, parameters_.data(), value(l, row), value(l + 1, row), dy,
+                          gradient_of(l, row), count);
         }
       }
     };
-    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
+    through(forward_.first_dense(), layout_.layers().size(), rows.first, rows.size());
     std::ranges::fill(worker.conv_gradients, 0);
-    worker.layers.prepare_backward(layout_, parameters_.data());
-    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
+    layers.prepare_backward(layout_, parameters_.data());
+    for (int row = rows.first; row < rows.end; ++row) through(0, forward_.first_dense(), row, 1);
   }
 
   void update_share(int w, int rows, const StepRates<T>& rates) {
@@ -202,7 +135,7 @@ class OpenMpEngine final : public Engine {
       const std::size_t first = layer.weights + share.first;
       T* sums = workers_[0].conv_gradients.data() + first;
       for (int other = 1; other < workers(); ++other) {
-        workers_[w].layers.add_rows(workers_[other].conv_gradients.data() + first, 1, share.size(), sums);
+        forward_.layers(w).add_rows(workers_[other].conv_gradients.data() + first, 1, share.size(), sums);
       }
       update(rates, sums, first, share.size());
     }
@@ -222,7 +155,7 @@ class OpenMpEngine final : public Engine {
     }
     if (w == 0) {
       std::fill_n(gradient, outputs, T{0});
-      workers_[w].layers.add_rows(dy, rows, outputs, gradient);
+      forward_.layers(w).add_rows(dy, rows, outputs, gradient);
       update(rates, gradient, layer.biases(), outputs);
     }
   }
@@ -249,23 +182,39 @@ class OpenMpEngine final : public Engine {
   }
 
   Simd simd_;
-  Layout layout_;
+  OpenMpForward<T> forward_;
+  const Layout& layout_ = forward_.layout();
+  std::vector<T>& parameters_ = forward_.parameters;
   std::size_t first_trained_;
-  std::size_t first_dense_;  // the layers before it take one image at a time, which stays in the cache
   UpdateRule<T> rule_;
-  std::vector<T> parameters_;
   std::vector<T> first_;
   std::vector<T> second_;
-  std::vector<std::vector<T>> values_;  // values_[l] enters layer l
   std::vector<std::vector<T>> value_gradients_;
   std::vector<Worker> workers_;
 };
+
+template <class T>
+std::unique_ptr<Predictor> predictor_in(const PredictorSpec& spec, const std::vector<double>& parameters,
+                                        Simd simd) {
+  constexpr std::size_t kMostValues = std::size_t{1} << 23U;
+  Layout layout(spec.model, 1, kLayout);
+  const int rows = layout.rows_within(kMostValues, 512);
+  auto predictor = std::make_unique<OpenMpForward<T>>(spec, std::move(layout), rows, simd);
+  predictor->parameters = predictor->layout().template pack<T>(parameters);
+  return predictor;
+}
 
 }  // namespace
 
 std::unique_ptr<Engine> make_openmp(const Job& job, Simd simd) {
   if (job.precision == Precision::kFp64) return std::make_unique<OpenMpEngine<double>>(job, simd);
   return std::make_unique<OpenMpEngine<float>>(job, simd);
+}
+
+std::unique_ptr<Predictor> make_openmp_predictor(const PredictorSpec& spec,
+                                                 const std::vector<double>& parameters, Simd simd) {
+  return (spec.precision == Precision::kFp64 ? predictor_in<double> : predictor_in<float>)(spec, parameters,
+                                                                                           simd);
 }
 
 }  // namespace nnladder::v1

@@ -8,16 +8,48 @@ namespace nnladder::v1 {
 namespace {
 
 template <class T>
-class SequentialEngine final : public Engine {
+class SequentialForward final : public Predictor {
  public:
-  explicit SequentialEngine(const Job& job)
-      : Engine(job), rule_(job.recipe), gradients_(job.model.parameter_count), target_(job.model.outputs()) {
-    values_.emplace_back(job.model.input().size());
-    for (const Layer& layer : job.model.layers) values_.emplace_back(layer.out.size());
-    value_gradients_ = values_;
+  explicit SequentialForward(const PredictorSpec& spec) : Predictor(spec) {
+    values.emplace_back(spec.model.input().size());
+    for (const Layer& layer : spec.model.layers) values.emplace_back(layer.out.size());
   }
 
   std::string device() const override { return "CPU, 1 thread"; }
+
+  void forward_pass(const Samples& samples, int sample) {
+    for (int i = 0; i < samples.features; ++i) values[0][i] = samples.feature<T>(sample, i);
+    const std::vector<Layer>& layers = spec().model.layers;
+    for (std::size_t l = 0; l < layers.size(); ++l) {
+      forward(layers[l], parameters.data(), values[l].data(), values[l + 1].data());
+    }
+  }
+
+  std::vector<T> parameters;
+  std::vector<std::vector<T>> values;  // values[l] enters layer l
+
+ private:
+  void run(const Samples& samples, int count, const LogitSink& sink) override {
+    for (int sample = 0; sample < count; ++sample) {
+      forward_pass(samples, sample);
+      sink(sample, std::vector<double>(values.back().begin(), values.back().end()));
+    }
+  }
+};
+
+template <class T>
+class SequentialEngine final : public Engine {
+ public:
+  explicit SequentialEngine(const Job& job)
+      : Engine(job),
+        forward_(job.predictor_spec()),
+        rule_(job.recipe),
+        gradients_(job.model.parameter_count),
+        target_(job.model.outputs()),
+        value_gradients_(values_) {}
+
+  std::string device() const override { return forward_.device(); }
+  Predictor& predictor() override { return forward_; }
 
   void load(const State& state) override {
     parameters_.assign(state.parameters.begin(), state.parameters.end());
@@ -47,28 +79,13 @@ class SequentialEngine final : public Engine {
     }
   }
 
-  void infer(const Dataset& data, const Batch& batch, std::span<double> logits) override {
-    for (int row = 0; row < batch.rows; ++row) {
-      forward_pass(data.samples(), batch.sample(row));
-      std::ranges::copy(values_.back(), &logits[row * values_.back().size()]);
-    }
-  }
-
  private:
-  void forward_pass(const Samples& samples, int sample) {
-    for (int i = 0; i < samples.features; ++i) values_[0][i] = samples.feature<T>(sample, i);
-    const std::vector<Layer>& layers = job().model.layers;
-    for (std::size_t l = 0; l < layers.size(); ++l) {
-      forward(layers[l], parameters_.data(), values_[l].data(), values_[l + 1].data());
-    }
-  }
-
   // Adds one sample's share of the batch's gradient to gradients_.
   Score learn_from(int sample, int rows) {
     const Samples samples = job().data->samples();
     const Model& model = job().model;
     const Loss loss = job().recipe.loss;
-    forward_pass(samples, sample);
+    forward_.forward_pass(samples, sample);
     for (int i = 0; i < samples.outputs; ++i) target_[i] = samples.target(sample, i);
     loss_gradient(loss, values_.back().data(), target_.data(), samples.outputs, rows,
                   value_gradients_.back().data());
@@ -83,21 +100,34 @@ class SequentialEngine final : public Engine {
     return score_sample(loss, values_.back().data(), target_.data(), samples.outputs);
   }
 
+  SequentialForward<T> forward_;
+  std::vector<T>& parameters_ = forward_.parameters;
+  std::vector<std::vector<T>>& values_ = forward_.values;
   UpdateRule<T> rule_;
-  std::vector<T> parameters_;
   std::vector<T> first_;
   std::vector<T> second_;
   std::vector<T> gradients_;
   std::vector<float> target_;
-  std::vector<std::vector<T>> values_;           // values_[l] enters layer l
   std::vector<std::vector<T>> value_gradients_;  // the loss's derivative by values_[l]
 };
+
+template <class T>
+std::unique_ptr<Predictor> predictor_in(const PredictorSpec& spec, const std::vector<double>& parameters) {
+  auto predictor = std::make_unique<SequentialForward<T>>(spec);
+  predictor->parameters.assign(parameters.begin(), parameters.end());
+  return predictor;
+}
 
 }  // namespace
 
 std::unique_ptr<Engine> make_sequential(const Job& job) {
   if (job.precision == Precision::kFp64) return std::make_unique<SequentialEngine<double>>(job);
   return std::make_unique<SequentialEngine<float>>(job);
+}
+
+std::unique_ptr<Predictor> make_sequential_predictor(const PredictorSpec& spec,
+                                                     const std::vector<double>& parameters) {
+  return (spec.precision == Precision::kFp64 ? predictor_in<double> : predictor_in<float>)(spec, parameters);
 }
 
 }  // namespace nnladder::v1

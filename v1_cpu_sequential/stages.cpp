@@ -2,16 +2,27 @@
 
 namespace nnladder::v1 {
 
+Stage openmp_stage(Simd simd) {
+  return {.name = "v1.openmp",
+          .idea = "Threads and SIMD over a batch",
+          .precisions = {Precision::kFp32, Precision::kFp64},
+          .rank = 25,
+          .make = [simd](const Job& job) { return make_openmp(job, simd); },
+          .make_predictor =
+              [simd](const PredictorSpec& spec, const std::vector<double>& parameters) {
+                return make_openmp_predictor(spec, parameters, simd);
+              }};
+}
+
 Stages stages() {
-  const std::vector precisions{Precision::kFp32, Precision::kFp64};
   return {{.name = "v1.sequential",
            .idea = "Plain loops, one sample at a time, one thread",
-           .precisions = precisions,
+           .precisions = {Precision::kFp32, Precision::kFp64},
            .rank = 10,
            .make = make_sequential,
+           .make_predictor = make_sequential_predictor,
            .by_sample = true},
-          {"v1.openmp", "Threads and SIMD over a batch", precisions, 25,
-           [](const Job& job) { return make_openmp(job, best_simd()); }}};
+          openmp_stage(best_simd())};
 }
 
 }  // namespace nnladder::v1

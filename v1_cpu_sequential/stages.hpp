@@ -6,11 +6,16 @@ namespace nnladder::v1 {
 
 // v1.sequential. In FP64 it is the reference that every stage is checked against.
 std::unique_ptr<Engine> make_sequential(const Job& job);
+std::unique_ptr<Predictor> make_sequential_predictor(const PredictorSpec& spec,
+                                                     const std::vector<double>& parameters);
 
 // The vector instructions of v1.openmp.
 enum class Simd : std::uint8_t { kPortable, kAvx2, kAvx512 };
 Simd best_simd();
 std::unique_ptr<Engine> make_openmp(const Job& job, Simd simd);
+Stage openmp_stage(Simd simd);
+std::unique_ptr<Predictor> make_openmp_predictor(const PredictorSpec& spec,
+                                                 const std::vector<double>& parameters, Simd simd);
 
 Stages stages();
 

@@ -12,7 +12,7 @@ namespace nnladder::v3 {
 template <class T, class A, class B>
 __global__ void batched_gemm(A a, B b, Result<T> result) {
   const int row = blockIdx.x * blockDim.y + threadIdx.y;
-  const int column = blockIdx.y * blockDim.x + threadIdx.x;
+  const int column = result.first_column + blockIdx.y * blockDim.x + threadIdx.x;
   if (row >= result.m || column >= result.n) return;
   T sum = 0;
   for (int k = result.first_k(), end = result.end_k(); k < end; ++k) {
@@ -29,7 +29,7 @@ struct Batched {
   static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int /*SMs*/,
                        cudaStream_t stream) {
     constexpr int kRows = cuda::kBlock / cuda::kWarp;
-    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.n, cuda::kWarp), result.splits);
+    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.columns(), cuda::kWarp), result.splits);
     cuda::launch(work, batched_gemm<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
   }
 };

@@ -107,7 +107,7 @@ __global__ void softmax_backward_rows(Extent row, int rows, const T* y, const T*
 template <bool kByWarp, class T>
 __global__ void loss_forward(Loss loss, Extent out, int rows, const T* all_logits, const float* targets,
                              T* normalizers, Score* scores) {
-  const int row = thread_index() / (kByWarp ? cuda::kWarp : 1);
+  const int row = kByWarp ? cuda::warp_index() : thread_index();
   if (row >= rows) return;
   const T* logits = all_logits + row * out.pitch;
   const float* target = targets + row * out.channels;

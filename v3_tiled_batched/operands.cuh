@@ -124,6 +124,10 @@ __device__ T value_or_zero(const T* address) {
 // enough, k is shared out among blocks (split-K, by blockIdx.z), and the update kernel adds up their parts.
 constexpr int kSplitMultiple = 32;  // no kernel's K-tile straddles two splits
 
+// Every kernel's block covers at least this many columns. Where a launch has only some of them, the last tile
+// may reach into the next launch's, which then writes the same values again.
+constexpr int kNarrowestTile = 32;
+
 template <class T>
 struct Result {
   T* c;  // [splits][m][n], `split_size` apart
@@ -132,7 +136,10 @@ struct Result {
   int k;
   int splits = 1;
   std::size_t split_size = 0;
+  int first_column = 0;  // of those that this launch computes
+  int end_column = 0;
 
+  int columns() const { return end_column - first_column; }
   __device__ int split_depth() const { return round_up(ceil_div(k, splits), kSplitMultiple); }
   __device__ int first_k() const { return min(static_cast<int>(blockIdx.z) * split_depth(), k); }
   __device__ int end_k() const { return min(first_k() + split_depth(), k); }

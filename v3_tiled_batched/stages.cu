@@ -13,7 +13,11 @@ Stage stage(const char* name, const char* idea, int rank) {
     if (job.precision == Precision::kFp64) return std::make_unique<BatchedEngine<double, Kernels>>(job);
     return std::make_unique<BatchedEngine<float, Kernels>>(job);
   };
-  return {name, idea, {Precision::kFp32, Precision::kFp64}, rank, make, cuda::gpu_obstacle};
+  const auto predictor = [](const PredictorSpec& spec, const std::vector<double>& parameters) {
+    if (spec.precision == Precision::kFp64) return make_predictor<double, Kernels>(spec, parameters);
+    return make_predictor<float, Kernels>(spec, parameters);
+  };
+  return {name, idea, {Precision::kFp32, Precision::kFp64}, rank, make, predictor, cuda::gpu_obstacle};
 }
 
 }  // namespace

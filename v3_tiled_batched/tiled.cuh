@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kTile* kTile) tiled_gemm(A a, B b, Result<T> r
   __shared__ T a_tile[kTile][kTile + kPad];
   __shared__ T b_tile[kTile][kTile + kPad];
   const int first_row = blockIdx.x * kTile;
-  const int first_column = blockIdx.y * kTile;
+  const int first_column = result.first_column + blockIdx.y * kTile;
   // The element of both tiles that this thread copies. Lanes follow a's memory. That suits b too, except
   // in the input gradient, where it walks down a column of the weights: see transposed.cuh.
   const int copy_i = A::kAlongK ? threadIdx.y : threadIdx.x;
@@ -51,7 +51,7 @@ struct TiledWith {
   template <class T, class A, class B>
   static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int /*SMs*/,
                        cudaStream_t stream) {
-    const dim3 grid(ceil_div(result.m, kTile), ceil_div(result.n, kTile), result.splits);
+    const dim3 grid(ceil_div(result.m, kTile), ceil_div(result.columns(), kTile), result.splits);
     cuda::launch(work, tiled_gemm<kPad, T, A, B>, {grid, dim3(kTile, kTile), stream}, a, b, result);
   }
 };

@@ -5,6 +5,7 @@
 // Benchmark:  epoch/mlp-wide:2048/v3.transposed
 #pragma once
 
+#include "common/limits.hpp"
 #include "v3_tiled_batched/tiled.cuh"
 
 namespace nnladder::v3 {
@@ -35,6 +36,8 @@ __global__ void transpose_kernel(const T* w, int outputs, int taps, int channels
 
 template <class T>
 void transpose(const PackedLayer& layer, const T* w, T* transposed, cudaStream_t stream) {
+  static_assert(limits::kLayerWidth / kTile <= 65535 && limits::kWindow * limits::kWindow <= 65535,
+                "grid y and z");
   const int taps = layer.kernel * layer.kernel;
   const int channels = layer.depth / taps;
   const dim3 grid(ceil_div(channels, kTile), ceil_div(layer.out.pitch, kTile), taps);

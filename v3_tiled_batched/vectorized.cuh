@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
   __shared__ __align__(16) T a_tiles[2][Tile::kDepth][Tile::kPitch];
   __shared__ __align__(16) T b_tiles[2][Tile::kDepth][Tile::kPitch];
   const int first_row = blockIdx.x * Tile::kSide;
-  const int first_column = blockIdx.y * Tile::kSide;
+  const int first_column = result.first_column + blockIdx.y * Tile::kSide;
   // A warp covers 4 x 8 threads, so that its reads of a tile span 64 and 128 bytes.
   constexpr int kWarpsAcross = Tile::kSquare / 32;
   const int warp = threadIdx.x / cuda::kWarp;
@@ -123,7 +123,7 @@ struct Vectorized {
   static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int sm_count,
                        cudaStream_t stream) {
     const auto grid_for = [&](int side) {
-      return dim3(ceil_div(result.m, side), ceil_div(result.n, side), result.splits);
+      return dim3(ceil_div(result.m, side), ceil_div(result.columns(), side), result.splits);
     };
     const auto with = [&]<class Tile>(Tile) {
       cuda::launch(work, vectorized_gemm<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream}, a,

@@ -1,21 +1,17 @@
 v4_sources = [
+  'engines/onchip_mlp_engine.cu',
   'gemm/bf16_gemm.cu',
   'gemm/cublas_gemm.cu',
   'gemm/fp32_gemm.cu',
-  'network/network.cu',
+  'gemm/tf32_gemm.cu',
+  'network/lowering.cu',
   'onchip/conv/plan.cu',
   'onchip/conv/stack.cu',
+  'onchip/mlp/plan.cpp',
   'stages.cu',
-  'gemm/tf32_gemm.cu',
 ]
 gpu_sources += {'v4_fused_streams': v4_sources}
-beyond_the_emulator = [
-  'gemm/cublas.cpp',
-  'gemm/hopper_gemm.cu',
-  'engines/onchip_mlp_engine.cu',
-  'onchip/mlp/kernel.cu',
-  'onchip/mlp/plan.cpp',
-]
+beyond_the_emulator = ['gemm/cublas.cpp', 'gemm/hopper_gemm.cu', 'onchip/mlp/kernel.cu']
 if with_cuda
   v4 = declare_dependency(
     link_with: static_library('v4', v4_sources, beyond_the_emulator, dependencies: common_cuda),

@@ -1,16 +1,13 @@
 #include "common/cuda/batch_buffer.hpp"
 
 #include <cstring>
-#include <stdexcept>
+
+#include "common/parallel.hpp"
 
 namespace nnladder::cuda {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-
-std::size_t feature_bytes_of(const Dataset& data) {
-  return data.shape.size() * (data.bytes.empty() ? sizeof(float) : 1);
-}
 
 template <class T>
 const T* if_present(const T* original, const std::uint8_t* copy) {
@@ -24,11 +21,18 @@ const std::uint8_t* whichever(const A* a, const B* b) {
 
 }  // namespace
 
-BatchBuffer::BatchBuffer(const Dataset& like, int rows, HostMemory kind, DeviceMemory& memory)
-    : feature_bytes_(feature_bytes_of(like)),
-      target_bytes_(like.has_classes() ? sizeof(std::int32_t) : like.target_width * sizeof(float)),
-      features_offset_(round_up(rows * target_bytes_, kAlignment)) {
-  const std::size_t bytes = features_offset_ + rows * feature_bytes_;
+SampleSize SampleSize::of(const PredictorSpec& spec) {
+  return {spec.model.input().size() * (spec.bytes ? 1 : sizeof(float)), 0};
+}
+
+SampleSize SampleSize::of(const Job& job) {
+  return {of(job.predictor_spec()).features,
+          job.data->has_classes() ? sizeof(std::int32_t) : job.data->target_width * sizeof(float)};
+}
+
+BatchBuffer::BatchBuffer(SampleSize size, int rows, HostMemory kind, DeviceMemory& memory)
+    : size_(size), features_offset_(round_up(rows * size.targets, kAlignment)) {
+  const std::size_t bytes = features_offset_ + rows * size.features;
   device_ = memory.zeros<std::uint8_t>(bytes);
   if (kind == HostMemory::kPinned) {
     pinned_ = allocate_pinned(bytes);
@@ -37,28 +41,35 @@ BatchBuffer::BatchBuffer(const Dataset& like, int rows, HostMemory kind, DeviceM
   }
 }
 
-Samples BatchBuffer::send(const Dataset& data, const Batch& batch, cudaStream_t stream) {
-  if (feature_bytes_of(data) != feature_bytes_) {
-    throw std::invalid_argument("the samples are not stored like the training data");
-  }
-  std::uint8_t* host = pinned_ ? static_cast<std::uint8_t*>(pinned_.get()) : pageable_.data();
-  const Samples all = data.samples();
+Samples BatchBuffer::send(const Samples& all, const Batch& batch, cudaStream_t stream) {
+  std::uint8_t* to = host();
   const std::uint8_t* features = whichever(all.bytes, all.floats);
   const std::uint8_t* targets = whichever(all.labels, all.targets);  // null if there is only input to predict
   for (int row = 0; row < batch.rows; ++row) {
     const std::size_t sample = batch.sample(row);
-    std::memcpy(host + features_offset_ + row * feature_bytes_, features + sample * feature_bytes_,
-                feature_bytes_);
+    std::memcpy(to + features_offset_ + row * size_.features, features + sample * size_.features,
+                size_.features);
     if (targets != nullptr)
-      std::memcpy(host + row * target_bytes_, targets + sample * target_bytes_, target_bytes_);
+      std::memcpy(to + row * size_.targets, targets + sample * size_.targets, size_.targets);
   }
-  copy_async(device_, host, features_offset_ + batch.rows * feature_bytes_, stream);
+  return start_copy(all, batch.rows, stream);
+}
+
+Samples BatchBuffer::send_features(const Samples& all, int first, int rows, int threads,
+                                   cudaStream_t stream) {
+  parallel_copy(host() + features_offset_, whichever(all.bytes, all.floats) + first * size_.features,
+                rows * size_.features, threads);
+  return start_copy(all, rows, stream);
+}
+
+Samples BatchBuffer::start_copy(const Samples& all, int rows, cudaStream_t stream) {
+  copy_async(device_, host(), features_offset_ + rows * size_.features, stream);
   return {if_present(all.bytes, device_ + features_offset_),
           if_present(all.floats, device_ + features_offset_),
           if_present(all.labels, device_),
           if_present(all.targets, device_),
           all.features,
-          targets != nullptr ? all.outputs : 0};
+          all.outputs};
 }
 
 }  // namespace nnladder::cuda

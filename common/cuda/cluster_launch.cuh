@@ -10,9 +10,8 @@ void as_cluster(Kernel kernel, const Launch& shape, const Use& use) {
   // More than eight blocks a cluster have to be asked for.
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
         "cudaFuncSetAttribute");
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(shape.shared_bytes)),
-        "cudaFuncSetAttribute");
+  if (shape.shared_bytes > SharedMemoryOptIn::kBytesWithoutAsking)
+    shape.opt_in->allow(reinterpret_cast<const void*>(kernel));
   cudaLaunchAttribute cluster{};
   cluster.id = cudaLaunchAttributeClusterDimension;
   cluster.val.clusterDim = {shape.grid.x, 1, 1};

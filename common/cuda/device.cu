@@ -1,7 +1,6 @@
 #include <cuda_runtime.h>
 
 #include <cstdlib>
-#include <map>
 #include <stdexcept>
 
 #include "common/cuda/device.hpp"
@@ -27,21 +26,30 @@ Device open_device(int index) {
                              std::to_string(count));
   }
   check(cudaSetDevice(index), "cudaSetDevice");
-  static thread_local std::map<int, cudaDeviceProp> known;  // asking takes a millisecond
-  if (!known.contains(index)) check(cudaGetDeviceProperties(&known[index], index), "cudaGetDeviceProperties");
-  const cudaDeviceProp& properties = known[index];
   cudaFuncAttributes code{};
   const cudaError_t found = cudaFuncGetAttributes(&code, probe);
   if (found == cudaErrorNoKernelImageForDevice || found == cudaErrorInvalidDeviceFunction ||
       found == cudaErrorUnsupportedPtxVersion) {
-    throw std::runtime_error(std::string("this build has no code for the ") + properties.name + " (" +
-                             cudaGetErrorString(cudaGetLastError()) + "); see the gpu_arch build option");
+    const std::string reason = cudaGetErrorString(cudaGetLastError());
+    throw std::runtime_error("this build has no code for the " + Device{index}.name() + " (" + reason +
+                             "); see the gpu_arch build option");
   }
   check(found, "cudaFuncGetAttributes");
   const bool capped = std::getenv("NNLADDER_NO_HOPPER") != nullptr;
-  return {properties.name, properties.multiProcessorCount,
-          static_cast<int>(properties.sharedMemPerBlockOptin),
+  const auto attribute = [&](auto which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, index), "cudaDeviceGetAttribute");
+    return value;
+  };
+  return {index, attribute(cudaDevAttrMultiProcessorCount),
+          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin), attribute(cudaDevAttrMaxGridDimY),
           capped ? std::min(code.ptxVersion, 89) : code.ptxVersion};
+}
+
+std::string Device::name() const {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+  return properties.name;
 }
 
 std::string gpu_obstacle(Precision precision, int device) {

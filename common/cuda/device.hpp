@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <memory>
 #include <string>
 
 #include "common/cuda/runtime.hpp"
@@ -9,12 +9,15 @@
 namespace nnladder::cuda {
 
 struct Device {
-  std::string name;
+  int index = 0;
   int sm_count = 0;
   int shared_bytes = 0;  // the most that a block may have
+  int most_grid_y = 0;   // blocks; only a grid's x may be as long as any index
   // Of the code that this program runs on the card: 90 for Hopper. It is below the card's own if the
   // program was built for an older one. NNLADDER_NO_HOPPER=1 caps it at Ada's 89.
   int architecture = 0;
+
+  std::string name() const;  // asking takes a millisecond
 };
 
 // Makes the card current. Throws std::runtime_error with the reason if it cannot be used.
@@ -23,17 +26,16 @@ Device open_device(int index);
 // For Stage::obstacle.
 std::string gpu_obstacle(Precision precision, int device);
 
-// What every GPU engine starts with.
-class GpuEngine : public Engine {
- public:
-  explicit GpuEngine(const Job& job) : Engine(job), device_(open_device(job.device)) {}
-  std::string device() const final { return device_.name; }
-  std::unique_ptr<Profiler> profiler() const final;
+std::unique_ptr<Profiler> make_profiler(const Device& device, Precision precision);
 
- protected:
-  Device device_;
-  DeviceMemory memory_;
-  Stream stream_;
+// What an engine shares with its predictor.
+struct Gpu {
+  explicit Gpu(int index) : device(open_device(index)), shared_memory(device.shared_bytes) {}
+
+  Device device;
+  DeviceMemory memory;
+  Stream stream;
+  SharedMemoryOptIn shared_memory;
 };
 
 }  // namespace nnladder::cuda

@@ -23,8 +23,8 @@ class Watch {
 
 class EventProfiler final : public Profiler {
  public:
-  EventProfiler(Device device, Precision precision)
-      : device_(std::move(device)),
+  EventProfiler(const Device& device, Precision precision)
+      : device_(device),
         precision_(precision),
         launch_seconds_(launch_seconds(stream_)),
         empty_seconds_(seconds_on_gpu(stream_, [&] { launch_empty(stream_); })) {}
@@ -84,8 +84,8 @@ class EventProfiler final : public Profiler {
 
 }  // namespace
 
-std::unique_ptr<Profiler> GpuEngine::profiler() const {
-  return std::make_unique<EventProfiler>(device_, job().precision);
+std::unique_ptr<Profiler> make_profiler(const Device& device, Precision precision) {
+  return std::make_unique<EventProfiler>(device, precision);
 }
 
 }  // namespace nnladder::cuda

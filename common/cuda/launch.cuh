@@ -25,9 +25,10 @@ struct Launch {
   dim3 block;
   cudaStream_t stream = nullptr;
   std::size_t shared_bytes = 0;
-  // Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has
+  // Programmatic dependent launch (PDL): the kernel may start before the one ahead of it in the stream has
   // ended, and must then wait for that one itself.
   bool pdl = false;
+  SharedMemoryOptIn* opt_in = nullptr;  // needed for more than 48 KB
 };
 
 // Empty unless a profiler watches, since the queries would slow every launch.
@@ -51,12 +52,8 @@ KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
 template <class... Parameters, class... Arguments>
 void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape,
             const Arguments&... arguments) {
-  constexpr std::size_t kSharedBytesByDefault = 48 * 1024;
-  if (shape.shared_bytes > kSharedBytesByDefault) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(shape.shared_bytes)),
-          work.name);
-  }
+  if (shape.shared_bytes > SharedMemoryOptIn::kBytesWithoutAsking)
+    shape.opt_in->allow(reinterpret_cast<const void*>(kernel));
   cudaLaunchAttribute pdl{};
   pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   pdl.val.programmaticStreamSerializationAllowed = 1;
@@ -72,5 +69,10 @@ inline Launch one_thread_each(std::size_t count, cudaStream_t stream) {
 }
 
 __device__ inline int thread_index() { return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); }
+
+// The same for warps, of which there may be as many as an int counts, though not as many threads.
+__device__ inline int warp_index() {
+  return static_cast<int>(blockIdx.x * (blockDim.x / kWarp) + threadIdx.x / kWarp);
+}
 
 }  // namespace nnladder::cuda

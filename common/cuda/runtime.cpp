@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "common/cuda/watch.hpp"
+#include "common/error.hpp"
 #include "common/text.hpp"
 
 namespace nnladder::cuda {
@@ -99,9 +101,21 @@ void DeviceMemory::confirm() const {
   check(cudaStreamSynchronize(nullptr), "clearing device memory");
   if (needed_ == held_) return;
 
-  throw std::runtime_error(
-      fmt::format("out of GPU memory: this job needs {}, and {} is free; use a smaller --batch or model",
-                  describe_bytes(needed_), describe_bytes(free_memory() + held_)));
+  throw Error(fmt::format("out of GPU memory: this job needs {}, and {} is free; use a smaller ",
+                          describe_bytes(needed_), describe_bytes(free_memory() + held_)) +
+              setting("batch") + " or model");
+}
+
+void SharedMemoryOptIn::allow(const void* kernel) {
+  if (std::ranges::find(allowed_, kernel) != allowed_.end()) return;
+  cudaFuncAttributes code{};
+  check(cudaFuncGetAttributes(&code, kernel), "cudaFuncGetAttributes");
+  const int dynamic_bytes = most_bytes_ - static_cast<int>(code.sharedSizeBytes);
+  if (code.maxDynamicSharedSizeBytes != dynamic_bytes) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes),
+          "cudaFuncSetAttribute");
+  }
+  allowed_.push_back(kernel);
 }
 
 std::size_t free_memory() {

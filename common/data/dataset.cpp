@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
+#include <algorithm>
+#include <cmath>
 
+#include "common/error.hpp"
 #include "common/random.hpp"
 
 namespace nnladder {
@@ -42,6 +44,30 @@ void Dataset::drop_targets() {
   classes.clear();
   targets.clear();
   target_width = 0;
+}
+
+SharedDataset share(Dataset data) { return std::make_shared<Dataset>(std::move(data)); }
+
+Dataset own(SharedDataset data) {  // NOLINT(performance-unnecessary-value-param): it takes the caller's share
+  if (data.use_count() > 1) return *data;
+  return std::move(const_cast<Dataset&>(*data));  // `share` made it without const
+}
+
+Dataset copy_features(const Samples& samples, const Shape& shape, int first, int count) {
+  const std::size_t size = shape.size();
+  const std::size_t begin = first * size;
+  const std::size_t end = begin + count * size;
+  Dataset data;
+  data.shape = shape;
+  data.count = count;
+  if (samples.bytes != nullptr) data.bytes.assign(samples.bytes + begin, samples.bytes + end);
+  if (samples.floats != nullptr) data.floats.assign(samples.floats + begin, samples.floats + end);
+  const auto bad = std::ranges::find_if(data.floats, [](float value) { return !std::isfinite(value); });
+  if (bad != data.floats.end()) {
+    throw InputError(fmt::format("sample {} holds {}, which is not a finite number",
+                                 first + (bad - data.floats.begin()) / size + 1, *bad));
+  }
+  return data;
 }
 
 Dataset select(const Dataset& data, std::span<const int> samples) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -69,12 +70,20 @@ struct Dataset {
   void drop_targets();
 };
 
+// Plans, engines and the library's handles share data instead of copying it, so it never changes once shared.
+using SharedDataset = std::shared_ptr<const Dataset>;
+SharedDataset share(Dataset data);
+Dataset own(SharedDataset data);  // without a copy, if nobody else holds it
+
 inline bool is_byte(float value) {
   return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
 }
 
 // A copy of the listed samples.
 Dataset select(const Dataset& data, std::span<const int> samples);
+
+// A copy of consecutive samples, without their targets. Throws InputError if a value is not finite.
+Dataset copy_features(const Samples& samples, const Shape& shape, int first, int count);
 
 // Drops all but the first `count` samples.
 void keep_first(Dataset& data, int count);

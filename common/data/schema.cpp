@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "common/data/classes.hpp"
 #include "common/error.hpp"
-#include "common/formats/fit_picture.hpp"
+#include "common/text.hpp"
 
 namespace nnladder {
 namespace {
@@ -34,13 +35,44 @@ void apply(const Scaling& scaling, std::size_t run, std::vector<float>& values) 
   }
 }
 
+// A table that was read without the schema may have its columns in another order.
+void match_columns(Dataset& data, const std::vector<std::string>& names) {
+  if (names.empty() || data.column_names.empty() || data.column_names == names) return;
+  std::unordered_map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < data.column_names.size(); ++i) places.try_emplace(data.column_names[i], i);
+  for (std::size_t i = 0; i < data.column_names.size(); ++i)
+    places.try_emplace(lowercase(data.column_names[i]), i);
+  std::vector<std::size_t> sources;
+  for (const std::string& name : names) {
+    const auto place = places.find(places.contains(name) ? name : lowercase(name));
+    if (place == places.end())
+      throw InputError(fmt::format("the data lacks the column '{}', which the model reads", name));
+    sources.push_back(place->second);
+  }
+  std::vector<float> matched;
+  matched.reserve(data.count * names.size());
+  for (std::size_t row = 0; row < data.floats.size(); row += data.column_names.size()) {
+    for (const std::size_t source : sources) matched.push_back(data.floats[row + source]);
+  }
+  if (names.size() != data.column_names.size()) data.shape = {static_cast<int>(names.size()), 1, 1};
+  data.floats = std::move(matched);
+  data.column_names = names;
+}
+
 }  // namespace
 
-ReadOptions Schema::read_options() const {
-  ReadOptions options;
-  options.regression = classes.empty();
-  options.like = {shape, static_cast<std::size_t>(shape.size()), column_names, target_name};
-  return options;
+bool holds_digits(const Dataset& data) {
+  if (data.shape != kDigitShape || data.bytes.empty()) return false;
+  constexpr int kSide = kDigitShape.width;
+  const int samples = std::min(data.count, 500);
+  int edge = 0;
+  for (int sample = 0; sample < samples; ++sample) {
+    const std::uint8_t* image =
+        &data.bytes[static_cast<std::size_t>(sample) * data.count / samples * kDigitShape.size()];
+    for (int i = 0; i < kSide; ++i)
+      edge += image[i] + image[(kSide - 1) * kSide + i] + image[i * kSide] + image[i * kSide + kSide - 1];
+  }
+  return edge < samples * 4 * kSide;  // a mean below 1 of 255
 }
 
 Schema schema_of(const Dataset& train, bool standardize) {
@@ -60,6 +92,7 @@ Schema schema_of(const Dataset& train, bool standardize) {
 }
 
 void conform(Dataset& data, const Schema& schema) {
+  match_columns(data, schema.column_names);
   if (data.shape != schema.shape &&
       (data.shape.size() != schema.shape.size() || !(data.shape.is_vector() || schema.shape.is_vector()))) {
     throw InputError(fmt::format("the model takes samples of {}, but these are {}", describe(schema.shape),
@@ -90,6 +123,14 @@ void conform(Dataset& data, const Schema& schema) {
                                  schema.targets.means.size(), data.target_width));
   }
   apply(schema.targets, 1, data.targets);
+}
+
+SharedDataset conformed(SharedDataset data, const Schema& schema) {
+  const bool as_taken = schema.bytes && !data->bytes.empty() && data->shape == schema.shape;
+  if (as_taken && data->has_classes() && data->classes == schema.classes) return data;
+  Dataset changed = own(std::move(data));
+  conform(changed, schema);
+  return share(std::move(changed));
 }
 
 }  // namespace nnladder

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/formats/splits.hpp"
+#include "common/data/dataset.hpp"
 
 namespace nnladder {
 
@@ -13,6 +13,11 @@ struct Scaling {
   std::vector<double> means;
   std::vector<double> deviations;
 };
+
+constexpr Shape kDigitShape{1, 28, 28};
+
+// Whether the samples were prepared as MNIST's digits were, judging by their shape and their empty margins.
+bool holds_digits(const Dataset& data);
 
 struct Schema {
   Shape shape;
@@ -23,8 +28,6 @@ struct Schema {
   std::string target_name;
   Scaling features;
   Scaling targets;
-
-  ReadOptions read_options() const;
 };
 
 // With `standardize`, real-valued features and targets get a mean of 0 and a deviation of 1 over `train`.
@@ -32,5 +35,6 @@ Schema schema_of(const Dataset& train, bool standardize);
 
 // Makes data as it was read into what the model takes. Throws InputError if it is of another kind.
 void conform(Dataset& data, const Schema& schema);
+SharedDataset conformed(SharedDataset data, const Schema& schema);  // itself, if nothing has to change
 
 }  // namespace nnladder

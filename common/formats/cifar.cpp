@@ -115,8 +115,9 @@ std::optional<Splits> read_cifar_set(std::span<const Path> files) {
   }
   if (folders.empty()) return std::nullopt;
   if (folders.size() > 1) {
-    throw InputError(fmt::format("found {} CIFAR sets; which one? Give --data a folder such as {} or {}",
-                                 folders.size(), folders.begin()->string(), folders.rbegin()->string()));
+    throw InputError(
+        fmt::format("found {} CIFAR sets; which one? Give ", folders.size()) + setting("data") +
+        fmt::format(" a folder such as {} or {}", folders.begin()->string(), folders.rbegin()->string()));
   }
   if (train.empty() || test.empty()) {
     return Splits{read_cifar_files(train.empty() ? test : train), std::nullopt, {}};

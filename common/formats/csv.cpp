@@ -208,10 +208,10 @@ std::string Csv::text_of(std::string_view cell) {
   return text;
 }
 
-void Csv::refuse(std::size_t row, std::size_t column, std::string_view problem) const {
+void Csv::refuse(std::size_t row, std::size_t column, const Message& problem) const {
   const std::string title = column < header_.size() ? fmt::format(" ({})", header_[column]) : "";
-  throw InputError(
-      fmt::format("{}: line {}, column {}{}: {}", name_, records_[row].line, column + 1, title, problem));
+  throw InputError(fmt::format("{}: line {}, column {}{}: ", name_, records_[row].line, column + 1, title) +
+                   problem);
 }
 
 }  // namespace nnladder

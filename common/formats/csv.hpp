@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/file.hpp"
+#include "common/message.hpp"
 
 namespace nnladder {
 
@@ -32,7 +33,7 @@ class Csv {
   static std::string text_of(std::string_view cell);
 
   // Throws InputError, naming the line and the column.
-  [[noreturn]] void refuse(std::size_t row, std::size_t column, std::string_view problem) const;
+  [[noreturn]] void refuse(std::size_t row, std::size_t column, const Message& problem) const;
 
  private:
   struct Record {

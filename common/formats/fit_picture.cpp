@@ -100,7 +100,8 @@ Plane ink_of(const Picture& picture, const std::string& name) {
   const float peak = -darkest > lightest ? darkest : lightest;
   constexpr float kFaintest = 16;
   constexpr float kGrain = 0.2F;  // of the paper, relative to the ink
-  if (std::abs(peak) < kFaintest) throw InputError(name + ": found no ink on it; --raw takes it as it is");
+  if (std::abs(peak) < kFaintest)
+    throw InputError(name + ": found no ink on it; " + setting("raw") + " takes it as it is");
   for (float& value : ink.values) value = std::max(0.0F, (value / peak - kGrain) / (1 - kGrain));
   return ink;
 }
@@ -167,20 +168,6 @@ Bytes fit_digit(const Picture& picture, const std::string& name) {
       bytes[(top + y) * kSide + left + x] = to_byte(gain * digit.at(y, x));
   }
   return bytes;
-}
-
-bool holds_digits(const Dataset& data) {
-  if (data.shape != kDigitShape || data.bytes.empty()) return false;
-  constexpr int kSide = kDigitShape.width;
-  const int samples = std::min(data.count, 500);
-  int edge = 0;
-  for (int sample = 0; sample < samples; ++sample) {
-    const std::uint8_t* image =
-        &data.bytes[static_cast<std::size_t>(sample) * data.count / samples * kDigitShape.size()];
-    for (int i = 0; i < kSide; ++i)
-      edge += image[i] + image[(kSide - 1) * kSide + i] + image[i * kSide] + image[i * kSide + kSide - 1];
-  }
-  return edge < samples * 4 * kSide;  // a mean below 1 of 255
 }
 
 }  // namespace nnladder

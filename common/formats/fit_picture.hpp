@@ -1,7 +1,7 @@
 // From a picture of any size to one sample's bytes.
 #pragma once
 
-#include "common/data/dataset.hpp"
+#include "common/data/schema.hpp"
 #include "common/formats/picture.hpp"
 
 namespace nnladder {
@@ -12,10 +12,5 @@ Bytes fit_picture(const Picture& picture, const Shape& shape);
 // As MNIST's own digits were prepared: light ink on black, levelled, cropped, fitted into 20x20 pixels and
 // centred by its mass in 28x28. Throws InputError if there is no ink.
 Bytes fit_digit(const Picture& picture, const std::string& name);
-
-constexpr Shape kDigitShape{1, 28, 28};
-
-// Whether the samples are like that, judging by their shape and their empty margins.
-bool holds_digits(const Dataset& data);
 
 }  // namespace nnladder

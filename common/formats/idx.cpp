@@ -121,8 +121,8 @@ std::optional<Splits> read_idx_set(std::span<const Path> files, const ReadOption
       const SplitFiles& split = is_absent(set.train) ? set.test : set.train;
       choices.push_back((split.images.empty() ? split.labels : split.images).string());
     }
-    throw InputError(fmt::format("found {} IDX sets; which one? Give --data one of: {}", sets.size(),
-                                 fmt::join(choices, ", ")));
+    throw InputError(fmt::format("found {} IDX sets; which one? Give ", sets.size()) + setting("data") +
+                     fmt::format(" one of: {}", fmt::join(choices, ", ")));
   }
   const SetFiles& set = sets.begin()->second;
   if (is_absent(set.train) || is_absent(set.test)) {

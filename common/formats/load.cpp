@@ -28,7 +28,7 @@ Path bundled_mnist() {
                              Path(NNL_DATA_DIR) / "mnist", Path(NNL_SOURCE_DIR) / "data/mnist"}) {
     if (fs::is_directory(folder)) return folder.lexically_normal();
   }
-  throw InputError("cannot find the bundled MNIST files; give --data PATH");
+  throw InputError("cannot find the bundled MNIST files; give " + setting("data") + " a path");
 }
 
 Path resolve(const std::string& name) {
@@ -72,7 +72,7 @@ Splits read_single_file(const Path& file, const ReadOptions& options) {
 }
 
 ReadOptions like(const Dataset& train, ReadOptions options) {
-  options.like = schema_of(train, false).read_options().like;
+  options.like = reading_for(schema_of(train, false)).like;
   options.regression = !train.has_classes();
   return options;
 }
@@ -94,8 +94,8 @@ std::optional<Splits> read_loose_files(std::vector<Path> files, const ReadOption
   };
   if (files.size() == 1) return read_single_file(files[0], options);
   if (with("train").size() != 1) {
-    throw InputError(fmt::format("found {} tables; which one? Give --data a file such as {} or {}",
-                                 files.size(), files[0].string(), files[1].string()));
+    throw InputError(fmt::format("found {} tables; which one? Give ", files.size()) + setting("data") +
+                     fmt::format(" a file such as {} or {}", files[0].string(), files[1].string()));
   }
   Splits splits = read_single_file(with("train")[0], options);
   if (const std::vector<Path> test = with("test"); test.size() == 1 && !splits.test) {
@@ -178,7 +178,7 @@ TrainingData load_training_data(const DataRequest& request) {
     const int count = splits.train.count;
     if (count < 2) throw InputError(fmt::format("{}: one sample is too few to train and test", request.path));
     splits.test = hold_out(splits.train, std::max(1, count / kOneIn));
-    splits.notes.push_back(
+    splits.notes.emplace_back(
         fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
                     splits.test->count, count));
   }

@@ -17,7 +17,7 @@ struct DataRequest {
 struct TrainingData {
   Dataset train;
   Dataset test;  // with the same classes as `train`
-  std::vector<std::string> notes;
+  Notes notes;
 };
 
 TrainingData load_training_data(const DataRequest& request);

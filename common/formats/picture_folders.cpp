@@ -29,7 +29,7 @@ void make_grey_if_colourless(Dataset& data) {
 }
 
 // Without a shape, the first picture sets it.
-Dataset read_classes(const Path& folder, std::optional<Shape> shape, std::vector<std::string>& notes) {
+Dataset read_classes(const Path& folder, std::optional<Shape> shape, Notes& notes) {
   constexpr int kDeepest = 4;
   std::vector<Path> files = files_under(folder, kDeepest);
   std::erase_if(files, [&](const Path& file) {
@@ -55,8 +55,8 @@ Dataset read_classes(const Path& folder, std::optional<Shape> shape, std::vector
   }
   if (!shape && data.count > 0) make_grey_if_colourless(data);
   if (resized > 0) {
-    notes.push_back(fmt::format("{}: resized {} of {} pictures to {}x{}", folder.string(), resized,
-                                data.count, data.shape.width, data.shape.height));
+    notes.emplace_back(fmt::format("{}: resized {} of {} pictures to {}x{}", folder.string(), resized,
+                                   data.count, data.shape.width, data.shape.height));
   }
   return data;
 }

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/data/dataset.hpp"
+#include "common/data/schema.hpp"
+#include "common/message.hpp"
 
 namespace nnladder {
 
@@ -22,11 +23,20 @@ struct ReadOptions {
   } like;
 };
 
+// For data that has to match a model.
+inline ReadOptions reading_for(const Schema& schema, std::string label = "") {
+  return {
+      std::move(label),
+      schema.classes.empty(),
+      true,
+      {schema.shape, static_cast<std::size_t>(schema.shape.size()), schema.column_names, schema.target_name}};
+}
+
 // What a path holds. A path with a single split, whatever its name, gives it as `train`.
 struct Splits {
   Dataset train;
   std::optional<Dataset> test;
-  std::vector<std::string> notes;  // decisions that the user should hear of
+  Notes notes;
 };
 
 }  // namespace nnladder

@@ -78,13 +78,12 @@ std::size_t column_asked_for(const Csv& csv, const std::string& name) {
   if (name == "first" || name == "last") return name == "first" ? 0 : csv.columns() - 1;
   const auto number = parse_number<std::size_t>(name);
   if (number && *number >= 1 && *number <= csv.columns()) return *number - 1;
-  throw InputError(
-      fmt::format("{}: has no column '{}'; --label takes a name, first, last, or a number from 1 to {}",
-                  csv.name(), name, csv.columns()));
+  throw InputError(fmt::format("{}: has no column '{}'; ", csv.name(), name) + setting("label") +
+                   fmt::format(" takes a name, first, last, or a number from 1 to {}", csv.columns()));
 }
 
 std::optional<std::size_t> find_label(const Csv& csv, const Columns& columns, const ReadOptions& options,
-                                      std::vector<std::string>& notes) {
+                                      Notes& notes) {
   if (!options.label.empty()) return column_asked_for(csv, options.label);
   if (const auto column = named(csv, options.like.target); column && !options.like.target.empty())
     return column;
@@ -107,20 +106,20 @@ std::optional<std::size_t> find_label(const Csv& csv, const Columns& columns, co
   const bool measured_last =
       !has_pixels && (options.regression || (!first && !profiles[columns.back()].whole));
   if (first == last && !measured_last) {
-    throw InputError(fmt::format(
-        "{}: cannot tell which column holds the labels; give --label first, last, a name or a number",
-        csv.name()));
+    throw InputError(csv.name() + ": cannot tell which column holds the labels; give " + setting("label") +
+                     " first, last, a name or a number");
   }
   const bool takes_last = last || measured_last;
   if (!has_pixels && options.like.features == 0) {
-    notes.push_back(fmt::format("{}: taking the {} column as the target (--label)", csv.name(),
-                                takes_last ? "last" : "first"));
+    notes.emplace_back(
+        fmt::format("{}: taking the {} column as the target (", csv.name(), takes_last ? "last" : "first") +
+        setting("label") + ")");
   }
   return takes_last ? columns.back() : columns.front();
 }
 
 // All but those that are empty or only number the rows.
-Columns data_columns(const Csv& csv, std::vector<std::string>& notes) {
+Columns data_columns(const Csv& csv, Notes& notes) {
   Columns columns(csv.columns());
   std::iota(columns.begin(), columns.end(), 0);
   std::vector<bool> filled(columns.size());
@@ -132,7 +131,7 @@ Columns data_columns(const Csv& csv, std::vector<std::string>& notes) {
   std::erase_if(columns, [&](std::size_t c) { return !filled[c]; });
   if (columns.empty()) throw InputError(fmt::format("{}: has no rows of data", csv.name()));
   if (columns.size() < filled.size())
-    notes.push_back(
+    notes.emplace_back(
         fmt::format("{}: leaving out {} empty columns", csv.name(), filled.size() - columns.size()));
   if (csv.header().empty() || columns.size() < 2) return columns;
   const std::string& title = csv.header()[columns.front()];
@@ -140,7 +139,7 @@ Columns data_columns(const Csv& csv, std::vector<std::string>& notes) {
   if (name.empty() || name == "id" || name == "index" || name == "unnamed: 0" || name.ends_with("_id") ||
       title.ends_with("Id")) {
     columns.erase(columns.begin());
-    notes.push_back(
+    notes.emplace_back(
         fmt::format("{}: leaving out the first column, '{}', which names the rows", csv.name(), title));
   }
   return columns;
@@ -167,8 +166,8 @@ float feature_of(const Csv& csv, std::size_t row, std::size_t column, std::strin
   csv.refuse(row, column,
              cell.empty()
                  ? "the cell is empty"
-                 : fmt::format("'{}' is not a plain finite number, and only the --label column may hold text",
-                               cell.substr(0, 40)));
+                 : fmt::format("'{}' is not a plain finite number, and only the ", cell.substr(0, 40)) +
+                       setting("label") + " column may hold text");
 }
 
 // -1 unless the cell is the digits of 0 to 255.
@@ -240,18 +239,18 @@ void attach_labels(const Csv& csv, std::size_t column, const Csv::Cells& cells, 
 }
 
 // Among common classes, one with a single row is usually a slip of the pen.
-void note_lone_labels(const Csv& csv, const Dataset& data, std::vector<std::string>& notes) {
+void note_lone_labels(const Csv& csv, const Dataset& data, Notes& notes) {
   std::vector<int> rows(data.classes.size());
   for (const std::int32_t label : data.labels) ++rows[label];
   const auto lone = std::ranges::find(rows, 1);
   if (lone == rows.end() || data.labels.size() < 5 * rows.size()) return;
-  notes.push_back(fmt::format("{}: only one row has the label '{}'; is it misspelled?", csv.name(),
-                              data.classes[lone - rows.begin()]));
+  notes.emplace_back(fmt::format("{}: only one row has the label '{}'; is it misspelled?", csv.name(),
+                                 data.classes[lone - rows.begin()]));
 }
 
 }  // namespace
 
-Dataset read_table(const Csv& csv, const ReadOptions& options, std::vector<std::string>& notes) {
+Dataset read_table(const Csv& csv, const ReadOptions& options, Notes& notes) {
   if (csv.rows() > limits::kSamples || csv.columns() > limits::kColumns) {
     throw InputError(fmt::format("{}: has {} rows of {} columns; the limits are {} and {}", csv.name(),
                                  csv.rows(), csv.columns(), limits::kSamples, limits::kColumns));

@@ -7,6 +7,6 @@
 namespace nnladder {
 
 // Gives no targets if the table has no label column.
-Dataset read_table(const Csv& csv, const ReadOptions& options, std::vector<std::string>& notes);
+Dataset read_table(const Csv& csv, const ReadOptions& options, Notes& notes);
 
 }  // namespace nnladder

@@ -21,7 +21,7 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kVersionKey = "nnladder_format";
-constexpr const char* kVersion = "1";
+constexpr int kNewestVersion = 1;  // every version from 1 to this one can be read
 
 bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
@@ -51,11 +51,12 @@ Schema parse_schema(const std::map<std::string, std::string>& metadata) {
 WeightsFile::WeightsFile(std::span<const std::uint8_t> bytes, std::string name)
     : name_(std::move(name)), contents_(parse_safetensors(bytes, name_)) {
   if (!metadata().contains(kVersionKey)) return;
-  if (metadata().at(kVersionKey) != kVersion) {
-    throw InputError(fmt::format("{}: has format version {}, which needs a newer nnladder", name_,
-                                 metadata().at(kVersionKey)));
+  const int version = parse_number<int>(metadata().at(kVersionKey)).value_or(0);
+  if (version > kNewestVersion) {
+    throw InputError(fmt::format("{}: has format version {}, which needs a newer nnladder", name_, version));
   }
   try {
+    if (version < 1) throw std::out_of_range("version");
     layers_ = metadata().at("layers");
     schema_ = parse_schema(metadata());
   } catch (const std::exception&) {
@@ -124,7 +125,7 @@ Safetensors weights_contents(const Model& model, const Schema& schema,
                              const std::vector<double>& parameters) {
   Safetensors file;
   file.metadata = {{"format", "pt"},
-                   {kVersionKey, kVersion},
+                   {kVersionKey, std::to_string(kNewestVersion)},
                    {"layers", model.text()},
                    {"input_shape", dump({schema.shape.channels, schema.shape.height, schema.shape.width})},
                    {"classes", dump(schema.classes)},

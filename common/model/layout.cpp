@@ -18,9 +18,10 @@ void require_indexable(const PackedLayer& layer, std::size_t index, int rows) {
                              ? 1.0 * layer.kernel * layer.kernel * layer.in.pitch * layer.out.pitch
                              : (layer.kind == LayerKind::kDense ? values : 0);
   if (std::max(values * rows, weights) > limits::kValuesPerBatch) {
-    throw InputError(fmt::format(
-        "layer {} needs {:.0f} values for a batch of {}; the limit is {}: use a smaller --batch or layer",
-        index + 1, std::max(values * rows, weights), rows, limits::kValuesPerBatch));
+    throw InputError(
+        fmt::format("layer {} needs {:.0f} values for a batch of {}; the limit is {}: use a smaller ",
+                    index + 1, std::max(values * rows, weights), rows, limits::kValuesPerBatch) +
+        setting("batch") + " or layer");
   }
 }
 
@@ -86,6 +87,12 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
     layers_.push_back(packed);
   }
   input_sources_ = im2col_sources(seen_as(first.in), wants_im2col ? first : Layer{}, input());
+}
+
+int Layout::rows_within(std::size_t values, int most_rows) const {
+  std::size_t per_sample = input().size();
+  for (const PackedLayer& layer : layers_) per_sample += layer.out.size();
+  return static_cast<int>(std::clamp<std::size_t>(values / per_sample, 1, most_rows));
 }
 
 void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed) {

@@ -62,6 +62,9 @@ class Layout {
   const Extent& output() const { return layers_.back().out; }
   std::size_t parameter_count() const { return parameter_count_; }
 
+  // The largest batch whose inputs and activations are at most that many values together; at least 1.
+  int rows_within(std::size_t values, int most_rows) const;
+
   // For each value of a packed input sample, the feature that it holds, or -1 for zero.
   const std::vector<std::int32_t>& input_sources() const { return input_sources_; }
 

@@ -133,7 +133,7 @@ Model parse_model(std::string_view text, const Shape& input) {
       }
       model.layers.push_back(layer);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("layer {} '{}': {}", model.layers.size() + 1, word, error.what()));
+      throw InputError(fmt::format("layer {} '{}': ", model.layers.size() + 1, word) + error.message());
     }
   }
   if (model.parameter_count == 0) throw InputError("the model has nothing to train: add a dense layer");

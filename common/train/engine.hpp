@@ -12,9 +12,12 @@
 
 namespace nnladder {
 
-// What a stage implements. It allocates in its constructor and never while training.
+// What a stage implements. It allocates in its constructor and never while training. It serves one thread at
+// a time, and shares nothing with other engines that it changes.
 class Engine {
  public:
+  using Maker = std::function<std::unique_ptr<Engine>(const Job&)>;
+
   explicit Engine(Job job) : job_(std::move(job)) {}
   virtual ~Engine() = default;
   Engine(const Engine&) = delete;
@@ -30,6 +33,9 @@ class Engine {
   // epoch is cut into spans does not change the result.
   virtual void train(const Span& span, std::span<Score> scores) = 0;
 
+  // The forward pass on this engine's weights, whatever they are at the time. The first call may allocate.
+  virtual Predictor& predictor() = 0;
+
   // Spans run fastest when they start and end on multiples of this many steps.
   virtual int preferred_steps() const { return 1; }
 
@@ -39,10 +45,9 @@ class Engine {
   // Takes on a recipe with another seed, rate, momentum or weight decay, if that needs no new engine.
   virtual bool retune(const Recipe& /*recipe*/) { return false; }
 
-  virtual int inference_rows() const { return job_.batch_rows(); }
-
-  // logits[row][output] of at most inference_rows() samples, stored like the training data.
-  virtual void infer(const Dataset& data, const Batch& batch, std::span<double> logits) = 0;
+  // Makes further engines for the same model, data and card, which share this one's copy of the data. It may
+  // outlive this engine. Empty if there is nothing to share.
+  virtual Maker sibling_maker() const { return {}; }
 
   // Null on the CPU.
   virtual std::unique_ptr<Profiler> profiler() const { return nullptr; }

@@ -6,12 +6,11 @@
 #include "common/data/dataset.hpp"
 #include "common/model/model.hpp"
 #include "common/train/optimizer.hpp"
+#include "common/train/predictor.hpp"
 #include "common/train/recipe.hpp"
 #include "common/train/shuffle.hpp"
 
 namespace nnladder {
-
-enum class Precision : std::uint8_t { kFp64, kFp32, kTf32, kBf16 };
 
 // Consecutive steps of one epoch.
 struct Span {
@@ -35,11 +34,12 @@ struct Job {
   Recipe recipe;
   const Dataset* data = nullptr;
   Precision precision = Precision::kFp32;
-  int threads = 0;  // for v1.openmp; 0 chooses
+  int threads = 0;  // on the host; 0 chooses
   int device = 0;   // which GPU
 
   int batch_rows() const { return std::min(recipe.batch, data->count); }
   int steps_per_epoch() const { return ceil_div(data->count, batch_rows()); }
+  PredictorSpec predictor_spec() const { return {model, !data->bytes.empty(), precision, threads, device}; }
 
   // Steps count from the start of the span.
   Batch batch(const Span& span, int step) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/train/engine.hpp"
+#include "common/train/names.hpp"
 
 namespace nnladder {
 
@@ -17,12 +18,15 @@ struct Stage {
   std::string idea;
   std::vector<Precision> precisions;  // the default first
   int rank = 0;                       // `auto`, `v3` and the like take the highest that can run
-  std::function<std::unique_ptr<Engine>(const Job&)> make;
+  Engine::Maker make;
+  std::function<std::unique_ptr<Predictor>(const PredictorSpec&, const std::vector<double>& parameters)>
+      make_predictor;
   // Why this machine cannot run the stage at a precision, on a GPU; empty if it can. For a GPU stage the
   // first call creates the CUDA context.
   std::function<std::string(Precision, int device)> obstacle = [](Precision, int) { return std::string(); };
   // Why a job is outside the stage's range; empty if it is inside.
   std::function<std::string(const Job&)> limit = nullptr;
+  std::function<std::string(const PredictorSpec&)> predictor_limit = nullptr;
   std::string varies{};    // for a stage beside the ladder: the one that it is measured against
   bool by_sample = false;  // whether it works through a batch one sample at a time
 
@@ -31,8 +35,6 @@ struct Stage {
 };
 
 using Stages = std::vector<Stage>;
-
-std::string_view name_of(Precision precision);
 
 // The stages that `name` may mean, best first: one stage, a version's, or for "auto" all of them.
 std::vector<const Stage*> stages_named(std::span<const Stage> stages, std::string_view name);
@@ -50,5 +52,9 @@ Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job&
 // Throws InputError with the reason and the stage to use instead.
 Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::optional<Precision> precision,
                     const Job& job);
+
+// Likewise. Left to choose, it takes BF16 only to classify bytes, and otherwise FP32 where the stage has it.
+Choice choose_predictor(std::span<const Stage> stages, std::string_view name,
+                        std::optional<Precision> precision, const PredictorSpec& spec, bool has_classes);
 
 }  // namespace nnladder

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/train/scoring.hpp"
 #include "common/validation/compare.hpp"
-#include "common/workflow/loop.hpp"
 
 namespace nnladder {
 namespace {
@@ -31,7 +31,7 @@ void run_steps(Engine& engine, const State& start, int steps, std::vector<Score>
 Trace record_trace(Engine& engine, const State& start, int steps) {
   Trace trace;
   engine.load(start);
-  trace.logits = logits_of(engine, *engine.job().data);
+  trace.logits = logits_of(engine.predictor(), *engine.job().data);
   std::vector<Score> scores;
   run_steps(engine, start, 1, scores);
   trace.parameters = engine.state().parameters;

@@ -6,23 +6,22 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/train/names.hpp"
+#include "common/workflow/config.hpp"
+
+// A choice is stored by name. nlohmann's own macro for enums would read an unknown name as the first one.
+template <class Enum>
+  requires requires(Enum value) { nnladder::names_of(value); }
+struct nlohmann::adl_serializer<Enum> {
+  static void to_json(json& stored, Enum value) { stored = nnladder::name_of(value); }
+  static void from_json(const json& stored, Enum& value) {
+    const std::optional<Enum> known = nnladder::parse_name<Enum>(stored.get<std::string>());
+    if (!known) throw nnladder::InputError(fmt::format("the unknown value {}", stored.dump()));
+    value = *known;
+  }
+};
 
 namespace nnladder {
-
-NLOHMANN_JSON_SERIALIZE_ENUM(Optimizer, {{Optimizer::kSgd, "sgd"},
-                                         {Optimizer::kAdam, "adam"},
-                                         {Optimizer::kAdamW, "adamw"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Schedule, {{Schedule::kConstant, "constant"},
-                                        {Schedule::kCosine, "cosine"},
-                                        {Schedule::kOneCycle, "one-cycle"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Loss, {{Loss::kCrossEntropy, "cross-entropy"}, {Loss::kMse, "mse"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Initialization, {{Initialization::kByActivation, "by-activation"},
-                                              {Initialization::kHe, "he"},
-                                              {Initialization::kXavier, "xavier"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Precision, {{Precision::kFp32, "fp32"},
-                                         {Precision::kFp64, "fp64"},
-                                         {Precision::kTf32, "tf32"},
-                                         {Precision::kBf16, "bf16"}})
 
 // These member names are the file format's keys: renaming one needs a new format version.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch, rate, optimizer, momentum, beta1, beta2, epsilon,
@@ -34,9 +33,32 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRecord, recipe, stage, precision, threads,
 
 namespace {
 
+using nlohmann::json;
+
 constexpr const char* kRunKey = "run";
 constexpr const char* kFirstMoment = "optimizer.first.";
 constexpr const char* kSecondMoment = "optimizer.second.";
+
+// A field that is newer than the file takes its default, which must therefore mean "as before". One that is
+// newer than this program is refused: going on without it would train something else.
+json with_every_field(const json& stored) {
+  json recipe = Recipe();
+  for (const auto& [key, value] : stored.get_ref<const json::object_t&>()) {
+    if (!recipe.contains(key)) throw InputError(fmt::format("the unknown setting {}", json(key).dump()));
+    recipe[key] = value;
+  }
+  return recipe;
+}
+
+bool is_sound(const RunRecord& record) {
+  try {
+    validate(record.recipe);
+    validate(Placement{.threads = record.threads});
+  } catch (const InputError&) {
+    return false;
+  }
+  return std::ranges::all_of(record.epochs, [](const EpochResult& epoch) { return epoch.steps >= 0; });
+}
 
 }  // namespace
 
@@ -59,24 +81,21 @@ void save_checkpoint(const Path& path, const Model& model, const Schema& schema,
   Safetensors file = weights_contents(model, schema, state.parameters);
   if (!state.first_moment.empty()) add_tensors(file, kFirstMoment, model, state.first_moment);
   if (!state.second_moment.empty()) add_tensors(file, kSecondMoment, model, state.second_moment);
-  file.metadata[kRunKey] =
-      nlohmann::json(record).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  file.metadata[kRunKey] = json(record).dump(-1, ' ', false, json::error_handler_t::replace);
   save_contents(path, file, record.precision == Precision::kFp64);
 }
 
 RunRecord record_of(const WeightsFile& file) {
-  if (!file.metadata().contains(kRunKey)) {
-    throw InputError(
-        fmt::format("{}: holds weights but no run to resume; start from it with --weights", file.name()));
-  }
+  if (!file.metadata().contains(kRunKey))
+    throw InputError(file.name() + ": holds weights but no run to resume; start from it with " +
+                     setting("weights"));
   try {
-    auto record = nlohmann::json::parse(file.metadata().at(kRunKey)).get<RunRecord>();
-    const bool sound =
-        record.recipe.batch >= 1 && record.recipe.epochs >= 0 && record.threads >= 0 &&
-        record.threads <= 1024 &&
-        std::ranges::all_of(record.epochs, [](const EpochResult& epoch) { return epoch.steps >= 0; });
-    if (sound) return record;
-  } catch (const nlohmann::json::exception&) {  // NOLINT(bugprone-empty-catch): reported below
+    json stored = json::parse(file.metadata().at(kRunKey));
+    stored["recipe"] = with_every_field(stored.at("recipe"));
+    if (auto record = stored.get<RunRecord>(); is_sound(record)) return record;
+  } catch (const InputError& unknown) {
+    throw InputError(file.name() + ": its run has " + unknown.message() + ", which needs a newer nnladder");
+  } catch (const json::exception&) {  // NOLINT(bugprone-empty-catch): reported below
   }
   throw InputError(fmt::format("{}: its record of the run is damaged", file.name()));
 }
@@ -90,8 +109,8 @@ State state_of(const WeightsFile& file, const Model& model) {
 }
 
 std::vector<std::string> differences(const Recipe& recorded, const Recipe& given) {
-  const nlohmann::json before = recorded;
-  const nlohmann::json now = given;
+  const json before = recorded;
+  const json now = given;
   std::vector<std::string> found;
   for (const auto& [key, value] : before.items()) {
     if (key != "epochs" && value != now[key])

@@ -16,7 +16,7 @@ struct RunRecord {
   int threads = 0;
   std::string data_path;
   std::string data_fingerprint;
-  std::vector<EpochResult> epochs;  // the last may have been cut short
+  History epochs;  // the last may have been cut short
 };
 
 // Changes with any sample, label or their order.
@@ -25,7 +25,7 @@ std::string fingerprint(const Dataset& data);
 void save_checkpoint(const Path& path, const Model& model, const Schema& schema, const State& state,
                      const RunRecord& record);
 
-// Throws InputError if the file holds weights alone.
+// Throws InputError if the file holds weights alone, or a setting or value that this program does not know.
 RunRecord record_of(const WeightsFile& file);
 State state_of(const WeightsFile& file, const Model& model);
 

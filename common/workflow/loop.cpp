@@ -8,68 +8,77 @@
 #include "common/stopwatch.hpp"
 
 namespace nnladder {
+namespace {
 
-EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress, const EpochResult& so_far,
-                        double seconds_per_span) {
+[[noreturn]] void diverge(const std::string& when) {
+  throw Divergence(fmt::format("training diverged {}: the loss is not finite; try a lower ", when) +
+                   setting("learning_rate"));
+}
+
+Metrics evaluate_first(Engine& engine, const Dataset& data, int count) {
+  const Metrics metrics = evaluate(engine.predictor(), data.samples(), count, engine.job().recipe.loss);
+  if (!std::isfinite(metrics.loss)) diverge("in its last step");
+  return metrics;
+}
+
+// Spans grow until one takes about callbacks.seconds_per_span.
+Ending finish_epoch(Engine& engine, int epoch, EpochResult& result, const Callbacks& callbacks) {
   const Job& job = engine.job();
   const int steps = job.steps_per_epoch();
   const int unit = engine.preferred_steps();
-  std::vector<Score> scores(steps);
-  Score total = so_far.total;
+  const EpochResult before = result;
+  std::vector<Score> all_scores(steps);
+  if (callbacks.progress) callbacks.progress({epoch, result.steps, {}});
   const Stopwatch stopwatch;
-  Span span{epoch, so_far.steps, unit - so_far.steps % unit};
-  while (span.first_step < steps) {
-    span.steps = std::min(span.steps, steps - span.first_step);
-    engine.train(span, std::span(scores).subspan(span.first_step, span.steps));
-    for (int step = span.first_step; step < span.first_step + span.steps; ++step) {
-      if (!std::isfinite(scores[step].loss)) {
-        throw Divergence(
-            fmt::format("training diverged at step {} of epoch {}: the loss is not finite; try a lower --lr",
-                        step + 1, epoch + 1));
-      }
-      total += scores[step];
+  for (int wanted = unit - result.steps % unit; result.steps < steps;) {
+    const Span span{epoch, result.steps, std::min(wanted, steps - result.steps)};
+    const std::span scores = std::span(all_scores).first(span.steps);
+    engine.train(span, scores);
+    for (const Score& score : scores) {
+      ++result.steps;
+      if (!std::isfinite(score.loss)) diverge(fmt::format("at step {} of epoch {}", result.steps, epoch + 1));
+      result.total += score;
     }
-    span.first_step += span.steps;
-    if (progress && !progress(span.first_step)) break;
+    result.samples = job.samples_of({epoch, 0, result.steps}).rows;
+    result.seconds = before.seconds + stopwatch.seconds();
+    if (callbacks.progress) callbacks.progress({epoch, result.steps, scores});
+    if (callbacks.stop && callbacks.stop()) return Ending::kStopped;
     const double affordable =
-        std::min<double>(seconds_per_span * (span.first_step - so_far.steps) / stopwatch.seconds(), steps);
-    span.steps = std::max(1, static_cast<int>(affordable) / unit) * unit;
+        callbacks.seconds_per_span * (result.steps - before.steps) / stopwatch.seconds();
+    wanted = std::max(1, static_cast<int>(std::min<double>(affordable, steps)) / unit) * unit;
   }
-  const int samples = job.samples_of({epoch, 0, span.first_step}).rows;
-  return {total, samples, so_far.seconds + stopwatch.seconds(), span.first_step};
+  return Ending::kFinished;
 }
 
-std::vector<double> logits_of(Engine& engine, const Dataset& data) {
-  const std::size_t outputs = engine.job().model.outputs();
-  const int most_rows = engine.inference_rows();
-  std::vector<double> logits(data.count * outputs);
-  for (int first = 0; first < data.count; first += most_rows) {
-    const int rows = std::min(most_rows, data.count - first);
-    engine.infer(data, {Shuffle(), first, rows}, std::span(logits).subspan(first * outputs, rows * outputs));
-  }
-  return logits;
+}  // namespace
+
+double seconds_of(const History& history) {
+  double seconds = 0;
+  for (const EpochResult& epoch : history) seconds += epoch.seconds;
+  return seconds;
 }
 
-Metrics metrics_of(std::span<const double> logits, const Dataset& data, Loss loss) {
-  const Samples samples = data.samples();
-  std::vector<float> target(samples.outputs);
-  Score total;
-  for (int sample = 0; sample < data.count; ++sample) {
-    for (int i = 0; i < samples.outputs; ++i) target[i] = samples.target(sample, i);
-    total += score_sample(loss, &logits[sample * target.size()], target.data(), samples.outputs);
+Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks) {
+  const Job& job = engine.job();
+  Ending ending = Ending::kFinished;
+  for (int epoch = 0; epoch < job.recipe.epochs && ending == Ending::kFinished; ++epoch) {
+    if (history.size() == static_cast<std::size_t>(epoch)) history.emplace_back();
+    EpochResult& result = history[epoch];
+    if (result.steps >= job.steps_per_epoch()) continue;
+    ending = finish_epoch(engine, epoch, result, callbacks);
+    if (result.steps == job.steps_per_epoch() && callbacks.end_epoch) callbacks.end_epoch(epoch, result);
   }
-  return {total.loss / data.count, total.correct / data.count};
+  require_finite(engine);
+  return ending;
 }
 
-Metrics evaluate(Engine& engine, const Dataset& data) {
-  return metrics_of(logits_of(engine, data), data, engine.job().recipe.loss);
+void require_finite(Engine& engine) {
+  constexpr int kEnoughSamples = 4;
+  evaluate_first(engine, *engine.job().data, std::min(kEnoughSamples, engine.job().data->count));
 }
 
 Metrics evaluate_trained(Engine& engine, const Dataset& data) {
-  const Metrics metrics = evaluate(engine, data);
-  if (!std::isfinite(metrics.loss))
-    throw Divergence("training diverged in its last step: the loss is not finite; try a lower --lr");
-  return metrics;
+  return evaluate_first(engine, data, data.count);
 }
 
 }  // namespace nnladder

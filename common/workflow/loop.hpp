@@ -1,43 +1,51 @@
-// The epoch loop and evaluation, the same for every stage.
+// The one epoch loop, for every stage and every caller.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "common/train/engine.hpp"
+#include "common/train/scoring.hpp"
 
 namespace nnladder {
-
-// Means over samples.
-struct Metrics {
-  double loss = 0;
-  double accuracy = 0;  // meaningless for real-valued targets
-};
 
 struct EpochResult {
   Score total;  // of each batch as it was trained on
   int samples = 0;
   double seconds = 0;
   int steps = 0;  // fewer than an epoch's if it was stopped
+  std::optional<Metrics> validation{};
 
-  Metrics metrics() const { return {total.loss / samples, total.correct / samples}; }
+  Metrics metrics() const { return Metrics::of(total, samples); }
 };
 
-// Is told how many of the epoch's steps are done, about every `seconds_per_span`, and returns whether to go
-// on.
-using Progress = std::function<bool(int steps_done)>;
+using History = std::vector<EpochResult>;
 
-// Throws Divergence, naming the step, if the loss stops being finite.
-EpochResult train_epoch(Engine& engine, int epoch, const Progress& progress = {},
-                        const EpochResult& so_far = {}, double seconds_per_span = 0.1);
+double seconds_of(const History& history);
 
-// [sample][output]
-std::vector<double> logits_of(Engine& engine, const Dataset& data);
+struct Progress {
+  int epoch = 0;
+  int steps_done = 0;
+  std::span<const Score> scores;  // of each step since the last report
+};
 
-Metrics metrics_of(std::span<const double> logits, const Dataset& data, Loss loss);
-Metrics evaluate(Engine& engine, const Dataset& data);
+// Any may be empty. They run on the training thread.
+struct Callbacks {
+  std::function<void(const Progress&)> progress{};                 // as an epoch starts, and after each span
+  std::function<bool()> stop{};                                    // asked after each span
+  std::function<void(int epoch, const EpochResult&)> end_epoch{};  // after a whole one
+  double seconds_per_span = 0.1;
+};
 
-// Also throws Divergence, which no training loss shows if it came with the very last update.
+enum class Ending : std::uint8_t { kFinished, kStopped };
+
+// Trains from where `history` ends to the end of the recipe, and adds to it. Throws Divergence, naming the
+// step, if the loss stops being finite; that includes the very last update.
+Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks = {});
+
+// No training loss has seen the last update. These throw Divergence if that one diverged.
+void require_finite(Engine& engine);
 Metrics evaluate_trained(Engine& engine, const Dataset& data);
 
 }  // namespace nnladder

@@ -31,15 +31,14 @@ Job with_affordable_steps(const Stage& stage, Job job, const State& start, doubl
 
 TimedRun train_within(Engine& engine, double seconds) {
   const Job& job = engine.job();
-  TimedRun run;
+  History history;
   const Stopwatch stopwatch;
-  for (int epoch = 0; epoch < job.recipe.epochs; ++epoch) {
-    if (epoch > 0 && stopwatch.seconds() > seconds) return run;
-    const EpochResult result =
-        train_epoch(engine, epoch, [&](int) { return stopwatch.seconds() <= seconds; }, {}, seconds / 2);
-    run.steps += result.steps;
-    run.samples += result.samples;
-    run.seconds += result.seconds;
+  train_epochs(engine, history,
+               {.stop = [&] { return stopwatch.seconds() > seconds; }, .seconds_per_span = seconds / 2});
+  TimedRun run{.seconds = seconds_of(history)};
+  for (const EpochResult& epoch : history) {
+    run.steps += epoch.steps;
+    run.samples += epoch.samples;
   }
   run.complete = run.samples == static_cast<std::int64_t>(job.recipe.epochs) * job.data->count;
   return run;

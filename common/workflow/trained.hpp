@@ -1,12 +1,10 @@
-// A weights file in use.
+// A trained network: what a weights file holds.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "app/options.hpp"
 #include "common/formats/weights_file.hpp"
-#include "common/train/stage.hpp"
 
 namespace nnladder {
 
@@ -16,18 +14,22 @@ struct Answer {
   std::vector<double> values;  // the logits, or the predictions in the targets' own units
 };
 
-struct Trained {
+struct TrainedNetwork {
   Model model;
   Schema schema;
   std::vector<double> parameters;
+  bool fp64 = false;  // whether to save them so
 
-  // A file without our metadata is taken to read data like `example` as it is.
-  static Trained from(const WeightsFile& file, const std::string& model_flag, const Dataset& example);
+  // A file without our metadata needs `layers`, and is taken to read data like `example` as it is.
+  static TrainedNetwork from(const WeightsFile& file, const std::string& layers, const Dataset& example);
+  void save(const Path& path) const;
 
-  // [sample][output], of data that conforms to the schema.
-  std::vector<double> logits(const Dataset& data, const Options& options, const Stages& stages) const;
-  std::vector<Answer> answers(const std::vector<double>& logits) const;
+  bool has_classes() const { return !schema.classes.empty(); }
   bool ends_in_softmax() const { return model.layers.back().kind == LayerKind::kSoftmax; }
+  Answer answer(const double* logits) const;  // of one sample
 };
+
+// The model that `layers` names, or else the file. A preset ends in `outputs` units.
+Model model_for(const std::string& layers, const WeightsFile* weights, const Shape& input, int outputs);
 
 }  // namespace nnladder

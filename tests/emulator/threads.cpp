@@ -37,6 +37,7 @@ Context scheduler;
 int current = 0;
 const std::function<void()>* running = nullptr;
 void* shared_memory = nullptr;
+Writes* hidden = nullptr;            // from the present block, until it awaits them
 std::array<Words, kWarp> offers[2];  // two, so that a lane may offer again while others still read
 
 [[gnu::noipa, gnu::no_sanitize("address", "undefined")]] void jump(Context& to) {
@@ -95,6 +96,10 @@ bool run_warp(int first, int end) {
   }
 }
 
+void reveal() {
+  if (hidden != nullptr) swap_into_memory(*std::exchange(hidden, nullptr));
+}
+
 void run_block() {
   const int threads = static_cast<int>(blockDim.x * blockDim.y * blockDim.z);
   for (int thread = 0; thread < threads; ++thread) {
@@ -113,7 +118,8 @@ void run_block() {
 
 }  // namespace
 
-void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, const std::function<void()>& kernel) {
+void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, Writes unseen,
+              const std::function<void()>& kernel) {
   gridDim = grid;
   blockDim = block;
   running = &kernel;
@@ -122,11 +128,22 @@ void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, const std::functi
   for (unsigned i = 0; i < grid.x * grid.y * grid.z; ++i) {
     blockIdx = {i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y};
     std::ranges::fill(shared, 0xff);  // NaN in every format
+    swap_into_memory(unseen);
+    hidden = &unseen;
     run_block();
+    reveal();
   }
 }
 
 void block_barrier() { pause(Status::kAtBarrier); }
+
+// The block's threads all get this far first, so that each of them runs ahead of the wait.
+void await_unseen_writes() {
+  if (hidden == nullptr || hidden->empty()) return;
+  block_barrier();
+  reveal();
+}
+
 void* dynamic_shared() { return shared_memory; }
 int thread_in_block() { return current; }
 CopyQueue& copy_queue() { return fibers[current].copies; }

@@ -26,7 +26,7 @@ void parse_checkpoint(const Bytes& bytes) {
 }
 
 void parse_table(const Bytes& bytes) {
-  std::vector<std::string> notes;
+  Notes notes;
   read_table(Csv(bytes, "file"), {}, notes);
 }
 

@@ -1,5 +1,7 @@
 // What a stage does at the edge of its range, and of the card.
+#include "common/validation/compare.hpp"
 #include "tests/ladder/trial.hpp"
+#include "tests/rounding_reference.hpp"
 
 namespace nnladder::test {
 namespace {
@@ -21,6 +23,25 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OutsideTheRange);
 TEST_P(OutsideTheRange, IsRefusedWithTheReason) {
   const std::string refusal = GetParam().stage.limit(make_problem().job);
   EXPECT_TRUE(refusal.starts_with("v4.onchip takes ")) << refusal;
+}
+
+// More than 65,535 tiles of 32 columns, which is as many as a grid's y holds. The first layer has so many in
+// its weight gradient, and the layer behind the convolution in its input gradient too.
+LADDER_SUITE(MillionsOfInputs, {{"wide",
+                                 {{"dense2", {2'200'000, 1, 1}, 2, {.batch = 2}},
+                                  {"conv8k1,dense2,tanh", {1, 520, 520}, 2, {.batch = 2}}},
+                                 [](const Trial& trial) {
+                                   return !emulated() && trial.precision != Precision::kFp64 &&
+                                          (trial.is("v3") || trial.is("v4"));
+                                 }}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MillionsOfInputs);
+
+TEST_P(MillionsOfInputs, GetTheirGradient) {
+  Problem problem = make_problem();
+  problem.job.recipe.momentum = 0.5;  // the first moment is then the gradient
+  const State actual = engine_step(*engine_for(problem), problem.start, 0);
+  const State reference = rounded_step(problem.job, problem.start, 0, {problem.job.precision});
+  EXPECT_LT(relative_error(actual.first_moment, reference.first_moment), kRoundedBound);
 }
 
 Case larger_than_any_card() {

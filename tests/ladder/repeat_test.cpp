@@ -44,7 +44,8 @@ TEST_P(LongEpoch, LetsNanReachTheLoss) {
   problem.start.parameters[0] = NAN;
   const auto engine = engine_for(problem);
   engine->load(problem.start);
-  EXPECT_REFUSAL(train_epoch(*engine, 0), std::runtime_error, "diverged at step 1 of epoch 1");
+  History history;
+  EXPECT_REFUSAL(train_epochs(*engine, history), std::runtime_error, "diverged at step 1 of epoch 1");
 }
 
 Case preset_case(const char* preset, int batch) {

@@ -17,9 +17,8 @@ Stages every_stage() {
   Stages stages = all_stages();
   for (const v1::Simd simd : {v1::Simd::kPortable, v1::Simd::kAvx2}) {  // the paths of older CPUs
     if (simd >= v1::best_simd()) continue;
-    Stage older = v1::stages().back();
+    Stage older = v1::openmp_stage(simd);
     older.name += simd == v1::Simd::kAvx2 ? "_avx2" : "_portable";
-    older.make = [simd](const Job& job) { return v1::make_openmp(job, simd); };
     stages.push_back(older);
   }
   return stages;

@@ -2,7 +2,8 @@
 // Bottleneck: the host. For each step it collects a batch, copies it, and makes a dozen calls that each take
 //             longer than the kernel they launch.
 // Remedy:     the data lives on the GPU, which gathers a chunk of many batches at once. The chunk's steps
-//             are one CUDA graph, in which each kernel starts while the one before it is still running.
+//             are one CUDA graph, in which each kernel starts while the one before it is still running
+//             (programmatic dependent launch, PDL).
 // Benchmark:  epoch/mlp:128/v4.graph
 //
 // A graph replays fixed arguments. So step i of any chunk reads its batch and its learning rate from slot
@@ -31,13 +32,11 @@ __global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slo
 template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
-  GraphEngine(const Job& job, MakeGemms<T> gemms, bool stack_convolutions = false)
-      : FusedEngine<T>(
-            job, gemms,
-            NetworkOptions{.side_streams = true, .pdl = true, .stack_convolutions = stack_convolutions}),
+  GraphEngine(const Job& job, const Kernels<T>& kernels)
+      : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = true}),
         chunk_steps_(steps_per_chunk()),
         data_(make_resident(*job.data, this->memory_)),
-        chunk_(this->network_.layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
+        chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
         rates_(this->memory_.template zeros<ChunkRates>(1)) {
     this->memory_.confirm();
@@ -54,11 +53,13 @@ class GraphEngine : public FusedEngine<T> {
   int preferred_steps() const override { return 16 * chunk_steps_; }
 
   void train(const Span& span, std::span<Score> scores) override {
+    this->select_device();
     const Job& job = this->job();
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
       chunk_.gather(data_, samples, this->stream_);
+      // An ordinary launch after the gather, as Network::step needs.
       ChunkRates rates{};
       for (int step = 0; step < chunk.steps; ++step) rates.of_step[step] = job.rates<float>(chunk, step);
       cuda::launch({"set_rates", sizeof rates}, set_rates_kernel<ChunkRates>,
@@ -79,7 +80,7 @@ class GraphEngine : public FusedEngine<T> {
   int steps_per_chunk() const {
     constexpr std::size_t kMostChunkBytes = 256U << 20U;
     const std::size_t step_bytes =
-        sizeof(T) * this->job().batch_rows() * this->network_.layout().input().size();
+        sizeof(T) * this->job().batch_rows() * this->weights_->layout().input().size();
     const int most = std::min(kMostChunkSteps, this->job().steps_per_epoch());
     return static_cast<int>(std::clamp<std::size_t>(kMostChunkBytes / step_bytes, 1, most));
   }
@@ -87,8 +88,8 @@ class GraphEngine : public FusedEngine<T> {
   void enqueue_steps(int samples) const {
     const int batch_rows = this->job().batch_rows();
     for (int step = 0, first = 0; first < samples; ++step, first += batch_rows) {
-      this->network_.step({chunk_.inputs(first), chunk_.targets(first), &rates_->of_step[step],
-                           this->scores_.samples_of(step), std::min(batch_rows, samples - first)});
+      this->network_.step({chunk_.inputs(first), std::min(batch_rows, samples - first), chunk_.targets(first),
+                           &rates_->of_step[step], this->scores_.samples_of(step)});
     }
   }
 

@@ -1,7 +1,5 @@
+// v4.onchip's engine for MLPs. The idea of the stage is in onchip/mlp/kernel.cu.
 #include "v4_fused_streams/engines/onchip_mlp_engine.hpp"
-
-#include <map>
-#include <mutex>
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
 #include "v4_fused_streams/engines/resident_data.hpp"
@@ -31,52 +29,48 @@ struct Resident {
     stream.synchronize();
     inputs = padded;
   }
-
-  static std::shared_ptr<const Resident> of(const Job& job, const Plan& plan, const cuda::Stream& stream) {
-    static std::mutex mutex;
-    static std::map<std::pair<const Dataset*, int>, std::weak_ptr<const Resident>> alive;
-    const std::scoped_lock lock(mutex);
-    std::weak_ptr<const Resident>& known = alive[{job.data, job.device}];
-    std::shared_ptr<const Resident> resident = known.lock();
-    if (!resident) known = resident = std::make_shared<Resident>(*job.data, plan, stream);
-    return resident;
-  }
 };
 
 // Trains in the cluster. State and inference are v4.fused's, on the same parameters.
 class MlpEngine final : public FusedEngine<Bf16> {
  public:
-  explicit MlpEngine(const Job& job)
-      : FusedEngine(job, bf16_gemms, {.rows = kInferenceRows}),
+  MlpEngine(const Job& job, std::shared_ptr<const Resident> data)
+      : FusedEngine(job, {bf16_gemms}),
         plan_(plan_for(job, device_)),
-        data_(Resident::of(job, plan_, stream_)),
-        moments_(memory_.zeros<float>(kMomentFloats * network_.parameters().rule.moments)),
+        data_(data ? std::move(data) : std::make_shared<Resident>(*job.data, plan_, stream_)),
+        moments_(memory_.zeros<float>(kMomentFloats * weights_->parameters().rule.moments)),
         relay_(memory_.zeros<std::uint8_t>(kRelayBytes)) {}
 
   int preferred_steps() const override { return 1 << 14; }
   // Twice the clusters, because a run spends as long on the host, drawing weights and scoring them.
-  int runs_at_once() const override { return 2 * clusters_at_once(plan_); }
+  int runs_at_once() const override {
+    select_device();
+    return 2 * clusters_at_once(plan_, gpu_->shared_memory);
+  }
+
+  Maker sibling_maker() const override {
+    return [data = data_](const Job& job) { return std::make_unique<MlpEngine>(job, data); };
+  }
 
   bool retune(const Recipe& recipe) override {
-    if (UpdateRule<float>(recipe).moments != network_.parameters().rule.moments) return false;
+    if (UpdateRule<float>(recipe).moments != weights_->parameters().rule.moments) return false;
     set_recipe(recipe);
     return true;
   }
 
   void train(const Span& span, std::span<Score> scores) override {
-    Parameters<Bf16> parameters = network_.parameters();
+    select_device();
+    Parameters<Bf16> parameters = weights_->parameters();
     parameters.rule = UpdateRule<float>(job().recipe);
     const Batch samples = job().samples_of(span);
     mlp::train({plan_, parameters, data_->inputs, data_->samples, samples, job().batch_rows(),
                 job().recipe.loss, send_rates(span), scores_.samples_of(0), moments_, relay_},
-               stream_);
+               *gpu_);
     scores_.add_up(samples.rows, 0, stream_);
     scores_.read(scores, stream_);
   }
 
  private:
-  static constexpr int kInferenceRows = 2048;
-
   Plan plan_;
   std::shared_ptr<const Resident> data_;
   float* moments_;
@@ -86,14 +80,14 @@ class MlpEngine final : public FusedEngine<Bf16> {
 }  // namespace
 
 std::string obstacle(const Job& job) {
-  if (const std::string outside = limit(job); !outside.empty()) return "v4.onchip takes " + outside;
   const cuda::Device device = cuda::open_device(job.device);
-  if (device.architecture != 90 || clusters_at_once(plan_for(job, device)) == 0) {
+  cuda::SharedMemoryOptIn opt_in(device.shared_bytes);
+  if (device.architecture != 90 || clusters_at_once(plan_for(job, device), opt_in) == 0) {
     return "v4.onchip needs CUDA 12.1 and a Hopper card with clusters of 16 blocks for an MLP";
   }
   return "";
 }
 
-std::unique_ptr<Engine> make_engine(const Job& job) { return std::make_unique<MlpEngine>(job); }
+std::unique_ptr<Engine> make_engine(const Job& job) { return std::make_unique<MlpEngine>(job, nullptr); }
 
 }  // namespace nnladder::v4::mlp

@@ -7,7 +7,7 @@
 
 namespace nnladder::v4::mlp {
 
-// Why the job or the card is outside v4.onchip's range for MLPs; empty if it is inside.
+// Why the card cannot train an MLP that is inside v4.onchip's range; empty if it can.
 std::string obstacle(const Job& job);
 
 std::unique_ptr<Engine> make_engine(const Job& job);

@@ -13,14 +13,14 @@ namespace nnladder::v4 {
 template <class T>
 class StreamsEngine : public FusedEngine<T> {
  public:
-  StreamsEngine(const Job& job, MakeGemms<T> gemms)
-      : FusedEngine<T>(job, gemms, NetworkOptions{.side_streams = true}),
+  StreamsEngine(const Job& job, const Kernels<T>& kernels)
+      : FusedEngine<T>(job, kernels, Overlap{.side_streams = true}),
         slots_{Slot(job, this->memory_), Slot(job, this->memory_)} {}
 
  private:
   struct Slot {
     Slot(const Job& job, cuda::DeviceMemory& memory)
-        : buffer(*job.data, job.batch_rows(), cuda::HostMemory::kPinned, memory) {}
+        : buffer(cuda::SampleSize::of(job), job.batch_rows(), cuda::HostMemory::kPinned, memory) {}
 
     cuda::BatchBuffer buffer;
     cuda::Event copied;
@@ -31,7 +31,7 @@ class StreamsEngine : public FusedEngine<T> {
     Slot& slot = slots_[turn_++ % slots_.size()];
     slot.copied.synchronize();         // the host may overwrite the pinned half
     slot.gathered.hold(copy_stream_);  // and the copy may overwrite the device half
-    const Samples samples = slot.buffer.send(*this->job().data, batch, copy_stream_);
+    const Samples samples = slot.buffer.send(this->job().data->samples(), batch, copy_stream_);
     slot.copied.record(copy_stream_);
     slot.copied.hold(this->stream_);
     this->batch_.gather(samples, {Shuffle(), 0, batch.rows}, this->stream_);

@@ -4,9 +4,9 @@
 
 namespace nnladder::v4 {
 
-std::unique_ptr<Gemms<Bf16>> bf16_gemms(const GemmSetup<Bf16>& setup) {
+std::unique_ptr<Gemms<Bf16>> bf16_gemms(const Setup<Bf16>& setup) {
   return std::make_unique<GemmsOn<Bf16, TensorBackend<Bf16>>>(
-      setup.parameters, TensorBackend<Bf16>{setup.device.sm_count, setup.device.architecture == 90});
+      setup.parameters, TensorBackend<Bf16>{setup.gpu.device.sm_count, setup.gpu.device.architecture == 90});
 }
 
 }  // namespace nnladder::v4

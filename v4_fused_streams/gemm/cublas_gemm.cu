@@ -37,8 +37,8 @@ __global__ void epilogue_kernel(const float* accumulators, int m, int n, Epilogu
 template <class T>
 class CublasBackend {
  public:
-  explicit CublasBackend(const GemmSetup<T>& setup) {
-    const std::size_t rows = setup.job.batch_rows();
+  explicit CublasBackend(const Setup<T>& setup) {
+    const std::size_t rows = setup.rows;
     std::size_t columns = 0;
     std::size_t filter = 0;
     std::size_t accumulators = 0;
@@ -53,9 +53,9 @@ class CublasBackend {
                           rows * layer.in.pixels() * layer.kernel * layer.kernel * layer.out.pitch});
       filter = std::max(filter, layer.weight_count());
     }
-    cuda::DeviceMemory& memory = setup.memory;
-    for (int stream = 0; stream < kStreams; ++stream) {
-      streams_.push_back({Cublas(setup.job.precision), memory.zeros<T>(columns), memory.zeros<T>(filter),
+    cuda::DeviceMemory& memory = setup.gpu.memory;
+    for (int stream = 0; stream < (setup.trains ? kStreams : 1); ++stream) {
+      streams_.push_back({Cublas(setup.precision), memory.zeros<T>(columns), memory.zeros<T>(filter),
                           memory.zeros<float>(accumulators)});
     }
     ones_ = memory.zeros<T>(longest);
@@ -112,11 +112,11 @@ class CublasBackend {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Gemms<T>> cublas_gemms(const GemmSetup<T>& setup) {
+std::unique_ptr<Gemms<T>> cublas_gemms(const Setup<T>& setup) {
   return std::make_unique<GemmsOn<T, CublasBackend<T>>>(setup.parameters, CublasBackend<T>(setup));
 }
 
-template std::unique_ptr<Gemms<float>> cublas_gemms(const GemmSetup<float>&);
-template std::unique_ptr<Gemms<Bf16>> cublas_gemms(const GemmSetup<Bf16>&);
+template std::unique_ptr<Gemms<float>> cublas_gemms(const Setup<float>&);
+template std::unique_ptr<Gemms<Bf16>> cublas_gemms(const Setup<Bf16>&);
 
 }  // namespace nnladder::v4

@@ -78,7 +78,7 @@ __device__ void multiply_k_tile(const float* a, const float* b,
 template <class Tile, class Gemm, class Epilogue>
 __global__ void __launch_bounds__(Tile::kThreads, 2)
     fp32_gemm_kernel(const __grid_constant__ Gemm gemm, const __grid_constant__ Epilogue epilogue,
-                     int split_depth) {
+                     TileGrid grid) {
   using StagedA = Staged<Tile, typename Gemm::A, Gemm::kAAlong>;
   using Accumulators = AccumulatorTile<Tile::kSquare, Tile::kN, Tile::kSplits, Tile::kThreads, Epilogue>;
   using Biases = BiasGradient<typename StagedA::Reader, Tile::kThreads>;
@@ -88,9 +88,9 @@ __global__ void __launch_bounds__(Tile::kThreads, 2)
   __shared__ __align__(16) float shared[4 * Tile::kKTileFloats > kAfter ? 4 * Tile::kKTileFloats : kAfter];
 
   const int first_row = blockIdx.x * Tile::kM;
-  const int first_column = blockIdx.y * Tile::kN;
-  const int first_k = blockIdx.z * split_depth;
-  const int end_k = min(first_k + split_depth, gemm.k());
+  const int first_column = grid.first_column + blockIdx.y * Tile::kN;
+  const int first_k = blockIdx.z * grid.split_depth;
+  const int end_k = min(first_k + grid.split_depth, gemm.k());
   // A warp covers 4 x 8 threads, so that its reads of a K-tile span 64 and 128 bytes.
   constexpr int kWarpsAcross = Tile::kThreadsPerSide / 8;
   const int warp = threadIdx.x / cuda::kWarp % (Tile::kThreads / cuda::kWarp / Tile::kSplits);
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(Tile::kThreads, 2)
     float* k_tile = shared + buffer * 2 * Tile::kKTileFloats;
     a.put(k_tile);
     b.put(k_tile + Tile::kKTileFloats);
-    if (kHasBiases && Biases::wanted()) {
+    if (kHasBiases && Biases::wanted(first_column)) {
       for (const Quad& chunk : a.chunks) biases.add(chunk);
     }
     __syncthreads();  // this K-tile is complete, and the other buffer's readers are done
@@ -133,13 +133,14 @@ __global__ void __launch_bounds__(Tile::kThreads, 2)
       }
     }
     if constexpr (kHasBiases) {
-      if (part == 0 && Biases::wanted()) biases.publish(shared + Accumulators::kFloats);
+      if (part == 0 && Biases::wanted(first_column)) biases.publish(shared + Accumulators::kFloats);
     }
     __syncthreads();  // all accumulators are written
     tile.finish(shared);
   }
   if constexpr (kHasBiases) {
-    if (Biases::wanted()) Biases::finish(shared + Accumulators::kFloats, epilogue, first_row, gemm.m());
+    if (Biases::wanted(first_column))
+      Biases::finish(shared + Accumulators::kFloats, epilogue, first_row, gemm.m());
   }
 }
 
@@ -160,8 +161,9 @@ struct Fp32Backend {
 
 }  // namespace
 
-std::unique_ptr<Gemms<float>> fp32_gemms(const GemmSetup<float>& setup) {
-  return std::make_unique<GemmsOn<float, Fp32Backend>>(setup.parameters, Fp32Backend{setup.device.sm_count});
+std::unique_ptr<Gemms<float>> fp32_gemms(const Setup<float>& setup) {
+  return std::make_unique<GemmsOn<float, Fp32Backend>>(setup.parameters,
+                                                       Fp32Backend{setup.gpu.device.sm_count});
 }
 
 }  // namespace nnladder::v4

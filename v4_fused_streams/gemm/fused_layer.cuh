@@ -1,8 +1,9 @@
-// What v4 launches: not layers but fused layers, each a layer with whatever can be fused behind it.
+// What v4's kernels work on. A fused layer is a layer with whatever can be folded in behind it.
 #pragma once
 
 #include <cuda_bf16.h>
 
+#include "common/cuda/device.hpp"
 #include "common/cuda/device_state.hpp"
 #include "common/cuda/launch.cuh"
 #include "common/cuda/pack.cuh"
@@ -15,7 +16,7 @@ using Quad = cuda::Pack<float, 4>;
 
 constexpr int kAlignment = 8;  // channels: every row of every matrix is whole 16-byte chunks
 
-// T is how activations and their gradients are stored: float or Bf16. Sums are always FP32.
+// T is how activations and their gradients are stored: float or Bf16. Accumulators are always FP32.
 template <class T>
 struct FusedLayer {
   PackedLayer layer;                            // a lone activation is a 1x1 pool
@@ -26,6 +27,11 @@ struct FusedLayer {
   T* output = nullptr;             // [rows][out]
   std::uint8_t* argmax = nullptr;  // [rows][out]: which of its four inputs the pool took
   T* gradient = nullptr;           // [rows][layer.out]: of the loss, by the layer's own output
+
+  // For the profiler: a kernel that passes this often over the inputs and the outputs.
+  Work passes(const char* name, int rows, int count) const {
+    return {name, 1.0 * count * rows * (layer.in.size() + out.size()) * sizeof(T)};
+  }
 };
 
 // The FP32 master copy and the optimizer's state, and the same weights as the GEMMs read them.
@@ -36,8 +42,20 @@ struct Parameters {
   UpdateRule<float> rule;
 };
 
+// What a network is built from.
+template <class T>
+struct Setup {
+  const Parameters<T>& parameters;
+  const Layout& layout;
+  cuda::Gpu& gpu;
+  int rows;  // of the largest batch
+  Precision precision;
+  bool trains;  // else it only runs forward
+};
+
 // A stream, and the scratch memory that only its kernels use.
 struct StreamContext {
+  cuda::Gpu* gpu = nullptr;
   cudaStream_t stream = nullptr;
   int index = 0;
   bool pdl = false;  // see cuda::Launch::pdl
@@ -45,7 +63,7 @@ struct StreamContext {
   std::size_t partials_size = 0;
 
   cuda::Launch launch(dim3 grid, dim3 block, std::size_t shared_bytes = 0) const {
-    return {grid, block, stream, shared_bytes, pdl};
+    return {grid, block, stream, shared_bytes, pdl, &gpu->shared_memory};
   }
 };
 

@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "common/cuda/device.hpp"
 #include "v4_fused_streams/gemm/epilogues.cuh"
 #include "v4_fused_streams/gemm/operands.cuh"
 
@@ -29,7 +28,7 @@ class Gemms {
                       const StreamContext& context) const = 0;
 };
 
-// Pairs operands with epilogues. A Backend has multiply(work, GEMM, epilogue, lane).
+// Pairs operands with epilogues. A Backend has multiply(work, gemm, epilogue, context).
 template <class T, class Backend>
 class GemmsOn final : public Gemms<T> {
  public:
@@ -118,23 +117,13 @@ class GemmsOn final : public Gemms<T> {
   Backend backend_;
 };
 
-// What a backend may need to set itself up.
 template <class T>
-struct GemmSetup {
-  const Parameters<T>& parameters;
-  const Layout& layout;
-  const Job& job;
-  const cuda::Device& device;
-  cuda::DeviceMemory& memory;
-};
+using MakeGemms = std::unique_ptr<Gemms<T>> (*)(const Setup<T>&);
 
+std::unique_ptr<Gemms<float>> fp32_gemms(const Setup<float>& setup);
+std::unique_ptr<Gemms<float>> tf32_gemms(const Setup<float>& setup);
+std::unique_ptr<Gemms<Bf16>> bf16_gemms(const Setup<Bf16>& setup);
 template <class T>
-using MakeGemms = std::unique_ptr<Gemms<T>> (*)(const GemmSetup<T>&);
-
-std::unique_ptr<Gemms<float>> fp32_gemms(const GemmSetup<float>& setup);
-std::unique_ptr<Gemms<float>> tf32_gemms(const GemmSetup<float>& setup);
-std::unique_ptr<Gemms<Bf16>> bf16_gemms(const GemmSetup<Bf16>& setup);
-template <class T>
-std::unique_ptr<Gemms<T>> cublas_gemms(const GemmSetup<T>& setup);
+std::unique_ptr<Gemms<T>> cublas_gemms(const Setup<T>& setup);
 
 }  // namespace nnladder::v4

@@ -221,6 +221,7 @@ bool try_hopper_gemm(const Work& work, const PlainGemm<kPass>& gemm, const Epilo
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
     const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
     if (2 * n <= kN || 10 * grid.x * grid.y < 7U * sm_count) return false;
+    if (static_cast<int>(grid.y) > context.gpu->device.most_grid_y) return false;
     cuda::launch(work, hopper_gemm_kernel<kPass, kN, Epilogue>,
                  context.launch(grid, kThreads, sizeof(Pipeline<kN>)),
                  Operands{tensor_map_of(gemm.a), tensor_map_of(gemm.b)}, epilogue, m, n, gemm.k());

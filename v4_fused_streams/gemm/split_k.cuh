@@ -68,25 +68,49 @@ bool suits(const Gemm& gemm, int sm_count) {
          10 * tiles_of<Tile>(gemm) * splits_for<Tile>(gemm, sm_count) >= 7 * sm_count;
 }
 
-// Launches kernel(gemm, epilogue, split depth) with a block for each tile and split.
+// Enough for any layer's splits: at most a largest tile, with its biases, for each block.
+inline std::size_t partials_size(const Layout& layout, std::size_t rows, int sm_count) {
+  std::size_t size = 0;
+  for (const PackedLayer& layer : layout.layers()) {
+    size = std::max(size, rows * layer.out.pixels() / kShortestSplit * layer.parameter_count());
+  }
+  return std::min(size, std::size_t{128} * 129 * kBlocksPerSm * sm_count);
+}
+
+// Where a launch's blocks lie in the GEMM: x counts tiles down, y tiles across, and z splits.
+struct TileGrid {
+  int first_column;
+  int split_depth;
+};
+
+// Launches kernel(gemm, epilogue, tile grid) with a block for each tile and split.
 template <class Tile, class Gemm, class Epilogue>
-void launch_tiles(const Work& work, void (*kernel)(Gemm, Epilogue, int), std::size_t shared_bytes,
+void launch_tiles(const Work& work, void (*kernel)(Gemm, Epilogue, TileGrid), std::size_t shared_bytes,
                   const Gemm& gemm, const Epilogue& epilogue, int sm_count, const StreamContext& context) {
-  dim3 grid(ceil_div(gemm.m(), Tile::kM), ceil_div(gemm.n(), Tile::kN));
+  // A grid's y is short, so a GEMM of millions of columns takes several launches.
+  const auto launch = [&](const Epilogue& ending, int split_depth) {
+    const int across = ceil_div(gemm.n(), Tile::kN);
+    const int most = context.gpu->device.most_grid_y;
+    for (int done = 0; done < across; done += most) {
+      const dim3 grid(ceil_div(gemm.m(), Tile::kM), std::min(most, across - done),
+                      (gemm.k() - 1) / split_depth + 1);
+      cuda::launch(work.times(1.0 * grid.y / across), kernel,
+                   context.launch(grid, Tile::kThreads, shared_bytes), gemm, ending,
+                   TileGrid{done * Tile::kN, split_depth});
+    }
+  };
   if constexpr (Gemm::kPass == Pass::kGradient) {
     const int wanted =
         std::min<int>(splits_for<Tile>(gemm, sm_count), context.partials_size / epilogue.count);
     if (wanted > 1) {
       const int split_depth = round_up(ceil_div(gemm.k(), wanted), Tile::kDepth);
-      grid.z = ceil_div(gemm.k(), split_depth);
       Epilogue store_parts = epilogue;
       store_parts.partials = context.partials;
-      cuda::launch(work, kernel, context.launch(grid, Tile::kThreads, shared_bytes), gemm, store_parts,
-                   split_depth);
-      return finish_update(context.partials, static_cast<int>(grid.z), epilogue, context);
+      launch(store_parts, split_depth);
+      return finish_update(context.partials, ceil_div(gemm.k(), split_depth), epilogue, context);
     }
   }
-  cuda::launch(work, kernel, context.launch(grid, Tile::kThreads, shared_bytes), gemm, epilogue, gemm.k());
+  launch(epilogue, gemm.k());
 }
 
 }  // namespace nnladder::v4

@@ -98,11 +98,11 @@ class TensorBlock {
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
-  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, int split_depth) {
+  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, TileGrid grid) {
     const int first_row = blockIdx.x * Tile::kM;
-    const int first_column = blockIdx.y * Tile::kN;
-    const int first_k = blockIdx.z * split_depth;
-    const int depth = min(split_depth, gemm.k() - first_k);
+    const int first_column = grid.first_column + blockIdx.y * Tile::kN;
+    const int first_k = blockIdx.z * grid.split_depth;
+    const int depth = min(grid.split_depth, gemm.k() - first_k);
     const int k_tiles = ceil_div(depth, Tile::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
@@ -125,7 +125,7 @@ class TensorBlock {
       __syncthreads();  // everyone's part of this K-tile has arrived, and the last K-tile's buffer is free
       start_k_tile(k_tile + Tile::kStages - 1);
       block.multiply(buffer(k_tile));
-      if (kHasBiases && Biases::wanted()) {
+      if (kHasBiases && Biases::wanted(first_column)) {
 #pragma unroll
         for (int round = 0; round < A::Reader::kRounds; ++round) {
           biases.add(load<A::Reader::kChunk>(A::own_chunk(buffer(k_tile), round)));
@@ -137,11 +137,11 @@ class TensorBlock {
     __syncthreads();  // nobody still reads the pipeline
     block.publish(accumulators);
     if constexpr (kHasBiases) {
-      if (Biases::wanted()) biases.publish(accumulators + Accumulators::kFloats);
+      if (Biases::wanted(first_column)) biases.publish(accumulators + Accumulators::kFloats);
     }
     __syncthreads();  // all accumulators are written
     if constexpr (kHasBiases) {
-      if (Biases::wanted())
+      if (Biases::wanted(first_column))
         Biases::finish(accumulators + Accumulators::kFloats, epilogue, first_row, gemm.m());
     }
     tile.finish(accumulators);
@@ -210,9 +210,9 @@ template <class Tile, class Gemm, class Epilogue>
 __global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
-                       [[maybe_unused]] int split_depth) {
+                       [[maybe_unused]] TileGrid grid) {
 #ifdef NNL_TENSOR_CORES
-  TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, split_depth);
+  TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
 #endif
 }
 

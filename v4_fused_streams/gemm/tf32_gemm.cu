@@ -4,9 +4,9 @@
 
 namespace nnladder::v4 {
 
-std::unique_ptr<Gemms<float>> tf32_gemms(const GemmSetup<float>& setup) {
+std::unique_ptr<Gemms<float>> tf32_gemms(const Setup<float>& setup) {
   return std::make_unique<GemmsOn<float, TensorBackend<float>>>(
-      setup.parameters, TensorBackend<float>{setup.device.sm_count, setup.device.architecture == 90});
+      setup.parameters, TensorBackend<float>{setup.gpu.device.sm_count, setup.gpu.device.architecture == 90});
 }
 
 }  // namespace nnladder::v4

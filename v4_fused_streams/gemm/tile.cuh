@@ -130,7 +130,7 @@ class BiasGradient {
   static constexpr int kWarps = kThreads / cuda::kWarp;
   static constexpr int kFloats = kWarps * Reader::kColumns;
 
-  __device__ static bool wanted() { return blockIdx.y == 0; }
+  __device__ static bool wanted(int first_column) { return first_column == 0; }
   __device__ void add(const Pack<typename Reader::T, Reader::kChunk>& chunk) {
     accumulators_ += chunk.template as<float>();
   }

@@ -1,4 +1,5 @@
-// Tensor-core fragments as values. cuda::mma_bf16 has their layouts; g is lane / 4 and t is lane % 4.
+// The operands of mma.sync as typed values. A fragment is a matrix that is spread over a warp's registers, in
+// 8x8 pieces. Of each piece, a lane holds row g = lane / 4, columns 2t and 2t + 1, where t = lane % 4.
 #pragma once
 
 #include "common/cuda/ptx/mma.cuh"
@@ -8,7 +9,10 @@
 
 namespace nnladder::v4 {
 
-using Word = std::uint32_t;  // two BF16 values
+using Word = std::uint32_t;  // a lane's two values of an 8x8 piece, in BF16
+using Pair = cuda::Pack<float, 2>;
+
+constexpr Word kPairOfOnes = 0x3f803f80;
 
 __device__ inline int lane_g() { return cuda::lane_index() / 4; }
 __device__ inline int lane_t() { return cuda::lane_index() % 4; }
@@ -18,32 +22,94 @@ __device__ inline int uniform_warp_index() {
   return __shfl_sync(cuda::kAllLanes, static_cast<int>(threadIdx.x / cuda::kWarp), 0);
 }
 
-__device__ inline Word pack_pair(float low, float high) {
-  return cuda::same_bits<Word>(__floats2bfloat162_rn(low, high));
+__device__ inline Word to_word(const Pair& pair) {
+  return cuda::same_bits<Word>(__floats2bfloat162_rn(pair[0], pair[1]));
 }
-__device__ inline float low_of(Word word) { return __uint_as_float(word << 16U); }
-__device__ inline float high_of(Word word) { return __uint_as_float(word & 0xffff0000U); }
+__device__ inline Pair to_pair(Word word) {
+  return {__uint_as_float(word << 16U), __uint_as_float(word & 0xffff0000U)};
+}
 
-constexpr Word kPairOfOnes = 0x3f803f80;
-
-// Four 8x8 matrices.
-struct Matrices {
-  Word words[4];
-
-  __device__ Word operator[](int i) const { return words[i]; }
+// 16 x 8, in BF16.
+struct alignas(8) PackedTile {
+  Word upper;  // rows 0 to 7
+  Word lower;
 };
 
-// `row` is the shared address of this lane's row of the 32.
-template <bool kTranspose = false>
-__device__ Matrices ldmatrix(std::uint32_t row) {
-  Matrices matrices;
-  cuda::ldmatrix<kTranspose>(matrices.words, row);
-  return matrices;
+// 16 x 8, in FP32. `half` is 0 for the upper rows and 1 for the lower.
+struct alignas(16) Accumulator {
+  float values[4];
+
+  __device__ Pair row(int half) const { return {values[2 * half], values[2 * half + 1]}; }  // g + 8 * half
+  __device__ Pair column(int j) const { return {values[j], values[2 + j]}; }                // 2t + j
+  __device__ PackedTile packed() const { return {to_word(row(0)), to_word(row(1))}; }
+
+  __device__ Accumulator& operator+=(const Accumulator& other) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) values[i] += other.values[i];
+    return *this;
+  }
+};
+
+// m x k = 16 x 16.
+struct FragmentA {
+  PackedTile left;
+  PackedTile right;
+
+  __device__ PackedTile& side(int i) { return i == 0 ? left : right; }
+  __device__ const PackedTile& side(int i) const { return i == 0 ? left : right; }
+  // With each piece already transposed, this transposes the whole.
+  __device__ FragmentA with_corners_swapped() const {
+    return {{left.upper, right.upper}, {left.lower, right.lower}};
+  }
+};
+
+// n x k = 8 x 16.
+struct FragmentB {
+  Word left;
+  Word right;
+};
+
+// n x k = 16 x 16, which one ldmatrix loads.
+struct FragmentBPair {
+  FragmentB halves[2];
+
+  __device__ const FragmentB& operator[](int i) const { return halves[i]; }
+};
+
+// c += a * b^T
+__device__ inline void mma(Accumulator& c, const FragmentA& a, const FragmentB& b) {
+  const Word words[4] = {a.left.upper, a.left.lower, a.right.upper, a.right.lower};
+  cuda::mma_bf16(c.values, words, b.left, b.right);
 }
 
-// sums[16][8] += a[16][16] * b[8][16]^T
-__device__ inline void multiply_add(Quad& sums, const Matrices& a, Word b0, Word b1) {
-  cuda::mma_bf16(sums.values, a.words, b0, b1);
+// Each load takes four 8x8 pieces from shared memory. Lane l gives the address of row l % 8 of piece l / 8.
+using RowAddress = std::uint32_t;
+
+// In the order upper left, lower left, upper right, lower right; each transposed, if asked.
+template <bool kTransposeEach>
+__device__ FragmentA load_pieces(RowAddress row) {
+  Word words[4];
+  cuda::ldmatrix<kTransposeEach>(words, row);
+  return {{words[0], words[1]}, {words[2], words[3]}};
 }
+
+// Stored as [m][k], or as [k][m].
+__device__ inline FragmentA load_a(RowAddress row) { return load_pieces<false>(row); }
+__device__ inline FragmentA load_a_transposed(RowAddress row) {
+  return load_pieces<true>(row).with_corners_swapped();
+}
+
+__device__ inline FragmentBPair as_b_pair(const FragmentA& pieces) {
+  return {{{pieces.left.upper, pieces.left.lower}, {pieces.right.upper, pieces.right.lower}}};
+}
+
+// Pieces 0 and 1 make the first half. They are stored as [n][k], or as [k][n].
+__device__ inline FragmentBPair load_b(RowAddress row) { return as_b_pair(load_pieces<false>(row)); }
+__device__ inline FragmentBPair load_b_transposed(RowAddress row) {
+  return as_b_pair(load_pieces<true>(row));
+}
+
+// The matrix that load_b would load, with n and k exchanged.
+__device__ inline FragmentBPair load_b_exchanged(RowAddress row) { return as_b_pair(load_a_transposed(row)); }
 
 }  // namespace nnladder::v4

@@ -5,7 +5,7 @@
 
 namespace nnladder::cuda {
 
-// The other half of Launch::pdl. Waits until the kernels before this one have ended, then lets the next
+// The kernel's half of Launch::pdl. Waits until the kernels before this one have ended, then lets the next
 // one start and run up to its own call. Before this call a kernel must write no global memory, and read
 // none that the kernel just before it writes.
 __device__ inline void await_previous_kernel() {

@@ -1,8 +1,12 @@
 // nnladder as a library: load data, train, predict. Build with `pkg-config --cflags --libs nnladder`.
-// Failures are std::runtime_error, with the message that the command line would print.
+//
+// Failures are std::runtime_error. Any function may be called from several threads at once. Copies of Data,
+// Network and Network::Predictor share their contents, which never change.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,23 +14,64 @@
 
 namespace nnladder {
 
-// Training samples and test samples. Copies share them.
+// A view of the caller's samples: one after another, each channel by channel, in the data's own units.
+// Pixels are 0 to 255.
+struct Features {
+  Features(const float* values, std::size_t count) : floats(values), size(count) {}
+  Features(const std::uint8_t* values, std::size_t count) : bytes(values), size(count) {}
+  Features(const std::vector<float>& values) : Features(values.data(), values.size()) {}
+  Features(const std::vector<std::uint8_t>& values) : Features(values.data(), values.size()) {}
+
+  const float* floats = nullptr;
+  const std::uint8_t* bytes = nullptr;
+  std::size_t size = 0;  // values, in all
+};
+
+// Of one sample. A row of n values is {n}.
+struct SampleShape {
+  int channels = 1;
+  int height = 1;
+  int width = 1;
+};
+
+struct DataSource {
+  std::string path = "mnist";  // anything that `nnladder train --data` reads
+  std::string label{};         // as for --label
+  std::string test_path{};     // as for --test-data
+  bool regression = false;     // beside real-valued features, whole numbers are real-valued targets too
+};
+
+// Training samples and test samples.
 class Data {
  public:
-  // Anything that `nnladder train --data` reads, or "mnist". `label` is as for --label.
+  Data() = default;  // empty: using it throws
+
+  // Without a test split, these hold out a fifth.
   static Data load(const std::string& path, const std::string& label = "");
+  static Data read(const DataSource& source);
+
+  // These copy the samples, and hold none out. Bytes are divided by 255; floats are standardized.
+  static Data with_labels(Features features, SampleShape shape, const std::vector<std::string>& labels);
+  static Data with_labels(Features features, SampleShape shape, const std::vector<int>& labels);
+  static Data with_targets(Features features, SampleShape shape, const std::vector<float>& targets);
+  // The same training samples, with those of `test` to test on.
+  Data tested_on(const Data& test) const;
 
   int size() const;  // training samples
   int test_size() const;
+  SampleShape shape() const;
   std::vector<float> test_sample(int index) const;  // as Network::predict takes it
 
  private:
   friend class Network;
   struct Contents;
+  explicit Data(Contents contents);
+  const Contents& contents() const;
   std::shared_ptr<const Contents> contents_;
 };
 
-// What is left unset follows the preset, as on the command line.
+// The flags of `nnladder train`. What is unset or empty follows the preset. Where `weights` or `resume` names
+// a file, a `model` or `seed` that is left as it is here follows that file.
 struct Settings {
   std::string model = "mlp";
   std::string stage = "auto";
@@ -34,6 +79,71 @@ struct Settings {
   std::optional<int> batch;
   std::optional<double> learning_rate;
   std::uint64_t seed = 0;
+
+  std::string optimizer{};  // sgd, adam, adamw
+  std::optional<double> momentum{};
+  std::vector<double> betas{};
+  std::optional<double> weight_decay{};
+  std::string schedule{};  // constant, cosine, one-cycle
+  std::string loss{};      // cross-entropy, mse
+  std::string init{};      // he, xavier
+  std::optional<bool> shuffle{};
+
+  std::optional<int> limit{};
+  std::optional<int> validation{};
+  std::string weights{};
+  std::string checkpoint{};
+  std::string resume{};
+
+  std::string precision{};  // fp64, fp32, tf32, bf16
+  int threads = 0;
+  int device = 0;
+};
+
+// Where a predictor runs.
+struct Machine {
+  std::string stage = "auto";
+  std::string precision{};
+  int threads = 0;
+  int device = 0;
+};
+
+// Means over samples.
+struct Scores {
+  double loss = 0;
+  std::optional<double> accuracy{};  // not for real-valued targets
+};
+
+struct Epoch {
+  Scores training;  // of each batch as it was trained on
+  std::optional<Scores> validation{};
+  double seconds = 0;
+  int steps = 0;
+};
+
+struct TrainingProgress {
+  int epoch = 0;  // from 0
+  int epochs = 0;
+  int steps_done = 0;
+  int steps = 0;  // of an epoch
+};
+
+// Any may be empty. They run on the calling thread, and an exception from one ends the training.
+struct Observer {
+  std::function<void(const std::string&)> note{};           // what the command prints to standard error
+  std::function<void(const TrainingProgress&)> progress{};  // about ten times a second
+  std::function<void(int epoch, const Epoch&)> end_epoch{};
+  std::function<bool()> stop{};  // asked as often as `progress` is told
+};
+
+struct TrainingReport {
+  std::string stage;
+  std::string precision;
+  std::string device;
+  std::vector<Epoch> history;
+  std::vector<std::string> notes;
+  std::optional<Scores> test;  // if there are test samples
+  bool stopped = false;        // by Observer::stop
 };
 
 struct Prediction {
@@ -42,18 +152,75 @@ struct Prediction {
   std::vector<double> values;  // the logits, or the predicted targets
 };
 
+struct NamedPrediction {
+  std::string input;  // "seven.png", or "test.csv:3"
+  Prediction prediction;
+};
+
+struct Evaluation {
+  int samples = 0;
+  Scores scores;
+  std::vector<int> class_samples;  // in the order of Network::classes
+  std::vector<int> class_correct;
+  std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
+  std::optional<double> rmse;               // of real-valued targets, in their own units
+};
+
 class Network {
  public:
-  static Network train(const Data& data, const Settings& settings = {});
+  class Predictor;
+
+  Network() = default;  // empty: using it throws
+
+  static Network train(const Data& data, const Settings& settings = {}, const Observer& observer = {});
   static Network load(const std::string& path);
+  // Weights from PyTorch, which say neither their layers nor what they read.
+  static Network load_weights(const std::string& path, const std::string& model, const Data& like);
   void save(const std::string& path) const;
 
-  // One sample after another, in the training data's own units: pixels are 0 to 255.
+  std::string model() const;
+  SampleShape shape() const;
+  const std::vector<std::string>& classes() const;  // empty for real-valued targets
+  const TrainingReport& report() const;             // empty for a network that was loaded
+
+  // Builds one, which takes far longer than using it.
+  Predictor predictor(const Machine& machine = {}) const;
+
+  // These use a predictor that is built at the first call and kept.
   std::vector<Prediction> predict(const std::vector<float>& features) const;
   double test_accuracy(const Data& data) const;
 
  private:
   struct Contents;
+  explicit Network(std::shared_ptr<const Contents> contents);
+  const Contents& contents() const;
+  const Predictor& kept_predictor() const;
+  std::shared_ptr<const Contents> contents_;
+};
+
+// A network that is ready on one device, at one precision, for any number of samples.
+class Network::Predictor {
+ public:
+  std::string stage() const;
+  std::string precision() const;
+  std::string device() const;
+
+  std::vector<Prediction> predict(Features features) const;
+  std::vector<int> classify(Features features) const;  // indices into Network::classes; the quickest
+  // What `nnladder predict` reads. With `raw`, pictures are only resized.
+  std::vector<NamedPrediction> predict_files(const std::vector<std::string>& paths, bool raw = false,
+                                             const std::string& label = "") const;
+
+  // These score the test samples, or all if there are none. `loss` is as in Settings.
+  Evaluation evaluate(const Data& data, const std::string& loss = "") const;
+  Evaluation evaluate_file(const std::string& path, const std::string& label = "",
+                           const std::string& loss = "") const;
+
+ private:
+  friend class Network;
+  struct Contents;
+  explicit Predictor(std::shared_ptr<const Contents> contents);
+  const Contents& contents() const;
   std::shared_ptr<const Contents> contents_;
 };
 

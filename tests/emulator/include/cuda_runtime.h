@@ -36,8 +36,10 @@ using std::min;
 
 namespace emulator {
 
-void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, const std::function<void()>& kernel);
+void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, Writes unseen,
+              const std::function<void()>& kernel);
 void block_barrier();
+void await_unseen_writes();
 void* dynamic_shared();
 int thread_in_block();
 
@@ -76,13 +78,8 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
-enum { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaLaunchAttributeProgrammaticStreamSerialization };
+enum { cudaLaunchAttributeProgrammaticStreamSerialization };
 
-struct cudaFuncAttributes {
-  int ptxVersion;
-  int numRegs;
-  std::size_t sharedSizeBytes;
-};
 struct cudaLaunchAttribute {
   int id;
   struct {
@@ -98,18 +95,13 @@ struct cudaLaunchConfig_t {
   unsigned numAttrs;
 };
 
-// The emulator is an Ada card: tensor cores, and 99 KB of shared memory a block.
-template <class Kernel>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
-  return emulator::set(attributes, {89, 1, 0});
+template <class... Parameters>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*kernel)(Parameters...)) {
+  return cudaFuncGetAttributes(attributes, reinterpret_cast<const void*>(kernel));
 }
 template <class Kernel>
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads, std::size_t) {
   return emulator::set(blocks, emulator::kResidentThreads / std::max(threads, 64));
-}
-template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {
-  return bytes <= emulator::kSharedBytes ? cudaSuccess : cudaErrorInvalidConfiguration;
 }
 
 template <class... Parameters, class... Arguments>
@@ -118,11 +110,17 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   const dim3 grid = config->gridDim;
   const dim3 block = config->blockDim;
   const unsigned threads = block.x * block.y * block.z;
-  if (grid.x == 0 || grid.y - 1 >= 65535 || grid.z - 1 >= 65535 || threads - 1 >= 1024) {
+  const std::size_t bytes = config->dynamicSmemBytes;
+  if (grid.x == 0 || grid.y - 1 >= emulator::card.most_grid_y || grid.z - 1 >= 65535 || threads - 1 >= 1024 ||
+      bytes > emulator::shared_limit_of(reinterpret_cast<const void*>(kernel))) {
     return cudaErrorInvalidConfiguration;
   }
-  return emulator::enqueue(
-      [=, bytes = config->dynamicSmemBytes, values = std::tuple<Parameters...>(arguments...)] {
-        emulator::run_grid(grid, block, bytes, [&] { std::apply(kernel, values); });
-      });
+  return emulator::enqueue([=, stream = config->stream, pdl = config->numAttrs > 0,
+                            values = std::tuple<Parameters...>(arguments...)] {
+    const auto run = [&] {
+      emulator::run_grid(grid, block, bytes, pdl ? stream->unsettled : emulator::Writes(),
+                         [&] { std::apply(kernel, values); });
+    };
+    emulator::card.architecture >= 90 ? void(stream->unsettled = emulator::writes_of(run)) : run();
+  });
 }

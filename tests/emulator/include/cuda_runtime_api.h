@@ -9,6 +9,8 @@
 #include <functional>
 #include <vector>
 
+#include "visibility.h"
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorMemoryAllocation,
@@ -22,13 +24,20 @@ enum {
   cudaEventDefault,
   cudaEventDisableTiming,
   cudaDevAttrMaxThreadsPerMultiProcessor,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMaxGridDimY,
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaStreamCaptureModeThreadLocal,
   cudaMemcpyDefault
 };
 
-struct CUstream_st {};
+struct CUstream_st {
+  emulator::Writes unsettled;  // of the kernels that its next one would directly follow
+};
 struct CUevent_st {
   std::chrono::steady_clock::time_point time;
+  emulator::Writes unsettled;
 };
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
@@ -40,8 +49,12 @@ using cudaGraphExec_t = CUgraph_st*;
 
 struct cudaDeviceProp {
   const char* name;
-  int multiProcessorCount;
-  std::size_t sharedMemPerBlockOptin;
+};
+struct cudaFuncAttributes {
+  int ptxVersion;
+  int numRegs;
+  std::size_t sharedSizeBytes;
+  int maxDynamicSharedSizeBytes;
 };
 
 namespace emulator {
@@ -51,7 +64,21 @@ inline constexpr int kSmCount = 4;
 inline constexpr int kResidentThreads = 1536;
 inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
-inline std::size_t free_bytes = kMemoryBytes;  // as reported
+
+// What tests may change. The card is Ada: tensor cores, and 99 KB of shared memory a block.
+struct Card {
+  int architecture = 89;  // with 90 it has PDL, though still no wgmma or clusters
+  int most_grid_y = 65535;
+  std::size_t free_bytes = kMemoryBytes;  // as reported
+};
+inline Card card;
+
+inline std::map<const void*, int> shared_limits;  // of the kernels that have asked for more
+inline int shared_limit_changes = 0;
+inline int shared_limit_of(const void* kernel) {
+  return shared_limits.contains(kernel) ? shared_limits[kernel] : 48 * 1024;
+}
+
 inline cudaGraph_t capturing = nullptr;
 
 inline cudaError_t enqueue(const std::function<void()>& work) {
@@ -82,19 +109,33 @@ inline cudaError_t cudaDriverGetVersion(int* version) { return emulator::set(ver
 inline cudaError_t cudaGetDeviceCount(int* count) { return emulator::set(count, 1); }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaGetDevice(int* device) { return emulator::set(device, 0); }
-inline cudaError_t cudaDeviceGetAttribute(int* value, int, int) {
+inline cudaError_t cudaDeviceGetAttribute(int* value, int which, int) {
+  if (which == cudaDevAttrMultiProcessorCount) return emulator::set(value, emulator::kSmCount);
+  if (which == cudaDevAttrMaxSharedMemoryPerBlockOptin) return emulator::set(value, emulator::kSharedBytes);
+  if (which == cudaDevAttrMaxGridDimY) return emulator::set(value, emulator::card.most_grid_y);
   return emulator::set(value, emulator::kResidentThreads);
 }
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  return emulator::set(properties, {"CPU emulator", emulator::kSmCount, emulator::kSharedBytes});
+  return emulator::set(properties, {"CPU emulator"});
+}
+
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  return emulator::set(attributes, {emulator::card.architecture, 1, 0, emulator::shared_limit_of(kernel)});
+}
+inline cudaError_t cudaFuncSetAttribute(const void* kernel, int, int bytes) {
+  ++emulator::shared_limit_changes;
+  return bytes <= emulator::kSharedBytes ? emulator::set(&emulator::shared_limits[kernel], bytes)
+                                         : cudaErrorInvalidConfiguration;
 }
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   const bool fits = bytes <= emulator::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
+  if (fits) emulator::allocations[*memory] = bytes;
   return fits ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFree(void* memory) {
+  emulator::allocations.erase(memory);
   std::free(memory);
   return cudaSuccess;
 }
@@ -102,7 +143,7 @@ inline cudaError_t cudaMallocHost(void** memory, std::size_t bytes) { return cud
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   *total = emulator::kMemoryBytes;
-  return emulator::set(free, emulator::free_bytes);
+  return emulator::set(free, emulator::card.free_bytes);
 }
 inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
   return emulator::enqueue([=] { std::memset(memory, value, bytes); });
@@ -110,7 +151,9 @@ inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
 inline cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int) {
   return emulator::enqueue([=] { std::memcpy(to, from, bytes); });
 }
-inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind, cudaStream_t) {
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind,
+                                   cudaStream_t stream) {
+  emulator::enqueue([=] { stream->unsettled.clear(); });
   return cudaMemcpy(to, from, bytes, kind);
 }
 
@@ -118,13 +161,20 @@ inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int) {
   return emulator::set(stream, new CUstream_st);
 }
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return emulator::destroy(stream); }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, int) { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (stream != nullptr) stream->unsettled.clear();
+  return cudaSuccess;
+}
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, int) {
+  return emulator::enqueue(
+      [=] { stream->unsettled.insert(event->unsettled.begin(), event->unsettled.end()); });
+}
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, int) {
   return emulator::set(event, new CUevent_st);
 }
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return emulator::destroy(event); }
-inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  emulator::enqueue([=] { event->unsettled = stream->unsettled; });
   return emulator::set(&event->time, std::chrono::steady_clock::now());
 }
 inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {

@@ -58,7 +58,7 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
     const int chunks = layer.depth / 8;
     const int filter_bytes = (chunks | 1) * kChunkBytes;
     plan.levels[plan.count] = {.input = place(layer.in, layer.padding),
-                               .slopes = {},
+                               .gradients = {},
                                .taps_across = Divisor(plan.count == 0 ? 1 : layer.kernel),
                                .kernel = layer.kernel,
                                .chunks = chunks,
@@ -79,7 +79,7 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
   plan.forward_bytes = end;
   for (int l = 0; l < plan.count; ++l) {
     const PackedLayer& layer = layout.layers()[blocks[l].conv];
-    plan.levels[l].slopes = place(layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
+    plan.levels[l].gradients = place(layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
     plan.levels[l].reverse_table = take_table(layer.kernel * layer.kernel * layer.out.pitch / 8 + 1, 8);
     plan.levels[l].pixel_table = take_table(round_up(images * layer.out.pixels(), 16), 4);
   }
@@ -95,8 +95,8 @@ std::string beyond(const char* what, int most, int actual) {
 
 }  // namespace
 
-std::string limit(const Job& job, int shared_bytes) {
-  const std::vector<Layer>& layers = job.model.layers;
+std::string limit(const Model& model, int rows, int shared_bytes) {
+  const std::vector<Layer>& layers = model.layers;
   const std::vector<Block> blocks = blocks_of(layers);
   if (blocks.empty() || blocks.size() > kMostLevels) {
     return "up to " + std::to_string(kMostLevels) + " convolutions, each with pool2, and then dense layers";
@@ -108,12 +108,12 @@ std::string limit(const Job& job, int shared_bytes) {
       return "convolutions of stride 1, with a kernel of up to 5 and less padding than that";
     }
   }
-  const Shape& input = job.model.input();
+  const Shape& input = model.input();
   if (input.channels > 4) return beyond("channels in the input", 4, input.channels);
-  if (job.batch_rows() > kMostBatch) return beyond("images a batch", kMostBatch, job.batch_rows());
+  if (rows > kMostBatch) return beyond("images a batch", kMostBatch, rows);
   constexpr int kFarTooManyPixels = 1 << 16;
   if (input.height * input.width > kFarTooManyPixels ||
-      lay_out(Layout(job.model, 1, kLayout), 1, false).backward_bytes > shared_bytes) {
+      lay_out(Layout(model, 1, kLayout), 1, false).backward_bytes > shared_bytes) {
     return "images whose activations fit " + std::to_string(shared_bytes / 1024) + " KB of shared memory";
   }
   return "";

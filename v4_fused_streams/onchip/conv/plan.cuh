@@ -1,10 +1,9 @@
-// How a block holds its images' way through a CNN's convolutions. conv_stack.cu explains the algorithm.
+// How a block holds its images' way through a CNN's convolutions. stack.cu explains the algorithm.
 #pragma once
 
 #include <string>
 
 #include "common/model/layout.hpp"
-#include "common/train/job.hpp"
 #include "v4_fused_streams/gemm/divisor.cuh"
 
 namespace nnladder::v4::conv {
@@ -32,7 +31,8 @@ struct Images {
   PixelGrid bordered{1, 1};
   Divisor chunks{1};  // a pixel
 
-  // Counted from the border's corner.
+  // Counted from the image's own corner, or from the border's.
+  __device__ int inside(int image, int y, int x) const { return at(image, y + border, x + border); }
   __device__ int at(int image, int y, int x) const {
     return offset + image * image_bytes + y * line_bytes + x * pixel_bytes;
   }
@@ -41,8 +41,8 @@ struct Images {
 // A convolution with its 2x2 pool and activation.
 struct Level {
   Images input;
-  Images slopes;           // by the convolution's output
-  Divisor taps_across{1};  // 1 for the first level, whose input is unfolded across
+  Images gradients;        // by the convolution's output
+  Divisor taps_across{1};  // 1 for the first level, whose input is already an im2col across
   int kernel = 0;          // taps down
   int chunks = 0;          // of a filter
   int channels = 0;
@@ -71,8 +71,8 @@ struct Plan {
 
 constexpr LayoutOptions kLayout{.alignment = 8, .im2col = InputIm2col::kRows};
 
-// Why the job is outside the range; empty if it is inside.
-std::string limit(const Job& job, int shared_bytes);
+// Why the model or the batch is outside the range; empty if it is inside.
+std::string limit(const Model& model, int rows, int shared_bytes);
 
 Plan make_plan(const Layout& layout, int rows, int sm_count, int shared_bytes);
 

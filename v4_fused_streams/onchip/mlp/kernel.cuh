@@ -28,9 +28,9 @@ struct Task {
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream);
 
-void train(const Task& task, cudaStream_t stream);
+void train(const Task& task, cuda::Gpu& gpu);
 
 // How many such launches the card can run at once.
-int clusters_at_once(const Plan& plan);
+int clusters_at_once(const Plan& plan, cuda::SharedMemoryOptIn& opt_in);
 
 }  // namespace nnladder::v4::mlp

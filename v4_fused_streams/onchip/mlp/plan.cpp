@@ -15,24 +15,24 @@ void place_buffers(Plan& plan, int rows) {
   plan.tiles = ceil_div(rows, kTileRows);
   plan.shared_bytes = kControlBytes;
   const auto take = [&](int bytes) {
-    return std::exchange(plan.shared_bytes, plan.shared_bytes + round_up(bytes, kMatrixBytes));
+    return std::exchange(plan.shared_bytes, plan.shared_bytes + round_up(bytes, kPieceBytes));
   };
   plan.buffer_bytes = rows * plan.row_bytes + kGroup;  // the last group may reach past the last row
   if (borrows_buffer(plan.first_panels, plan.second_panels))
-    plan.buffer_bytes = std::max(plan.buffer_bytes, plan.tiles * parts_stride(plan.first_panels));
+    plan.buffer_bytes = std::max(plan.buffer_bytes, plan.tiles * partials_stride(plan.first_panels));
   plan.inputs = take(2 * plan.buffer_bytes);
   plan.scratch = take(plan.tiles * scratch_stride(plan.first_panels, plan.second_panels));
   plan.hidden_exchange = take(plan.tiles * kBlocks * plan.second_panels * kTileBytes);
-  plan.logit_parts = take(plan.output_panels * kBlocks * kMatrixBytes);
-  plan.second_weights = take(kBlocks * plan.second_panels * 2 * kMatrixBytes);
-  plan.last_weights = take(plan.output_panels * 2 * kMatrixBytes);
+  plan.logit_partials = take(plan.output_panels * kBlocks * kPieceBytes);
+  plan.second_weights = take(kBlocks * plan.second_panels * 2 * kPieceBytes);
+  plan.last_weights = take(plan.output_panels * 2 * kPieceBytes);
   plan.targets = take(2 * plan.output_panels * kOwnedRows * kPanel * static_cast<int>(sizeof(float)));
 }
 
 }  // namespace
 
-std::string limit(const Job& job) {
-  const std::vector<Layer>& layers = job.model.layers;
+std::string limit(const Model& model, int rows) {
+  const std::vector<Layer>& layers = model.layers;
   int dense = 0;
   for (std::size_t l = 0; l < layers.size(); ++l) {
     const bool is_last = l + 1 == layers.size();
@@ -47,12 +47,11 @@ std::string limit(const Job& job) {
     }
   }
   if (dense < 2 || dense > 3) return fmt::format("one or two hidden layers, not {}", dense - 1);
-  if (job.model.input().size() > kMostInputs)
-    return fmt::format("up to {} inputs, not {}", kMostInputs, job.model.input().size());
-  if (job.model.outputs() > kMostOutputs)
-    return fmt::format("up to {} outputs, not {}", kMostOutputs, job.model.outputs());
-  if (job.batch_rows() > kMostBatch)
-    return fmt::format("MLP batches of up to {}, not {}", kMostBatch, job.batch_rows());
+  if (model.input().size() > kMostInputs)
+    return fmt::format("up to {} inputs, not {}", kMostInputs, model.input().size());
+  if (model.outputs() > kMostOutputs)
+    return fmt::format("up to {} outputs, not {}", kMostOutputs, model.outputs());
+  if (rows > kMostBatch) return fmt::format("MLP batches of up to {}, not {}", kMostBatch, rows);
   return "";
 }
 

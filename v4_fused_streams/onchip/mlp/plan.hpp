@@ -1,4 +1,4 @@
-// How a cluster of 16 blocks holds an MLP. mlp_kernel.cu explains the algorithm.
+// How a cluster of 16 blocks holds an MLP. kernel.cu explains the algorithm.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,14 @@ constexpr int kWarps = 8;
 constexpr int kThreads = kWarps * 32;
 // Of parameters, a thread: 32 in the first layer, 8 and 4 in the others, 1 of biases.
 constexpr int kMostPairs = 45;
-constexpr int kPanel = 8;                     // units; panel p of a hidden layer belongs to block p % kBlocks
-constexpr int kTileRows = 16;                 // samples; tile i of a chunk belongs to warp i
-constexpr int kOwnedRows = 8;                 // samples whose loss a block computes
-constexpr int kGroup = 32;                    // inputs; group i belongs to warp i % kWarps
-constexpr int kMostGroups = 4;                // a warp
-constexpr int kMatrixBytes = 128;             // 8 x 8 BF16
-constexpr int kTileBytes = 2 * kMatrixBytes;  // a tile of rows by a panel
+constexpr int kPanel = 8;       // units; panel p of a hidden layer belongs to block p % kBlocks
+constexpr int kTileRows = 16;   // samples; tile i of a chunk belongs to warp i
+constexpr int kOwnedRows = 8;   // samples whose loss a block computes
+constexpr int kGroup = 32;      // inputs; group i belongs to warp i % kWarps
+constexpr int kMostGroups = 4;  // a warp
+constexpr int kPieceRowBytes = 16;
+constexpr int kPieceBytes = 8 * kPieceRowBytes;  // 8 x 8 BF16
+constexpr int kTileBytes = 2 * kPieceBytes;      // a tile of rows by a panel
 
 constexpr int kMostInputs = kWarps * kMostGroups * kGroup;
 constexpr int kMostUnits = 2 * kBlocks * kPanel;
@@ -36,18 +37,18 @@ struct Dense {
   Activation activation = Activation::kLinear;
 };
 
-// With two panels, the warps' parts of the first layer's sums would not fit beside two batches of 128. They
+// With two panels, the warps' partial sums for the first layer would not fit beside two batches of 128. They
 // wait in the idle buffer for samples, which costs less than a second chunk. A second hidden layer needs
 // that much room again, so there it would not help.
 constexpr bool borrows_buffer(int first_panels, int second_panels) {
   return first_panels == 2 && second_panels == 0;
 }
 
-// Bytes a tile of rows: of those parts, [kWarps][first_panels] tiles, and of the scratch, which holds them
-// unless they are in a borrowed buffer.
-constexpr int parts_stride(int first_panels) { return kWarps * first_panels * kTileBytes; }
+// Bytes a tile of rows: of those partial sums, [kWarps][first_panels] tiles, and of the scratch, which holds
+// them unless they are in a borrowed buffer.
+constexpr int partials_stride(int first_panels) { return kWarps * first_panels * kTileBytes; }
 constexpr int scratch_stride(int first_panels, int second_panels) {
-  return parts_stride(borrows_buffer(first_panels, second_panels) ? 1 : first_panels);
+  return partials_stride(borrows_buffer(first_panels, second_panels) ? 1 : first_panels);
 }
 
 struct Plan {
@@ -68,8 +69,8 @@ struct Plan {
   int inputs = 0;           // two buffers of [chunk_rows][row_bytes]
   int scratch = 0;          // [tiles][scratch_stride]
   int hidden_exchange = 0;  // [tiles][kBlocks * second_panels] tiles
-  int logit_parts = 0;      // [pair of output panels][kBlocks][2] matrices
-  int second_weights = 0;   // [output panel][2] matrices
+  int logit_partials = 0;   // [pair of output panels][kBlocks][2] pieces
+  int second_weights = 0;   // [output panel][2] pieces
   int last_weights = 0;
   int targets = 0;  // float [2][output_panels][kOwnedRows][kPanel]
   int shared_bytes = 0;
@@ -77,8 +78,8 @@ struct Plan {
 
 constexpr int kControlBytes = 512;  // at offset 0: barriers and biases
 
-// Why the job is outside the range; empty if it is inside.
-std::string limit(const Job& job);
+// Why the model or the batch is outside the range; empty if it is inside.
+std::string limit(const Model& model, int rows);
 
 Plan make_plan(const Job& job, const Layout& layout, int shared_bytes);
 

@@ -9,10 +9,10 @@ namespace emulator {
 
 struct Copy {
   void* to;
-  const void* from;
+  std::array<std::uint8_t, 16> bytes;
 };
 
-// Copies land only when they are awaited, so that a missing wait gives a wrong result.
+// A copy reads as early as it may and lands as late, so that a missing wait gives a wrong result.
 struct CopyQueue {
   std::vector<Copy> open;
   std::deque<std::vector<Copy>> closed;
@@ -27,7 +27,8 @@ template <bool kKeepInL1>
 void cp_async(void* shared, const void* global) {
   if ((reinterpret_cast<std::uintptr_t>(shared) | reinterpret_cast<std::uintptr_t>(global)) % 16 != 0)
     std::abort();
-  emulator::copy_queue().open.push_back({shared, global});
+  emulator::Copy& copy = emulator::copy_queue().open.emplace_back(emulator::Copy{shared, {}});
+  if (global != nullptr) std::memcpy(copy.bytes.data(), global, copy.bytes.size());
 }
 
 inline void cp_async_commit() {
@@ -38,8 +39,7 @@ inline void cp_async_commit() {
 template <int kPending>
 void cp_async_wait() {
   for (auto& groups = emulator::copy_queue().closed; groups.size() > kPending; groups.pop_front()) {
-    for (const auto [to, from] : groups.front())
-      from != nullptr ? std::memcpy(to, from, 16) : std::memset(to, 0, 16);
+    for (const auto& [to, bytes] : groups.front()) std::memcpy(to, bytes.data(), bytes.size());
   }
 }
 

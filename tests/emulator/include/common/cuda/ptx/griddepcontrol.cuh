@@ -5,6 +5,6 @@
 
 namespace nnladder::cuda {
 
-inline void await_previous_kernel() {}
+inline void await_previous_kernel() { emulator::await_unseen_writes(); }
 
 }  // namespace nnladder::cuda

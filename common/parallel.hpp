@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace nnladder {
+
+// How many threads feed a GPU and take its results, given that at most `threads` may; 0 chooses.
+int helper_threads(int threads);
+
+// std::memcpy, on that many threads if there is enough to share out. One core copies at a
+// fraction of the speed of the link to a GPU.
+void parallel_copy(void* to, const void* from, std::size_t bytes, int threads);
+
+}  // namespace nnladder

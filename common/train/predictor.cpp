@@ -1,0 +1,14 @@
+#include "common/train/predictor.hpp"
+
+#include <stdexcept>
+
+namespace nnladder {
+
+void Predictor::predict(Samples samples, int count, const LogitSink& sink) {
+  if (count == 0) return;
+  if ((samples.bytes != nullptr) != spec_.bytes || samples.features != spec_.model.input().size())
+    throw std::invalid_argument("the samples are not stored as the predictor takes them");
+  run({.bytes = samples.bytes, .floats = samples.floats, .features = samples.features}, count, sink);
+}
+
+}  // namespace nnladder

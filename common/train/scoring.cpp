@@ -1,0 +1,38 @@
+#include "common/train/scoring.hpp"
+
+#include "common/parallel.hpp"
+
+namespace nnladder {
+
+std::vector<double> logits_of(Predictor& predictor, const Dataset& data) {
+  std::vector<double> all;
+  predictor.predict(data.samples(), data.count, [&](int /*first*/, std::span<const double> logits) {
+    all.insert(all.end(), logits.begin(), logits.end());
+  });
+  return all;
+}
+
+Metrics evaluate(Predictor& predictor, const Samples& samples, int count, Loss loss, const LogitSink& also) {
+  constexpr int kRowsWorthThreads = 1024;
+  const std::size_t outputs = samples.outputs;
+  std::vector<Score> scores;
+  std::vector<float> targets;
+  Score total;
+  predictor.predict(samples, count, [&](int first, std::span<const double> logits) {
+    const auto rows = static_cast<int>(logits.size() / outputs);
+    scores.resize(rows);
+    targets.resize(logits.size());
+    // The exponentials would otherwise take longer than a GPU does for the logits.
+#pragma omp parallel for num_threads(helper_threads(predictor.spec().threads)) if (rows >= kRowsWorthThreads)
+    for (int row = 0; row < rows; ++row) {
+      float* target = &targets[row * outputs];
+      for (int i = 0; i < samples.outputs; ++i) target[i] = samples.target(first + row, i);
+      scores[row] = score_sample(loss, &logits[row * outputs], target, samples.outputs);
+    }
+    for (const Score& score : scores) total += score;
+    if (also) also(first, logits);
+  });
+  return Metrics::of(total, count);
+}
+
+}  // namespace nnladder

@@ -1,0 +1,75 @@
+#include "common/workflow/config.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "common/error.hpp"
+
+namespace nnladder {
+namespace {
+
+void require_within(const char* name, double value, double least, double below = INFINITY) {
+  if (value >= least && value < below) return;
+  throw InputError(setting(name) +
+                   fmt::format(" must be at least {} and {}, not {}", least,
+                               std::isfinite(below) ? fmt::format("below {}", below) : "finite", value));
+}
+
+}  // namespace
+
+void validate(const Placement& placement) {
+  require_within("threads", placement.threads, 0, kMostThreads + 1);
+  require_within("device", placement.device, 0);
+}
+
+void validate(const Recipe& recipe) {
+  require_within("epochs", recipe.epochs, 0);
+  require_within("batch", recipe.batch, 1);
+  require_within("learning_rate", recipe.rate, 0);
+  require_within("momentum", recipe.momentum, 0, 1);
+  require_within("betas", recipe.beta1, 0, 1);
+  require_within("betas", recipe.beta2, 0, 1);
+  require_within("epsilon", recipe.epsilon, 0);
+  require_within("weight_decay", recipe.weight_decay, 0);
+}
+
+void validate(const Config& config) {
+  if (!config.weights.empty() && !config.resume.empty())
+    throw InputError("give " + setting("weights") + " or " + setting("resume") + ", not both");
+  require_within("limit", config.limit.value_or(1), 1);
+  require_within("validation", config.validation.value_or(1), 1);
+  validate(config.placement);
+}
+
+Recipe changed(Recipe recipe, const RecipeChanges& changes) {
+  const Optimizer before = recipe.optimizer;
+  recipe.optimizer = changes.optimizer.value_or(before);
+  const bool sgd = recipe.optimizer == Optimizer::kSgd;
+  if (sgd != (before == Optimizer::kSgd)) recipe.rate = sgd ? Recipe().rate : 1e-3;  // the old one is far off
+  if (recipe.optimizer == Optimizer::kAdamW && before != Optimizer::kAdamW) recipe.weight_decay = 0.01;
+  if (!sgd && changes.momentum.value_or(0) != 0)
+    throw InputError(setting("momentum") + " is SGD's; Adam takes " + setting("betas"));
+  if (changes.betas) {
+    if (sgd) {
+      throw InputError(setting("betas") + " is Adam's; add " + setting("optimizer") + " adam, or use " +
+                       setting("momentum"));
+    }
+    recipe.beta1 = changes.betas->front();
+    recipe.beta2 = changes.betas->back();
+  }
+  recipe.epochs = changes.epochs.value_or(recipe.epochs);
+  recipe.batch = changes.batch.value_or(recipe.batch);
+  recipe.rate = changes.rate.value_or(recipe.rate);
+  recipe.momentum = changes.momentum.value_or(recipe.momentum);
+  recipe.weight_decay = changes.weight_decay.value_or(recipe.weight_decay);
+  recipe.schedule = changes.schedule.value_or(recipe.schedule);
+  recipe.loss = changes.loss.value_or(recipe.loss);
+  recipe.initialization = changes.initialization.value_or(recipe.initialization);
+  recipe.seed = changes.seed.value_or(recipe.seed);
+  recipe.shuffle = changes.shuffle.value_or(recipe.shuffle);
+  validate(recipe);
+  return recipe;
+}
+
+}  // namespace nnladder

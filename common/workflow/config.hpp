@@ -1,0 +1,56 @@
+// What a user asks for. What is unset is decided later, by the preset, the weights file or the data.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "common/train/precision.hpp"
+#include "common/train/recipe.hpp"
+
+namespace nnladder {
+
+constexpr int kMostThreads = 1024;
+
+// Where it runs.
+struct Placement {
+  std::string stage = "auto";
+  std::optional<Precision> precision{};
+  int threads = 0;
+  int device = 0;
+};
+
+struct RecipeChanges {
+  std::optional<int> epochs{};
+  std::optional<int> batch{};
+  std::optional<double> rate{};
+  std::optional<Optimizer> optimizer{};
+  std::optional<double> momentum{};
+  std::optional<std::array<double, 2>> betas{};
+  std::optional<double> weight_decay{};
+  std::optional<Schedule> schedule{};
+  std::optional<Loss> loss{};
+  std::optional<Initialization> initialization{};
+  std::optional<std::uint64_t> seed{};
+  std::optional<bool> shuffle{};
+};
+
+struct Config {
+  std::string model;       // a preset or a list of layers; empty: the file's, or else mlp
+  std::string weights;     // a file to start from
+  std::string resume;      // a checkpoint to go on from
+  std::string checkpoint;  // written after each epoch; empty: the one resumed, if any
+  std::optional<int> limit;
+  std::optional<int> validation;
+  bool needs_validation = false;  // holds out a tenth unless `validation` says otherwise
+  RecipeChanges recipe;
+  Placement placement;
+};
+
+// These throw InputError, naming the setting.
+void validate(const Placement& placement);
+void validate(const Recipe& recipe);
+void validate(const Config& config);
+Recipe changed(Recipe recipe, const RecipeChanges& changes);
+
+}  // namespace nnladder

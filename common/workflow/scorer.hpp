@@ -1,0 +1,51 @@
+// A trained network with its predictor, which is built once and kept.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "common/train/scoring.hpp"
+#include "common/train/stage.hpp"
+#include "common/workflow/config.hpp"
+#include "common/workflow/trained.hpp"
+
+namespace nnladder {
+
+struct Assessment {
+  struct OfClass {
+    int samples = 0;
+    int correct = 0;
+  };
+
+  int samples = 0;
+  Metrics metrics;
+  std::vector<OfClass> classes;
+  std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
+  double rmse = 0;                          // of real-valued targets, in their own units
+};
+
+// Threads that share one take turns.
+class Scorer {
+ public:
+  Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement, const Stages& stages);
+
+  const TrainedNetwork& network() const { return *network_; }
+  const std::string& stage() const { return stage_; }
+  Precision precision() const { return predictor_->spec().precision; }
+  std::string device() const { return predictor_->device(); }
+
+  // Of data that conforms to the network's schema.
+  void predict(const Dataset& data, const LogitSink& sink) const;
+  // Of samples in the data's own units. Bytes that the network takes as they are, are read in place.
+  void predict_raw(const Samples& samples, int count, const LogitSink& sink) const;
+  // Of data as it was read. `loss` applies to classes only.
+  Assessment assess(SharedDataset data, std::optional<Loss> loss = std::nullopt) const;
+
+ private:
+  std::shared_ptr<const TrainedNetwork> network_;
+  std::string stage_;
+  std::unique_ptr<Predictor> predictor_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace nnladder

@@ -1,0 +1,274 @@
+// The installed interface, through the public header alone.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <future>
+#include <nnladder/nnladder.hpp>
+
+#include "common/random.hpp"
+#include "tests/cases.hpp"
+
+namespace nnladder::test {
+namespace {
+
+using Error = std::runtime_error;
+constexpr int kSamples = 300;
+
+// Three clouds of points far from the origin, and a real-valued target.
+struct Points {
+  std::vector<float> features;
+  std::vector<std::string> labels;
+  std::vector<float> targets;
+
+  explicit Points(std::uint64_t seed = 0) {
+    Random random(seed);
+    for (int i = 0; i < kSamples; ++i) {
+      const auto x = static_cast<float>(100 + 10 * (i % 3) + random.normal());
+      const auto y = static_cast<float>(random.normal());
+      features.insert(features.end(), {x, y});
+      labels.emplace_back(std::array{"ash", "birch", "cedar"}.at(i % 3));
+      targets.push_back(3 * x - 20 * y);
+    }
+  }
+  Data classes() const { return Data::with_labels(features, {2}, labels); }
+  Data numbers() const { return Data::with_targets(features, {2}, targets); }
+};
+
+Settings brief(int epochs = 3) {
+  Settings settings;
+  settings.model = "dense16,tanh,dense3";
+  settings.epochs = epochs;
+  settings.batch = 20;
+  return settings;
+}
+
+Bytes contents_of(const Network& network) {
+  const TemporaryFolder folder;
+  network.save(folder.path() / "w");
+  return read_file(folder.path() / "w");
+}
+
+TEST(Library, KeepsTheInterfaceOfItsFirstRelease) {
+  Data data;
+  data = Data::load(fixtures() / "format-1.csv", {});
+  const Settings settings{"mlp", "auto", 2, 4, 0.01, 7};
+  Network network;
+  network = Network::train(data, settings);
+  const auto [label, probability, values] = network.predict(data.test_sample(0)).front();
+  EXPECT_EQ(label, network.classes().at(std::ranges::max_element(values) - values.begin()));
+  EXPECT_TRUE(probability > 0 && probability <= 1);
+  EXPECT_TRUE(network.predict({}).empty());
+  EXPECT_EQ(data.size() + data.test_size(), 12);
+  EXPECT_EQ(network.test_accuracy(data), network.report().test.value_or(Scores()).accuracy);
+}
+
+TEST(Library, ClassifiesDataFromMemory) {
+  const Points unseen(1);
+  const Network network = Network::train(Points().classes().tested_on(unseen.classes()));
+  EXPECT_EQ(network.classes(), (std::vector<std::string>{"ash", "birch", "cedar"}));
+  EXPECT_EQ(network.report().test.value_or(Scores()).accuracy, 1);
+
+  const Network::Predictor predictor = network.predictor();
+  const std::vector<int> indices = predictor.classify(unseen.features);
+  const std::vector<Prediction> predictions = predictor.predict(unseen.features);
+  for (int i = 0; i < kSamples; ++i) {
+    ASSERT_EQ(indices.at(i), i % 3);
+    ASSERT_EQ(predictions.at(i).label, unseen.labels[i]);
+  }
+  const Evaluation evaluation = predictor.evaluate(unseen.classes());
+  EXPECT_EQ(evaluation.confusion, (std::vector<std::vector<int>>{{100, 0, 0}, {0, 100, 0}, {0, 0, 100}}));
+  EXPECT_EQ(evaluation.class_correct, (std::vector{100, 100, 100}));
+  EXPECT_FALSE(evaluation.rmse);
+}
+
+TEST(Library, RegressesInTheTargetsOwnUnits) {
+  const Points unseen(1);
+  const Network network = Network::train(Points().numbers());
+  const std::vector<Prediction> predictions = network.predict(unseen.features);
+  double squares = 0;
+  for (int i = 0; i < kSamples; ++i)
+    squares += std::pow(predictions.at(i).values.at(0) - unseen.targets[i], 2);
+  const Evaluation evaluation = network.predictor().evaluate(unseen.numbers());
+  EXPECT_NEAR(evaluation.rmse.value_or(NAN), std::sqrt(squares / kSamples), 1e-3);
+  EXPECT_LT(evaluation.rmse.value_or(NAN), 1);  // the targets' own deviation is 32
+  EXPECT_FALSE(evaluation.scores.accuracy);
+  EXPECT_REFUSAL(network.predictor().classify(unseen.features), Error, "not classes");
+}
+
+TEST(Library, TakesPixelsAsBytesOrFloats) {
+  const Data mnist = Data::load("mnist");
+  Settings settings;
+  settings.limit = 2000;
+  const Network::Predictor predictor = Network::train(mnist, settings).predictor();
+  std::vector<float> floats;
+  for (int i = 0; i < 6000; ++i) std::ranges::copy(mnist.test_sample(i), std::back_inserter(floats));
+  const std::vector<std::uint8_t> bytes(floats.begin(), floats.end());
+  const std::vector<int> labels = predictor.classify(bytes);
+  EXPECT_EQ(labels.front(), 7);
+  EXPECT_EQ(predictor.classify(floats), labels);  // more than are converted at once
+  floats[5] = 0.5;
+  EXPECT_REFUSAL(predictor.classify(floats), Error, "whole numbers from 0 to 255");
+}
+
+TEST(Library, GivesARowTheSameAnswerAloneAsInABatchOnTheCpu) {
+  const Points points;
+  Settings settings = brief(1);
+  settings.model = "dense300,relu,dense171,tanh,dense3";
+  const Network::Predictor predictor = Network::train(points.classes(), settings).predictor({.stage = "v1"});
+  const std::vector<Prediction> together = predictor.predict(points.features);
+  for (int i = 0; i < 20; ++i)
+    EXPECT_EQ(predictor.predict({&points.features[2 * i], 2}).at(0).values, together[i].values);
+  EXPECT_EQ(predictor.stage() + " " + predictor.precision(), "v1.openmp fp32");
+}
+
+TEST(Library, HeedsEveryPartOfTheRecipe) {
+  const Data data = Points().classes();
+  std::vector<Settings> variants(12, brief(1));
+  variants[1].optimizer = "adam";
+  variants[2].optimizer = "adam";
+  variants[2].betas = {0.5, 0.6};
+  variants[3].momentum = 0.5;
+  variants[4].weight_decay = 0.1;
+  variants[5].schedule = "cosine";
+  variants[6].loss = "mse";
+  variants[7].init = "he";
+  variants[8].shuffle = false;
+  variants[9].limit = 100;
+  variants[10].precision = "fp64";
+  variants[11].seed = 1;
+  std::vector<Bytes> seen;
+  for (const Settings& settings : variants) {
+    const Bytes contents = contents_of(Network::train(data, settings));
+    EXPECT_EQ(std::ranges::count(seen, contents), 0) << "variant " << seen.size();
+    seen.push_back(contents);
+  }
+  EXPECT_EQ(contents_of(Network::train(data, variants[0])), seen[0]);
+}
+
+TEST(Library, ReportsHistoryNotesAndProgress) {
+  Settings settings = brief(2);
+  settings.model += ",softmax";
+  settings.validation = 60;
+  std::vector<std::string> notes;
+  std::vector<double> losses;
+  TrainingProgress last;
+  const Network network =
+      Network::train(Points().classes(), settings,
+                     {.note = [&](const std::string& note) { notes.push_back(note); },
+                      .progress = [&](const TrainingProgress& progress) { last = progress; },
+                      .end_epoch = [&](int, const Epoch& epoch) { losses.push_back(epoch.training.loss); }});
+  const TrainingReport& report = network.report();
+  EXPECT_EQ(report.notes, notes);
+  EXPECT_EQ(notes.at(0), "cross-entropy includes the last softmax, so it is applied once");
+  EXPECT_EQ((std::array{last.epoch, last.epochs, last.steps_done, last.steps}), (std::array{1, 2, 12, 12}));
+  ASSERT_EQ(report.history.size(), 2U);
+  EXPECT_EQ(losses, (std::vector{report.history[0].training.loss, report.history[1].training.loss}));
+  EXPECT_LT(losses[1], losses[0]);
+  EXPECT_GT(report.history[1].validation.value_or(Scores()).accuracy, 0.6);
+  EXPECT_FALSE(report.stopped || report.test);
+}
+
+TEST(Library, StopsAndResumesToTheSameBits) {
+  const TemporaryFolder folder;
+  const Data data = Points().classes();
+  Settings settings = brief();
+  settings.seed = 5;
+  settings.optimizer = "adamw";
+  const Bytes unbroken = contents_of(Network::train(data, settings));
+  settings.checkpoint = folder.path() / "run";
+  const Network stopped = Network::train(data, settings, {.stop = [] { return true; }});
+  EXPECT_TRUE(stopped.report().stopped);
+  EXPECT_EQ(stopped.report().history.size(), 1U);
+
+  Settings resume;
+  resume.resume = settings.checkpoint;
+  const Network resumed = Network::train(data, resume);
+  EXPECT_EQ(contents_of(resumed), unbroken);
+  EXPECT_EQ(resumed.report().history.size(), 3U);
+}
+
+TEST(Library, ReadsFilesAsTheCommandDoes) {
+  const TemporaryFolder folder;
+  const Points points;
+  std::string straight = "x,y,label\n";
+  std::string swapped = "label,y,x\n";
+  for (int i = 0; i < kSamples; ++i) {
+    const std::string x = std::to_string(points.features[2 * i]);
+    const std::string y = std::to_string(points.features[2 * i + 1]);
+    straight.append(x).append(",").append(y).append(",").append(points.labels[i]).append("\n");
+    swapped.append(points.labels[i]).append(",").append(y).append(",").append(x).append("\n");
+  }
+  const std::string file = folder.write("swapped.csv", swapped);
+  const Network network = Network::train(Data::load(folder.write("straight.csv", straight)));
+  const Network::Predictor predictor = network.predictor();
+  EXPECT_EQ(predictor.evaluate_file(file).class_correct, (std::vector{100, 100, 100}));
+  EXPECT_EQ(network.test_accuracy(Data::load(file)), 1);  // columns go by name here too
+  const NamedPrediction second = predictor.predict_files({file}).at(1);
+  EXPECT_EQ(second.input + " " + second.prediction.label, file + ":2 birch");
+}
+
+TEST(Library, NeverReturnsANetworkThatDiverged) {
+  Settings settings = brief(1);
+  settings.model = "dense16,relu,dense3";
+  settings.batch = kSamples;  // one step, whose loss is still finite
+  for (const double rate : {1e30, 1e60}) {
+    settings.learning_rate = rate;
+    EXPECT_REFUSAL(Network::train(Points().classes(), settings), Error, "diverged in its last step");
+  }
+}
+
+TEST(Library, RefusesEmptyHandles) {
+  const Network network;
+  const Data data;
+  EXPECT_REFUSAL(network.predict({1, 2}), Error, "this Network is empty");
+  EXPECT_REFUSAL(network.save("never"), Error, "this Network is empty");
+  EXPECT_REFUSAL(network.test_accuracy(data), Error, "this Network is empty");
+  EXPECT_REFUSAL(data.size(), Error, "this Data is empty");
+  EXPECT_REFUSAL(Network::train(data), Error, "this Data is empty");
+}
+
+TEST(Library, NamesWhatIsWrongInItsOwnTerms) {
+  Points points;
+  const auto train_with = [&](const auto& change) {
+    Settings settings = brief();
+    change(settings);
+    Network::train(points.classes(), settings);
+  };
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.batch = 0; }), Error, "`batch` must be at least 1");
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.learning_rate = NAN; }), Error, "`learning_rate` must be");
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.optimizer = "lion"; }), Error, "not one of sgd, adam, adamw");
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.betas = {0.9, 0.99}; }), Error, "add `optimizer` adam");
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.validation = kSamples; }), Error,
+                 "`validation` 300 leaves none");
+  EXPECT_REFUSAL(Data::with_labels(points.features, {7}, points.labels), Error, "not whole samples of 7");
+  EXPECT_REFUSAL(Data::with_labels(points.features, {2}, std::vector{1}), Error, "1 labels for 300 samples");
+  EXPECT_REFUSAL(Data::with_targets(points.features, {0}, points.targets), Error, "is empty");
+  const Network network = Network::train(points.classes(), brief(1));
+  points.features[5] = INFINITY;
+  EXPECT_REFUSAL(points.classes(), Error, "sample 3 holds inf");
+  EXPECT_REFUSAL(network.predict(points.features), Error, "sample 3 holds inf");
+}
+
+TEST(Library, ServesSeveralThreadsAtOnce) {
+  const TemporaryFolder folder;
+  const Points points;
+  const Data data = points.classes();
+  Settings settings = brief();
+  settings.threads = 1;
+  const Network shared = Network::train(data, settings);
+  const Bytes expected = contents_of(shared);
+  const std::vector<double> logits = shared.predictor().predict(points.features).back().values;
+  std::vector<std::future<void>> threads(6);
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    threads[i] = std::async(std::launch::async, [&, path = folder.path() / std::to_string(i)] {
+      Network::train(data, settings).save(path);
+      EXPECT_EQ(read_file(path), expected);
+      for (int round = 0; round < 10; ++round)
+        EXPECT_EQ(shared.predict(points.features).back().values, logits);
+    });
+  }
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,119 @@
+// v1.openmp's forward pass, which is also its predictor. Each thread takes its own rows of a batch.
+#pragma once
+
+#include <omp.h>
+
+#include <array>
+
+#include "v1_cpu_sequential/batched_layers.hpp"
+
+namespace nnladder::v1 {
+
+struct Range {
+  int first;
+  int end;
+
+  int size() const { return end - first; }
+};
+
+inline Range share_of(std::int64_t count, int worker, int workers) {
+  return {static_cast<int>(count * worker / workers), static_cast<int>(count * (worker + 1) / workers)};
+}
+
+template <class T>
+class OpenMpForward final : public Predictor {
+ public:
+  OpenMpForward(const PredictorSpec& spec, Layout layout, int rows, Simd simd)
+      : Predictor(spec),
+        simd_(simd),
+        rows_(rows),
+        layout_(std::move(layout)),
+        first_dense_(std::ranges::find(spec.model.layers, LayerKind::kDense, &Layer::kind) -
+                     spec.model.layers.begin()),
+        layers_(spec.threads > 0 ? spec.threads : std::min(useful_workers(rows), omp_get_max_threads()),
+                BatchedLayers<T>(simd, layout_)) {
+    values_.emplace_back(static_cast<std::size_t>(rows) * layout_.input().size());
+    for (const PackedLayer& layer : layout_.layers())
+      values_.emplace_back(static_cast<std::size_t>(rows) * layer.out.size());
+  }
+
+  std::string device() const override {
+    constexpr std::array kNames = {"portable SIMD", "AVX2", "AVX-512"};
+    return "CPU, " + std::to_string(workers()) + (workers() == 1 ? " thread, " : " threads, ") +
+           kNames.at(static_cast<std::size_t>(simd_));
+  }
+
+  const Layout& layout() const { return layout_; }
+  int workers() const { return static_cast<int>(layers_.size()); }
+  BatchedLayers<T>& layers(int worker) { return layers_[worker]; }
+  // The layers before it take one image at a time, which stays in the cache.
+  std::size_t first_dense() const { return first_dense_; }
+
+  // Row `row` of what enters layer l.
+  std::ptrdiff_t offset(std::size_t l, int row) const {
+    return static_cast<std::ptrdiff_t>(row) * (l == 0 ? layout_.input() : layout_.layers()[l - 1].out).size();
+  }
+  T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
+
+  void forward_pass(int worker, const Samples& samples, const Batch& batch, Range rows) {
+    gather(samples, batch, rows);
+    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
+      for (std::size_t l = first; l < end; ++l)
+        layers_[worker].forward(layout_.layers()[l], parameters.data(), value(l, row), value(l + 1, row),
+                                count);
+    };
+    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
+    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
+  }
+
+  std::vector<T> parameters;  // packed
+
+ private:
+  // With fewer than eight rows of dense layers, a thread spends longer fetching the weights than using them.
+  int useful_workers(int rows) const {
+    const bool has_convolutions = std::ranges::count(spec().model.layers, LayerKind::kConv, &Layer::kind) > 0;
+    return ceil_div(rows, has_convolutions ? 1 : 8);
+  }
+
+  void run(const Samples& samples, int count, const LogitSink& sink) override {
+    for (int first = 0; first < count; first += rows_) {
+      const Batch batch{Shuffle(), first, std::min(rows_, count - first)};
+      const int used = std::min(workers(), useful_workers(batch.rows));
+#pragma omp parallel for num_threads(workers()) schedule(static) if (used > 1)
+      for (int w = 0; w < used; ++w) forward_pass(w, samples, batch, share_of(batch.rows, w, used));
+      const std::size_t end = layout_.layers().size();
+      logits_.assign(value(end, 0), value(end, batch.rows));
+      sink(first, logits_);
+    }
+  }
+
+  void gather(const Samples samples, const Batch& batch, Range rows) {
+    const std::int32_t* sources = layout_.input_sources().data();
+    const bool in_order = layout_.input().pixels() == 1 || layout_.input().channels == 1;
+    for (int row = rows.first; row < rows.end; ++row) {
+      if (samples.bytes != nullptr && row + 2 < rows.end) {  // a shuffled sample is a cache miss
+        const std::uint8_t* soon =
+            samples.bytes + static_cast<std::size_t>(batch.sample(row + 2)) * samples.features;
+        for (int i = 0; i < samples.features; i += 64) __builtin_prefetch(soon + i);
+      }
+      vectorized(simd_, [=, sample = batch.sample(row), x = value(0, row)](auto) {
+        if (in_order) {
+#pragma omp simd
+          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, i);
+        } else {
+          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, sources[i]);
+        }
+      });
+    }
+  }
+
+  Simd simd_;
+  int rows_;
+  Layout layout_;
+  std::size_t first_dense_;
+  std::vector<BatchedLayers<T>> layers_;  // one for each thread
+  std::vector<std::vector<T>> values_;    // values_[l] enters layer l
+  std::vector<double> logits_;
+};
+
+}  // namespace nnladder::v1

@@ -1,0 +1,121 @@
+// Inference for all of v4. On small models it is bound by getting the samples to the card, so it keeps three
+// things going at once: the host fills one pinned buffer while the other is copied and its kernels run.
+#pragma once
+
+#include <array>
+
+#include "common/cuda/batch_buffer.hpp"
+#include "common/cuda/gather.cuh"
+#include "common/cuda/on_gpu.cuh"
+#include "v4_fused_streams/network/network.cuh"
+#include "v4_fused_streams/network/weights.cuh"
+
+namespace nnladder::v4 {
+
+template <class T>
+class PipelinedPredictor final : public cuda::GpuPredictor {
+ public:
+  PipelinedPredictor(const PredictorSpec& spec, std::shared_ptr<cuda::Gpu> gpu,
+                     std::shared_ptr<const Weights<T>> weights, const Kernels<T>& kernels)
+      : GpuPredictor(spec, std::move(gpu)),
+        weights_(std::move(weights)),
+        rows_(rows_for(weights_->layout())),
+        network_(setup(), lower(setup(), kernels, Loss()), {.pdl = true}),
+        batch_(weights_->layout(), rows_, memory_),
+        device_logits_(memory_.zeros<float>(logits_in(rows_))),
+        host_logits_(cuda::allocate_pinned(2 * logits_in(rows_) * sizeof(float))),
+        slots_{make_slot(0), make_slot(1)} {
+    memory_.confirm();
+    if (spec.threads != 1) warm_up();
+  }
+
+ private:
+  // A batch on its way.
+  struct Slot {
+    cuda::BatchBuffer samples;
+    float* logits;          // in host_logits_
+    cuda::Event arrived{};  // its samples are on the card
+    cuda::Event done{};     // its logits are back, so both buffers are free
+    int first = 0;
+    int rows = 0;
+  };
+
+  // Large enough to fill the card and to make light of the launches; small enough that the last batch, which
+  // overlaps with nothing, is soon over. One thread cannot keep the card busy anyway, and pinning memory is
+  // slow.
+  int rows_for(const Layout& layout) const {
+    const int most_rows = spec().threads == 1 ? 512 : 2048;
+    constexpr std::size_t kMostValues = std::size_t{1} << 26U;
+    return layout.rows_within(std::min(kMostValues, cuda::free_memory() / 16), most_rows);
+  }
+
+  Setup<T> setup() const { return weights_->setup(rows_, spec().precision, false); }
+  std::size_t logits_in(std::size_t rows) const { return rows * spec().model.outputs(); }
+  Slot make_slot(int index) {
+    return {{cuda::SampleSize::of(spec()), rows_, cuda::HostMemory::kPinned, memory_},
+            static_cast<float*>(host_logits_.get()) + index * logits_in(rows_)};
+  }
+
+  // Starts the threads that copy, and has CUDA load the kernels, so that the first call is like any other.
+  void warm_up() {
+    const std::vector<float> zeros(ceil_div(rows_ * cuda::SampleSize::of(spec()).features, sizeof(float)));
+    Samples samples{.features = spec().model.input().size()};
+    if (spec().bytes) {
+      samples.bytes = reinterpret_cast<const std::uint8_t*>(zeros.data());
+    } else {
+      samples.floats = zeros.data();
+    }
+    run(samples, rows_, [](int /*first*/, std::span<const double> /*logits*/) {});
+  }
+
+  void run(const Samples& samples, int count, const LogitSink& sink) override {
+    select_device();
+    stream_.synchronize();  // a sink that threw may have left a batch under way
+    const int batches = ceil_div(count, rows_);
+    for (int i = 0; i <= batches; ++i) {
+      if (i < batches) start(slots_[i % 2], samples, i * rows_, std::min(rows_, count - i * rows_));
+      if (i > 0) finish(slots_[(i - 1) % 2], sink);
+    }
+  }
+
+  void start(Slot& slot, const Samples& samples, int first, int rows) {
+    slot.first = first;
+    slot.rows = rows;
+    const Samples sent = slot.samples.send_features(samples, first, rows, spec().threads, copy_stream_);
+    slot.arrived.record(copy_stream_);
+    slot.arrived.hold(stream_);
+    batch_.gather(sent, {Shuffle(), 0, rows}, stream_);
+    network_.infer({.inputs = batch_.inputs(), .rows = rows, .logits = device_logits_});
+    cuda::copy_async(slot.logits, device_logits_, logits_in(rows) * sizeof(float), stream_);
+    slot.done.record(stream_);
+  }
+
+  void finish(const Slot& slot, const LogitSink& sink) {
+    slot.done.synchronize();
+    logits_.assign(slot.logits, slot.logits + logits_in(slot.rows));
+    sink(slot.first, logits_);
+  }
+
+  std::shared_ptr<const Weights<T>> weights_;
+  int rows_;
+  Network<T> network_;
+  cuda::Gathered<T, kAlignment> batch_;
+  float* device_logits_;
+  cuda::Stream copy_stream_;
+  cuda::PinnedMemory host_logits_;
+  std::array<Slot, 2> slots_;
+  std::vector<double> logits_;
+};
+
+// One that stands alone, with weights of its own.
+template <class T>
+std::unique_ptr<Predictor> make_predictor(const PredictorSpec& spec, const std::vector<double>& parameters,
+                                          const Kernels<T>& kernels) {
+  const auto gpu = std::make_shared<cuda::Gpu>(spec.device);
+  const auto weights =
+      std::make_shared<Weights<T>>(spec.model, 1, kernels.input, UpdateRule<float>(Recipe()), *gpu);
+  weights->load({parameters, {}, {}});
+  return std::make_unique<PipelinedPredictor<T>>(spec, gpu, weights, kernels);
+}
+
+}  // namespace nnladder::v4

@@ -1,0 +1,124 @@
+// A narrow last layer, inside the loss kernel: forward, loss and backward in one launch.
+#pragma once
+
+#include "v4_fused_streams/layers/loss.cuh"
+
+namespace nnladder::v4 {
+
+constexpr int kWidestHead = 32;
+
+// A last dense layer of at most kWidestHead outputs. It is too narrow for a tile, and so little work that
+// three launches (forward, loss, backward) would cost more than its arithmetic.
+template <class T>
+struct Head {
+  const T* input;    // [rows][depth]
+  const T* weights;  // [pitch][depth]
+  const float* biases;
+  T* gradient;  // [rows][pitch]
+  int depth;
+  int outputs;
+  int pitch;
+  bool passes_back;  // false if no layer before it has parameters
+};
+
+// Leaves in lane i the warp's total of values[i % kCount]. Each round halves the values that a lane still
+// carries, so this takes about kCount shuffles where kCount separate sums would take five times as many.
+template <int kCount>
+__device__ float scatter_sums(float (&values)[kCount]) {
+#pragma unroll
+  for (int half = kCount / 2; half >= 1; half /= 2) {
+    const bool upper = (cuda::lane_index() & half) != 0;
+#pragma unroll
+    for (int i = 0; i < kCount / 2; ++i) {
+      if (i >= half) continue;
+      const float kept = upper ? values[i + half] : values[i];
+      values[i] = kept + __shfl_xor_sync(cuda::kAllLanes, upper ? values[i] : values[i + half], half);
+    }
+  }
+  return cuda::warp_sum<kCount>(values[0]);
+}
+
+// A warp owns one row. Its lanes share out the inputs, four at a time; for the loss, lane i owns output i.
+// Rows of weights beyond the last are read as the last, which keeps the loads free of branches.
+template <class T, int kOutputs>
+__global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
+    head_kernel(LossTask task, Head<T> head, PassBack<T> previous) {
+  const int row = cuda::warp_index();
+  const int lane = cuda::lane_index();
+  const bool owns_output = lane < head.outputs;
+  const auto weights = [&](int output, int k) {
+    return load<4>(head.weights + (min(output, head.outputs - 1) * head.depth + k)).template as<float>();
+  };
+  cuda::await_previous_kernel();
+  if (row >= task.rows) return;
+  const float bias = owns_output ? head.biases[lane] : 0.0F;
+  const float target = owns_output && task.logits == nullptr ? task.targets[row * head.outputs + lane] : 0.0F;
+
+  float sums[kOutputs] = {};
+#pragma unroll 2
+  for (int k = lane * 4; k < head.depth; k += cuda::kWarp * 4) {
+    const Quad x = load<4>(head.input + (row * head.depth + k)).template as<float>();
+#pragma unroll
+    for (int i = 0; i < kOutputs; ++i) {
+      const Quad w = weights(i, k);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[i] += x[j] * w[j];
+    }
+  }
+  const float logit = scatter_sums(sums) + bias;
+  if (task.logits != nullptr) {
+    if (owns_output) task.logits[row * head.outputs + lane] = logit;
+    return;
+  }
+
+  const auto normalizer = cuda::warp_score<float>(
+      task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
+  const float own_gradient =
+      owns_output ? logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
+  if (owns_output) head.gradient[row * head.pitch + lane] = static_cast<T>(own_gradient);
+  if (!head.passes_back) return;
+
+  float gradients[kOutputs];
+#pragma unroll
+  for (int i = 0; i < kOutputs; ++i) gradients[i] = __shfl_sync(cuda::kAllLanes, own_gradient, i);
+  for (int k = lane * 4; k < head.depth; k += cuda::kWarp * 4) {
+    const auto fetched = previous.fetch(row, k);
+    Quad dx[1] = {};
+#pragma unroll
+    for (int i = 0; i < kOutputs; ++i) {
+      const Quad w = weights(i, k);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) dx[0][j] += gradients[i] * w[j];
+    }
+    previous.store(row, k, fetched, dx);
+  }
+}
+
+// Beyond about a million inputs, the head's arithmetic does outweigh the launches that it saves.
+template <class T>
+bool suits_head(const FusedLayer<T>& last, std::size_t rows) {
+  return last.layer.kind == LayerKind::kDense && last.activation == Activation::kLinear &&
+         last.out.channels <= kWidestHead && rows * last.layer.depth <= 1U << 20U;
+}
+
+// `previous` is null if nothing before the head needs a gradient.
+template <class T>
+void head(const LossTask& task, const FusedLayer<T>& last, const T* input, const FusedLayer<T>* previous,
+          const Parameters<T>& parameters, const StreamContext& context) {
+  const PackedLayer& layer = last.layer;
+  const Head<T> head{input,
+                     parameters.operands + layer.weights,
+                     parameters.master.parameters + layer.biases(),
+                     last.gradient,
+                     layer.depth,
+                     layer.out.channels,
+                     layer.out.pitch,
+                     previous != nullptr};
+  Work work = gemm_work("head", layer, task.rows, sizeof(T));
+  if (head.passes_back) work.flops *= 2;
+  cuda::launch(work, head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
+               context.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
+               PassBack<T>(previous != nullptr ? *previous : last, layer.depth));
+}
+
+}  // namespace nnladder::v4

@@ -1,0 +1,33 @@
+// From a model's layers to a list of ops. Every choice of kernel for a kind of layer is made here.
+#pragma once
+
+#include <span>
+
+#include "v4_fused_streams/gemm/gemms.cuh"
+#include "v4_fused_streams/network/op.cuh"
+
+namespace nnladder::v4 {
+
+template <class T>
+using Ops = std::vector<std::unique_ptr<Op<T>>>;
+
+// One op in place of a network's first few fused layers.
+template <class T>
+struct LeadingOp {
+  std::unique_ptr<Op<T>> op;
+  std::size_t fused_layers = 0;
+};
+
+// The kernels that a stage brings.
+template <class T>
+struct Kernels {
+  MakeGemms<T> gemms;
+  InputIm2col input = InputIm2col::kWhole;  // as they want the batch
+  LeadingOp<T> (*leading)(const Setup<T>&, std::span<const FusedLayer<T>>) = nullptr;
+};
+
+// Allocates the activations, and for training their gradients.
+template <class T>
+Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, Loss loss);
+
+}  // namespace nnladder::v4

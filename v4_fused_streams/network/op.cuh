@@ -1,0 +1,38 @@
+// An op is one link of a network: what it launches forward, backward, and to update its weights.
+#pragma once
+
+#include "common/train/loss.hpp"
+#include "v4_fused_streams/gemm/fused_layer.cuh"
+
+namespace nnladder::v4 {
+
+// One batch, in device memory. For training it has targets, rates and scores; for inference, logits.
+template <class T>
+struct DeviceBatch {
+  const T* inputs;
+  int rows;
+  const float* targets = nullptr;
+  const StepRates<float>* rates = nullptr;
+  Score* scores = nullptr;
+  float* logits = nullptr;  // [rows][outputs]
+};
+
+// All three only enqueue.
+template <class T>
+class Op {
+ public:
+  Op() = default;
+  virtual ~Op() = default;
+  Op(const Op&) = delete;
+  Op& operator=(const Op&) = delete;
+
+  virtual void forward(const DeviceBatch<T>& batch, const StreamContext& context) const = 0;
+  // Hands the gradient on to the op before. It is not called for the first op that has weights.
+  virtual void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
+
+  virtual bool has_weights() const { return false; }
+  // The weight gradient and the optimizer's step. It overwrites weights that `backward` reads.
+  virtual void update(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
+};
+
+}  // namespace nnladder::v4

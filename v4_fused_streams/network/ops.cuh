@@ -1,0 +1,121 @@
+// The ops that any model can be lowered to. Each stands for one fused layer, or for the loss.
+#pragma once
+
+#include <optional>
+
+#include "v4_fused_streams/gemm/gemms.cuh"
+#include "v4_fused_streams/layers/head.cuh"
+#include "v4_fused_streams/layers/pool.cuh"
+#include "v4_fused_streams/layers/softmax.cuh"
+#include "v4_fused_streams/network/op.cuh"
+
+namespace nnladder::v4 {
+
+// A fused layer, and the one that feeds it unless the batch itself does.
+template <class T>
+struct Link {
+  FusedLayer<T> own;
+  std::optional<FusedLayer<T>> previous;
+
+  const T* input(const DeviceBatch<T>& batch) const { return previous ? previous->output : batch.inputs; }
+};
+
+template <class T>
+LossTask loss_task(Loss loss, const DeviceBatch<T>& batch) {
+  return {loss, batch.rows, batch.targets, batch.scores, batch.logits};
+}
+
+// A dense layer or a convolution: three GEMMs.
+template <class T>
+class GemmOp : public Op<T> {
+ public:
+  GemmOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms)
+      : link_(link), gemms_(std::move(gemms)) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    gemms_->forward(link_.own, link_.input(batch), batch.rows, context);
+  }
+  void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    gemms_->backward(link_.own, link_.previous.value(), batch.rows, context);
+  }
+  bool has_weights() const override { return true; }
+  void update(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    gemms_->update(link_.own, link_.input(batch), batch.rows, batch.rates, context);
+  }
+
+ protected:
+  Link<T> link_;
+
+ private:
+  std::shared_ptr<const Gemms<T>> gemms_;
+};
+
+// A narrow last layer with the loss. Its forward kernel also hands the gradient back.
+template <class T>
+class HeadOp final : public GemmOp<T> {
+ public:
+  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Parameters<T>& parameters,
+         Loss loss, bool passes_back)
+      : GemmOp<T>(link, std::move(gemms)), parameters_(parameters), loss_(loss), passes_back_(passes_back) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    const Link<T>& link = this->link_;
+    head(loss_task(loss_, batch), link.own, link.input(batch),
+         passes_back_ ? &link.previous.value() : nullptr, parameters_, context);
+  }
+  void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
+
+ private:
+  Parameters<T> parameters_;
+  Loss loss_;
+  bool passes_back_;
+};
+
+template <class T>
+class PoolOp final : public Op<T> {
+ public:
+  explicit PoolOp(const Link<T>& link) : link_(link) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    pool_forward(link_.own, link_.input(batch), batch.rows, context);
+  }
+  void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    pool_backward(link_.own, link_.previous.value(), batch.rows, context);
+  }
+
+ private:
+  Link<T> link_;
+};
+
+template <class T>
+class SoftmaxOp final : public Op<T> {
+ public:
+  explicit SoftmaxOp(const Link<T>& link) : link_(link) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    softmax_forward(link_.own, link_.input(batch), batch.rows, context);
+  }
+  void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    softmax_backward(link_.own, link_.previous.value(), batch.rows, context);
+  }
+
+ private:
+  Link<T> link_;
+};
+
+// Its forward kernel also writes the last layer's gradient.
+template <class T>
+class LossOp final : public Op<T> {
+ public:
+  LossOp(const FusedLayer<T>& last, Loss loss) : last_(last), loss_(loss) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    loss(loss_task(loss_, batch), last_, context);
+  }
+
+ private:
+  FusedLayer<T> last_;
+  Loss loss_;
+};
+
+}  // namespace nnladder::v4

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "v4_fused_streams/gemm/fused_layer.cuh"
+
+namespace nnladder::v4 {
+
+template <class T>
+__global__ void narrow_kernel(const float* from, T* to, int count) {
+  const int i = cuda::thread_index();
+  if (i < count) to[i] = static_cast<T>(from[i]);
+}
+
+// A model's parameters on the GPU. An engine and its predictor share them.
+template <class T>
+class Weights {
+ public:
+  // Throws InputError if a batch of `rows` is too large to index.
+  Weights(const Model& model, int rows, InputIm2col input, const UpdateRule<float>& rule, cuda::Gpu& gpu)
+      : gpu_(gpu),
+        layout_(model, rows, {kAlignment, input}),
+        parameters_{{layout_.parameter_count(), rule.moments, gpu.memory}, nullptr, rule} {
+    if constexpr (std::is_same_v<T, float>) {
+      parameters_.operands = parameters_.master.parameters;
+    } else {
+      parameters_.operands = gpu.memory.zeros<T>(layout_.parameter_count());
+    }
+  }
+
+  const Layout& layout() const { return layout_; }
+  const Parameters<T>& parameters() const { return parameters_; }
+  Setup<T> setup(int rows, Precision precision, bool trains) const {
+    return {parameters_, layout_, gpu_, rows, precision, trains};
+  }
+
+  void load(const State& state) const {
+    const cuda::DeviceState<float>& master = parameters_.master;
+    gpu_.memory.confirm();
+    master.load(state, layout_);
+    if constexpr (!std::is_same_v<T, float>) {
+      cuda::launch({"narrow"}, narrow_kernel<T>, cuda::one_thread_each(master.count, gpu_.stream),
+                   master.parameters, parameters_.operands, static_cast<int>(master.count));
+      gpu_.stream.synchronize();
+    }
+  }
+  State state() const { return parameters_.master.state(layout_); }
+
+ private:
+  cuda::Gpu& gpu_;
+  Layout layout_;
+  Parameters<T> parameters_;
+};
+
+}  // namespace nnladder::v4
