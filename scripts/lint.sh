@@ -4,8 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
+cpp_sources() { sources '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.h'; }
 
-sources '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.h' | xargs clang-format --dry-run --Werror
+cpp_sources | xargs clang-format --dry-run --Werror
+cpp_sources | xargs python3 scripts/check_layers.py
 ruff format --check .
 ruff check .
 sources '*.py' ':!tests' | xargs mypy

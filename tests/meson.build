@@ -66,4 +66,5 @@ foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
   test('profile ' + where, find_program('python3'), args: [files('profile_test.py')], timeout: 300, depends: program,
        env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
+test('layers', find_program('python3'), args: [files('layers_test.py')])
 test('report', find_program('python3'), args: [files('report_test.py')], workdir: meson.project_source_root())
