@@ -19,6 +19,8 @@ foreach source : ['epochs.cpp', 'scaling.cpp'] + (with_cuda ? ['kernels.cpp', 'c
   programs += executable(name, source, dependencies: harness)
   benchmark(name, programs[-1], timeout: 0)
 endforeach
+programs += executable('predict', 'predict.cpp', dependencies: [harness, library])
+benchmark('predict', programs[-1], timeout: 0)
 if with_cuda
   programs += executable('context', 'context.cpp', dependencies: cudart)
 endif

@@ -1,6 +1,6 @@
 """For each stage: the best that its idea can give, what it gave, and a count that shows the idea at work.
 
-The predictions are the formulas that README.md states, evaluated with the card's ceilings and floors.
+The predictions are the formulas that README.md states, evaluated with the card's peak throughputs and latency floors.
 """
 
 import re
@@ -12,7 +12,7 @@ from .text import count, duration, number, or_blank, table, times
 
 SMALL, WIDE = "mlp:128", "mlp-wide:2048"
 BATCH = 128  # of SMALL
-FP32_LANES = 128  # a multiprocessor, since Ampere's consumer cards
+FP32_LANES = 128  # an SM, since Ampere's consumer cards
 
 
 class Case(NamedTuple):
@@ -39,9 +39,9 @@ def threads_and_lanes(r: Results) -> float:
     return (int(threads[1]) if threads else 1) * (16 if "512" in device else 8 if "AVX2" in device else 4)
 
 
-def shared_memory_us(r: Results, turns: float) -> float:
-    """If each multiply-add of a warp takes this many turns of shared memory, which serves one a cycle."""
-    return 1e6 * r.step_flops(WIDE) / r.card("ceiling/fp32") * FP32_LANES / 32 * turns
+def shared_memory_us(r: Results, wavefronts: float) -> float:
+    """If each multiply-add of a warp takes this many wavefronts of shared memory, which serves one a cycle."""
+    return 1e6 * r.step_flops(WIDE) / r.card("ceiling/fp32") * FP32_LANES / 32 * wavefronts
 
 
 def counter(
@@ -54,7 +54,7 @@ def against_cublas(r: Results, stage: str, precision: str) -> str:
     names = ("dense_forward", "dense_backward", "dense_gradient" if stage.startswith("v3") else "dense_update")
     ours = [kernel(r, stage, name)["FLOP/s"] for name in names]
     theirs = [kernel(r, "v4.cublas", name.replace("gradient", "update"), precision)["FLOP/s"] for name in names]
-    return "TFLOP/s of the three 2048³ products: " + ", ".join(
+    return "TFLOP/s of the three 2048³ GEMMs: " + ", ".join(
         f"{number(a / 1e12)} ({100 * a / b:.0f}% of cuBLAS)" for a, b in zip(ours, theirs, strict=True)
     )
 
@@ -85,12 +85,12 @@ CASES = {
     "v2.naive": Case(
         SMALL,
         lambda r: BATCH * r.card("floor/launch-and-wait") + (calls(r, "v2.naive") - BATCH) * r.card("floor/launch"),
-        lambda r: f"launches and copies a step: {count(calls(r, 'v2.naive'))}",
+        lambda r: f"launches and copies per step: {count(calls(r, 'v2.naive'))}",
     ),
     "v3.batched": Case(
         SMALL,
         lambda r: calls(r, "v3.batched") * r.card("floor/launch"),
-        lambda r: f"launches and copies a step: {count(calls(r, 'v2.naive'))} to {count(calls(r, 'v3.batched'))}",
+        lambda r: f"launches and copies per step: {count(calls(r, 'v2.naive'))} to {count(calls(r, 'v3.batched'))}",
     ),
     "v3.tiled": Case(
         WIDE, lambda r: shared_memory_us(r, 8.25), counter("global load requests", "requests", "v3.batched", "v3.tiled")
@@ -102,7 +102,7 @@ CASES = {
         WIDE,
         lambda r: r.step_us(WIDE, "v3.padded")
         - (kernel(r, "v3.padded", "dense_backward")["us"] - kernel(r, "v3.padded", "dense_forward")["us"]),
-        counter("sectors a request, worst product", "worst_sectors_a_request", "v3.padded", "v3.transposed", number),
+        counter("sectors per request, worst GEMM", "worst_sectors_a_request", "v3.padded", "v3.transposed", number),
     ),
     "v3.vectorized": Case(
         WIDE,

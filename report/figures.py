@@ -145,7 +145,7 @@ def roofline(r: Results) -> None:
     plt.gcf().legend(handles=handles, loc="outside right center")
     logarithmic(axes.xaxis, PLAIN)
     logarithmic(axes.yaxis, PLAIN)
-    axes.set(title="Each point is one product kernel", xlabel="FLOP for each byte that it must move", ylabel="TFLOP/s")
+    axes.set(title="Each point is one GEMM kernel", xlabel="FLOP for each byte that it must move", ylabel="TFLOP/s")
 
 
 def scaling(r: Results) -> None:

@@ -144,6 +144,14 @@ def peers(machine: Machine) -> Rows:
     return rows
 
 
+def prediction(machine: Machine) -> Rows:
+    rows = machine.benchmark("predict")
+    for device in (["cuda", "cpu"] if machine.has_gpu else ["cpu"]) if machine.has_peer("torch") else []:
+        text = output_of(machine.python, ROOT / "bench/peers/predict.py", ROOT / "data/mnist", "--device", device)
+        rows |= {f"torch/{row.pop('work')}/{row.pop('device')}": row for row in json_lines(text)}
+    return rows
+
+
 def kernels(machine: Machine) -> Rows:
     return machine.benchmark("kernels") if machine.has_gpu else {}
 
@@ -228,7 +236,8 @@ def repeat(machine: Machine) -> Rows:
 
 
 PARTS: dict[str, Callable[[Machine], Rows]] = {
-    part.__name__: part for part in (card, epochs, peers, learning, process, kernels, scaling, traces, counters, repeat)
+    part.__name__: part
+    for part in (card, epochs, peers, prediction, learning, process, kernels, scaling, traces, counters, repeat)
 }
 
 

@@ -69,7 +69,7 @@ class Results:
         return float(min(row["step_us"] for row in self.some("peers", f"{workload}/{prefix}").values()))
 
     def kernels(self, workload: str, stage: str, precision: str = "") -> list[Row]:
-        """A step's launches and copies, each with its name and its microseconds a step."""
+        """A step's launches and copies, each with its name and its microseconds per step."""
         prefix = f"kernel/{workload}/{stage}/"
         precision = precision or next(iter(self.some("kernels", prefix))).split("/")[0]
         return [
@@ -82,7 +82,7 @@ class Results:
         return float(sum(row["FLOP/s"] * row["step_us"] / 1e6 for row in self.kernels(workload, "v3.batched")))
 
     def card(self, name: str) -> float:
-        """A ceiling a second, or a floor in microseconds."""
+        """A peak throughput per second, or a floor in microseconds."""
         if (row := self.rows("card").get(name)) is None:
             raise Unmeasured(name)
         return float(row.get("FLOP/s") or row.get("bytes/s") or row["us"])

@@ -95,6 +95,22 @@ def process(r: Results) -> str:
 
 
 @generated
+def prediction(r: Results) -> str:
+    def cells(name: str, row: Row) -> list[str]:
+        work, stage, precision = name.split("/")
+        model, samples = work.split(":")
+        on_cpu = stage.startswith("v1")
+        ours = [f"`{model}`", f"`{stage}`, {precision}", f"{int(samples):,}", duration(row["us"])]
+        peer = r.rows("prediction", f"torch/{work}/").get("cpu" if on_cpu else "cuda")
+        if peer is None or precision != ("fp32" if on_cpu else "bf16"):
+            return [*ours, "", ""]
+        return [*ours, duration(peer["us"]), times(peer["us"] / row["us"])]
+
+    rows = [cells(name, row) for name, row in r.some("prediction", "predict/").items()]
+    return table(["Model", "Stage", "Images", "nnladder", "PyTorch", "Over PyTorch"], rows, 2)
+
+
+@generated
 def speedups(r: Results) -> str:
     def evaluation(stage: str) -> str:
         return duration(1e6 * r.first("learning", f"curve/mlp:128/{stage}/")["evaluate_seconds"])
@@ -206,14 +222,14 @@ def classics(r: Results) -> str:
 
 @generated
 def card(r: Results) -> str:
-    ceilings = {
+    peaks = {
         "fp64": "FP64 multiply-adds",
         "fp32": "FP32 multiply-adds",
         "tf32": "TF32, `mma.sync`",
         "bf16": "BF16, `mma.sync`",
-        "cublas-fp32": "FP32, a large cuBLAS product",
-        "cublas-tf32": "TF32, a large cuBLAS product",
-        "cublas-bf16": "BF16, a large cuBLAS product",
+        "cublas-fp32": "FP32, a large cuBLAS GEMM",
+        "cublas-tf32": "TF32, a large cuBLAS GEMM",
+        "cublas-bf16": "BF16, a large cuBLAS GEMM",
         "memory": "Main memory, read plus written",
         "pageable-upload": "Upload from pageable memory",
         "pinned-upload": "Upload from pinned memory",
@@ -222,18 +238,18 @@ def card(r: Results) -> str:
         "launch-and-wait": "A launch, then waiting for it",
         "launch": "A launch into a stream",
         "kernel-in-graph": "A kernel in a graph",
-        "early-kernel-in-graph": "The same, launched early",
+        "early-kernel-in-graph": "The same, with programmatic dependent launch",
         "cluster-barrier": "A barrier across a cluster of 16 blocks",
     }
     rows = [
         [
-            ceilings[name],
+            peaks[name],
             f"{number(row['FLOP/s'] / 1e12)} TFLOP/s" if "FLOP/s" in row else f"{number(row['bytes/s'] / 1e9)} GB/s",
         ]
         for name, row in r.rows("card", "ceiling/").items()
     ]
     rows += [[floors[name], duration(row["us"])] for name, row in r.rows("card", "floor/").items()]
-    return table(["Ceiling or floor", "Measured"], rows)
+    return table(["Peak throughput or latency floor", "Measured"], rows)
 
 
 @generated
@@ -265,7 +281,7 @@ def floors(r: Results) -> str:
             f"{launches:.1f}",
         ]
 
-    header = ["Workload", "Stage", "A step", "Its arithmetic at the BF16 ceiling", "Launches and copies a step"]
+    header = ["Workload", "Stage", "A step", "Its arithmetic at peak BF16 throughput", "Launches and copies per step"]
     return table(header, map(row_for, ("mlp:128", "cnn:256", "mlp-wide:2048")), 2)
 
 
