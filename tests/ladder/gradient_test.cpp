@@ -1,6 +1,4 @@
 // Every BF16 and TF32 stage against the reference that rounds as it does, a step at a time.
-#include <fmt/format.h>
-
 #include "tests/ladder/trial.hpp"
 #include "tests/rounding_reference.hpp"
 
@@ -58,9 +56,6 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
     const State reference = rounded_step(job, start, step, rounding);
     for (const std::string& line : step_disagreements(actual, reference, start, job.model))
       ADD_FAILURE() << problem.name << ", step " << step << ": " << line;
-    for (const std::string& line :
-         step_disagreements(actual, reference, start, job.model, kRoundedBound / 10))
-      fmt::print("near the bound: {}: {}\n", trial.name, line);
 
     if (trial.group != "kinked") continue;
     for (const Tensor& tensor : job.model.tensors()) {
