@@ -111,7 +111,8 @@ int multiply_row(const Gemm<T>& p, int column, int first_k, int depth) {
   for (; column + kColumns <= p.n; column += kColumns) {
     Vector accumulators[kVectors] = {};
     for (int k = first_k; k < first_k + depth; ++k) {
-      const auto* b = reinterpret_cast<const Vector*>(p.b.data + k * p.b.row_step + column);
+      // NOLINTNEXTLINE(modernize-use-auto): with `auto`, GCC would take the address for aligned
+      const Vector* b = reinterpret_cast<const Vector*>(p.b.data + k * p.b.row_step + column);
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) accumulators[v] += p.a.data[k * p.a.column_step] * b[v];
     }
