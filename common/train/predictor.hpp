@@ -40,6 +40,9 @@ class Predictor {
   const PredictorSpec& spec() const { return spec_; }
   virtual std::string device() const = 0;
 
+  // Does the work that only a first call has, such as loading kernels, so that it can be timed apart.
+  virtual void warm_up() {}
+
   // Of the first `count` samples, which are in host memory. They reach the sink in order, a batch at a time.
   void predict(Samples samples, int count, const LogitSink& sink);
 

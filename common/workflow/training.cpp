@@ -19,7 +19,7 @@ Training::Training(const Plan& plan, const Config& config)
   if (!checkpoint_.empty()) require_writable(checkpoint_);
   engine_ = plan.stage->make(plan.job);
   engine_->load(plan.start);
-  engine_->predictor();  // so that a lack of memory for it shows before the training, not after
+  engine_->predictor().warm_up();  // also, a lack of memory for it shows before the training, not after
 }
 
 Ending Training::run(Callbacks callbacks) {

@@ -26,7 +26,18 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
         host_logits_(cuda::allocate_pinned(2 * logits_in(rows_) * sizeof(float))),
         slots_{make_slot(0), make_slot(1)} {
     memory_.confirm();
-    if (spec.threads != 1) warm_up();
+  }
+
+  // Starts the threads that copy, and has CUDA load the kernels.
+  void warm_up() override {
+    const std::vector<float> zeros(ceil_div(rows_ * cuda::SampleSize::of(spec()).features, sizeof(float)));
+    Samples samples{.features = spec().model.input().size()};
+    if (spec().bytes) {
+      samples.bytes = reinterpret_cast<const std::uint8_t*>(zeros.data());
+    } else {
+      samples.floats = zeros.data();
+    }
+    run(samples, rows_, [](int /*first*/, std::span<const double> /*logits*/) {});
   }
 
  private:
@@ -54,18 +65,6 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   Slot make_slot(int index) {
     return {{cuda::SampleSize::of(spec()), rows_, cuda::HostMemory::kPinned, memory_},
             static_cast<float*>(host_logits_.get()) + index * logits_in(rows_)};
-  }
-
-  // Starts the threads that copy, and has CUDA load the kernels, so that the first call is like any other.
-  void warm_up() {
-    const std::vector<float> zeros(ceil_div(rows_ * cuda::SampleSize::of(spec()).features, sizeof(float)));
-    Samples samples{.features = spec().model.input().size()};
-    if (spec().bytes) {
-      samples.bytes = reinterpret_cast<const std::uint8_t*>(zeros.data());
-    } else {
-      samples.floats = zeros.data();
-    }
-    run(samples, rows_, [](int /*first*/, std::span<const double> /*logits*/) {});
   }
 
   void run(const Samples& samples, int count, const LogitSink& sink) override {
