@@ -88,7 +88,8 @@ class Pages(unittest.TestCase):
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
-            for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", read(page)):
+            prose = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+            for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
                 path = page.parent / target if target else page
                 self.assertTrue(path.exists(), f"{page}: {target}")
                 if anchor:
