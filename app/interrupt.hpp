@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <csignal>
 #include <stdexcept>
 
@@ -11,20 +12,25 @@ class Interrupted : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// From its creation, the first Ctrl-C or SIGTERM only sets a flag. A second ends the program at once.
+// From its creation, Ctrl-C, SIGTERM, a hang-up or a closed pipe only sets a flag. A second Ctrl-C or SIGTERM
+// ends the program at once; the other two come again by themselves. Under nohup, a hang-up stays ignored.
 class InterruptFlag {
  public:
   InterruptFlag() {
-    struct sigaction action{};
-    action.sa_handler = [](int) { raised_ = 1; };
-    action.sa_flags = SA_RESETHAND | SA_RESTART;
-    for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+      struct sigaction action{};
+      sigaction(number, nullptr, &action);
+      if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;
+      action.sa_handler = [](int) { raised_ = true; };
+      action.sa_flags = SA_RESTART | (number == SIGINT || number == SIGTERM ? SA_RESETHAND : 0);
+      sigaction(number, &action, nullptr);
+    }
   }
 
-  bool raised() const { return raised_ != 0; }
+  bool raised() const { return raised_; }
 
  private:
-  static inline volatile std::sig_atomic_t raised_ = 0;
+  static inline std::atomic<bool> raised_ = false;
 };
 
 }  // namespace nnladder

@@ -11,6 +11,7 @@ command_line = declare_dependency(
     'predict.cpp',
     'profile.cpp',
     'stages.cpp',
+    'summary.cpp',
     'sweep.cpp',
     'train.cpp',
     cpp_args: '-DNNL_VERSION="@0@"'.format(meson.project_version()),

@@ -7,7 +7,7 @@
 #include "common/formats/load.hpp"
 #include "common/workflow/config.hpp"
 #include "common/workflow/inputs.hpp"
-#include "common/workflow/sweep.hpp"
+#include "common/workflow/search.hpp"
 
 namespace nnladder {
 
@@ -17,7 +17,8 @@ struct Options {
   std::string save;
   bool json = false;
 
-  InputRequest inputs;       // predict
+  InputRequest inputs;  // predict, and evaluate
+  bool probabilities = false;
   double seconds = 2.5;      // compare: each stage's budget
   SweepGrid grid;            // sweep
   std::optional<int> steps;  // profile

@@ -5,11 +5,20 @@
 
 #include <algorithm>
 
+#include "common/text.hpp"
+
 namespace nnladder {
 
-std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', prints_to_a_terminal(), Json::error_handler_t::replace);
+}
 
-void print_json(const Json& value) { fmt::print("{}\n", dump(value)); }
+void print_line(const std::string& line) {
+  static_cast<void>(std::puts(line.c_str()));
+  static_cast<void>(std::fflush(stdout));
+}
+
+void print_json(const Json& value) { print_line(dump(value)); }
 
 std::string with_flags(const Message& message) {
   return message.spelled([](const std::string& name) {
@@ -25,12 +34,27 @@ void print_note(const Message& message) {
       std::fputs(fmt::format("nnladder: {}\n", printable(with_flags(message))).c_str(), stderr));
 }
 
+void print_notes(const Notes& notes) { std::ranges::for_each(notes, print_note); }
+
 std::string printable(std::string_view text) {
+  const bool is_text = is_utf8(std::string(text));
+  const auto starts_c1_control = [&](std::size_t i) {  // U+0080 to U+009F
+    return i + 1 < text.size() && text[i] == '\xc2' && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+  };
   std::string result;
-  for (const unsigned char c : text) {
-    result += c < ' ' || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto c = static_cast<unsigned char>(text[i]);
+    const bool escapes =
+        c < ' ' || c == 0x7f ||
+        (c > 0x7f && (!is_text || starts_c1_control(i) || (i > 0 && starts_c1_control(i - 1))));
+    result += escapes ? fmt::format("\\x{:02x}", c) : std::string(1, text[i]);
   }
   return result;
+}
+
+bool prints_to_a_terminal() {
+  static const bool kIsTerminal = isatty(STDOUT_FILENO) != 0;
+  return kIsTerminal;
 }
 
 std::string describe_seconds(double seconds) {
@@ -49,6 +73,17 @@ std::string describe(const Metrics& metrics, bool has_classes) {
          (has_classes ? fmt::format("  accuracy {:.2f}%", 100 * metrics.accuracy) : "");
 }
 
+Json to_json(const Assessment& result) {
+  Json json = to_json(result.metrics, !result.classes.empty());
+  if (result.classes.empty()) json["rmse"] = result.rmse;
+  return json;
+}
+
+std::string describe(const Assessment& result) {
+  return describe(result.metrics, !result.classes.empty()) +
+         (result.classes.empty() ? fmt::format("  RMSE {:.6g} in the target's units", result.rmse) : "");
+}
+
 ProgressBar::ProgressBar(std::string label, int total)
     : label_(std::move(label)), total_(total), visible_(isatty(STDERR_FILENO) != 0) {
   show(0);
@@ -64,8 +99,9 @@ void ProgressBar::show(int done) const {
   const std::size_t filled = kWidth * done / total_;
   const std::string left =
       done > 0 ? fmt::format("  {:.0f} s left", stopwatch_.seconds() * (total_ - done) / done) : "";
-  fmt::print(stderr, "\r{}  [{}{}] {}/{}{}\033[K", label_, std::string(filled, '#'),
-             std::string(kWidth - filled, '-'), done, total_, left);
+  const std::string line = fmt::format("\r{}  [{}{}] {}/{}{}\033[K", label_, std::string(filled, '#'),
+                                       std::string(kWidth - filled, '-'), done, total_, left);
+  static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 
 }  // namespace nnladder

@@ -14,6 +14,7 @@ namespace {
 
 // A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe makes it text.
 std::string csv_cell(std::string text) {
+  if (prints_to_a_terminal()) text = printable(text);
   const std::string_view start = trim(text).substr(0, 1);
   const bool like_formula =
       start.find_first_of("=+-@") == 0 || text.starts_with('\t') || text.starts_with('\r');
@@ -24,25 +25,75 @@ std::string csv_cell(std::string text) {
   return quoted + '"';
 }
 
-std::string csv_header(const TrainedNetwork& network) {
-  if (network.has_classes()) return "input,label,probability";
+// With --id, the columns are those of a submission: the identifier and the target, under their own names.
+std::string csv_header(const TrainedNetwork& network, const Options& options) {
+  const Schema& schema = network.schema;
+  const std::string& id = options.inputs.id;
+  const bool names_target = !id.empty() && !schema.target_name.empty() && schema.label_positions.size() <= 1;
+  std::string header = id.empty() ? "input" : csv_cell(id);
+  if (network.has_classes()) {
+    header +=
+        "," + (names_target ? csv_cell(schema.target_name) : "label") + (id.empty() ? ",probability" : "");
+    for (std::size_t c = 0; options.probabilities && c < schema.classes.size(); ++c)
+      header += "," + csv_cell(schema.classes[c]);
+    return header;
+  }
   const int values = network.model.outputs();
-  std::string header = "input";
-  for (int i = 0; i < values; ++i) header += ",value" + (values > 1 ? std::to_string(i + 1) : "");
+  if (values == 1) return header + "," + (names_target ? csv_cell(schema.target_name) : "value");
+  for (int i = 0; i < values; ++i) header += fmt::format(",value{}", i + 1);
   return header;
 }
 
-std::string csv_row(const std::string& name, const Answer& answer, bool has_classes) {
-  return has_classes ? fmt::format("{},{},{:.4f}", csv_cell(name), csv_cell(answer.label), answer.probability)
-                     : fmt::format("{},{:.7g}", csv_cell(name), fmt::join(answer.values, ","));
+// An answer that is not finite gives empty cells.
+std::string csv_row(const std::string& name, const double* logits, const TrainedNetwork& network,
+                    const Options& options) {
+  const Answer answer = network.answer(logits);
+  std::string cells =
+      network.has_classes() ? csv_cell(answer.label) : fmt::format("{:.7g}", fmt::join(answer.values, ","));
+  if (network.has_classes() && options.inputs.id.empty()) cells += fmt::format(",{:.4f}", answer.probability);
+  if (options.probabilities) cells += fmt::format(",{:.6g}", fmt::join(network.probabilities(logits), ","));
+  if (!answer.is_finite()) std::erase_if(cells, [](char c) { return c != ','; });
+  return csv_cell(name) + "," + cells;
 }
 
-Json json_row(const std::string& name, const Answer& answer, bool has_classes) {
-  if (!has_classes) return {{"input", name}, {"values", answer.values}};
-  return {{"input", name},
-          {"label", answer.label},
-          {"probability", answer.probability},
-          {"logits", answer.values}};
+Json json_row(const std::string& name, const double* logits, const TrainedNetwork& network,
+              const Options& options) {
+  const Answer answer = network.answer(logits);
+  if (!network.has_classes()) return {{"input", name}, {"values", answer.values}};
+  Json row = {{"input", name},
+              {"label", answer.is_finite() ? Json(answer.label) : Json()},
+              {"probability", answer.probability},
+              {"logits", answer.values}};
+  if (options.probabilities) row["probabilities"] = network.probabilities(logits);
+  return row;
+}
+
+// Each row is printed as its batch arrives, so that no more than a batch of answers is held.
+void print_answers(const Scorer& scorer, const std::vector<InputGroup>& groups, const Options& options) {
+  const TrainedNetwork& network = scorer.network();
+  if (options.json) {
+    fmt::print(R"({{"stage":{},"precision":{},"classes":{},"predictions":[)", dump(scorer.stage()),
+               dump(name_of(scorer.precision())), dump(network.schema.classes));
+  } else {
+    fmt::print("{}\n", csv_header(network, options));
+  }
+  const char* separator = "";
+  std::vector<std::string> overflowed;
+  for (const InputGroup& group : groups) {
+    scorer.predict(group.data, row_by_row(network.model, [&](int sample, const double* logits) {
+                     const std::string name = group.name_of(sample);
+                     if (!std::all_of(logits, logits + network.model.outputs(),
+                                      [](double value) { return std::isfinite(value); }))
+                       overflowed.push_back(name);
+                     if (!options.json) return fmt::print("{}\n", csv_row(name, logits, network, options));
+                     fmt::print("{}{}", std::exchange(separator, ","),
+                                dump(json_row(name, logits, network, options)));
+                   }));
+  }
+  if (options.json) fmt::print("]}}\n");
+  if (!overflowed.empty())
+    throw InputError("no answer for " + describe_list(overflowed) +
+                     ": the values are too large for the model");
 }
 
 }  // namespace
@@ -54,31 +105,15 @@ void predict_command(const Options& options, const Stages& stages) {
   const WeightsFile file(config.weights);
   InputRequest request = options.inputs;
   request.label = options.data.reading.label;
-  std::vector<InputGroup> groups = read_inputs(request, file.schema());
-  const auto network =
-      std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, groups.front().data));
-  conform(groups, network->schema);
-  const Scorer scorer(network, config.placement, stages);
-
-  // Each row is printed as its batch arrives, so that no more than a batch of answers is held.
-  if (options.json) {
-    fmt::print(R"({{"stage":{},"precision":{},"predictions":[)", dump(scorer.stage()),
-               dump(name_of(scorer.precision())));
-  } else {
-    fmt::print("{}\n", csv_header(*network));
-  }
-  const char* separator = "";
-  for (const InputGroup& group : groups) {
-    scorer.predict(group.data, row_by_row(network->model, [&](int sample, const double* logits) {
-                     const std::string name = group.name_of(sample);
-                     const Answer answer = network->answer(logits);
-                     if (!options.json)
-                       return fmt::print("{}\n", csv_row(name, answer, network->has_classes()));
-                     fmt::print("{}{}", std::exchange(separator, ","),
-                                dump(json_row(name, answer, network->has_classes())));
-                   }));
-  }
-  if (options.json) fmt::print("]}}\n");
+  Notes notes;
+  std::vector<InputGroup> groups = read_inputs(request, file.schema(), notes);
+  const auto network = std::make_shared<TrainedNetwork>(
+      TrainedNetwork::from(file, config.model, groups.front().data, config.normalize));
+  if (options.probabilities && !network->has_classes())
+    throw InputError("--probabilities needs classes, and the model predicts real numbers");
+  conform(groups, network->schema, notes);
+  print_notes(notes);
+  print_answers(Scorer(network, config.placement, stages), groups, options);
 }
 
 }  // namespace nnladder

@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "app/output.hpp"
+#include "common/workflow/outputs.hpp"
 #include "common/workflow/profile.hpp"
 
 namespace nnladder {
@@ -82,7 +83,7 @@ void print_table(const Profile& profile) {
 }  // namespace
 
 void profile_command(const Options& options, const Stages& stages) {
-  if (!options.trace.empty()) require_writable(options.trace);
+  require_harmless(options.trace, "trace", options.config, options.data);
   const Plan plan = load_plan(options.config, options.data, stages, print_note);
   const Job& job = plan.job;
   const Stage& stage = *plan.stage;

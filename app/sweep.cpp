@@ -1,83 +1,128 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "app/commands.hpp"
+#include "app/interrupt.hpp"
 #include "app/output.hpp"
+#include "common/workflow/outputs.hpp"
 #include "common/workflow/training.hpp"
+#include "common/workflow/verdict.hpp"
 
 namespace nnladder {
 namespace {
 
-Json to_json(const Sweep::Setting& setting, bool classes) {
-  const Recipe& recipe = setting.runs.front().recipe;
-  const bool any = setting.diverged < static_cast<int>(setting.runs.size());
+using Setting = Search::Setting;
+
+bool all_diverged(const Setting& setting) { return std::cmp_equal(setting.diverged, setting.runs.size()); }
+
+Json to_json(const Setting& setting, bool classes) {
+  const Recipe& recipe = setting.recipe();
   Json runs = Json::array();
-  for (const Sweep::Run& run : setting.runs) {
+  for (const auto& [fold, run] : setting.runs) {
     runs.push_back({{"seed", run.recipe.seed},
-                    {"validation", run.divergence ? Json() : to_json(run.validation, classes)},
+                    {"fold", fold + 1},
+                    {"validation", run.validation ? to_json(*run.validation, classes) : Json()},
                     {"diverged", run.divergence ? Json(with_flags(*run.divergence)) : Json()}});
   }
-  return {{"lr", recipe.rate},
-          {"momentum", recipe.momentum},
+  return {{"model", setting.model},
+          {"optimizer", name_of(recipe.optimizer)},
+          {"batch", recipe.batch},
+          {"lr", recipe.rate},
+          {"momentum", recipe.optimizer == Optimizer::kSgd ? recipe.momentum : 0},
           {"weight_decay", recipe.weight_decay},
-          {"mean", any ? Json(setting.mean) : Json()},
-          {"spread", any ? Json(setting.spread) : Json()},
+          {"mean", all_diverged(setting) ? Json() : Json(setting.mean)},
+          {"spread", all_diverged(setting) ? Json() : Json(setting.spread)},
           {"runs", runs}};
 }
 
-void print_table(const std::vector<Sweep::Setting>& settings, bool classes) {
-  fmt::print("{:>4}{:>10}{:>10}{:>14}  validation {} (mean ± standard deviation)\n", "rank", "lr", "momentum",
-             "weight decay", classes ? "accuracy" : "loss");
+Json to_json(const Search::Facts& facts, const std::vector<Setting>& settings, const Options& options,
+             bool classes) {
+  Json rows = Json::array();
+  for (const Setting& setting : settings) rows.push_back(to_json(setting, classes));
+  return {{"stage", facts.stage},
+          {"precision", name_of(facts.precision)},
+          {"device", facts.device},
+          {"model", settings.front().model},
+          {"validation_samples", facts.validation_samples},
+          {"folds", options.grid.folds.value_or(1)},
+          {"at_once", facts.at_once},
+          {"seconds", facts.seconds},
+          {"settings", rows},
+          {"best", Json()}};
+}
+
+void print_table(const Search::Facts& facts, const std::vector<Setting>& settings, const Options& options,
+                 bool classes) {
+  std::size_t runs = 0;
+  for (const Setting& setting : settings) runs += setting.runs.size();
+  print_line(fmt::format("{} runs, {} at once, in {}: {} ({}) on {}\n", runs, facts.at_once,
+                         describe_seconds(facts.seconds), facts.stage, name_of(facts.precision),
+                         facts.device));
+  print_line(fmt::format("{:>4}{:>11}{:>7}{:>10}{:>10}{:>14}  validation {} (mean ± standard deviation)",
+                         "rank", "optimizer", "batch", "lr", "momentum", "weight decay",
+                         classes ? "accuracy" : "loss"));
   int rank = 0;
-  for (const Sweep::Setting& setting : settings) {
-    const Recipe& recipe = setting.runs.front().recipe;
+  for (const Setting& setting : settings) {
+    const Recipe& recipe = setting.recipe();
     std::string result = classes ? fmt::format("  {:.2f}% ± {:.2f}", 100 * setting.mean, 100 * setting.spread)
                                  : fmt::format("  {:.4f} ± {:.4f}", setting.mean, setting.spread);
-    if (setting.diverged == static_cast<int>(setting.runs.size())) result.clear();
+    if (all_diverged(setting)) result.clear();
     if (setting.diverged > 0)
       result += fmt::format("  {} of {} diverged", setting.diverged, setting.runs.size());
-    fmt::print("{:>4}{:>10g}{:>10g}{:>14g}{}\n", ++rank, recipe.rate, recipe.momentum, recipe.weight_decay,
-               result);
+    if (options.grid.models.size() > 1) result += "  " + printable(setting.config.model);
+    print_line(fmt::format(
+        "{:>4}{:>11}{:>7}{:>10g}{:>10g}{:>14g}{}", ++rank, name_of(recipe.optimizer), recipe.batch,
+        recipe.rate, recipe.optimizer == Optimizer::kSgd ? recipe.momentum : 0, recipe.weight_decay, result));
   }
+}
+
+// Null if it was stopped.
+Json train_on_all_rows(const Plan& plan, const Config& config, const Options& options,
+                       const std::function<bool()>& stop) {
+  Training training(plan, config);
+  if (training.run({.stop = stop}) == Ending::kStopped) return {};
+  if (!options.save.empty()) training.network().save(options.save);
+  const Assessment test = training.assess(*plan.data.test);
+  if (!options.json) {
+    print_line(fmt::format("\nbest run: rank 1, seed {}, trained again on all {} training samples; test {}",
+                           plan.job.recipe.seed, plan.job.data->count, describe(test)));
+  }
+  if (const auto warning = no_better_than_guessing(plan.job, training.history(), *plan.data.test, test))
+    print_note(*warning);
+  return {{"seed", plan.job.recipe.seed}, {"samples", plan.job.data->count}, {"test", to_json(test)}};
 }
 
 }  // namespace
 
 void sweep_command(const Options& options, const Stages& stages) {
-  if (!options.save.empty()) require_writable(options.save);
-  Config config = options.config;
-  config.needs_validation = true;
-  const Plan plan = load_plan(config, options.data, stages, print_note);
-  const bool classes = plan.job.data->has_classes();
-  Sweep sweep(plan, options.grid, !config.weights.empty());
-  const Stopwatch stopwatch;
-  sweep.run([bar = std::make_shared<ProgressBar>("sweep", sweep.size())](int done) { bar->show(done); });
-  const double seconds = stopwatch.seconds();
-  const std::vector<Sweep::Setting> settings = sweep.ranked();
-  if (!options.json) {
-    fmt::print("{} runs, {} at once, in {}: {} ({}) on {}\n\n", sweep.size(), sweep.at_once(),
-               describe_seconds(seconds), plan.stage->name, name_of(plan.job.precision),
-               sweep.engine().device());
-    print_table(settings, classes);
-  }
+  require_harmless(options.save, "save", options.config, options.data);
+  Search search(options.config, options.grid, !options.save.empty());
+  const SplitData data = load_data(options.config, options.data, stages);
+  const bool classes = data.train->has_classes();
+  const InterruptFlag interrupt;
+  const auto stop = [&] { return interrupt.raised(); };
+  std::set<std::string> told;
+  const Note tell_once = [&](const Message& note) {
+    if (told.insert(note.text()).second) print_note(note);
+  };
+  search.run(data, stages, tell_once, stop,
+             [bar = std::make_shared<ProgressBar>("sweep", search.size())](int done) { bar->show(done); });
 
-  const Recipe& best = sweep.retrain_best(settings.front()).recipe;
-  const Metrics test = evaluate_trained(sweep.engine(), *plan.data.test);
-  if (!options.save.empty()) network_of(sweep.engine(), plan.schema).save(options.save);
-  if (!options.json) {
-    fmt::print("\nbest run: rank 1, seed {}; test {}\n", best.seed, describe(test, classes));
-    return;
+  const std::vector<Setting> settings = search.ranked();
+  if (settings.empty()) throw Interrupted("stopped before any run had finished");
+  if (!options.json) print_table(search.facts(), settings, options, classes);
+  Json result = to_json(search.facts(), settings, options, classes);
+  if (!stop()) {
+    const Config best = search.with_best_seed(settings.front());
+    result["best"] = train_on_all_rows(make_plan(best, data, stages, tell_once), best, options, stop);
   }
-  Json rows = Json::array();
-  for (const Sweep::Setting& setting : settings) rows.push_back(to_json(setting, classes));
-  print_json({{"stage", plan.stage->name},
-              {"precision", name_of(plan.job.precision)},
-              {"device", sweep.engine().device()},
-              {"model", plan.job.model.text()},
-              {"validation_samples", plan.validation->count},
-              {"at_once", sweep.at_once()},
-              {"seconds", seconds},
-              {"settings", rows},
-              {"best", {{"seed", best.seed}, {"test", to_json(test, classes)}}}});
+  const std::optional<TrainedNetwork>& so_far = search.best_network();
+  if (result["best"].is_null() && so_far) so_far->save(options.save);
+  if (options.json) print_json(result);
+  if (result["best"].is_null())
+    throw Interrupted("stopped; the ranking is of the runs that had finished" +
+                      (so_far ? ", and " + options.save + " holds the best of them" : ""));
 }
 
 }  // namespace nnladder

@@ -25,7 +25,8 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-constexpr std::size_t kPiece = 1U << 20U;
+constexpr std::size_t kPiece = std::size_t{1}
+                               << 18U;  // stays in the cache between unpacking and its checksum
 
 Bytes read_raw(const Path& path) {
   if (std::filesystem::is_directory(path)) {

@@ -1,9 +1,11 @@
 #include "common/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
+#include <nlohmann/json.hpp>
 
 namespace nnladder {
 
@@ -35,6 +37,31 @@ std::string describe_bytes(std::uint64_t bytes) {
   if (value >= 1e9) return fmt::format("{:.1f} GB", value / 1e9);
   if (value >= 1e6) return fmt::format("{:.1f} MB", value / 1e6);
   return fmt::format("{} bytes", bytes);
+}
+
+bool is_utf8(const std::string& text) {
+  using Handler = nlohmann::json::error_handler_t;
+  const nlohmann::json value = text;
+  return value.dump(-1, ' ', false, Handler::ignore) == value.dump(-1, ' ', false, Handler::replace);
+}
+
+std::string describe_list(const std::vector<std::string>& items, std::size_t most) {
+  if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + most, ", "),
+                     items.size() - most);
+}
+
+NameIndex::NameIndex(const std::vector<std::string>& names) : size_(names.size()) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    exact_.try_emplace(names[i], i);
+    lowercase_.try_emplace(lowercase(names[i]), i);
+  }
+}
+
+std::optional<std::size_t> NameIndex::find(const std::string& name) const {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  if (const auto found = lowercase_.find(lowercase(name)); found != lowercase_.end()) return found->second;
+  return std::nullopt;
 }
 
 }  // namespace nnladder

@@ -14,7 +14,9 @@
 
 namespace nnladder {
 
-struct Data::Contents : SplitData {};
+struct Data::Contents : SplitData {
+  DataRequest files;  // no paths for data from memory
+};
 
 struct Network::Predictor::Contents : Scorer {
   using Scorer::Scorer;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "common/data/classes.hpp"
 #include "common/limits.hpp"
 #include "library/contents.hpp"
@@ -42,8 +44,10 @@ Data Data::load(const std::string& path, const std::string& label) { return read
 Data Data::read(const DataSource& source) {
   DataRequest request{source.path, source.test_path};
   request.reading.label = source.label;
-  request.reading.regression = source.regression;
-  return Data(Contents{SplitData::load(request)});
+  request.reading.drop = source.drop;
+  if (source.regression || source.classes)
+    request.reading.task = {source.regression ? Task::kRegression : Task::kClasses};
+  return Data(Contents{SplitData::load(request), request});
 }
 
 Data Data::with_labels(Features features, SampleShape shape, const std::vector<std::string>& labels) {
@@ -51,7 +55,7 @@ Data Data::with_labels(Features features, SampleShape shape, const std::vector<s
   if (labels.size() != static_cast<std::size_t>(data.count))
     throw InputError(fmt::format("there are {} labels for {} samples", labels.size(), data.count));
   set_labels(data, labels);
-  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}});
+  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}, {"", ""}});
 }
 
 Data Data::with_labels(Features features, SampleShape shape, const std::vector<int>& labels) {
@@ -69,7 +73,7 @@ Data Data::with_targets(Features features, SampleShape shape, const std::vector<
   }
   data.target_width = static_cast<int>(targets.size() / data.count);
   data.targets = copy_features({.floats = targets.data()}, {data.target_width, 1, 1}, 0, data.count).floats;
-  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}});
+  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}, {"", ""}});
 }
 
 Data Data::tested_on(const Data& test) const {
@@ -90,6 +94,14 @@ SampleShape Data::shape() const {
 
 std::vector<float> Data::test_sample(int index) const {
   if (index < 0 || index >= test_size()) throw InputError(fmt::format("there is no test sample {}", index));
+  std::vector<float> cells;
+  for (const Column& column : contents().test->table.columns) {
+    if (column.is_text() || std::isnan(column.numbers[index]))
+      throw InputError(fmt::format("test sample {} has text or a gap in column {}", index,
+                                   title_of(column.name, column.position)));
+    cells.push_back(static_cast<float>(column.numbers[index]));
+  }
+  if (!cells.empty()) return cells;
   const Dataset sample = copy_features(contents().test->samples(), contents().test->shape, index, 1);
   return sample.bytes.empty() ? sample.floats : std::vector<float>(sample.bytes.begin(), sample.bytes.end());
 }

@@ -1,4 +1,6 @@
+#include "common/workflow/outputs.hpp"
 #include "common/workflow/training.hpp"
+#include "common/workflow/verdict.hpp"
 #include "library/all_stages.hpp"
 #include "library/contents.hpp"
 
@@ -24,12 +26,19 @@ RecipeChanges changes_of(const Settings& settings) {
 }
 
 Config config_of(const Settings& settings) {
+  if (const std::optional<double> share = settings.validation_fraction;
+      share && (settings.validation || !(*share < 1)))
+    throw InputError(setting("validation_fraction") + " must be below 1, and goes without " +
+                     setting("validation"));
   return {.model = settings.model == Settings().model ? "" : settings.model,
           .weights = settings.weights,
           .resume = settings.resume,
           .checkpoint = settings.checkpoint,
           .limit = settings.limit,
-          .validation = settings.validation,
+          .validation =
+              settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
+          .patience = settings.patience,
+          .normalize = settings.normalize,
           .recipe = changes_of(settings),
           .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
 }
@@ -64,10 +73,12 @@ Network Network::train(const Data& data, const Settings& settings, const Observe
   TrainingReport report;
   const Config config = config_of(settings);
   const Stages stages = all_stages();
-  const Plan plan = make_plan(config, data.contents(), stages, [&](const Message& note) {
+  const Note tell = [&](const Message& note) {
     report.notes.push_back(note.text());
     if (observer.note) observer.note(report.notes.back());
-  });
+  };
+  require_harmless(config.checkpoint, "checkpoint", config, data.contents().files);
+  const Plan plan = make_plan(config, static_cast<const SplitData&>(data.contents()), stages, tell);
   const bool has_classes = plan.job.data->has_classes();
 
   Training training(plan, config);
@@ -77,7 +88,15 @@ Network Network::train(const Data& data, const Settings& settings, const Observe
   report.device = training.device();
   for (const EpochResult& result : training.history())
     report.history.push_back(epoch_of(result, has_classes));
-  if (plan.data.test) report.test = scores_of(training.evaluate(*plan.data.test), has_classes);
+  if (const std::optional<BestEpoch>& best = training.best(); best && !report.stopped)
+    report.best_epoch = best->epoch;
+  if (plan.data.test) {
+    const Assessment test = training.assess(*plan.data.test);
+    report.test = scores_of(test.metrics, has_classes);
+    if (!has_classes) report.test_rmse = test.rmse;
+    const auto warning = no_better_than_guessing(plan.job, training.history(), *plan.data.test, test);
+    if (warning && !report.stopped) tell(*warning);
+  }
   return Network(std::make_shared<Contents>(training.network(), std::move(report)));
 }
 
@@ -88,9 +107,10 @@ Network Network::load(const std::string& path) {
   return Network(std::make_shared<Contents>(TrainedNetwork::from(file, "", {}), TrainingReport()));
 }
 
-Network Network::load_weights(const std::string& path, const std::string& model, const Data& like) {
+Network Network::load_weights(const std::string& path, const std::string& model, const Data& like,
+                              const std::vector<double>& normalize) {
   return Network(std::make_shared<Contents>(
-      TrainedNetwork::from(WeightsFile(path), model, *like.contents().train), TrainingReport()));
+      TrainedNetwork::from(WeightsFile(path), model, *like.contents().train, normalize), TrainingReport()));
 }
 
 void Network::save(const std::string& path) const { contents().network->save(path); }
@@ -98,7 +118,7 @@ void Network::save(const std::string& path) const { contents().network->save(pat
 std::string Network::model() const { return contents().network->model.text(); }
 
 SampleShape Network::shape() const {
-  const Shape& shape = contents().network->schema.shape;
+  const Shape shape = contents().network->schema.raw_shape();
   return {shape.channels, shape.height, shape.width};
 }
 

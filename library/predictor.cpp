@@ -4,12 +4,20 @@
 namespace nnladder {
 namespace {
 
-Prediction prediction_of(Answer answer) {
+void require_finite(const double* logits, int outputs, int sample) {
+  if (!std::all_of(logits, logits + outputs, [](double value) { return std::isfinite(value); }))
+    throw InputError(
+        fmt::format("sample {} has no answer: its values are too large for the model", sample + 1));
+}
+
+Prediction prediction_of(const TrainedNetwork& network, int sample, const double* logits) {
+  require_finite(logits, network.model.outputs(), sample);
+  Answer answer = network.answer(logits);
   return {std::move(answer.label), answer.probability, std::move(answer.values)};
 }
 
-Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::string& loss) {
-  Assessment result = scorer.assess(std::move(data), choice_named<Loss>("loss", loss));
+Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::string& loss, Notes notes) {
+  Assessment result = scorer.assess(std::move(data), choice_named<Loss>("loss", loss), notes);
   const bool has_classes = scorer.network().has_classes();
   Evaluation evaluation{result.samples,
                         scores_of(result.metrics, has_classes),
@@ -17,10 +25,12 @@ Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::st
                         {},
                         std::move(result.confusion),
                         has_classes ? std::nullopt : std::optional(result.rmse)};
-  for (const auto [samples, correct] : result.classes) {
+  for (const auto [samples, correct, predicted] : result.classes) {
     evaluation.class_samples.push_back(samples);
     evaluation.class_correct.push_back(correct);
+    evaluation.class_predicted.push_back(predicted);
   }
+  for (const Message& note : notes) evaluation.notes.push_back(note.text());
   return evaluation;
 }
 
@@ -38,10 +48,10 @@ std::string Network::Predictor::device() const { return contents().device(); }
 
 std::vector<Prediction> Network::Predictor::predict(Features features) const {
   const TrainedNetwork& network = contents().network();
-  const auto [samples, count] = samples_of(features, network.schema.shape);
+  const auto [samples, count] = samples_of(features, network.schema.raw_shape());
   std::vector<Prediction> predictions(count);
   contents().predict_raw(samples, count, row_by_row(network.model, [&](int sample, const double* logits) {
-                           predictions[sample] = prediction_of(network.answer(logits));
+                           predictions[sample] = prediction_of(network, sample, logits);
                          }));
   return predictions;
 }
@@ -49,25 +59,31 @@ std::vector<Prediction> Network::Predictor::predict(Features features) const {
 std::vector<int> Network::Predictor::classify(Features features) const {
   const TrainedNetwork& network = contents().network();
   if (!network.has_classes()) throw InputError("the network predicts real numbers, not classes; use predict");
-  const auto [samples, count] = samples_of(features, network.schema.shape);
+  const auto [samples, count] = samples_of(features, network.schema.raw_shape());
   const int outputs = network.model.outputs();
   std::vector<int> labels(count);
   contents().predict_raw(samples, count, row_by_row(network.model, [&](int sample, const double* logits) {
+                           require_finite(logits, outputs, sample);
                            labels[sample] = index_of_largest(logits, outputs);
                          }));
   return labels;
 }
 
-std::vector<NamedPrediction> Network::Predictor::predict_files(const std::vector<std::string>& paths,
-                                                               bool raw, const std::string& label) const {
+std::vector<NamedPrediction> Network::Predictor::predict_files(
+    const std::vector<std::string>& paths, bool raw, const std::string& label,
+    const std::function<void(const std::string&)>& note) const {
   const TrainedNetwork& network = contents().network();
-  std::vector<InputGroup> groups = read_inputs({paths, label, raw}, network.schema);
-  conform(groups, network.schema);
+  Notes notes;
+  std::vector<InputGroup> groups = read_inputs({paths, label, raw}, network.schema, notes);
+  conform(groups, network.schema, notes);
+  for (const Message& message : notes) {
+    if (note) note(message.text());
+  }
   std::vector<NamedPrediction> predictions;
   for (const InputGroup& group : groups) {
     contents().predict(
         group.data, row_by_row(network.model, [&](int sample, const double* logits) {
-          predictions.push_back({group.name_of(sample), prediction_of(network.answer(logits))});
+          predictions.push_back({group.name_of(sample), prediction_of(network, sample, logits)});
         }));
   }
   return predictions;
@@ -75,13 +91,15 @@ std::vector<NamedPrediction> Network::Predictor::predict_files(const std::vector
 
 Evaluation Network::Predictor::evaluate(const Data& data, const std::string& loss) const {
   const SplitData& splits = data.contents();
-  return evaluation_of(contents(), splits.test ? splits.test : splits.train, loss);
+  return evaluation_of(contents(), splits.test ? splits.test : splits.train, loss, {});
 }
 
 Evaluation Network::Predictor::evaluate_file(const std::string& path, const std::string& label,
                                              const std::string& loss) const {
-  return evaluation_of(contents(),
-                       share(load_test_data(path, reading_for(contents().network().schema, label))), loss);
+  const TrainedNetwork& network = contents().network();
+  Notes notes;
+  TestData test = read_labelled({{path}, label}, network.schema, network.model.outputs(), notes);
+  return evaluation_of(contents(), share(std::move(test.data)), loss, std::move(notes));
 }
 
 }  // namespace nnladder

@@ -7,12 +7,13 @@ cd "$(dirname "$0")/.."
 out=build-fuzz
 mkdir -p $out
 
-sources=(tests/fuzz/*.cpp common/{file,message,text}.cpp common/model/model.cpp common/data/{classes,dataset}.cpp
-  common/formats/{array,cifar,csv,encoding,idx,npy,picture,safetensors,table,weights_file}.cpp
+sources=(tests/fuzz/*.cpp common/{file,message,parallel,text}.cpp common/model/model.cpp common/data/*.cpp
+  common/formats/{array,bmp,cell,cifar,columns,csv,csv_header,encoding,idx,layer_names,npy,picture,roles}.cpp
+  common/formats/{safetensors,schema_metadata,table,weights_file}.cpp
   common/workflow/{checkpoint,config}.cpp)
 flags=(-std=c++20 -O1 -I. "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
 if [[ ! -x $out/fuzz || -n $(find common tests/fuzz -newer $out/fuzz -print -quit) ]]; then
-  printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c "clang++ ${flags[*]} -c {} -o $out/\$(basename {}).o"
+  printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c "clang++ ${flags[*]} -c {} -o $out/\$(echo {} | tr / -).o"
   clang++ "${flags[@]}" $out/*.o -lfmt -lz -lpng -ljpeg -o $out/fuzz
 fi
 
@@ -27,4 +28,4 @@ fuzz() {
   echo "$3: $(tail -n 1 "$1/$3.log")"
 }
 export -f fuzz
-printf '%s\n' idx npy cifar csv exif model checkpoint | xargs -P "$(nproc)" -n 1 bash -c 'fuzz "$@"' _ $out "${1:-180}"
+printf '%s\n' idx npy cifar csv bmp exif model checkpoint preprocessor | xargs -P "$(nproc)" -n 1 bash -c 'fuzz "$@"' _ $out "${1:-180}"

@@ -17,6 +17,7 @@ Dataset random_data(const Case& description, int outputs) {
   Dataset data;
   data.shape = description.input;
   data.count = description.samples;
+  if (description.kind == Kind::kScaledBytes) data.byte_scale = {1.0 / 150, -0.4};
   const bool regression = description.kind == Kind::kRegression;
   for (int i = 0; i < outputs && !regression; ++i) data.classes.push_back(std::to_string(i));
   data.target_width = regression ? outputs : 0;
@@ -27,7 +28,7 @@ Dataset random_data(const Case& description, int outputs) {
       data.targets.push_back(static_cast<float>(1 + random.normal() / 2));
     for (int i = 0; i < data.shape.size(); ++i) {
       const bool marked = (i + label) % 3 == 0;
-      if (description.kind == Kind::kBytes) {
+      if (description.kind == Kind::kBytes || description.kind == Kind::kScaledBytes) {
         data.bytes.push_back(random.between(0, marked ? 255 : 100));
       } else if (description.kind == Kind::kTies) {  // flat stripes: whole windows of equal values
         data.bytes.push_back((i / data.shape.width / 5 + label) % 3 * 120);
@@ -95,6 +96,7 @@ std::vector<Case> awkward_cases() {
       {"pool2,conv6k1,tanh,pool3,dense5", {3, 15, 9}, 9, gentle_recipe(6, 12)},
       {"conv4k3p1,tanh,conv7k3p1,tanh,pool2,pool2,conv3k1", {1, 5, 7}, 8, gentle_recipe(5, 13)},
       {"conv3k2,pool2,tanh,conv4k1,pool3,dense3", {1, 14, 9}, 9, gentle_recipe(5, 14), Kind::kTies},
+      {"conv3k3p1,tanh,dense3", {1, 4, 5}, 7, gentle_recipe(4, 1), Kind::kScaledBytes},
   };
 }
 
@@ -135,6 +137,8 @@ std::vector<Case> on_chip_cases() {
        gentle_recipe(271, 1),
        Kind::kFloats},
       {"conv9k4p3,pool2,conv3k1,pool2,dense2", {4, 5, 8}, 7, gentle_recipe(5, 0), Kind::kTies},
+      {"dense20,tanh,dense3", {1, 6, 8}, 20, gentle_recipe(12, 1), Kind::kScaledBytes},
+      {"conv4k3p1,pool2,tanh,dense3", {1, 6, 8}, 7, gentle_recipe(4, 1), Kind::kScaledBytes},
   };
 }
 

@@ -49,24 +49,39 @@ class Checkpoints(WithFolder):
         self.assert_refused([*resume, "--lr", 0.5], "with rate 0.2, not 0.5")
         self.assert_refused(["train", *SMALL, "--resume", weights], "--weights")
 
-    def test_a_full_disk_or_divergence_leaves_the_old_checkpoint(self):
+    def test_a_full_disk_or_divergence_leaves_the_old_file(self):
         checkpoint = self.folder / "c"
-        job = ["train", *SMALL, "--stage", "v1", "--checkpoint", checkpoint]
-        result_of(*job)
+        job = ["train", "--limit", 512, "--stage", "v1", "--batch", 512, "--schedule", "constant"]
+        result_of(*job, "--epochs", 1, "--checkpoint", checkpoint)
         before = checkpoint.read_bytes()
-        done = run(*job, "--seed", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)))
+        done = run(
+            *job,
+            "--epochs",
+            2,
+            "--resume",
+            checkpoint,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)),
+        )
         self.assertEqual((done.returncode, "cannot write" in done.stderr), (1, True), done.stderr)
-        self.assert_refused([*job, "--lr", "1e30", "--batch", 512, "--schedule", "constant"], "diverged", 1)
         self.assertEqual((checkpoint.read_bytes(), list(self.folder.iterdir())), (before, [checkpoint]))
+        checkpoint.write_text("old")
+        self.assert_refused([*job, "--lr", "1e30", "--checkpoint", checkpoint], "diverged", 1)
+        self.assertEqual((checkpoint.read_text(), list(self.folder.iterdir())), ("old", [checkpoint]))
 
 
 class Files(WithFolder):
     def test_format_1_still_opens_whole(self):
-        table = FIXTURES / "format-1.csv"
-        expected = json.loads((FIXTURES / "format-1-predictions.json").read_text())
-        checkpoint = shutil.copy(FIXTURES / "format-1-checkpoint.safetensors", self.folder)
+        self.check_format("format-1")
+
+    def test_format_2_still_opens_whole(self):
+        self.check_format("format-2")
+
+    def check_format(self, name):
+        table = FIXTURES / f"{name}.csv"
+        expected = json.loads((FIXTURES / f"{name}-predictions.json").read_text())
+        checkpoint = shutil.copy(FIXTURES / f"{name}-checkpoint.safetensors", self.folder)
         result_of("train", "--data", table, "--resume", checkpoint, "--epochs", 4)
-        for weights in [FIXTURES / "format-1-weights.safetensors", checkpoint]:  # the first is after four epochs
+        for weights in [FIXTURES / f"{name}-weights.safetensors", checkpoint]:  # the first is after four epochs
             rows = result_of("predict", "--weights", weights, table)["predictions"]
             for row, (label, probability) in zip(rows, expected, strict=True):
                 self.assertEqual(row["label"], label)

@@ -120,10 +120,11 @@ class Sweep(WithFolder):
             flags = [*job, "--lr", setting["lr"], "--momentum", setting["momentum"]]
             self.assertAlmostEqual(setting["mean"], sum(one["validation"]["accuracy"] for one in setting["runs"]) / 3)
             for one in setting["runs"]:
-                single = result_of("train", *flags, "--seed", one["seed"], "--save", alone)
+                single = result_of("train", *flags, "--seed", one["seed"])
                 self.assertEqual(single["epochs"][-1]["validation"], one["validation"])
-                if setting is settings[0] and one["seed"] == result["best"]["seed"]:
-                    self.assertEqual(alone.read_bytes(), best.read_bytes())
+        winner = ["--lr", settings[0]["lr"], "--momentum", settings[0]["momentum"], "--seed", result["best"]["seed"]]
+        result_of("train", *SMALL, *winner, "--save", alone)  # on all the rows
+        self.assertEqual(alone.read_bytes(), best.read_bytes())
 
     def test_only_sweep_takes_lists(self):
         self.assert_refused(["train", "--lr", "0.1,0.2"], "--lr: '0.1,0.2' is not a number")

@@ -15,7 +15,7 @@ namespace nnladder::test {
 namespace {
 
 // 32 wide and 16 high, black but for a white top-left corner.
-Bytes jpeg_with(std::uint8_t orientation) {
+Bytes jpeg_with(std::uint8_t orientation, bool as_cmyk = false) {
   jpeg_compress_struct jpeg{};
   jpeg_error_mgr errors{};
   jpeg.err = jpeg_std_error(&errors);
@@ -26,16 +26,16 @@ Bytes jpeg_with(std::uint8_t orientation) {
   jpeg_mem_dest(&jpeg, &buffer, &size);
   jpeg.image_width = 32;
   jpeg.image_height = 16;
-  jpeg.input_components = 1;
-  jpeg.in_color_space = JCS_GRAYSCALE;
+  jpeg.input_components = as_cmyk ? 4 : 1;
+  jpeg.in_color_space = as_cmyk ? JCS_CMYK : JCS_GRAYSCALE;
   jpeg_set_defaults(&jpeg);
   jpeg_start_compress(&jpeg, TRUE);
   const Bytes exif{'E', 'x', 'i',  'f', 0, 0, 'I', 'I', 42, 0, 8,           0, 0, 0,
                    1,   0,   0x12, 1,   3, 0, 1,   0,   0,  0, orientation, 0, 0, 0};
   jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif.data(), exif.size());
   for (int y = 0; y < 16; ++y) {
-    Bytes line(32);
-    std::fill_n(line.begin(), y < 8 ? 8 : 0, 255);
+    Bytes line(std::size_t{32} * jpeg.input_components);
+    std::fill_n(line.begin(), y < 8 ? 8 * jpeg.input_components : 0, 255);
     JSAMPROW row = line.data();
     jpeg_write_scanlines(&jpeg, &row, 1);
   }
@@ -54,6 +54,10 @@ TEST(Picture, FollowsItsExifOrientation) {
     EXPECT_EQ(std::ranges::max_element(corners) - corners.begin(), white_corner[orientation - 1])
         << int{orientation};
   }
+}
+
+TEST(Picture, InCmykLooksAsItDoesInGrey) {
+  EXPECT_EQ(decode_picture(jpeg_with(1, true), "p").rgba, decode_picture(jpeg_with(1), "p").rgba);
 }
 
 TEST(Picture, IsRefusedIfCutOff) {

@@ -103,7 +103,11 @@ class RoundedBatch {
       for (const std::int32_t source : layout_.input_sources())
         x.push_back(samples.feature<float>(batch_.sample(row), source));
     }
-    return rounding_.on_chip_mlp && samples.bytes != nullptr ? x : stored(x);  // it multiplies whole bytes
+    return rounding_.on_chip_mlp && multiplies_whole_bytes() ? x : stored(x);
+  }
+
+  bool multiplies_whole_bytes() const {
+    return !job_.data->bytes.empty() && job_.data->byte_scale.is_plain();
   }
 
   void forward() {
@@ -133,7 +137,7 @@ class RoundedBatch {
     const int units = layer.out.channels;
     const bool is_last = l + 1 == layers_.size();
     const double unit_of_input =
-        l == 0 && !job_.data->bytes.empty() ? 255 : 1;  // bytes are divided afterwards
+        l == 0 && multiplies_whole_bytes() ? 255 : 1;  // bytes are divided afterwards
     const double* biases = &parameters_[layer.biases()];
     for (int row = 0; row < batch_.rows; ++row) {
       Values partial(static_cast<std::size_t>(parts) * units);

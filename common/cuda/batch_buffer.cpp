@@ -69,7 +69,8 @@ Samples BatchBuffer::start_copy(const Samples& all, int rows, cudaStream_t strea
           if_present(all.labels, device_),
           if_present(all.targets, device_),
           all.features,
-          all.outputs};
+          all.outputs,
+          all.byte_scale};
 }
 
 }  // namespace nnladder::cuda

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "common/error.hpp"
 #include "common/limits.hpp"
@@ -46,19 +47,46 @@ void set_labels(Dataset& data, std::span<const std::string> names) {
   relabel(data, order_classes(data.classes));
 }
 
+std::vector<int> class_sizes(const Dataset& data) {
+  std::vector<int> sizes(data.classes.size());
+  for (const std::int32_t label : data.labels) ++sizes[label];
+  return sizes;
+}
+
+std::vector<std::string> classes_beyond(const Dataset& data, const std::vector<std::string>& known) {
+  const std::unordered_set<std::string> names(known.begin(), known.end());
+  const std::vector<int> sizes = class_sizes(data);
+  std::vector<std::string> beyond;
+  for (std::size_t c = 0; c < sizes.size(); ++c) {
+    if (sizes[c] > 0 && !names.contains(data.classes[c]))
+      beyond.push_back(
+          fmt::format("'{}' ({} sample{})", data.classes[c], sizes[c], sizes[c] == 1 ? "" : "s"));
+  }
+  return beyond;
+}
+
+std::vector<std::string> classes_in_use(const Dataset& data) {
+  const std::vector<int> sizes = class_sizes(data);
+  std::vector<std::string> used;
+  for (std::size_t c = 0; c < sizes.size(); ++c) {
+    if (sizes[c] > 0) used.push_back(data.classes[c]);
+  }
+  return used;
+}
+
 void relabel(Dataset& data, const std::vector<std::string>& classes) {
   std::unordered_map<std::string, int> index;
   for (const std::string& name : classes) index.try_emplace(name, static_cast<int>(index.size()));
   std::vector<int> renumbered;
   renumbered.reserve(data.classes.size());
   for (const std::string& name : data.classes) renumbered.push_back(index.contains(name) ? index[name] : -1);
-  for (std::int32_t& label : data.labels) {
+  for (const std::int32_t label : data.labels) {
     if (renumbered[label] < 0) {
-      throw InputError(fmt::format("the data has the label '{}', which is not among the model's {} classes",
-                                   data.classes[label], classes.size()));
+      throw InputError(fmt::format("the data has the label {}, which is not among the model's {} classes",
+                                   describe_list(classes_beyond(data, classes)), classes.size()));
     }
-    label = renumbered[label];
   }
+  for (std::int32_t& label : data.labels) label = renumbered[label];
   data.classes = classes;
 }
 

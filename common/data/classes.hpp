@@ -16,6 +16,15 @@ std::vector<std::string> order_classes(std::vector<std::string> names);
 // Sets `classes` and `labels` from one name a sample.
 void set_labels(Dataset& data, std::span<const std::string> names);
 
+// The number of samples of each class.
+std::vector<int> class_sizes(const Dataset& data);
+
+// The classes that have samples in `data` and are not among `known`, each as "'cat' (3 samples)".
+std::vector<std::string> classes_beyond(const Dataset& data, const std::vector<std::string>& known);
+
+// Those that have samples.
+std::vector<std::string> classes_in_use(const Dataset& data);
+
 // Renumbers the labels to index `classes`. Throws InputError if a label in use is not among them.
 void relabel(Dataset& data, const std::vector<std::string>& classes);
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "common/error.hpp"
-#include "common/random.hpp"
 
 namespace nnladder {
 namespace {
@@ -14,18 +14,6 @@ namespace {
 template <class T>
 const T* or_null(const std::vector<T>& values) {
   return values.empty() ? nullptr : values.data();
-}
-
-template <class T>
-std::vector<T> select_rows(const std::vector<T>& values, std::size_t width, std::span<const int> rows) {
-  std::vector<T> result;
-  if (values.empty()) return result;
-  result.reserve(rows.size() * width);
-  for (const int row : rows) {
-    const T* first = values.data() + row * width;
-    result.insert(result.end(), first, first + width);
-  }
-  return result;
 }
 
 }  // namespace
@@ -36,14 +24,21 @@ std::string describe(const Shape& shape) {
 }
 
 Samples Dataset::samples() const {
-  return {or_null(bytes), or_null(floats), or_null(labels), or_null(targets), shape.size(), outputs()};
+  return {or_null(bytes), or_null(floats), or_null(labels), or_null(targets),
+          shape.size(),   outputs(),       byte_scale};
 }
 
 void Dataset::drop_targets() {
   labels.clear();
   classes.clear();
   targets.clear();
+  table.targets.clear();
   target_width = 0;
+}
+
+std::string Dataset::place_of(int sample) const {
+  if (!lines.empty()) return fmt::format("{}: line {}", source, lines[sample]);
+  return from_picture_files ? sample_names[sample] : fmt::format("sample {}", sample + 1);
 }
 
 SharedDataset share(Dataset data) { return std::make_shared<Dataset>(std::move(data)); }
@@ -75,36 +70,34 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .count = static_cast<int>(samples.size()),
           .bytes = select_rows(data.bytes, data.shape.size(), samples),
           .floats = select_rows(data.floats, data.shape.size(), samples),
+          .byte_scale = data.byte_scale,
+          .table = select(data.table, samples),
           .labels = select_rows(data.labels, 1, samples),
           .classes = data.classes,
           .targets = select_rows(data.targets, data.target_width, samples),
           .target_width = data.target_width,
-          .column_names = data.column_names,
-          .target_name = data.target_name};
+          .target_units = data.target_units,
+          .target_name = data.target_name,
+          .source = data.source,
+          .lines = select_rows(data.lines, 1, samples),
+          .sample_names = select_rows(data.sample_names, 1, samples),
+          .dropped = data.dropped,
+          .from_picture_files = data.from_picture_files};
 }
 
 void keep_first(Dataset& data, int count) {
   if (count >= data.count) return;
-  const auto shorten = [&](auto& values) { values.resize(values.size() / data.count * count); };
-  shorten(data.bytes);
-  shorten(data.floats);
-  shorten(data.labels);
-  shorten(data.targets);
-  data.count = count;
+  std::vector<int> kept(count);
+  std::iota(kept.begin(), kept.end(), 0);
+  data = select(data, kept);
 }
 
-Dataset hold_out(Dataset& data, int count) {
-  constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
-  Random random(0, kHoldOutStream);
-  std::vector<int> held;
+void leave_out(Dataset& data, std::span<const int> samples) {
   std::vector<int> kept;
   for (int sample = 0; sample < data.count; ++sample) {
-    const int wanted = count - static_cast<int>(held.size());
-    (random.between(0, data.count - sample - 1) < wanted ? held : kept).push_back(sample);
+    if (!std::ranges::binary_search(samples, sample)) kept.push_back(sample);
   }
-  Dataset result = select(data, held);
   data = select(data, kept);
-  return result;
 }
 
 }  // namespace nnladder

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/data/table.hpp"
 #include "common/portable.hpp"
 
 namespace nnladder {
@@ -24,6 +25,14 @@ struct Shape {
 
 std::string describe(const Shape& shape);  // "3x32x32", or "784" for a vector
 
+// The network sees a byte times `scale`, plus `offset`.
+struct ByteScale {
+  double scale = 1.0 / 255;
+  double offset = 0;
+
+  bool is_plain() const { return scale == 1.0 / 255 && offset == 0; }
+};
+
 // Samples as an engine reads them, in host or device memory. Of each pair of pointers, one is null.
 struct Samples {
   const std::uint8_t* bytes = nullptr;
@@ -32,11 +41,13 @@ struct Samples {
   const float* targets = nullptr;
   int features = 0;
   int outputs = 0;
+  ByteScale byte_scale{};
 
   template <class T>
   NNL_HOST_DEVICE T feature(int sample, int index) const {
     const std::size_t at = static_cast<std::size_t>(sample) * features + index;
-    return bytes != nullptr ? static_cast<T>(bytes[at]) * static_cast<T>(1.0 / 255) : floats[at];
+    if (bytes == nullptr) return floats[at];
+    return static_cast<T>(bytes[at]) * static_cast<T>(byte_scale.scale) + static_cast<T>(byte_scale.offset);
   }
 
   // A class reads as a one-hot vector, so that the losses know one kind of target.
@@ -50,24 +61,33 @@ struct Dataset {
   Shape shape;
   int count = 0;
 
-  // Features, [count][shape]: bytes, which the network sees divided by 255, or floats.
+  // Features, [count][shape]: bytes or floats. Until `conform` has run, they may be a table's columns
+  // instead.
   std::vector<std::uint8_t> bytes;
   std::vector<float> floats;
+  ByteScale byte_scale{};
+  Table table{};
 
   // Targets: indices into `classes`, or `target_width` real numbers a sample.
   std::vector<std::int32_t> labels;
   std::vector<std::string> classes;
   std::vector<float> targets;
   int target_width = 0;
-
-  // From a table's header.
-  std::vector<std::string> column_names{};
+  std::vector<double> target_units{};  // what 1 stands for, if the targets were scaled
   std::string target_name{};
+
+  // Where it came from, for the user's sake. Any may be empty.
+  std::string source{};
+  std::vector<std::size_t> lines{};         // of each sample, in `source`
+  std::vector<std::string> sample_names{};  // pictures' paths, or a table's identifiers
+  std::vector<std::string> dropped{};       // the columns left out
+  bool from_picture_files = false;
 
   bool has_classes() const { return !classes.empty(); }
   int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
   Samples samples() const;
   void drop_targets();
+  std::string place_of(int sample) const;  // "train.csv: line 7"
 };
 
 // Plans, engines and the library's handles share data instead of copying it, so it never changes once shared.
@@ -85,11 +105,8 @@ Dataset select(const Dataset& data, std::span<const int> samples);
 // A copy of consecutive samples, without their targets. Throws InputError if a value is not finite.
 Dataset copy_features(const Samples& samples, const Shape& shape, int first, int count);
 
-// Drops all but the first `count` samples.
+// Drops all but the first `count` samples, or the listed ones, which are in rising order.
 void keep_first(Dataset& data, int count);
-
-// Moves `count` random samples out of `data`. Both parts keep their order. The choice has a fixed seed of its
-// own, so that runs with different seeds, and later evaluations, are scored on the same unseen samples.
-Dataset hold_out(Dataset& data, int count);
+void leave_out(Dataset& data, std::span<const int> samples);
 
 }  // namespace nnladder

@@ -13,104 +13,128 @@
 namespace nnladder {
 namespace {
 
-// Value i belongs to group i / run % groups.
-Scaling measure(const std::vector<float>& values, std::size_t groups, std::size_t run) {
-  if (values.empty()) return {};
-  Scaling scaling{std::vector<double>(groups), std::vector<double>(groups)};
-  const double count = static_cast<double>(values.size()) / static_cast<double>(groups);
-  for (std::size_t i = 0; i < values.size(); ++i) scaling.means[i / run % groups] += values[i];
-  for (double& mean : scaling.means) mean /= count;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    scaling.deviations[i / run % groups] += std::pow(values[i] - scaling.means[i / run % groups], 2);
+// Input i belongs to group i / run.
+class Scaler {
+ public:
+  Scaler(const Scaling& scaling, std::size_t run, bool first_release)
+      : scaling_(scaling), run_(run), rounds_(first_release) {}
+
+  // A gap becomes the mean.
+  float operator()(double value, std::size_t input) const {
+    if (std::isnan(value)) return 0;
+    if (rounds_) value = static_cast<float>(value);
+    if (scaling_.means.empty()) return static_cast<float>(value);
+    const std::size_t group = input / run_ % scaling_.means.size();
+    return static_cast<float>((value - scaling_.means[group]) / scaling_.deviations[group]);
   }
-  for (double& deviation : scaling.deviations) deviation = deviation > 0 ? std::sqrt(deviation / count) : 1;
-  return scaling;
+
+ private:
+  const Scaling& scaling_;
+  std::size_t run_;
+  bool rounds_;
+};
+
+// The data's column for each of the model's: by name if both have names, and else in order.
+std::vector<const Column*> match_columns(const Table& table, const std::vector<InputColumn>& wanted) {
+  std::vector<const Column*> matched;
+  if (wanted.front().name.empty() || table.columns.front().name.empty()) {
+    for (const Column& column : table.columns) matched.push_back(&column);
+    return matched;
+  }
+  std::vector<std::string> names;
+  for (const Column& column : table.columns) names.push_back(column.name);
+  const NameIndex index(names);
+  for (const InputColumn& column : wanted) {
+    const std::size_t next = matched.size();
+    const std::optional<std::size_t> found =
+        next < names.size() && names[next] == column.name ? next : index.find(column.name);
+    if (!found)
+      throw InputError(fmt::format("the data lacks the column '{}', which the model reads", column.name));
+    matched.push_back(&table.columns[*found]);
+  }
+  return matched;
 }
 
-void apply(const Scaling& scaling, std::size_t run, std::vector<float>& values) {
-  if (scaling.means.empty()) return;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t group = i / run % scaling.means.size();
-    values[i] = static_cast<float>((values[i] - scaling.means[group]) / scaling.deviations[group]);
+[[noreturn]] void refuse_text(const Column& column) {
+  throw InputError(fmt::format("column {} has text or gaps, and this model takes only numbers there",
+                               title_of(column.name, column.position)));
+}
+
+// Writes a column's inputs into each row of `out`, which are `size` apart and start as zeros.
+void encode_text(const Column& column, const InputColumn& input, std::size_t size, float* out) {
+  if (!column.is_text() && column.missing() < column.numbers.size())
+    throw InputError(fmt::format("the model reads text in column {}, and this is numbers",
+                                 title_of(input.name, input.position)));
+  if (input.inputs() == 0) refuse_text(column);
+  std::unordered_map<std::string, int> places;
+  for (const std::string& category : input.categories)
+    places.try_emplace(category, static_cast<int>(places.size()));
+  std::vector<int> place_of_word;
+  for (const std::string& word : column.words)
+    place_of_word.push_back(places.contains(word) ? places[word] : -1);
+  for (std::size_t row = 0; row < std::max(column.codes.size(), column.numbers.size()); ++row) {
+    const int code = column.is_text() ? column.codes[row] : -1;
+    if (code >= 0 && place_of_word[code] >= 0) out[row * size + place_of_word[code]] = 1;
+    if (code < 0 && input.flags_gaps) out[row * size + input.categories.size()] = 1;
   }
 }
 
-// A table that was read without the schema may have its columns in another order.
-void match_columns(Dataset& data, const std::vector<std::string>& names) {
-  if (names.empty() || data.column_names.empty() || data.column_names == names) return;
-  std::unordered_map<std::string, std::size_t> places;
-  for (std::size_t i = 0; i < data.column_names.size(); ++i) places.try_emplace(data.column_names[i], i);
-  for (std::size_t i = 0; i < data.column_names.size(); ++i)
-    places.try_emplace(lowercase(data.column_names[i]), i);
-  std::vector<std::size_t> sources;
-  for (const std::string& name : names) {
-    const auto place = places.find(places.contains(name) ? name : lowercase(name));
-    if (place == places.end())
-      throw InputError(fmt::format("the data lacks the column '{}', which the model reads", name));
-    sources.push_back(place->second);
+void encode_table(Dataset& data, const Schema& schema) {
+  const std::size_t size = schema.shape.size();
+  const std::vector<InputColumn> plain(schema.columns.empty() ? size : 0);
+  const std::vector<InputColumn>& inputs = schema.columns.empty() ? plain : schema.columns;
+  const std::vector<const Column*> columns = match_columns(data.table, inputs);
+  if (columns.size() != inputs.size())
+    throw InputError(fmt::format("the model takes samples of {}, but these are {}",
+                                 describe(schema.raw_shape()), columns.size()));
+
+  const Scaling unscaled;
+  const Scaler scale(schema.bytes ? unscaled : schema.features, size / schema.shape.channels,
+                     schema.first_release);
+  data.floats.assign(data.count * size, 0);
+  std::size_t first = 0;
+  for (std::size_t c = 0; c < inputs.size(); first += inputs[c++].inputs()) {
+    const Column& column = *columns[c];
+    if (inputs[c].is_text) {
+      encode_text(column, inputs[c], size, &data.floats[first]);
+      continue;
+    }
+    if (column.is_text() || (column.missing() > 0 && (schema.bytes || schema.features.means.empty())))
+      refuse_text(column);
+    for (std::size_t row = 0; row < column.numbers.size(); ++row) {
+      data.floats[row * size + first] = scale(column.numbers[row], first);
+      if (inputs[c].flags_gaps)
+        data.floats[row * size + first + 1] = static_cast<float>(std::isnan(column.numbers[row]));
+    }
   }
-  std::vector<float> matched;
-  matched.reserve(data.count * names.size());
-  for (std::size_t row = 0; row < data.floats.size(); row += data.column_names.size()) {
-    for (const std::size_t source : sources) matched.push_back(data.floats[row + source]);
-  }
-  if (names.size() != data.column_names.size()) data.shape = {static_cast<int>(names.size()), 1, 1};
-  data.floats = std::move(matched);
-  data.column_names = names;
+  data.table.columns = {};
 }
 
-}  // namespace
-
-bool holds_digits(const Dataset& data) {
-  if (data.shape != kDigitShape || data.bytes.empty()) return false;
-  constexpr int kSide = kDigitShape.width;
-  const int samples = std::min(data.count, 500);
-  int edge = 0;
-  for (int sample = 0; sample < samples; ++sample) {
-    const std::uint8_t* image =
-        &data.bytes[static_cast<std::size_t>(sample) * data.count / samples * kDigitShape.size()];
-    for (int i = 0; i < kSide; ++i)
-      edge += image[i] + image[(kSide - 1) * kSide + i] + image[i * kSide] + image[i * kSide + kSide - 1];
+// An array for a model that reads a table with gaps.
+void make_table(Dataset& data) {
+  const Samples samples = data.samples();
+  for (int c = 0; c < samples.features; ++c) {
+    Column& column = data.table.columns.emplace_back(Column{"", c});
+    for (std::size_t at = c; at < data.bytes.size() + data.floats.size(); at += samples.features)
+      column.numbers.push_back(data.bytes.empty() ? data.floats[at] : data.bytes[at]);
   }
-  return edge < samples * 4 * kSide;  // a mean below 1 of 255
+  data.bytes = {};
 }
 
-Schema schema_of(const Dataset& train, bool standardize) {
-  Schema schema{train.shape,
-                !train.bytes.empty(),
-                holds_digits(train),
-                train.classes,
-                train.column_names,
-                train.target_name,
-                {},
-                {}};
-  if (standardize) {
-    schema.features = measure(train.floats, train.shape.channels, train.shape.size() / train.shape.channels);
-    schema.targets = measure(train.targets, train.target_width, 1);
-  }
-  return schema;
-}
-
-void conform(Dataset& data, const Schema& schema) {
-  match_columns(data, schema.column_names);
+void scale_array(Dataset& data, const Schema& schema) {
   if (data.shape != schema.shape &&
       (data.shape.size() != schema.shape.size() || !(data.shape.is_vector() || schema.shape.is_vector()))) {
     throw InputError(fmt::format("the model takes samples of {}, but these are {}", describe(schema.shape),
                                  describe(data.shape)));
   }
-  data.shape = schema.shape;
-  if (schema.bytes && !data.floats.empty()) {
-    if (!std::ranges::all_of(data.floats, is_byte))
-      throw InputError("the model takes whole numbers from 0 to 255, and these are not");
-    data.bytes.assign(data.floats.begin(), data.floats.end());
-    data.floats = {};
-  } else if (!schema.bytes && !data.bytes.empty()) {
-    data.floats.assign(data.bytes.begin(), data.bytes.end());
-    data.bytes = {};
-  }
-  apply(schema.features, schema.shape.size() / schema.shape.channels, data.floats);
+  if (schema.bytes) return;
+  if (!data.bytes.empty()) data.floats.assign(data.bytes.begin(), data.bytes.end());
+  data.bytes = {};
+  const Scaler scale(schema.features, schema.shape.size() / schema.shape.channels, false);
+  for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = scale(data.floats[i], i);
+}
 
-  if (data.outputs() == 0) return;  // only input to predict
+void conform_targets(Dataset& data, const Schema& schema) {
   if (data.has_classes() == schema.classes.empty()) {
     throw InputError(data.has_classes()
                          ? "the model predicts real numbers, but the data has classes"
@@ -122,15 +146,67 @@ void conform(Dataset& data, const Schema& schema) {
     throw InputError(fmt::format("the model predicts {} numbers, but the data has {}",
                                  schema.targets.means.size(), data.target_width));
   }
-  apply(schema.targets, 1, data.targets);
+  const Scaler scale(schema.targets, 1, schema.first_release);
+  const std::vector<double> exact = std::move(data.table.targets);
+  for (std::size_t i = 0; i < data.targets.size(); ++i)
+    data.targets[i] = scale(exact.empty() ? data.targets[i] : exact[i], i);
+  data.target_units = schema.targets.deviations;
+}
+
+}  // namespace
+
+bool Schema::is_plain() const { return std::ranges::all_of(columns, &InputColumn::is_plain); }
+
+Shape Schema::raw_shape() const { return is_plain() ? shape : Shape{static_cast<int>(columns.size()), 1, 1}; }
+
+ByteScale byte_scale_of(const Schema& schema) {
+  if (!schema.bytes || schema.features.means.empty()) return {};
+  const double deviation = schema.features.deviations.front();
+  return {1 / (255 * deviation), -schema.features.means.front() / deviation};
+}
+
+void conform(Dataset& data, const Schema& schema) {
+  if (data.table.columns.empty() && !schema.is_plain()) make_table(data);
+  data.table.columns.empty() ? scale_array(data, schema) : encode_table(data, schema);
+  data.shape = schema.shape;
+  data.byte_scale = byte_scale_of(schema);
+  if (schema.bytes && !data.floats.empty()) {
+    if (!std::ranges::all_of(data.floats, is_byte))
+      throw InputError("the model takes whole numbers from 0 to 255, and these are not");
+    data.bytes.assign(data.floats.begin(), data.floats.end());
+    data.floats = {};
+  }
+  if (data.outputs() > 0) conform_targets(data, schema);  // else it is only input to predict
 }
 
 SharedDataset conformed(SharedDataset data, const Schema& schema) {
-  const bool as_taken = schema.bytes && !data->bytes.empty() && data->shape == schema.shape;
+  const bool as_taken =
+      schema.bytes && !data->bytes.empty() && data->shape == schema.shape && byte_scale_of(schema).is_plain();
   if (as_taken && data->has_classes() && data->classes == schema.classes) return data;
   Dataset changed = own(std::move(data));
   conform(changed, schema);
   return share(std::move(changed));
+}
+
+std::vector<int> far_samples(const Dataset& data, const Schema& schema) {
+  constexpr float kDeviations = 1e6;
+  const auto has_far = [&](const std::vector<float>& values, const Scaling& scaling, std::size_t sample) {
+    const std::size_t width = scaling.means.empty() ? 0 : values.size() / data.count;
+    return std::ranges::any_of(std::span(values).subspan(sample * width, width),
+                               [](float value) { return !(std::abs(value) < kDeviations); });
+  };
+  std::vector<int> far;
+  for (int sample = 0; sample < data.count; ++sample) {
+    if (has_far(data.floats, schema.features, sample) || has_far(data.targets, schema.targets, sample))
+      far.push_back(sample);
+  }
+  return far;
+}
+
+std::string describe_far_samples(const Dataset& data, const std::vector<int>& far) {
+  std::vector<std::string> places(far.size());
+  std::ranges::transform(far, places.begin(), [&](int sample) { return data.place_of(sample); });
+  return describe_list(places) + ": a value is over a million standard deviations from the training rows'";
 }
 
 }  // namespace nnladder

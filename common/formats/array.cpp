@@ -23,6 +23,21 @@ float finite_at(const Array& array, std::size_t index) {
   return value;
 }
 
+// Rows whose values a float would round, such as timestamps, become a table's columns until they are scaled.
+void keep_exact(const Array& array, Dataset& data) {
+  constexpr float kLargestSafe = 1 << 16;
+  const bool is_float = array.type.kind == ElementType::Kind::kFloat && array.type.bytes == 4;
+  if (is_float ||
+      std::ranges::all_of(data.floats, [](float value) { return std::abs(value) < kLargestSafe; }))
+    return;
+  for (int c = 0; c < data.shape.channels; ++c) {
+    Column& column = data.table.columns.emplace_back(Column{"", c});
+    for (std::size_t at = c; at < data.floats.size(); at += data.shape.channels)
+      column.numbers.push_back(array.at(at));
+  }
+  data.floats = {};
+}
+
 template <class T>
 void move_channels_first(std::vector<T>& values, const Shape& shape) {
   const int pixels = shape.height * shape.width;
@@ -95,6 +110,7 @@ Dataset features_of(Array array) {
     data.bytes.assign(data.floats.begin(), data.floats.end());
     data.floats = {};
   }
+  if (data.shape.is_vector() && array.type.bytes > 1) keep_exact(array, data);
   if (channels_last) {
     move_channels_first(data.bytes, data.shape);
     move_channels_first(data.floats, data.shape);
@@ -102,7 +118,7 @@ Dataset features_of(Array array) {
   return data;
 }
 
-void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraColumns extra) {
+void attach_targets(Dataset& data, const Array& targets, const TaskRequest& request, ExtraColumns extra) {
   if (targets.dimensions[0] != data.count) {
     throw InputError(
         fmt::format("{}: holds {} labels for {} images", targets.name, targets.dimensions[0], data.count));
@@ -119,7 +135,11 @@ void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraC
     names.push_back(std::to_string(one - row));
   }
   if (names.size() == static_cast<std::size_t>(data.count)) return set_labels(data, names);
-  if (!whole || (regression && data.bytes.empty())) {
+  std::vector<double> exact(data.count);  // of the first column
+  for (std::size_t i = 0; i < exact.size(); ++i) exact[i] = targets.at(i * width);
+  const TargetHint hint = data.bytes.empty() ? TargetHint::kClassName : TargetHint::kPictures;
+  if (!whole || task_of(exact, request, hint, targets.name) == Task::kRegression) {
+    if (width == 1) data.table.targets = std::move(exact);
     data.targets = std::move(values);
     data.target_width = static_cast<int>(width);
     return;
@@ -129,8 +149,7 @@ void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraC
                                  targets.name, width));
   }
   names.resize(data.count);
-  for (std::size_t i = 0; i < names.size(); ++i)
-    names[i] = fmt::format("{:.0f}", targets.at(i * width) + 0.0);
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("{:.0f}", exact[i] + 0.0);
   set_labels(data, names);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/data/dataset.hpp"
+#include "common/data/task.hpp"
 #include "common/file.hpp"
 
 namespace nnladder {
@@ -36,7 +37,6 @@ Dataset features_of(Array array);
 // What further columns of whole numbers mean. One-hot rows are classes either way.
 enum class ExtraColumns : std::uint8_t { kIgnore, kRefuse };
 
-// Whole numbers are classes, unless `regression` and the features are real numbers too.
-void attach_targets(Dataset& data, const Array& targets, bool regression, ExtraColumns extra);
+void attach_targets(Dataset& data, const Array& targets, const TaskRequest& request, ExtraColumns extra);
 
 }  // namespace nnladder

@@ -6,7 +6,9 @@
 #include <map>
 
 #include "common/error.hpp"
+#include "common/formats/cell.hpp"
 #include "common/formats/encoding.hpp"
+#include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
@@ -24,8 +26,23 @@ std::size_t after_quoted(std::string_view text, std::size_t open) {
   return std::string_view::npos;
 }
 
+std::string_view unquoted(std::string_view cell) {
+  const bool is_quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+  return is_quoted ? trim(cell.substr(1, cell.size() - 2)) : cell;
+}
+
+void split_aligned(std::string_view text, Csv::Cells& cells) {
+  while (!(text = trim(text)).empty()) {
+    const std::size_t from = text.front() == '"' ? after_quoted(text, 0) : 0;
+    const std::size_t end = std::min(text.find_first_of(" \t", from), text.size());
+    cells.push_back(unquoted(text.substr(0, end)));
+    text.remove_prefix(end);
+  }
+}
+
 void split_cells(std::string_view text, char separator, Csv::Cells& cells) {
   cells.clear();
+  if (separator == ' ') return split_aligned(text, cells);
   const bool is_plain = text.find('"') == std::string_view::npos && text.find(' ') == std::string_view::npos;
   for (std::size_t at = 0; at <= text.size(); ++at) {
     std::size_t first = at;
@@ -35,39 +52,33 @@ void split_cells(std::string_view text, char separator, Csv::Cells& cells) {
                                                      : first;
     }
     while (at < text.size() && text[at] != separator) ++at;
-    std::string_view cell(text.data() + first, at - first);
-    if (!is_plain) {
-      cell = trim(cell);
-      if (cell.size() >= 2 && cell.front() == '"' && cell.back() == '"')
-        cell = trim(cell.substr(1, cell.size() - 2));
-    }
-    cells.push_back(cell);
+    const std::string_view cell(text.data() + first, at - first);
+    cells.push_back(is_plain ? cell : unquoted(trim(cell)));
   }
 }
 
-std::optional<double> with_point(std::string_view cell) {
-  if (cell.starts_with('+')) cell.remove_prefix(1);
-  return parse_number<double>(cell);
-}
-
-std::optional<double> with_comma(std::string_view cell) {
-  if (cell.find('.') != std::string_view::npos) return std::nullopt;  // a thousands mark, or a stray style
-  std::string copy(cell);
-  std::ranges::replace(copy, ',', '.');
-  return with_point(copy);
+// Under any separator.
+std::int64_t most_cells(std::string_view text) {
+  std::int64_t most = 0;
+  for (std::size_t at = 1; at < text.size(); ++at)
+    most += static_cast<int>(text[at] == ' ' && text[at - 1] != ' ');
+  for (const char separator : kSeparators)
+    most = std::max<std::int64_t>(most, std::ranges::count(text, separator));
+  return most;
 }
 
 }  // namespace
 
-Csv::Csv(Bytes bytes, std::string name) : name_(std::move(name)), bytes_(to_utf8(std::move(bytes))) {
+Csv::Csv(Bytes bytes, std::string name, const std::vector<std::string>& known_names)
+    : name_(std::move(name)), bytes_(to_utf8(std::move(bytes))) {
   if (as_text(bytes_).find('\0') != std::string_view::npos) {
     throw InputError(fmt::format("{}: is not text, nor IDX, CIFAR or npz data", name_));
   }
   split_records();
   choose_separator();
-  drop_titles();
-  choose_decimal_mark();
-  take_header();
+  count_used_columns();
+  skip_titles();
+  if (!records_.empty()) take_header(known_names);
   if (records_.empty()) throw InputError(fmt::format("{}: has no rows of data", name_));
 }
 
@@ -95,108 +106,70 @@ void Csv::split_records() {
     }
     std::string_view record = text.substr(0, end);
     while (record.ends_with('\r') || record.ends_with('\x1a')) record.remove_suffix(1);
+    if (record.size() > limits::kColumns && most_cells(record) >= limits::kColumns)
+      throw InputError(
+          fmt::format("{}: line {} has more than the limit of {} columns", name_, line, limits::kColumns));
+    if (records_.size() == limits::kSamples)
+      throw InputError(fmt::format("{}: has more than the limit of {} rows", name_, limits::kSamples));
     if (!is_blank(record)) records_.push_back({record, first_line});
     text.remove_prefix(std::min(end + 1, text.size()));
   }
 }
 
-// The separator that cuts the most rows into the same number of cells.
+void Csv::split(std::size_t row, Cells& cells) const { split_cells(records_[row].text, separator_, cells); }
+
+// The separator that cuts the most rows into the same number of cells. Spaces also come inside cells, so they
+// win a tie only where the rival is a decimal comma.
 void Csv::choose_separator() {
   std::size_t best_agreement = 0;
   Cells cells;
-  columns_ = 1;
-  for (const char separator : kSeparators) {
+  const auto is_aligned_numbers = [&] {
+    split_cells(records_.back().text, ' ', cells);
+    return separator_ == ',' && cells.size() > 2 && std::ranges::count_if(cells, is_word) <= 1 &&
+           std::ranges::none_of(cells,
+                                [](auto cell) { return cell.ends_with(',') || cell.starts_with(','); });
+  };
+  for (const char separator : std::string(kSeparators) + ' ') {
+    if (as_text(bytes_).find(separator) == std::string_view::npos) continue;
     std::map<std::size_t, std::size_t> rows_by_width;
-    for (const std::size_t row : sample_rows()) {
-      split_cells(records_[row].text, separator, cells);
-      if (cells.size() > 1) ++rows_by_width[cells.size()];
+    for (const Record& record : records_) {
+      std::size_t width = std::ranges::count(record.text, separator) + 1;
+      if (separator == ' ' || record.text.find('"') != std::string_view::npos) {
+        split_cells(record.text, separator, cells);
+        width = cells.size();
+      }
+      if (width > 1) ++rows_by_width[width];
     }
     for (const auto& [width, count] : rows_by_width) {
-      if (count < best_agreement || (count == best_agreement && separator != separator_)) continue;
+      // A ragged file is refused by its line, and not read another way.
+      const bool beats =
+          separator != ' ' || separator_ == ' ' ? count > best_agreement : count > 2 * best_agreement;
+      const bool wins_tie = separator == separator_ || (separator == ' ' && is_aligned_numbers());
+      if (!beats && !(count >= best_agreement && wins_tie)) continue;
       best_agreement = count;
       separator_ = separator;
       columns_ = width;
     }
   }
-  // Spreadsheets leave empty columns at the right.
-  std::size_t used = 1;
-  for (const std::size_t row : sample_rows()) {
-    split_cells(records_[row].text, separator_, cells);
+}
+
+void Csv::count_used_columns() {
+  Cells cells;
+  for (std::size_t row = 0; row < rows() && used_columns_ < columns_; ++row) {
+    split(row, cells);
     while (!cells.empty() && cells.back().empty()) cells.pop_back();
-    used = std::max(used, std::min(cells.size(), columns_));
+    used_columns_ = std::max(used_columns_, std::min(cells.size(), columns_));
   }
-  columns_ = used;
-}
-
-// Leading rows that start with words and fill too few cells to be the header.
-void Csv::drop_titles() {
-  Cells cells;
-  const auto is_title = [&](const Record& record) {
-    split_cells(record.text, separator_, cells);
-    const auto filled =
-        static_cast<std::size_t>(std::ranges::count_if(cells, [](auto cell) { return !cell.empty(); }));
-    const bool too_few = cells.size() < columns_ || (filled == 1 && columns_ > 1) || 2 * filled < columns_;
-    return too_few && !cells[0].empty() && !with_point(cells[0]) && !with_comma(cells[0]);
-  };
-  records_.erase(records_.begin(), std::ranges::find_if_not(records_, is_title));
-}
-
-// Where commas also separate, a quoted "1,234" could be a thousand. It is then left unread, unless another
-// cell settles the matter.
-void Csv::choose_decimal_mark() {
-  Cells cells;
-  for (const std::size_t row : sample_rows()) {
-    split_cells(records_[row].text, separator_, cells);
-    for (const std::string_view cell : cells) {
-      const std::size_t comma = cell.find(',');
-      if (comma == std::string_view::npos || !with_comma(cell)) continue;
-      const bool may_be_thousands =
-          cell.size() - comma == 4 && !cell.starts_with("0,") && !cell.starts_with("-0,");
-      decimal_comma_ = decimal_comma_ || separator_ == ';' || !may_be_thousands;
-    }
-  }
-}
-
-// The first row is a header if it has a word above a number, or counts 0, 1, 2, ... as pandas writes it.
-void Csv::take_header() {
-  if (records_.empty()) return;
-  Cells first;
-  Cells second;
-  read(0, first);
-  read(std::min<std::size_t>(1, rows() - 1), second);
-  bool word_above_number = false;
-  bool all_words = true;
-  bool counts = columns_ > 3 && rows() > 1;
-  for (std::size_t c = 0; c < columns_; ++c) {
-    const bool is_word = !first[c].empty() && !number(first[c]);
-    word_above_number = word_above_number || (is_word && number(second[c]));
-    all_words = all_words && is_word;
-    counts =
-        counts && first[c] == (first[0].empty() ? (c == 0 ? "" : std::to_string(c - 1)) : std::to_string(c));
-  }
-  if (!word_above_number && !all_words && !counts) return;
-  for (const std::string_view cell : first) header_.push_back(text_of(cell));
-  records_.erase(records_.begin());
 }
 
 void Csv::read(std::size_t row, Cells& cells) const {
-  split_cells(records_[row].text, separator_, cells);
+  split(row, cells);
   while (cells.size() > columns_ && cells.back().empty()) cells.pop_back();
-  if (cells.size() != columns_) {
+  if (cells.size() > columns_ || cells.size() < used_columns_) {
     refuse(row, std::min(cells.size(), columns_),
-           fmt::format("this row has {} cells, but the table has {} columns", cells.size(), columns_));
+           fmt::format("this row has {} cells, but the table has {} columns", cells.size(), used_columns_));
   }
-}
-
-std::vector<std::size_t> Csv::sample_rows() const {
-  constexpr std::size_t kSample = 500;
-  std::vector<std::size_t> sample(std::min(kSample, rows()));
-  for (std::size_t i = 0; i < sample.size(); ++i) sample[i] = i * rows() / sample.size();
-  return sample;
-}
-
-std::optional<double> Csv::number(std::string_view cell) const {
-  return decimal_comma_ ? with_comma(cell) : with_point(cell);
+  cells.resize(columns_);
 }
 
 std::string Csv::text_of(std::string_view cell) {

@@ -121,10 +121,14 @@ Stretch inked(const Plane& ink, bool rows) {
 
 }  // namespace
 
-Bytes fit_picture(const Picture& picture, const Shape& shape) {
+void require_picture_shape(const Shape& shape) {
   if (shape.is_vector() || (shape.channels != 1 && shape.channels != 3)) {
     throw InputError("the model takes " + describe(shape) + " values, not pictures");
   }
+}
+
+Bytes fit_picture(const Picture& picture, const Shape& shape) {
+  require_picture_shape(shape);
   Bytes bytes;
   for (int channel = 0; channel < shape.channels; ++channel) {
     const Plane plane = resample(plane_of(picture, shape.channels == 1 ? kGrey : channel, 255),

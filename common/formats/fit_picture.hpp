@@ -6,6 +6,9 @@
 
 namespace nnladder {
 
+// Throws InputError unless pictures can be given that shape.
+void require_picture_shape(const Shape& shape);
+
 // Stretched to the shape, on white where it is transparent. One channel is grey; three are colour.
 Bytes fit_picture(const Picture& picture, const Shape& shape);
 

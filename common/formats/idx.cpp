@@ -8,6 +8,7 @@
 #include <map>
 #include <regex>
 
+#include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 
@@ -57,21 +58,9 @@ Dataset read_split(const SplitFiles& files, const ReadOptions& options) {
 
   Dataset data = features_of(parse_idx(read_file(files.images), files.images.string()));
   if (options.needs_targets)
-    attach_targets(data, parse_idx(read_file(files.labels), files.labels.string()), options.regression,
+    attach_targets(data, parse_idx(read_file(files.labels), files.labels.string()), options.task,
                    ExtraColumns::kIgnore);  // QMNIST has eight columns
-
-  // EMNIST stores its images column by column.
-  if (lowercase(files.images.filename().string()).starts_with("emnist") && data.shape.channels == 1 &&
-      data.shape.height == data.shape.width) {
-    const std::size_t side = data.shape.width;
-    for (std::size_t first = 0; first < data.bytes.size(); first += side * side) {
-      for (std::size_t y = 0; y < side; ++y) {
-        for (std::size_t x = 0; x < y; ++x) {
-          std::swap(data.bytes[first + y * side + x], data.bytes[first + x * side + y]);
-        }
-      }
-    }
-  }
+  if (is_emnist(files.images)) transpose_pictures(data);
   return data;
 }
 

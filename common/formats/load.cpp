@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "common/data/classes.hpp"
-#include "common/data/schema.hpp"
+#include "common/data/fit_schema.hpp"
+#include "common/data/hold_out.hpp"
 #include "common/error.hpp"
 #include "common/formats/cifar.hpp"
 #include "common/formats/idx.hpp"
@@ -29,13 +30,6 @@ Path bundled_mnist() {
     if (fs::is_directory(folder)) return folder.lexically_normal();
   }
   throw InputError("cannot find the bundled MNIST files; give " + setting("data") + " a path");
-}
-
-Path resolve(const std::string& name) {
-  if (name == "mnist") return bundled_mnist();
-  if (!fs::exists(name)) throw InputError(fmt::format("{}: no such file or folder", name));
-  const Path path(name);
-  return path.has_parent_path() || fs::is_directory(path) ? path : "." / path;
 }
 
 // Where the other files of an IDX set may lie.
@@ -67,14 +61,12 @@ Splits read_single_file(const Path& file, const ReadOptions& options) {
   if (start.starts_with(std::string_view("\0\0", 2)))
     return {features_of(parse_idx(std::move(bytes), name)), std::nullopt, {}};
   Splits splits;
-  splits.train = read_table(Csv(std::move(bytes), name), options, splits.notes);
+  splits.train = read_table(std::move(bytes), name, options, splits.notes);
   return splits;
 }
 
 ReadOptions like(const Dataset& train, ReadOptions options) {
-  options.like = reading_for(schema_of(train, false)).like;
-  options.regression = !train.has_classes();
-  return options;
+  return options.like ? std::move(options) : options.matching(schema_of(train));
 }
 
 // One table or archive, or one with "train" in its name and perhaps one with "test".
@@ -102,7 +94,11 @@ std::optional<Splits> read_loose_files(std::vector<Path> files, const ReadOption
     ReadOptions matching = like(splits.train, options);
     if (!splits.train.target_name.empty()) matching.label.clear();  // Kaggle's test.csv lacks that column
     splits.test = read_single_file(test[0], matching).train;
-    if (splits.test->outputs() == 0 && options.needs_targets) splits.test.reset();
+    if (splits.test->outputs() == 0 && options.needs_targets) {
+      splits.test.reset();
+      splits.notes.emplace_back(test[0].string() +
+                                ": not used, since it has no labels; `predict` takes such a file");
+    }
   }
   return splits;
 }
@@ -155,29 +151,40 @@ void make_compatible(Dataset& train, Dataset& test) {
 
 }  // namespace
 
-Dataset load_test_data(const std::string& name, const ReadOptions& options) {
-  const Path path = resolve(name);
+Path resolve_data_path(const std::string& name) {
+  if (name == "mnist") return bundled_mnist();
+  if (!fs::exists(name)) throw InputError(fmt::format("{}: no such file or folder", name));
+  const Path path(name);
+  return path.has_parent_path() || fs::is_directory(path) ? path : "." / path;
+}
+
+TestData load_test_data(const std::string& name, const ReadOptions& options, Notes& notes) {
+  const Path path = resolve_data_path(name);
   std::optional<Dataset> data =
       fs::is_directory(path) ? std::nullopt : read_idx_split(files_near(path), options, path);
+  bool is_test_split = false;
   if (!data) {
     Splits splits = read_path(path, options);
+    notes.insert(notes.end(), splits.notes.begin(), splits.notes.end());
+    is_test_split = splits.test.has_value();
     data = splits.test ? std::move(*splits.test) : std::move(splits.train);
   }
   if (options.needs_targets) require_targets(*data, name);
-  return std::move(*data);
+  return {std::move(*data), is_test_split};
 }
 
 TrainingData load_training_data(const DataRequest& request) {
-  Splits splits = read_path(resolve(request.path), request.reading);
+  Splits splits = read_path(resolve_data_path(request.path), request.reading);
   require_targets(splits.train, request.path);
   if (!request.test_path.empty())
-    splits.test = load_test_data(request.test_path, like(splits.train, request.reading));
+    splits.test = load_test_data(request.test_path, like(splits.train, request.reading), splits.notes).data;
   if (splits.test && splits.test->outputs() == 0) splits.test.reset();
   if (!splits.test) {
     constexpr int kOneIn = 5;
     const int count = splits.train.count;
     if (count < 2) throw InputError(fmt::format("{}: one sample is too few to train and test", request.path));
-    splits.test = hold_out(splits.train, std::max(1, count / kOneIn));
+    const std::optional<Schema>& model = request.reading.like;
+    splits.test = hold_out(splits.train, std::max(1, count / kOneIn), !model || !model->first_release);
     splits.notes.emplace_back(
         fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
                     splits.test->count, count));

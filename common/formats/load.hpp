@@ -22,7 +22,14 @@ struct TrainingData {
 
 TrainingData load_training_data(const DataRequest& request);
 
-// The path's test split, or all of it if it has only one.
-Dataset load_test_data(const std::string& path, const ReadOptions& options);
+struct TestData {
+  Dataset data;
+  bool is_test_split = false;  // else it is all that the path holds
+};
+
+TestData load_test_data(const std::string& path, const ReadOptions& options, Notes& notes);
+
+// Throws InputError if there is nothing of that name.
+Path resolve_data_path(const std::string& name);
 
 }  // namespace nnladder

@@ -79,7 +79,7 @@ std::optional<Dataset> read_split(const Archive& archive, const Keys& keys, cons
   for (const auto& [x, y] : keys) {
     if (!archive.has(x)) continue;
     Dataset data = features_of(archive.read(x));
-    if (archive.has(y)) attach_targets(data, archive.read(y), options.regression, ExtraColumns::kRefuse);
+    if (archive.has(y)) attach_targets(data, archive.read(y), options.task, ExtraColumns::kRefuse);
     return data;
   }
   return std::nullopt;
@@ -92,8 +92,8 @@ Splits read_npz(const Bytes& bytes, const std::string& name, const ReadOptions& 
   std::optional<Dataset> train = read_split(
       archive, {{"x_train", "y_train"}, {"train_images", "train_labels"}, {"x", "y"}, {"images", "labels"}},
       options);
-  std::optional<Dataset> test =
-      read_split(archive, {{"x_test", "y_test"}, {"test_images", "test_labels"}}, options);
+  std::optional<Dataset> test = read_split(archive, {{"x_test", "y_test"}, {"test_images", "test_labels"}},
+                                           train && !options.like ? options.with_task_of(*train) : options);
   if (train) return {std::move(*train), std::move(test), {}};
   if (test) return {std::move(*test), std::nullopt, {}};
   throw InputError(

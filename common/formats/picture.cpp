@@ -7,11 +7,13 @@
 #include <csetjmp>
 #include <cstdio>
 #include <memory>
+#include <utility>
 // jpeglib.h needs <cstdio> before it.
 #include <jerror.h>
 #include <jpeglib.h>
 
 #include "common/error.hpp"
+#include "common/formats/bmp.hpp"
 #include "common/limits.hpp"
 
 namespace nnladder {
@@ -20,29 +22,72 @@ namespace {
 constexpr std::string_view kPngMagic = "\x89PNG";
 constexpr std::string_view kJpegMagic = "\xff\xd8\xff";
 
-void allocate(Picture& picture, std::int64_t height, std::int64_t width, const std::string& name) {
-  if (height * width > limits::kPicturePixels) {
-    throw InputError(
-        fmt::format("{}: has {}x{} pixels; the limit is {}", name, width, height, limits::kPicturePixels));
+struct PngReader {
+  std::span<const std::uint8_t> unread;
+  std::string problem{};
+  std::vector<png_bytep> rows{};
+  png_structp png = nullptr;
+  png_infop info = nullptr;
+
+  explicit PngReader(std::span<const std::uint8_t> bytes) : unread(bytes) {
+    const auto fail = [](png_structp self, png_const_charp message) {
+      static_cast<PngReader*>(png_get_error_ptr(self))->problem = message;
+      png_longjmp(self, 1);
+    };
+    png = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {});
+    info = png_create_info_struct(png);
+    if (info == nullptr) throw std::bad_alloc();
+    png_set_read_fn(png, this, [](png_structp self, png_bytep out, std::size_t size) {
+      std::span<const std::uint8_t>& rest = static_cast<PngReader*>(png_get_io_ptr(self))->unread;
+      if (size > rest.size()) png_error(self, "it is cut off");
+      std::copy_n(rest.begin(), size, out);
+      rest = rest.subspan(size);
+    });
   }
-  picture = {static_cast<int>(height), static_cast<int>(width), Bytes(4 * height * width)};
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+};
+
+// The stored values, as Pillow gives them: no gamma or colour profile is applied.
+void read_png_pixels(PngReader& reader, const std::string& name, Picture& picture) {
+  png_read_info(reader.png, reader.info);
+  picture = blank_picture(png_get_image_height(reader.png, reader.info),
+                          png_get_image_width(reader.png, reader.info), name);
+  png_set_expand(reader.png);
+  png_set_strip_16(reader.png);
+  png_set_gray_to_rgb(reader.png);
+  png_set_add_alpha(reader.png, 255, PNG_FILLER_AFTER);
+  png_set_interlace_handling(reader.png);
+  png_read_update_info(reader.png, reader.info);
+  for (std::size_t y = 0; std::cmp_less(y, picture.height); ++y)
+    reader.rows.push_back(&picture.rgba[4 * y * picture.width]);
+  png_read_image(reader.png, reader.rows.data());
 }
 
-// These two return the EXIF orientation.
-int decode_png(std::span<const std::uint8_t> bytes, const std::string& name, Picture& picture) {
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  const std::unique_ptr<png_image, void (*)(png_imagep)> cleanup(&image, png_image_free);
-  if (png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()) != 0) {
-    allocate(picture, image.height, image.width, name);
-    image.format = PNG_FORMAT_RGBA;
-    image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // 16 bits are scaled, not taken for linear light
-    if (png_image_finish_read(&image, nullptr, picture.rgba.data(), 0, nullptr) != 0) {
-      const std::size_t chunk = as_text(bytes).find("eXIf");
-      return chunk == std::string_view::npos ? 1 : exif_orientation(bytes.subspan(chunk + 4));
-    }
+// From the eXIf chunk, which may come before or after the pixels.
+int png_orientation(std::span<const std::uint8_t> bytes) {
+  for (std::size_t at = 8; at + 8 <= bytes.size(); at += std::size_t{12} + png_get_uint_32(&bytes[at])) {
+    if (as_text(bytes).substr(at + 4, 4) == "eXIf") return exif_orientation(bytes.subspan(at + 8));
   }
-  throw InputError(fmt::format("{}: the PNG is damaged ({})", name, image.message));
+  return 1;
+}
+
+// This and decode_jpeg return the EXIF orientation.
+int decode_png(std::span<const std::uint8_t> bytes, const std::string& name, Picture& picture) {
+  const auto reader = std::make_unique<PngReader>(bytes);
+  if (setjmp(png_jmpbuf(reader->png)) != 0)
+    throw InputError(fmt::format("{}: the PNG is damaged ({})", name, reader->problem));
+  read_png_pixels(*reader, name, picture);
+  return png_orientation(bytes);
+}
+
+// Adobe's programs, and everyone after them, store the inks inverted.
+void cmyk_to_rgba(Bytes& pixels) {
+  for (std::size_t i = 0; i < pixels.size(); i += 4) {
+    for (std::size_t c = 0; c < 3; ++c) pixels[i + c] = (pixels[i + c] * pixels[i + 3] + 127) / 255;
+    pixels[i + 3] = 255;
+  }
 }
 
 struct JpegErrors : jpeg_error_mgr {
@@ -68,13 +113,14 @@ int decode_jpeg(std::span<const std::uint8_t> bytes, const std::string& name, Pi
   jpeg_mem_src(&jpeg, bytes.data(), bytes.size());
   jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&jpeg, TRUE);
-  allocate(picture, jpeg.image_height, jpeg.image_width, name);
-  jpeg.out_color_space = JCS_EXT_RGBA;
+  picture = blank_picture(jpeg.image_height, jpeg.image_width, name);
+  if (jpeg.out_color_space != JCS_CMYK) jpeg.out_color_space = JCS_EXT_RGBA;
   jpeg_start_decompress(&jpeg);
   while (jpeg.output_scanline < jpeg.output_height) {
     JSAMPROW row = &picture.rgba[std::size_t{4} * jpeg.output_scanline * jpeg.output_width];
     jpeg_read_scanlines(&jpeg, &row, 1);
   }
+  if (jpeg.out_color_space == JCS_CMYK) cmyk_to_rgba(picture.rgba);
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
     const std::span<const std::uint8_t> data(marker->data, marker->data_length);
     if (data.size() > 6 && as_text(data).starts_with("Exif")) return exif_orientation(data.subspan(6));
@@ -100,12 +146,21 @@ Picture upright(const Picture& stored, int orientation) {
 
 }  // namespace
 
+Picture blank_picture(std::int64_t height, std::int64_t width, const std::string& name) {
+  if (height * width > limits::kPicturePixels) {
+    throw InputError(
+        fmt::format("{}: has {}x{} pixels; the limit is {}", name, width, height, limits::kPicturePixels));
+  }
+  return {static_cast<int>(height), static_cast<int>(width), Bytes(4 * height * width)};
+}
+
 bool is_picture(std::span<const std::uint8_t> bytes) {
-  return as_text(bytes).starts_with(kPngMagic) || as_text(bytes).starts_with(kJpegMagic);
+  return as_text(bytes).starts_with(kPngMagic) || as_text(bytes).starts_with(kJpegMagic) || is_bmp(bytes);
 }
 
 Picture decode_picture(std::span<const std::uint8_t> bytes, const std::string& name) {
-  if (!is_picture(bytes)) throw InputError(fmt::format("{}: is neither a PNG nor a JPEG", name));
+  if (!is_picture(bytes)) throw InputError(fmt::format("{}: is not a PNG, JPEG or BMP", name));
+  if (is_bmp(bytes)) return decode_bmp(bytes, name);
   Picture picture;
   const int orientation =
       (as_text(bytes).starts_with(kPngMagic) ? decode_png : decode_jpeg)(bytes, name, picture);

@@ -1,4 +1,4 @@
-// PNG and JPEG files.
+// PNG, JPEG and BMP files.
 #pragma once
 
 #include <string>
@@ -14,6 +14,9 @@ struct Picture {
   int width = 0;
   Bytes rgba;
 };
+
+// For the decoders. Throws InputError if it is beyond the limit.
+Picture blank_picture(std::int64_t height, std::int64_t width, const std::string& name);
 
 bool is_picture(std::span<const std::uint8_t> bytes);
 Picture decode_picture(std::span<const std::uint8_t> bytes, const std::string& name);

@@ -3,16 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
+#include "common/data/fit_schema.hpp"
 #include "common/error.hpp"
 #include "common/formats/fit_picture.hpp"
-#include "common/text.hpp"
 
 namespace nnladder {
 namespace {
 
 constexpr int kLargestKeptSide = 128;
 constexpr int kReducedSide = 64;
+constexpr int kDeepest = 4;
+constexpr std::size_t kMostNamed = 20;
 
 // Drops two of three channels that are all equal.
 void make_grey_if_colourless(Dataset& data) {
@@ -28,44 +31,138 @@ void make_grey_if_colourless(Dataset& data) {
   data.shape.channels = 1;
 }
 
-// Without a shape, the first picture sets it.
-Dataset read_classes(const Path& folder, std::optional<Shape> shape, Notes& notes) {
-  constexpr int kDeepest = 4;
-  std::vector<Path> files = files_under(folder, kDeepest);
-  std::erase_if(files, [&](const Path& file) {
-    const Path inside = file.lexically_relative(folder);
-    return !has_picture_name(file) || !inside.has_parent_path();
-  });
-  Dataset data;
-  int resized = 0;
-  for (const Path& file : files) {
-    const std::string name = file.lexically_relative(folder).begin()->string();
-    if (data.classes.empty() || data.classes.back() != name) data.classes.push_back(name);
-    data.labels.push_back(static_cast<std::int32_t>(data.classes.size()) - 1);
-    const Picture picture = decode_picture(read_file(file), file.string());
-    if (data.count++ == 0) {
-      const bool keeps = std::max(picture.height, picture.width) <= kLargestKeptSide;
-      data.shape = shape.value_or(
-          Shape{3, keeps ? picture.height : kReducedSide, keeps ? picture.width : kReducedSide});
-      data.bytes.reserve(files.size() * data.shape.size());
-    }
-    resized += static_cast<int>(picture.height != data.shape.height || picture.width != data.shape.width);
-    const Bytes sample = fit_picture(picture, data.shape);
+// For a model whose pixels were on another scale than a picture file's, 0 to 255 becomes that scale. A
+// picture that is on it already stays as it is.
+void append_on_scale(const Bytes& sample, const Schema& model, bool is_prepared, Dataset& data) {
+  const auto [low, high] = model.range.value_or(PixelRange());
+  const auto [darkest, lightest] = std::ranges::minmax(sample);
+  const double slack = (high - low) / 10;
+  const bool stays = !is_prepared && darkest >= low - slack && lightest <= high + slack;
+  for (const std::uint8_t pixel : sample) {
+    const double value = stays ? pixel : low + (high - low) * pixel / 255;
+    model.bytes ? data.bytes.push_back(static_cast<std::uint8_t>(std::lround(std::clamp(value, 0.0, 255.0))))
+                : data.floats.push_back(static_cast<float>(value));
+  }
+}
+
+// Without a model, the first picture sets the shape. Returns whether it had to be resized.
+bool add_decoded(const Picture& picture, const Path& file, const ReadOptions& options, Dataset& data) {
+  if (data.count == 0) {
+    const bool keeps = std::max(picture.height, picture.width) <= kLargestKeptSide;
+    data.shape = options.like
+                     ? options.like->shape
+                     : Shape{3, keeps ? picture.height : kReducedSide, keeps ? picture.width : kReducedSide};
+    data.from_picture_files = true;
+  }
+  const bool as_digit =
+      options.like && options.prepares_pictures && options.like->digits && data.shape == kDigitShape;
+  const Bytes sample = as_digit ? fit_digit(picture, file.string()) : fit_picture(picture, data.shape);
+  if (options.like && options.like->range) {
+    append_on_scale(sample, *options.like, as_digit, data);
+  } else {
     data.bytes.insert(data.bytes.end(), sample.begin(), sample.end());
   }
-  if (!shape && data.count > 0) make_grey_if_colourless(data);
-  if (resized > 0) {
-    notes.emplace_back(fmt::format("{}: resized {} of {} pictures to {}x{}", folder.string(), resized,
-                                   data.count, data.shape.width, data.shape.height));
+  ++data.count;
+  data.sample_names.push_back(file.string());
+  return !as_digit && (picture.height != data.shape.height || picture.width != data.shape.width);
+}
+
+// Says what was left out or resized. Throws InputError if there are pictures and none can be read.
+Dataset read_pictures(const Path& folder, const std::vector<Path>& files, const ReadOptions& options,
+                      Notes& notes) {
+  Dataset data;
+  if (std::ranges::none_of(files, has_picture_name)) return data;
+  if (options.like) require_picture_shape(options.like->shape);
+  Notes damaged;
+  std::map<std::string, std::vector<Path>> others;  // by extension
+  int resized = 0;
+  for (const Path& file : files) {
+    if (!has_picture_name(file)) {
+      others[lowercase(file.extension().string())].push_back(file);
+      continue;
+    }
+    try {
+      resized +=
+          static_cast<int>(add_decoded(decode_picture(read_file(file), file.string()), file, options, data));
+    } catch (const InputError& error) {
+      damaged.push_back(error.message());
+    }
+  }
+  if (data.count == 0) throw InputError(damaged.front());
+  if (!options.like) make_grey_if_colourless(data);
+
+  const std::string where = folder.string() + ": ";
+  if (!damaged.empty())
+    notes.emplace_back(fmt::format("{}leaving out {} pictures that cannot be read", where, damaged.size()));
+  notes.insert(notes.end(), damaged.begin(), damaged.begin() + std::min(damaged.size(), kMostNamed));
+  for (const auto& [extension, paths] : others) {
+    notes.emplace_back(fmt::format("{}leaving out {} '{}' files, such as {}; pictures are PNG, JPEG or BMP",
+                                   where, paths.size(), extension, paths.front().string()));
+  }
+  if (resized > 0)
+    notes.emplace_back(fmt::format("{}resized {} of {} pictures to {}x{}", where, resized, data.count,
+                                   data.shape.width, data.shape.height));
+  return data;
+}
+
+// The folders directly inside that have pictures somewhere below them, each with whether those lie in
+// folders.
+std::map<Path, bool> picture_folders_in(const Path& folder) {
+  std::map<Path, bool> found;
+  for (const Path& file : files_under(folder, kDeepest + 2)) {
+    const Path inside = file.lexically_relative(folder);
+    if (!has_picture_name(file) || !inside.has_parent_path()) continue;
+    bool& has_folders = found[folder / *inside.begin()];
+    has_folders = has_folders || inside.parent_path().has_parent_path();
+  }
+  return found;
+}
+
+// Archives often wrap their contents in one more folder.
+Path unwrapped(const Path& folder) {
+  const std::map<Path, bool> inside = picture_folders_in(folder);
+  return inside.size() == 1 && inside.begin()->second ? unwrapped(inside.begin()->first) : folder;
+}
+
+Dataset read_classes(const Path& outer, const ReadOptions& options, Notes& notes) {
+  const Path folder = unwrapped(outer);
+  std::vector<Path> files = files_under(folder, kDeepest);
+  const auto in_no_class = [&](const Path& file) {
+    return !file.lexically_relative(folder).has_parent_path();
+  };
+  const auto loose = std::ranges::count_if(
+      files, [&](const Path& file) { return in_no_class(file) && has_picture_name(file); });
+  std::erase_if(files, in_no_class);
+  Dataset data = read_pictures(folder, files, options, notes);
+  if (loose > 0 && data.count > 0)
+    notes.emplace_back(
+        fmt::format("{}: leaving out {} pictures that are in no class's folder", folder.string(), loose));
+  for (const std::string& file : data.sample_names) {
+    const std::string name = Path(file).lexically_relative(folder).begin()->string();
+    if (data.classes.empty() || data.classes.back() != name) data.classes.push_back(name);
+    data.labels.push_back(static_cast<std::int32_t>(data.classes.size()) - 1);
   }
   return data;
 }
 
-std::optional<Path> subfolder(const Path& folder, std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      if (entry.is_directory() && lowercase(entry.path().filename().string()) == name) return entry.path();
+// A class may be called "train" too, but it holds no folders of pictures.
+std::optional<Path> take_split(std::map<Path, bool>& folders, std::initializer_list<const char*> words) {
+  for (const char* word : words) {
+    std::vector<Path> found;
+    for (const auto& [path, has_folders] : folders) {
+      const std::string name = lowercase(path.filename().string());
+      if (has_folders && name == word) found = {path};
+      if (has_folders && name == word) break;
+      if (has_folders && name.find(word) != std::string::npos) found.push_back(path);
     }
+    if (found.size() > 1) {
+      throw InputError(fmt::format("both {} and {} look like the same split; give one of them as ",
+                                   found[0].string(), found[1].string()) +
+                       setting("data") + " or " + setting("test_data"));
+    }
+    if (found.empty()) continue;
+    folders.erase(found.front());
+    return found.front();
   }
   return std::nullopt;
 }
@@ -73,23 +170,32 @@ std::optional<Path> subfolder(const Path& folder, std::initializer_list<const ch
 }  // namespace
 
 bool has_picture_name(const Path& file) {
-  const std::string extension = lowercase(file.extension().string());
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+  const std::array kExtensions{".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp"};
+  return std::ranges::count(kExtensions, lowercase(file.extension().string())) > 0;
 }
 
-std::optional<Splits> read_picture_folders(const Path& folder, const ReadOptions& options) {
+void add_picture(const Path& file, const ReadOptions& options, Dataset& data) {
+  add_decoded(decode_picture(read_file(file), file.string()), file, options, data);
+}
+
+Dataset read_loose_pictures(const Path& folder, const ReadOptions& options, Notes& notes) {
+  return read_pictures(folder, files_under(folder, kDeepest), options, notes);
+}
+
+std::optional<Splits> read_picture_folders(const Path& outer, const ReadOptions& options) {
+  const Path folder = unwrapped(outer);
+  std::map<Path, bool> others = picture_folders_in(folder);
+  const std::optional<Path> train = take_split(others, {"train"});
+  const std::optional<Path> test = train ? take_split(others, {"test", "val", "dev"}) : std::nullopt;
   Splits splits;
-  // A class may be called "train" too, but it holds no folders of pictures.
-  if (const auto train = subfolder(folder, {"train", "training"})) {
-    splits.train = read_classes(*train, options.like.shape, splits.notes);
-    const auto test = subfolder(folder, {"test", "testing", "val", "valid", "validation"});
-    if (test && splits.train.count > 0) {
-      splits.test = read_classes(*test, splits.train.shape, splits.notes);
-      if (splits.test->count == 0) splits.test.reset();
-    }
-  }
-  if (splits.train.count == 0) splits.train = read_classes(folder, options.like.shape, splits.notes);
+  splits.train = read_classes(train.value_or(folder), options, splits.notes);
   if (splits.train.count == 0) return std::nullopt;
+  if (test)
+    splits.test =
+        read_classes(*test, options.like ? options : options.matching(schema_of(splits.train)), splits.notes);
+  for (const auto& [unused, has_folders] : train ? others : std::map<Path, bool>())
+    splits.notes.emplace_back(unused.string() +
+                              ": not used, since it is neither the training split nor a labelled test split");
   return splits;
 }
 

@@ -1,14 +1,19 @@
-// A folder a class of PNG and JPEG files, as torchvision's ImageFolder reads it.
+// Pictures in folders: one folder for each class, as torchvision's ImageFolder reads them, or loose.
 #pragma once
 
-#include "common/file.hpp"
 #include "common/formats/splits.hpp"
 
 namespace nnladder {
 
 bool has_picture_name(const Path& file);
 
-// `folder` holds the class folders, or train/ and test/ (or val/) that do. Nothing if it holds no pictures.
+// Adds the picture as a sample of `options.like`, named by its path. Throws InputError if it cannot be read.
+void add_picture(const Path& file, const ReadOptions& options, Dataset& data);
+
+// Every picture under the folder, for `options.like`. Files that cannot be read are left out, and named.
+Dataset read_loose_pictures(const Path& folder, const ReadOptions& options, Notes& notes);
+
+// `folder` holds the class folders, or folders of splits that do. Nothing if it holds no pictures.
 std::optional<Splits> read_picture_folders(const Path& folder, const ReadOptions& options);
 
 }  // namespace nnladder

@@ -5,32 +5,35 @@
 #include <vector>
 
 #include "common/data/schema.hpp"
+#include "common/data/task.hpp"
+#include "common/file.hpp"
 #include "common/message.hpp"
+#include "common/text.hpp"
 
 namespace nnladder {
 
 struct ReadOptions {
-  std::string label;        // a table's label column: its name, its number from 1, "first" or "last"
-  bool regression = false;  // beside real-valued features, whole numbers are real-valued targets too
+  std::string label{};  // a table's label column: its name, its number from 1, "first" or "last"
+  std::vector<std::string> drop{};
+  std::string id{};  // the column that names the samples
+  TaskRequest task{};
   bool needs_targets = true;
 
-  // What is known if the data has to match other data, or a model.
-  struct Like {
-    std::optional<Shape> shape;
-    std::size_t features = 0;
-    std::vector<std::string> columns;
-    std::string target;
-  } like;
-};
+  std::optional<Schema> like{};    // of the model, or the other data, that this has to match
+  bool prepares_pictures = false;  // as `like` wants them, beyond resizing
 
-// For data that has to match a model.
-inline ReadOptions reading_for(const Schema& schema, std::string label = "") {
-  return {
-      std::move(label),
-      schema.classes.empty(),
-      true,
-      {schema.shape, static_cast<std::size_t>(schema.shape.size()), schema.column_names, schema.target_name}};
-}
+  ReadOptions with_task_of(const Dataset& train) const {
+    ReadOptions options = *this;
+    options.task = {train.has_classes() ? Task::kClasses : Task::kRegression, true};
+    return options;
+  }
+  ReadOptions matching(const Schema& schema) const {
+    ReadOptions options = *this;
+    options.task = {schema.classes.empty() ? Task::kRegression : Task::kClasses, true};
+    options.like = schema;
+    return options;
+  }
+};
 
 // What a path holds. A path with a single split, whatever its name, gives it as `train`.
 struct Splits {
@@ -38,5 +41,8 @@ struct Splits {
   std::optional<Dataset> test;
   Notes notes;
 };
+
+// EMNIST stores its images column by column.
+inline bool is_emnist(const Path& file) { return lowercase(file.filename().string()).starts_with("emnist"); }
 
 }  // namespace nnladder

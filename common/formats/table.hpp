@@ -1,12 +1,12 @@
-// A CSV file as samples: which column is the label, and whether the others are pixels or measurements.
+// A CSV file as samples.
 #pragma once
 
-#include "common/formats/csv.hpp"
+#include "common/file.hpp"
 #include "common/formats/splits.hpp"
 
 namespace nnladder {
 
-// Gives no targets if the table has no label column.
-Dataset read_table(const Csv& csv, const ReadOptions& options, Notes& notes);
+// Pixels come as bytes, and anything else as a typed table. Gives no targets if there is no label column.
+Dataset read_table(Bytes text, const std::string& name, const ReadOptions& options, Notes& notes);
 
 }  // namespace nnladder

@@ -5,45 +5,27 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/formats/layer_names.hpp"
+#include "common/formats/schema_metadata.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
 
-// These member names are the file format's keys: renaming one needs a new format version.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scaling, means, deviations)
-
 namespace {
 
-using nlohmann::json;
-
 constexpr const char* kVersionKey = "nnladder_format";
-constexpr int kNewestVersion = 1;  // every version from 1 to this one can be read
 
 bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
-std::string dump(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
-
-// Throws something if it is damaged.
-Schema parse_schema(const std::map<std::string, std::string>& metadata) {
-  const auto sides = json::parse(metadata.at("input_shape")).get<std::array<int, 3>>();
-  const json normalization = json::parse(metadata.at("normalization"));
-  const json columns = json::parse(metadata.at("columns"));
-  const Schema schema{{sides[0], sides[1], sides[2]}, normalization.at("bytes"),
-                      normalization.at("digits"),     json::parse(metadata.at("classes")),
-                      columns.at("features"),         columns.at("target"),
-                      normalization.at("features"),   normalization.at("targets")};
-  const auto sound = [](const Scaling& scaling) { return scaling.means.size() == scaling.deviations.size(); };
-  if (std::ranges::min(sides) < 1 || 1.0 * sides[0] * sides[1] * sides[2] > limits::kValuesPerSample ||
-      !sound(schema.features) || !sound(schema.targets)) {
-    throw std::out_of_range("schema");
-  }
-  return schema;
+std::vector<std::string> tensor_names(const std::string& prefix, const Model& model) {
+  std::vector<std::string> names;
+  for (const Tensor& tensor : model.tensors()) names.push_back(prefix + tensor.name);
+  return names;
 }
 
 }  // namespace
@@ -52,7 +34,7 @@ WeightsFile::WeightsFile(std::span<const std::uint8_t> bytes, std::string name)
     : name_(std::move(name)), contents_(parse_safetensors(bytes, name_)) {
   if (!metadata().contains(kVersionKey)) return;
   const int version = parse_number<int>(metadata().at(kVersionKey)).value_or(0);
-  if (version > kNewestVersion) {
+  if (version > kNewestFormat) {
     throw InputError(fmt::format("{}: has format version {}, which needs a newer nnladder", name_, version));
   }
   try {
@@ -64,48 +46,56 @@ WeightsFile::WeightsFile(std::span<const std::uint8_t> bytes, std::string name)
   }
 }
 
+// That of the one layer whose outputs no other takes, or else of the last by name.
 int WeightsFile::outputs() const {
-  int last = -1;
-  std::size_t width = 0;
-  for (const auto& [key, tensor] : contents_.tensors) {
-    const int index = key.ends_with(".bias") ? parse_number<int>(split(key, '.').front()).value_or(-1) : -1;
-    if (index <= last) continue;
-    last = index;
-    width = tensor.values.size();
+  std::vector<std::vector<std::int64_t>> shapes;
+  for (const std::string& layer : layer_names(contents_)) {
+    const std::vector<std::int64_t>& shape = contents_.tensors.at(layer + ".weight").shape;
+    if (shape.size() >= 2 && shape[0] > 0 && shape[0] <= limits::kLayerWidth) shapes.push_back(shape);
   }
-  if (width == 0)
-    throw InputError(
-        fmt::format("{}: has no tensor such as '1.bias'; save an nn.Sequential's state_dict", name_));
-  return static_cast<int>(width);
+  if (shapes.empty())
+    throw InputError(fmt::format("{}: has no tensor such as '1.weight'; save a model's state_dict", name_));
+  std::vector<std::int64_t> ends;
+  for (const auto& shape : shapes) {
+    const auto takes = [&](const auto& other) { return &other != &shape && other[1] == shape[0]; };
+    if (shape.size() == 2 && std::ranges::none_of(shapes, takes)) ends.push_back(shape[0]);
+  }
+  return static_cast<int>(ends.size() == 1 ? ends.front() : shapes.back()[0]);
 }
 
-std::vector<double> WeightsFile::values(const std::string& prefix, const Model& model) const {
+std::vector<double> WeightsFile::values(const std::vector<std::string>& keys, const Model& model) const {
   std::vector<double> values;
+  auto key = keys.begin();
   for (const Tensor& tensor : model.tensors()) {
-    const std::string key = prefix + tensor.name;
-    const auto found = contents_.tensors.find(key);
-    if (found == contents_.tensors.end()) {
-      throw InputError(fmt::format(
-          "{}: lacks the tensor '{}' of the model {} (a Flatten counts before the first dense layer)", name_,
-          key, model.text()));
-    }
+    const auto found = contents_.tensors.find(*key);
+    if (found == contents_.tensors.end())
+      throw InputError(fmt::format("{}: lacks the tensor '{}' of the model {}", name_, *key, model.text()));
     const StoredTensor& stored = found->second;
     if (stored.shape != tensor.shape) {
-      throw InputError(fmt::format("{}: tensor '{}' is [{}], but the model needs [{}]", name_, key,
+      throw InputError(fmt::format("{}: tensor '{}' is [{}], but the model needs [{}]", name_, *key,
                                    fmt::join(stored.shape, ", "), fmt::join(tensor.shape, ", ")));
     }
     if (!all_finite(stored.values))
-      throw InputError(fmt::format("{}: tensor '{}' holds NaN or infinity", name_, key));
+      throw InputError(fmt::format("{}: tensor '{}' holds NaN or infinity", name_, *key));
     values.insert(values.end(), stored.values.begin(), stored.values.end());
+    ++key;
   }
   return values;
 }
 
+std::vector<double> WeightsFile::values(const std::string& prefix, const Model& model) const {
+  return values(tensor_names(prefix, model), model);
+}
+
 std::vector<double> WeightsFile::parameters(const Model& model) const {
-  std::vector<double> parameters = values("", model);
-  const std::vector<Tensor> wanted = model.tensors();
+  std::vector<std::string> keys = tensor_names("", model);
+  const bool as_named = schema_ || std::ranges::all_of(keys, [&](const std::string& key) {
+                          return contents_.tensors.contains(key);
+                        });
+  if (!as_named) keys = match_tensors(contents_, model, name_);
+  std::vector<double> parameters = values(keys, model);
   for (const auto& [key, stored] : contents_.tensors) {
-    if (!key.starts_with("optimizer.") && std::ranges::find(wanted, key, &Tensor::name) == wanted.end()) {
+    if (!key.starts_with("optimizer.") && std::ranges::find(keys, key) == keys.end()) {
       throw InputError(
           fmt::format("{}: the model {} has no place for the tensor '{}'", name_, model.text(), key));
     }
@@ -124,16 +114,9 @@ void add_tensors(Safetensors& file, const std::string& prefix, const Model& mode
 Safetensors weights_contents(const Model& model, const Schema& schema,
                              const std::vector<double>& parameters) {
   Safetensors file;
-  file.metadata = {{"format", "pt"},
-                   {kVersionKey, std::to_string(kNewestVersion)},
-                   {"layers", model.text()},
-                   {"input_shape", dump({schema.shape.channels, schema.shape.height, schema.shape.width})},
-                   {"classes", dump(schema.classes)},
-                   {"columns", dump({{"features", schema.column_names}, {"target", schema.target_name}})},
-                   {"normalization", dump({{"bytes", schema.bytes},
-                                           {"digits", schema.digits},
-                                           {"features", schema.features},
-                                           {"targets", schema.targets}})}};
+  file.metadata = metadata_of(schema);
+  file.metadata.insert(
+      {{"format", "pt"}, {kVersionKey, std::to_string(format_for(schema))}, {"layers", model.text()}});
   add_tensors(file, "", model, parameters);
   return file;
 }

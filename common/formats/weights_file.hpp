@@ -32,6 +32,8 @@ class WeightsFile {
   std::vector<double> values(const std::string& prefix, const Model& model) const;
 
  private:
+  std::vector<double> values(const std::vector<std::string>& keys, const Model& model) const;
+
   std::string name_;
   Safetensors contents_;
   std::string layers_;

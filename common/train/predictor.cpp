@@ -8,7 +8,10 @@ void Predictor::predict(Samples samples, int count, const LogitSink& sink) {
   if (count == 0) return;
   if ((samples.bytes != nullptr) != spec_.bytes || samples.features != spec_.model.input().size())
     throw std::invalid_argument("the samples are not stored as the predictor takes them");
-  run({.bytes = samples.bytes, .floats = samples.floats, .features = samples.features}, count, sink);
+  samples.labels = nullptr;
+  samples.targets = nullptr;
+  samples.outputs = 0;
+  run(samples, count, sink);
 }
 
 }  // namespace nnladder

@@ -7,6 +7,8 @@
 namespace nnladder {
 namespace {
 
+constexpr int kMostEpochs = 100;
+
 // Half a cosine wave from `start` at 0 to `end` at 1.
 double anneal(double start, double end, double progress) {
   return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2;
@@ -42,21 +44,30 @@ double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t step
 Recipe table_recipe(int samples) {
   constexpr int kBatch = 64;
   constexpr int kSteps = 1500;
-  return one_cycle_adam(std::clamp(kSteps / ceil_div(samples, kBatch), 5, 100), kBatch, 0.005, 0.9, 0.999);
+  return one_cycle_adam(std::clamp(kSteps / ceil_div(samples, kBatch), 5, kMostEpochs), kBatch, 0.005, 0.9,
+                        0.999);
 }
 
-std::optional<Preset> find_preset(std::string_view name) {
-  if (name == "mlp") return Preset{"dense128,relu", one_cycle_sgd(3, 128, 0.2)};
-  if (name == "mlp-deep") return Preset{"dense256,relu,dense128,relu", one_cycle_sgd(5, 100, 0.1)};
-  if (name == "mlp-wide") return Preset{"dense2048,relu,dense2048,relu", one_cycle_sgd(10, 2048, 0.8)};
+Recipe Preset::recipe_for(int samples) const {
+  Recipe fitted = recipe;
+  fitted.epochs = std::clamp(least_steps / ceil_div(samples, recipe.batch), recipe.epochs, kMostEpochs);
+  return fitted;
+}
+
+std::optional<Preset> find_preset(std::string_view name, const std::optional<Shape>& input) {
+  if (name == "mlp") return Preset{"dense128,relu", one_cycle_sgd(3, 128, 0.2), 800};
+  if (name == "mlp-deep") return Preset{"dense256,relu,dense128,relu", one_cycle_sgd(5, 100, 0.1), 1800};
+  if (name == "mlp-wide") return Preset{"dense2048,relu,dense2048,relu", one_cycle_sgd(10, 2048, 0.8), 180};
   if (name == "cnn") {
-    return Preset{"conv24k5,pool2,relu,conv32k3,pool2,relu,dense256,relu",
-                  one_cycle_adam(2, 256, 0.01, 0.7, 0.9)};
+    const bool needs_padding = input && std::min(input->height, input->width) < 12;
+    return Preset{needs_padding ? "conv24k5p2,pool2,relu,conv32k3p1,pool2,relu,dense256,relu"
+                                : "conv24k5,pool2,relu,conv32k3,pool2,relu,dense256,relu",
+                  one_cycle_adam(2, 256, 0.01, 0.7, 0.9), 280};
   }
   if (name == "cnn-wide") {
     return Preset{
         "conv64k3p1,relu,conv64k3p1,pool2,relu,conv128k3p1,relu,conv128k3p1,pool2,relu,dense256,relu",
-        one_cycle_adam(4, 512, 0.002, 0.8, 0.95)};
+        one_cycle_adam(4, 512, 0.002, 0.8, 0.95), 280};
   }
   return std::nullopt;
 }

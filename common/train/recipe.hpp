@@ -37,13 +37,16 @@ double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t step
 struct Preset {
   std::string hidden_layers;
   Recipe recipe;
+  int least_steps = 0;  // below which the recipe does not learn what it can
 
+  Recipe recipe_for(int samples) const;  // with more epochs, if there are few
   std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
 };
 
 // What the presets use on tables and real-valued targets.
 Recipe table_recipe(int samples);
 
-std::optional<Preset> find_preset(std::string_view name);
+// Its layers fit the input, if that is given.
+std::optional<Preset> find_preset(std::string_view name, const std::optional<Shape>& input = std::nullopt);
 
 }  // namespace nnladder

@@ -26,6 +26,7 @@ namespace nnladder {
 // These member names are the file format's keys: renaming one needs a new format version.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch, rate, optimizer, momentum, beta1, beta2, epsilon,
                                    weight_decay, schedule, loss, initialization, seed, shuffle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, epoch, loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, loss, correct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochResult, total, samples, seconds, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRecord, recipe, stage, precision, threads, data_path, data_fingerprint,
@@ -36,6 +37,8 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kRunKey = "run";
+constexpr const char* kBestKey = "best_epoch";
+constexpr const char* kBestWeights = "optimizer.best.";
 constexpr const char* kFirstMoment = "optimizer.first.";
 constexpr const char* kSecondMoment = "optimizer.second.";
 
@@ -81,9 +84,15 @@ void save_checkpoint(const Path& path, const Model& model, const Schema& schema,
   Safetensors file = weights_contents(model, schema, state.parameters);
   if (!state.first_moment.empty()) add_tensors(file, kFirstMoment, model, state.first_moment);
   if (!state.second_moment.empty()) add_tensors(file, kSecondMoment, model, state.second_moment);
+  if (record.best) {
+    add_tensors(file, kBestWeights, model, record.best->parameters);
+    file.metadata[kBestKey] = json(*record.best).dump();
+  }
   file.metadata[kRunKey] = json(record).dump(-1, ' ', false, json::error_handler_t::replace);
   save_contents(path, file, record.precision == Precision::kFp64);
 }
+
+bool holds_a_run(const Safetensors& file) { return file.metadata.contains(kRunKey); }
 
 RunRecord record_of(const WeightsFile& file) {
   if (!file.metadata().contains(kRunKey))
@@ -106,6 +115,17 @@ State state_of(const WeightsFile& file, const Model& model) {
   if (moments >= 1) state.first_moment = file.values(kFirstMoment, model);
   if (moments >= 2) state.second_moment = file.values(kSecondMoment, model);
   return state;
+}
+
+std::optional<BestEpoch> best_epoch_of(const WeightsFile& file, const Model& model) {
+  if (!file.metadata().contains(kBestKey)) return std::nullopt;
+  try {
+    auto best = json::parse(file.metadata().at(kBestKey)).get<BestEpoch>();
+    best.parameters = file.values(kBestWeights, model);
+    if (best.epoch >= 0) return best;
+  } catch (const json::exception&) {  // NOLINT(bugprone-empty-catch): reported below
+  }
+  throw InputError(fmt::format("{}: its record of the best epoch is damaged", file.name()));
 }
 
 std::vector<std::string> differences(const Recipe& recorded, const Recipe& given) {

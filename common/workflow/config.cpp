@@ -38,7 +38,13 @@ void validate(const Config& config) {
   if (!config.weights.empty() && !config.resume.empty())
     throw InputError("give " + setting("weights") + " or " + setting("resume") + ", not both");
   require_within("limit", config.limit.value_or(1), 1);
-  require_within("validation", config.validation.value_or(1), 1);
+  if (const double held = config.validation.value_or(1);
+      !(held > 0) || (held > 1 && held != std::floor(held)))
+    throw InputError(setting("validation") +
+                     fmt::format(" must be at least 1 and whole, or a fraction, not {}", held));
+  if (config.fold && config.validation)
+    throw InputError("give " + setting("folds") + " or " + setting("validation") + ", not both");
+  require_within("patience", config.patience.value_or(1), 1);
   validate(config.placement);
 }
 

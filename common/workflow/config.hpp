@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/train/precision.hpp"
 #include "common/train/recipe.hpp"
@@ -35,14 +36,22 @@ struct RecipeChanges {
   std::optional<bool> shuffle{};
 };
 
+struct Fold {
+  int index = 0;
+  int count = 2;
+};
+
 struct Config {
   std::string model;       // a preset or a list of layers; empty: the file's, or else mlp
   std::string weights;     // a file to start from
   std::string resume;      // a checkpoint to go on from
   std::string checkpoint;  // written after each epoch; empty: the one resumed, if any
   std::optional<int> limit;
-  std::optional<int> validation;
-  bool needs_validation = false;  // holds out a tenth unless `validation` says otherwise
+  std::optional<double> validation;  // a number of samples, or below 1 a fraction of them
+  std::optional<int> patience{};     // epochs without a lower validation loss, after which it stops
+  bool needs_validation = false;     // as with `patience`, a tenth unless `validation` says otherwise
+  std::optional<Fold> fold{};        // the validation samples instead
+  std::vector<double> normalize{};   // see normalize_as
   RecipeChanges recipe;
   Placement placement;
 };

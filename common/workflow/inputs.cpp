@@ -3,69 +3,69 @@
 #include <fmt/format.h>
 
 #include "common/error.hpp"
-#include "common/formats/fit_picture.hpp"
-#include "common/formats/load.hpp"
+#include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
 
 namespace nnladder {
 namespace {
 
-std::vector<Path> pictures_at(const Path& path) {
-  if (std::filesystem::is_directory(path)) {
-    std::vector<Path> files = files_under(path, 4);
-    std::erase_if(files, [](const Path& file) { return !has_picture_name(file); });
-    return files;
-  }
-  const bool one =
-      has_picture_name(path) || (std::filesystem::is_regular_file(path) && is_picture(read_file(path)));
-  return one ? std::vector{path} : std::vector<Path>();
+ReadOptions options_for(const InputRequest& request, const std::optional<Schema>& schema) {
+  const ReadOptions options{.label = request.label, .id = request.id, .prepares_pictures = !request.raw};
+  return schema ? options.matching(*schema) : options;
+}
+
+bool is_one_picture(const Path& path) {
+  return std::filesystem::is_regular_file(path) && (has_picture_name(path) || is_picture(read_file(path)));
 }
 
 }  // namespace
 
 std::string InputGroup::name_of(int sample) const {
-  return pictures ? sources[sample] : fmt::format("{}:{}", sources.front(), sample + 1);
+  return data.sample_names.empty() ? fmt::format("{}:{}", path, sample + 1) : data.sample_names[sample];
 }
 
-std::vector<InputGroup> read_inputs(const InputRequest& request, const std::optional<Schema>& schema) {
-  ReadOptions reading = schema ? reading_for(*schema) : ReadOptions();
-  reading.label = request.label;
+std::vector<InputGroup> read_inputs(const InputRequest& request, const std::optional<Schema>& schema,
+                                    Notes& notes) {
+  ReadOptions reading = options_for(request, schema);
   reading.needs_targets = false;
-  const bool as_digit = !request.raw && (!schema || (schema->digits && schema->shape == kDigitShape));
+  Schema digits;
+  digits.shape = kDigitShape;
+  digits.digits = true;
+  const ReadOptions for_pictures = schema ? reading : reading.matching(digits);
   std::vector<InputGroup> groups;
   for (const std::string& path : request.paths) {
-    const std::vector<Path> files = pictures_at(path);
-    if (files.empty()) {
-      groups.push_back({load_test_data(path, reading), {path}});
-      groups.back().data.drop_targets();
+    if (is_one_picture(path)) {
+      if (groups.empty() || !groups.back().data.from_picture_files) groups.push_back({{}, path});
+      add_picture(path, for_pictures, groups.back().data);
+      continue;
     }
-    for (const Path& file : files) {
-      if (groups.empty() || !groups.back().pictures) groups.emplace_back().pictures = true;
-      Dataset& data = groups.back().data;
-      data.shape = schema ? schema->shape : kDigitShape;
-      const Picture picture = decode_picture(read_file(file), file.string());
-      const Bytes sample = as_digit ? fit_digit(picture, file.string()) : fit_picture(picture, data.shape);
-      data.bytes.insert(data.bytes.end(), sample.begin(), sample.end());
-      ++data.count;
-      groups.back().sources.push_back(file.string());
-    }
+    Dataset data =
+        std::filesystem::is_directory(path) ? read_loose_pictures(path, for_pictures, notes) : Dataset();
+    if (data.count == 0) data = load_test_data(path, reading, notes).data;
+    if (!request.id.empty() && data.sample_names.empty())
+      throw InputError(path + ": is not a table, so it has no column for " + setting("id"));
+    data.drop_targets();
+    groups.push_back({std::move(data), path});
   }
   return groups;
 }
 
-Dataset read_labelled(const std::string& path, const std::string& label, const WeightsFile& file) {
-  const std::optional<Schema>& schema = file.schema();
-  return load_test_data(
-      path, schema ? reading_for(*schema, label) : ReadOptions{label, file.outputs() == 1, true, {}});
+TestData read_labelled(const InputRequest& request, const std::optional<Schema>& schema, int outputs,
+                       Notes& notes) {
+  ReadOptions reading = options_for(request, schema);
+  if (!schema) reading.task = {outputs == 1 ? Task::kRegression : Task::kClasses, true};
+  return load_test_data(request.paths.front(), reading, notes);
 }
 
-void conform(std::vector<InputGroup>& groups, const Schema& schema) {
+void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes) {
   for (InputGroup& group : groups) {
     try {
       conform(group.data, schema);
     } catch (const InputError& error) {
-      throw InputError(group.name_of(0) + ": " + error.message());
+      throw InputError(group.path + ": " + error.message());
     }
+    if (const std::vector<int> far = far_samples(group.data, schema); !far.empty())
+      notes.emplace_back(describe_far_samples(group.data, far) + ", so the answer means nothing");
   }
 }
 

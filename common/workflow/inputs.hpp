@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/formats/load.hpp"
 #include "common/formats/weights_file.hpp"
 
 namespace nnladder {
@@ -13,24 +14,27 @@ struct InputRequest {
   std::vector<std::string> paths;  // pictures, folders of them, or files of samples
   std::string label;               // a table's column to leave out
   bool raw = false;                // only resize pictures
+  std::string id{};                // a table's column that names its rows
 };
 
 // Samples that go through the network together.
 struct InputGroup {
   Dataset data;
-  std::vector<std::string> sources;  // a picture for each sample, or one file for all
-  bool pictures = false;
+  std::string path;
 
-  std::string name_of(int sample) const;  // "seven.png", or "test.csv:3"
+  std::string name_of(int sample) const;  // "seven.png", "test.csv:3", or the row's identifier
 };
 
 // Without a schema, pictures become digits and everything else stays as it is read.
-std::vector<InputGroup> read_inputs(const InputRequest& request, const std::optional<Schema>& schema);
+std::vector<InputGroup> read_inputs(const InputRequest& request, const std::optional<Schema>& schema,
+                                    Notes& notes);
 
-// The test split, or everything if there is none, with the targets that these weights predict.
-Dataset read_labelled(const std::string& path, const std::string& label, const WeightsFile& file);
+// The test split, or everything if there is none, with the targets that a network of that many outputs
+// predicts. Pictures are prepared as read_inputs prepares them.
+TestData read_labelled(const InputRequest& request, const std::optional<Schema>& schema, int outputs,
+                       Notes& notes);
 
 // An InputError names the group.
-void conform(std::vector<InputGroup>& groups, const Schema& schema);
+void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes);
 
 }  // namespace nnladder

@@ -17,7 +17,7 @@ namespace {
 
 Metrics evaluate_first(Engine& engine, const Dataset& data, int count) {
   const Metrics metrics = evaluate(engine.predictor(), data.samples(), count, engine.job().recipe.loss);
-  if (!std::isfinite(metrics.loss)) diverge("in its last step");
+  require_finite(metrics);
   return metrics;
 }
 
@@ -62,7 +62,9 @@ Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks
   const Job& job = engine.job();
   Ending ending = Ending::kFinished;
   for (int epoch = 0; epoch < job.recipe.epochs && ending == Ending::kFinished; ++epoch) {
-    if (history.size() == static_cast<std::size_t>(epoch)) history.emplace_back();
+    const bool is_new = history.size() == static_cast<std::size_t>(epoch);
+    if (is_new && callbacks.is_enough && callbacks.is_enough(epoch)) break;
+    if (is_new) history.emplace_back();
     EpochResult& result = history[epoch];
     if (result.steps >= job.steps_per_epoch()) continue;
     ending = finish_epoch(engine, epoch, result, callbacks);
@@ -70,6 +72,10 @@ Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks
   }
   require_finite(engine);
   return ending;
+}
+
+void require_finite(const Metrics& of_trained) {
+  if (!std::isfinite(of_trained.loss)) diverge("in its last step");
 }
 
 void require_finite(Engine& engine) {

@@ -35,6 +35,7 @@ struct Callbacks {
   std::function<void(const Progress&)> progress{};                 // as an epoch starts, and after each span
   std::function<bool()> stop{};                                    // asked after each span
   std::function<void(int epoch, const EpochResult&)> end_epoch{};  // after a whole one
+  std::function<bool(int epoch)> is_enough{};  // asked before an epoch; true finishes the run
   double seconds_per_span = 0.1;
 };
 
@@ -45,6 +46,7 @@ enum class Ending : std::uint8_t { kFinished, kStopped };
 Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks = {});
 
 // No training loss has seen the last update. These throw Divergence if that one diverged.
+void require_finite(const Metrics& of_trained);
 void require_finite(Engine& engine);
 Metrics evaluate_trained(Engine& engine, const Dataset& data);
 

@@ -8,6 +8,7 @@
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
 #include "common/text.hpp"
+#include "common/workflow/prepare.hpp"
 #include "common/workflow/trained.hpp"
 
 namespace nnladder {
@@ -21,14 +22,15 @@ std::optional<WeightsFile> open_weights(const Config& config) {
 
 // On resuming, the settings may repeat the recipe and change the number of epochs, but nothing else.
 void resume(Plan& plan, const WeightsFile& file) {
-  const RunRecord record = record_of(file);
+  RunRecord record = record_of(file);
   const auto refuse = [&](const Message& how) { throw InputError(file.name() + ": was trained " + how); };
   if (plan.job.model.text() != file.layers())
     refuse(fmt::format("as the model {}, not {}", file.layers(), plan.job.model.text()));
   if (const std::string now = fingerprint(*plan.data.train); now != record.data_fingerprint) {
     refuse(fmt::format("on other data: {} ({}), not {} ({}); give the same ", record.data_path,
                        record.data_fingerprint, plan.data.name, now) +
-           setting("data") + ", " + setting("limit") + " and " + setting("validation"));
+           setting("data") + ", " + setting("limit") + ", " + setting("validation") + " and " +
+           setting("patience"));
   }
   if (const auto found = differences(record.recipe, plan.job.recipe); !found.empty())
     refuse(fmt::format("with {}", fmt::join(found, "; ")));
@@ -36,17 +38,18 @@ void resume(Plan& plan, const WeightsFile& file) {
     refuse(fmt::format("for {} epochs already, which is more than ", record.epochs.size()) +
            setting("epochs"));
   plan.start = state_of(file, plan.job.model);
-  plan.resumed = record;
+  record.best = best_epoch_of(file, plan.job.model);
+  plan.resumed = std::move(record);
 }
 
+bool is_table(const Dataset& data) { return data.shape.is_vector() && data.bytes.empty(); }
+
 Recipe recipe_for(const Config& config, const Dataset& data, const std::optional<WeightsFile>& weights) {
-  Recipe base = find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model))
-                    .value_or(Preset())
-                    .recipe;
-  // The presets' recipes are for classifying images: too few steps for a small table, too bold for MSE.
-  const bool is_table = data.shape.is_vector() && data.bytes.empty();
-  if ((is_table || !data.has_classes()) && base.schedule == Schedule::kOneCycle)
-    base = table_recipe(data.count);
+  const std::optional<Preset> preset =
+      find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model));
+  Recipe base = preset ? preset->recipe_for(data.count) : Recipe();
+  // The presets' recipes are for classifying images: not the best for a table, and too bold for MSE.
+  if (preset && (is_table(data) || !data.has_classes())) base = table_recipe(data.count);
   if (weights && !config.resume.empty()) base = record_of(*weights).recipe;
   if (!data.has_classes()) base.loss = Loss::kMse;
   const Recipe recipe = changed(base, config.recipe);
@@ -72,37 +75,28 @@ void choose_model(Plan& plan, const Config& config, const std::optional<WeightsF
   }
 }
 
-void cut_training_data(Plan& plan, const Config& config) {
-  if (!config.limit && !config.validation && !config.needs_validation) return;
-  Dataset train = own(std::move(plan.data.train));
-  if (config.limit) keep_first(train, *config.limit);
-  if (config.validation || config.needs_validation) {
-    constexpr int kOneIn = 10;
-    const int count = config.validation.value_or(std::max(1, train.count / kOneIn));
-    if (count >= train.count) {
-      throw InputError(setting("validation") +
-                       fmt::format(" {} leaves none of the {} samples to train on", count, train.count));
-    }
-    plan.validation = share(hold_out(train, count));
-    if (!config.validation) {
-      plan.data.notes.push_back(fmt::format("ranking by {} held-out training samples (", count) +
-                                setting("validation") + ")");
-    }
-  }
-  plan.data.train = share(std::move(train));
+// One line for a mistake that is easy to make: a list of layers has the neutral recipe, which is made for
+// images.
+void note_weak_recipe(Plan& plan, const Config& config) {
+  constexpr int kFewSteps = 300;
+  const Job& job = plan.job;
+  const std::int64_t steps = std::int64_t{job.recipe.epochs} * job.steps_per_epoch();
+  const bool is_neutral =
+      job.recipe.schedule == Schedule::kConstant && job.recipe.optimizer == Optimizer::kSgd;
+  if (!is_table(*job.data) || !is_neutral || config.recipe.epochs || plan.resumed || steps >= kFewSteps)
+    return;
+  plan.data.notes.push_back(
+      fmt::format(
+          "a list of layers gets plain SGD for {} epochs, which is only {} steps here and too little; try ",
+          job.recipe.epochs, steps) +
+      setting("optimizer") + " adam " + setting("epochs") + " 100, or a preset");
 }
 
 // All of the plan but its stage.
 Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsFile>& weights) {
   Plan plan;
   plan.data = std::move(data);
-  cut_training_data(plan, config);
-  // Weights from PyTorch were trained on the data as it is.
-  const std::optional<Schema> saved = weights ? weights->schema() : std::nullopt;
-  plan.schema = saved ? *saved : schema_of(*plan.data.train, !weights);
-  for (SharedDataset* part : {&plan.data.train, &plan.data.test, &plan.validation}) {
-    if (*part) *part = conformed(std::move(*part), plan.schema);
-  }
+  prepare_data(plan, config, weights);
 
   Job& job = plan.job;
   job.data = plan.data.train.get();
@@ -117,6 +111,7 @@ Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsF
   } else {
     resume(plan, *weights);
   }
+  note_weak_recipe(plan, config);
   return plan;
 }
 
@@ -145,6 +140,22 @@ Plan with_stage(Plan plan, Placement placement, const Stages& stages, const Note
   return plan;
 }
 
+SplitData load_for(const Config& config, DataRequest request, const std::optional<WeightsFile>& weights) {
+  if (config.recipe.loss)
+    request.reading.task = {config.recipe.loss == Loss::kMse ? Task::kRegression : Task::kClasses};
+  if (const std::optional<Schema> schema = weights ? weights->schema() : std::nullopt)
+    request.reading = request.reading.matching(*schema);
+  return SplitData::load(request);
+}
+
+// Creating a CUDA context takes longer than unpacking MNIST, so callers load on another thread meanwhile.
+double seconds_to_open_device(const Placement& placement, const Stages& stages) {
+  const Stage& likeliest = *stages_named(stages, placement.stage).front();
+  const Stopwatch stopwatch;
+  likeliest.obstacle(likeliest.precisions.front(), placement.device);
+  return stopwatch.seconds();
+}
+
 }  // namespace
 
 SplitData SplitData::load(const DataRequest& request) {
@@ -157,26 +168,27 @@ Plan make_plan(const Config& config, SplitData data, const Stages& stages, const
   return with_stage(plan_job(config, std::move(data), open_weights(config)), config.placement, stages, note);
 }
 
-Plan load_plan(const Config& config, DataRequest request, const Stages& stages, const Note& note) {
+Plan load_plan(const Config& config, const DataRequest& request, const Stages& stages, const Note& note) {
   validate(config);
-  const Stage& likeliest = *stages_named(stages, config.placement.stage).front();
-  // Creating a CUDA context takes longer than unpacking MNIST, so the two run side by side.
   std::future<Plan> loading = std::async(std::launch::async, [&] {
     const Stopwatch stopwatch;
     const std::optional<WeightsFile> weights = open_weights(config);
-    request.reading.regression = config.recipe.loss == Loss::kMse;
-    if (const std::optional<Schema> schema = weights ? weights->schema() : std::nullopt)
-      request.reading = reading_for(*schema, request.reading.label);
-    Plan plan = plan_job(config, SplitData::load(request), weights);
+    Plan plan = plan_job(config, load_for(config, request, weights), weights);
     plan.load_seconds = stopwatch.seconds();
     return plan;
   });
-  const Stopwatch stopwatch;
-  likeliest.obstacle(likeliest.precisions.front(), config.placement.device);
-  const double device_seconds = stopwatch.seconds();
+  const double device_seconds = seconds_to_open_device(config.placement, stages);
   Plan plan = with_stage(loading.get(), config.placement, stages, note);
   plan.device_seconds = device_seconds;
   return plan;
+}
+
+SplitData load_data(const Config& config, const DataRequest& request, const Stages& stages) {
+  validate(config);
+  std::future<SplitData> loading =
+      std::async(std::launch::async, [&] { return load_for(config, request, open_weights(config)); });
+  seconds_to_open_device(config.placement, stages);
+  return loading.get();
 }
 
 }  // namespace nnladder

@@ -37,6 +37,9 @@ using Note = std::function<void(const Message&)>;
 
 // These tell `note` each decision that the user should hear of, such as a faster stage that was passed over.
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note);
-Plan load_plan(const Config& config, DataRequest request, const Stages& stages, const Note& note);
+Plan load_plan(const Config& config, const DataRequest& request, const Stages& stages, const Note& note);
+
+// What load_plan would read, for making several plans.
+SplitData load_data(const Config& config, const DataRequest& request, const Stages& stages);
 
 }  // namespace nnladder

@@ -4,25 +4,13 @@
 #include <memory>
 #include <mutex>
 
-#include "common/train/scoring.hpp"
+#include "common/message.hpp"
 #include "common/train/stage.hpp"
+#include "common/workflow/assessment.hpp"
 #include "common/workflow/config.hpp"
 #include "common/workflow/trained.hpp"
 
 namespace nnladder {
-
-struct Assessment {
-  struct OfClass {
-    int samples = 0;
-    int correct = 0;
-  };
-
-  int samples = 0;
-  Metrics metrics;
-  std::vector<OfClass> classes;
-  std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
-  double rmse = 0;                          // of real-valued targets, in their own units
-};
 
 // Threads that share one take turns.
 class Scorer {
@@ -39,7 +27,7 @@ class Scorer {
   // Of samples in the data's own units. Bytes that the network takes as they are, are read in place.
   void predict_raw(const Samples& samples, int count, const LogitSink& sink) const;
   // Of data as it was read. `loss` applies to classes only.
-  Assessment assess(SharedDataset data, std::optional<Loss> loss = std::nullopt) const;
+  Assessment assess(SharedDataset data, std::optional<Loss> loss, Notes& notes) const;
 
  private:
   std::shared_ptr<const TrainedNetwork> network_;

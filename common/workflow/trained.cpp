@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/data/fit_schema.hpp"
+#include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "common/train/recipe.hpp"
@@ -17,16 +19,42 @@ Model model_for(const std::string& layers, const WeightsFile* weights, const Sha
     if (text.empty())
       throw InputError(weights->name() + ": does not say its layers; give " + setting("model"));
   }
-  const std::optional<Preset> preset = find_preset(text);
+  const std::optional<Preset> preset = find_preset(text, input);
   return parse_model(preset ? preset->layers(outputs) : text, input);
 }
 
+bool needs_pictures(const std::string& layers) {
+  const std::string text = lowercase(layers);
+  return text.starts_with("cnn") || text.find("conv") != std::string::npos ||
+         text.find("pool") != std::string::npos;
+}
+
+Schema with_own_scaling(Schema saved, const std::vector<double>& normalize, const std::string& file) {
+  if (normalize.empty()) return saved;
+  for (const bool as_bytes : {false, true}) {  // the run's own setting may be repeated
+    Schema asked = saved;
+    asked.bytes = saved.bytes || as_bytes;
+    normalize_as(asked, normalize);
+    if (asked.features == saved.features) return saved;
+  }
+  throw InputError(file + ": holds the scaling that it was trained with; leave out " + setting("normalize"));
+}
+
+bool Answer::is_finite() const {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
 TrainedNetwork TrainedNetwork::from(const WeightsFile& file, const std::string& layers,
-                                    const Dataset& example) {
+                                    const Dataset& example, const std::vector<double>& normalize) {
   const auto outputs = static_cast<std::size_t>(file.outputs());
   Schema schema = file.schema().value_or(Schema());
-  if (!file.schema()) {
-    schema = schema_of(example, false);
+  if (file.schema()) {
+    schema = with_own_scaling(std::move(schema), normalize, file.name());
+  } else {
+    schema = schema_of(example);
+    if (needs_pictures(layers) && schema.shape.is_vector())
+      schema.shape = square_of(schema.shape.size()).value_or(schema.shape);
+    if (!normalize.empty()) normalize_as(schema, normalize);
     if (example.target_width == 0 && schema.classes.size() != outputs) {
       schema.classes.clear();
       for (std::size_t i = 0; i < outputs && outputs > 1; ++i) schema.classes.push_back(std::to_string(i));
@@ -60,6 +88,14 @@ Answer TrainedNetwork::answer(const double* logits) const {
   for (std::size_t i = 0; i < schema.targets.means.size(); ++i)
     answer.values[i] = logits[i] * schema.targets.deviations[i] + schema.targets.means[i];
   return answer;
+}
+
+std::vector<double> TrainedNetwork::probabilities(const double* logits) const {
+  std::vector<double> values(logits, logits + model.outputs());
+  if (ends_in_softmax()) return values;
+  const double total = log_sum_exp(logits, model.outputs());
+  for (double& value : values) value = std::exp(value - total);
+  return values;
 }
 
 }  // namespace nnladder

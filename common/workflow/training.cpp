@@ -8,6 +8,7 @@ namespace nnladder {
 
 Training::Training(const Plan& plan, const Config& config)
     : plan_(plan),
+      patience_(config.patience),
       checkpoint_(config.checkpoint.empty() ? config.resume : config.checkpoint),
       record_{plan.job.recipe,
               plan.stage->name,
@@ -15,25 +16,49 @@ Training::Training(const Plan& plan, const Config& config)
               plan.job.threads,
               plan.data.name,
               "",
-              plan.resumed ? plan.resumed->epochs : History()} {
+              plan.resumed ? plan.resumed->epochs : History(),
+              plan.resumed && patience_ ? plan.resumed->best : std::nullopt} {
   if (!checkpoint_.empty()) require_writable(checkpoint_);
   engine_ = plan.stage->make(plan.job);
   engine_->load(plan.start);
   engine_->predictor().warm_up();  // also, a lack of memory for it shows before the training, not after
 }
 
+void Training::end_epoch(int epoch) {
+  if (const SharedDataset& held_out = plan_.validation) {
+    const Metrics metrics = evaluate_trained(*engine_, *held_out);
+    record_.epochs[epoch].validation = metrics;
+    if (patience_ && (!record_.best || metrics.loss < record_.best->loss))
+      record_.best = {epoch, metrics.loss, engine_->state().parameters};
+  }
+  // The file lists every epoch, so in a long run of short ones, writing is held to a tenth of the time.
+  constexpr int kEpochsAlwaysWritten = 100;
+  const double now = clock_.seconds();
+  has_unwritten_epochs_ = epoch >= kEpochsAlwaysWritten && now < next_write_;
+  if (checkpoint_.empty() || has_unwritten_epochs_) return;
+  write_checkpoint(checkpoint_);
+  next_write_ = now + 10 * (clock_.seconds() - now);
+}
+
 Ending Training::run(Callbacks callbacks) {
   callbacks.end_epoch = [this, then = std::move(callbacks.end_epoch)](int epoch, const EpochResult& result) {
-    if (!checkpoint_.empty()) write_checkpoint(checkpoint_);
-    if (const SharedDataset& held_out = plan_.validation) {
-      record_.epochs[epoch].validation = nnladder::evaluate(engine_->predictor(), held_out->samples(),
-                                                            held_out->count, plan_.job.recipe.loss);
-    }
+    end_epoch(epoch);
     if (then) then(epoch, result);
   };
+  callbacks.is_enough = [this](int epoch) {
+    return patience_ && record_.best && epoch - record_.best->epoch > *patience_;
+  };
   const Ending ending = train_epochs(*engine_, record_.epochs, callbacks);
-  if (ending == Ending::kStopped && !checkpoint_.empty()) write_checkpoint(checkpoint_);
+  if ((ending == Ending::kStopped || has_unwritten_epochs_) && !checkpoint_.empty())
+    write_checkpoint(checkpoint_);
+  if (ending == Ending::kFinished && record_.best) engine_->load({record_.best->parameters, {}, {}});
   return ending;
+}
+
+Assessment Training::assess(const Dataset& data) {
+  Assessment result = nnladder::assess(engine_->predictor(), data, plan_.job.recipe.loss);
+  require_finite(result.metrics);
+  return result;
 }
 
 void Training::write_checkpoint(const Path& path) {

@@ -1,6 +1,8 @@
 // One run of a plan: the epoch loop, with validation and checkpoints.
 #pragma once
 
+#include "common/stopwatch.hpp"
+#include "common/workflow/assessment.hpp"
 #include "common/workflow/plan.hpp"
 #include "common/workflow/trained.hpp"
 
@@ -15,18 +17,27 @@ class Training {
   const std::string& checkpoint() const { return checkpoint_; }  // empty: none is written
   const History& history() const { return record_.epochs; }      // with the epochs before a resumption
 
-  // Writes the checkpoint after each epoch, and when it is stopped.
+  const std::optional<BestEpoch>& best() const { return record_.best; }
+
+  // Writes the checkpoint after each epoch, and when it is stopped. With patience, a run that finishes is
+  // left with its best epoch's weights.
   Ending run(Callbacks callbacks);
 
   void write_checkpoint(const Path& path);
-  Metrics evaluate(const Dataset& data) { return evaluate_trained(*engine_, data); }
+  Assessment assess(const Dataset& data);
   TrainedNetwork network() const;
 
  private:
+  void end_epoch(int epoch);
+
   const Plan& plan_;
+  std::optional<int> patience_;
   std::string checkpoint_;
   RunRecord record_;
   std::unique_ptr<Engine> engine_;
+  bool has_unwritten_epochs_ = false;
+  Stopwatch clock_;
+  double next_write_ = 0;  // on that clock
 };
 
 // The engine's present weights. Throws Divergence unless they are all finite.

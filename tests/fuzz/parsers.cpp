@@ -1,9 +1,11 @@
 #include "tests/fuzz/parsers.hpp"
 
+#include "common/data/fit_schema.hpp"
 #include "common/formats/cifar.hpp"
 #include "common/formats/idx.hpp"
 #include "common/formats/npz.hpp"
 #include "common/formats/picture.hpp"
+#include "common/formats/schema_metadata.hpp"
 #include "common/formats/table.hpp"
 #include "common/workflow/checkpoint.hpp"
 
@@ -16,18 +18,25 @@ Bytes bytes_of(std::string_view text) { return {text.begin(), text.end()}; }
 
 void use(const Array& array) {
   Dataset data = features_of(array);
-  attach_targets(data, array, false, ExtraColumns::kIgnore);
+  attach_targets(data, array, {}, ExtraColumns::kIgnore);
 }
 
 void parse_checkpoint(const Bytes& bytes) {
   const WeightsFile file(bytes, "file");
   file.outputs();
-  state_of(file, parse_model(file.layers(), file.schema().value_or(Schema()).shape));
+  const Model model = parse_model(file.layers(), file.schema().value_or(Schema()).shape);
+  state_of(file, model);
+  best_epoch_of(file, model);
 }
 
 void parse_table(const Bytes& bytes) {
   Notes notes;
-  read_table(Csv(bytes, "file"), {}, notes);
+  Dataset data = read_table(bytes, "file", {}, notes);
+  // What was fitted to a file survives saving, and then reads that file.
+  const Schema schema = parse_schema(metadata_of(fit_schema(data, true, notes)));
+  conform(data, schema);
+  Dataset again = read_table(bytes, "file", ReadOptions().matching(schema), notes);
+  conform(again, schema);
 }
 
 void parse_records(const Bytes& bytes) {
@@ -47,11 +56,16 @@ std::vector<Parser> parsers() {
       {"cifar", parse_records, Bytes(3073, 7)},
       {"csv", parse_table,
        bytes_of("Title\r\nid;a;\"b \"\"c\";label\r\n1;0,5;-2;x\r\n\r\n2;1e3;\"4\";\"y\nz\"\r\n")},
+      {"bmp", [](const Bytes& bytes) { decode_picture(bytes, "file"); },
+       bytes_of("BM\0\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\2\0\0\0\2\0\0\0\1\0\x08\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0"
+                "\0\0\2\0\0\0\0\0\0\0"
+                "abc\0def\0\2\1\0\0\1\0\1\1\0\1"sv)},
       {"exif", [](const Bytes& bytes) { exif_orientation(bytes); },
        bytes_of("MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"sv)},
       {"model", [](const Bytes& bytes) { parse_model(as_text(bytes), {3, 9, 9}); },
        bytes_of("conv4k3s2p1,relu,pool2,dense3,softmax")},
       {"checkpoint", parse_checkpoint, read_file("tests/fixtures/format-1-checkpoint.safetensors")},
+      {"preprocessor", parse_checkpoint, read_file("tests/fixtures/format-2-checkpoint.safetensors")},
   };
 }
 

@@ -12,8 +12,8 @@ inline Samples make_resident(const Dataset& data, cuda::DeviceMemory& memory) {
     cuda::upload(on_device, values);
     return on_device;
   };
-  return {copy(data.bytes),   copy(data.floats), copy(data.labels),
-          copy(data.targets), data.shape.size(), data.outputs()};
+  return {copy(data.bytes),  copy(data.floats), copy(data.labels), copy(data.targets),
+          data.shape.size(), data.outputs(),    data.byte_scale};
 }
 
 }  // namespace nnladder::v4

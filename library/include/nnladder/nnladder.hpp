@@ -35,10 +35,12 @@ struct SampleShape {
 };
 
 struct DataSource {
-  std::string path = "mnist";  // anything that `nnladder train --data` reads
-  std::string label{};         // as for --label
-  std::string test_path{};     // as for --test-data
-  bool regression = false;     // beside real-valued features, whole numbers are real-valued targets too
+  std::string path = "mnist";       // anything that `nnladder train --data` reads
+  std::string label{};              // as for --label
+  std::string test_path{};          // as for --test-data
+  bool regression = false;          // whole numbers are real-valued targets too, as with --loss mse
+  bool classes = false;             // or they are classes, however many, as with --loss cross-entropy
+  std::vector<std::string> drop{};  // as for --drop
 };
 
 // Training samples and test samples.
@@ -50,7 +52,7 @@ class Data {
   static Data load(const std::string& path, const std::string& label = "");
   static Data read(const DataSource& source);
 
-  // These copy the samples, and hold none out. Bytes are divided by 255; floats are standardized.
+  // These copy the samples, and hold none out. Training scales them as it does a file's.
   static Data with_labels(Features features, SampleShape shape, const std::vector<std::string>& labels);
   static Data with_labels(Features features, SampleShape shape, const std::vector<int>& labels);
   static Data with_targets(Features features, SampleShape shape, const std::vector<float>& targets);
@@ -60,7 +62,8 @@ class Data {
   int size() const;  // training samples
   int test_size() const;
   SampleShape shape() const;
-  std::vector<float> test_sample(int index) const;  // as Network::predict takes it
+  // As Network::predict takes it. Throws if the sample has text or gaps; see Predictor::predict_files.
+  std::vector<float> test_sample(int index) const;
 
  private:
   friend class Network;
@@ -98,6 +101,10 @@ struct Settings {
   std::string precision{};  // fp64, fp32, tf32, bf16
   int threads = 0;
   int device = 0;
+
+  std::optional<double> validation_fraction{};  // instead of `validation`
+  std::optional<int> patience{};
+  std::vector<double> normalize{};
 };
 
 // Where a predictor runs.
@@ -142,8 +149,10 @@ struct TrainingReport {
   std::string device;
   std::vector<Epoch> history;
   std::vector<std::string> notes;
-  std::optional<Scores> test;  // if there are test samples
-  bool stopped = false;        // by Observer::stop
+  std::optional<Scores> test;         // if there are test samples
+  bool stopped = false;               // by Observer::stop
+  std::optional<int> best_epoch{};    // with `patience`: the one kept, from 0
+  std::optional<double> test_rmse{};  // of real-valued targets, in their own units
 };
 
 struct Prediction {
@@ -164,6 +173,8 @@ struct Evaluation {
   std::vector<int> class_correct;
   std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
   std::optional<double> rmse;               // of real-valued targets, in their own units
+  std::vector<int> class_predicted{};  // precision is class_correct over this, and recall over class_samples
+  std::vector<std::string> notes{};    // such as samples that were left out
 };
 
 class Network {
@@ -175,7 +186,8 @@ class Network {
   static Network train(const Data& data, const Settings& settings = {}, const Observer& observer = {});
   static Network load(const std::string& path);
   // Weights from PyTorch, which say neither their layers nor what they read.
-  static Network load_weights(const std::string& path, const std::string& model, const Data& like);
+  static Network load_weights(const std::string& path, const std::string& model, const Data& like,
+                              const std::vector<double>& normalize = {});
   void save(const std::string& path) const;
 
   std::string model() const;
@@ -207,9 +219,10 @@ class Network::Predictor {
 
   std::vector<Prediction> predict(Features features) const;
   std::vector<int> classify(Features features) const;  // indices into Network::classes; the quickest
-  // What `nnladder predict` reads. With `raw`, pictures are only resized.
+  // What `nnladder predict` reads. With `raw`, pictures are only resized. `note` hears of files left out.
   std::vector<NamedPrediction> predict_files(const std::vector<std::string>& paths, bool raw = false,
-                                             const std::string& label = "") const;
+                                             const std::string& label = "",
+                                             const std::function<void(const std::string&)>& note = {}) const;
 
   // These score the test samples, or all if there are none. `loss` is as in Settings.
   Evaluation evaluate(const Data& data, const std::string& loss = "") const;

@@ -32,15 +32,15 @@ __global__ void NNL_CLUSTER_OF(kBlocks) __launch_bounds__(kThreads, 1)
 
 // A block owns one sample. Real values become BF16, each 16 as the even eight and then the odd eight, which
 // is how InputGroup takes bytes apart.
-__global__ void store_inputs_kernel(Samples samples, int row_bytes, std::uint8_t* inputs) {
+__global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_bytes, std::uint8_t* inputs) {
   const std::size_t sample = blockIdx.x;
   std::uint8_t* row = inputs + sample * row_bytes;
   for (int i = threadIdx.x; i < samples.features; i += blockDim.x) {
-    if (samples.bytes != nullptr) {
+    if (as_bytes) {
       row[i] = samples.bytes[sample * samples.features + i];
     } else {
       reinterpret_cast<Bf16*>(row)[i / 16 * 16 + i % 2 * 8 + i % 16 / 2] =
-          Bf16(samples.floats[sample * samples.features + i]);
+          Bf16(samples.feature<float>(blockIdx.x, i));
     }
   }
 }
@@ -59,8 +59,8 @@ cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryO
 
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream) {
-  cuda::launch({"store_inputs"}, store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.row_bytes,
-               inputs);
+  cuda::launch({"store_inputs"}, store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.bytes,
+               plan.row_bytes, inputs);
 }
 
 void train(const Task& task, cuda::Gpu& gpu) {

@@ -1,0 +1,49 @@
+// A table's features as the file has them: exact numbers, text, and gaps. schema.hpp turns them into floats.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace nnladder {
+
+struct Column {
+  std::string name;  // empty without a header
+  int position = 0;  // in the file, from 0
+
+  // One of these two has a value for each row.
+  std::vector<double> numbers{};      // NaN: missing
+  std::vector<std::int32_t> codes{};  // indices into `words`; -1: missing
+  std::vector<std::string> words{};
+
+  bool is_text() const { return !codes.empty(); }
+  std::size_t missing() const;
+  std::size_t distinct() const;  // among those that are not missing
+};
+
+// The column's name, or else its number from 1. Either is how the user names it.
+std::string title_of(const std::string& name, int position);
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<double> targets;  // real-valued ones, before they are rounded to floats
+  int file_width = 0;           // with the label and the columns left out
+  std::vector<int> label_positions;
+};
+
+template <class T>
+std::vector<T> select_rows(const std::vector<T>& values, std::size_t width, std::span<const int> rows) {
+  std::vector<T> result;
+  if (values.empty()) return result;
+  result.reserve(rows.size() * width);
+  for (const int row : rows) {
+    const T* first = values.data() + row * width;
+    result.insert(result.end(), first, first + width);
+  }
+  return result;
+}
+
+Table select(const Table& table, std::span<const int> rows);
+
+}  // namespace nnladder

@@ -1,0 +1,154 @@
+// What stands above a table's first row of data.
+#include <algorithm>
+
+#include "common/formats/cell.hpp"
+#include "common/formats/csv.hpp"
+#include "common/text.hpp"
+
+namespace nnladder {
+namespace {
+
+// pandas names columns 0, 1, 2, ... unless it is given names.
+bool counts_from_zero(const Csv::Cells& first, const Csv::Cells& second) {
+  std::size_t next = 0;
+  bool above_fractions = true;
+  for (std::size_t c = 0; c < first.size(); ++c) {
+    if (!read_number(first[c])) continue;
+    if (first[c] != std::to_string(next++)) return false;
+    above_fractions = above_fractions && second[c].find('.') != std::string_view::npos;
+  }
+  return next >= 4 || (next >= 2 && (first.front().empty() || above_fractions));
+}
+
+// Among names, numbers are few, or rise as years do. Otherwise the row is data with a mistake in it.
+bool may_be_names(const Csv::Cells& cells) {
+  std::vector<double> numbers;
+  for (const std::string_view cell : cells) {
+    if (const NumberReadings number = read_number(cell))
+      numbers.push_back(number.with_point.value_or(number.with_comma.value_or(0)));
+  }
+  return std::ranges::count_if(cells, is_word) > std::ssize(numbers) ||
+         (numbers.size() > 2 && std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end());
+}
+
+}  // namespace
+
+// R writes no name for the column of row names.
+bool Csv::names_all_but_the_rows(std::size_t row) const {
+  Cells names;
+  Cells next;
+  if (row + 1 >= rows()) return false;
+  split(row, names);
+  split(row + 1, next);
+  return names.size() + 1 == columns_ && next.size() == columns_ && std::ranges::all_of(names, is_word) &&
+         !std::ranges::all_of(next, is_word) &&
+         records_[row + 1].text.starts_with('"') == records_[row].text.starts_with('"') &&
+         (next.front() == "1" || records_[row].text.starts_with('"')) && names.size() > 1;
+}
+
+bool Csv::is_title(std::size_t row) const {
+  if (records_[row].text.starts_with('#') && row + 1 < rows() && records_[row + 1].text.starts_with("# "))
+    return true;
+  Cells cells;
+  split(row, cells);
+  // scikit-learn's own files start with their numbers of rows and features.
+  const std::size_t below = rows() - row - 1;
+  if (cells.size() >= 2 && cells[1] == std::to_string(columns_ - 1) && below > 2 &&
+      (cells[0] == std::to_string(below) || cells[0] == std::to_string(below - 1)) &&
+      std::none_of(cells.begin() + 2, cells.end(), [](auto cell) { return !!read_number(cell); }) &&
+      columns_ > 3) {
+    return true;
+  }
+  if (cells.empty() || !is_word(cells.front()) || names_all_but_the_rows(row)) return false;
+  const auto filled =
+      static_cast<std::size_t>(std::ranges::count_if(cells, [](auto cell) { return !cell.empty(); }));
+  return cells.size() < used_columns_ || (cells.size() > columns_ && filled > columns_) ||
+         (filled == 1 && used_columns_ > 1) || 2 * filled < used_columns_;
+}
+
+void Csv::skip_titles() {
+  for (; skipped_lines_ < rows(); ++skipped_lines_) {
+    // numpy writes the header as a comment.
+    std::string_view& text = records_[skipped_lines_].text;
+    const bool is_last_comment =
+        skipped_lines_ + 1 < rows() && !records_[skipped_lines_ + 1].text.starts_with('#');
+    if (text.starts_with("# ") && is_last_comment) {
+      text.remove_prefix(2);
+      Cells cells;
+      split(skipped_lines_, cells);
+      Cells next;
+      split(skipped_lines_ + 1, next);
+      if (cells.size() == columns_ && std::ranges::all_of(cells, is_word) &&
+          !std::ranges::all_of(next, is_word))
+        break;
+    } else if (!is_title(skipped_lines_)) {
+      break;
+    }
+  }
+  records_.erase(records_.begin(), records_.begin() + static_cast<std::ptrdiff_t>(skipped_lines_));
+}
+
+// Whether some column has a word in the first row, and below it numbers and no words.
+bool Csv::has_word_above_numbers(const Cells& first) const {
+  std::vector<std::size_t> open;
+  for (std::size_t c = 0; c < columns_; ++c) {
+    if (is_word(first[c])) open.push_back(c);
+  }
+  std::vector<bool> has_number(columns_);
+  Cells cells;
+  for (std::size_t row = 1; row < rows() && !open.empty(); ++row) {
+    read(row, cells);
+    std::erase_if(open, [&](std::size_t c) {
+      if (!read_number(cells[c])) return !is_gap(cells[c]);
+      has_number[c] = true;
+      return false;
+    });
+  }
+  return std::ranges::any_of(open, [&](std::size_t c) { return has_number[c]; });
+}
+
+// In a table of words alone, a first row of data shares most of its words with some row below.
+bool Csv::recurs_below(const Cells& first) const {
+  std::vector<bool> recurs(columns_);
+  Cells cells;
+  for (std::size_t row = 1; row < rows(); ++row) {
+    read(row, cells);
+    for (std::size_t c = 0; c < columns_; ++c) {
+      if (cells[c] == first[c] && !cells[c].empty()) recurs[c] = true;
+    }
+  }
+  return 2 * static_cast<std::size_t>(std::ranges::count(recurs, true)) >= columns_;
+}
+
+bool Csv::starts_with_header(const std::vector<std::string>& known_names) const {
+  Cells first;
+  Cells second;
+  read(0, first);
+  read(std::min<std::size_t>(1, rows() - 1), second);
+  const NameIndex known(known_names);
+  if (std::ranges::any_of(first, [&](auto cell) { return is_word(cell) && known.find(text_of(cell)); }))
+    return true;
+  const auto has_number = [](const Cells& cells) {
+    return std::ranges::any_of(cells, [](auto cell) { return !!read_number(cell); });
+  };
+  if (has_number(first))
+    return (rows() > 1 && counts_from_zero(first, second)) ||
+           (may_be_names(first) && has_word_above_numbers(first));
+  return std::ranges::any_of(first, is_word) && (has_number(second) || !recurs_below(first));
+}
+
+void Csv::take_header(const std::vector<std::string>& known_names) {
+  Cells cells;
+  if (names_all_but_the_rows(0)) {
+    split(0, cells);
+    cells.emplace(cells.begin());
+  } else if (starts_with_header(known_names)) {
+    read(0, cells);
+  } else {
+    return;
+  }
+  for (const std::string_view cell : cells) header_.push_back(text_of(cell));
+  records_.erase(records_.begin());
+}
+
+}  // namespace nnladder

@@ -1,0 +1,21 @@
+// The preprocessor as a weights file's metadata. docs/checkpoints.md has the format.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "common/data/schema.hpp"
+
+namespace nnladder {
+
+using Metadata = std::map<std::string, std::string>;
+
+constexpr int kNewestFormat = 2;  // every version from 1 to this one can be read
+
+// The oldest format whose readers apply this preprocessor rightly.
+int format_for(const Schema& schema);
+
+Metadata metadata_of(const Schema& schema);
+Schema parse_schema(const Metadata& metadata);  // throws something if it is damaged
+
+}  // namespace nnladder

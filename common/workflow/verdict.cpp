@@ -1,0 +1,72 @@
+#include "common/workflow/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/data/classes.hpp"
+
+namespace nnladder {
+namespace {
+
+double commonest_share(const Dataset& data) { return 1.0 * std::ranges::max(class_sizes(data)) / data.count; }
+
+// By more than chance would: two standard errors, or a tenth of what there is to gain.
+bool beats_guessing(double accuracy, const Dataset& data) {
+  const double share = commonest_share(data);
+  return accuracy > share + std::min(2 * std::sqrt(share * (1 - share) / data.count), (1 - share) / 10);
+}
+
+// Of always answering with the targets' mean.
+double rmse_of_guessing(const Dataset& data) {
+  const Samples samples = data.samples();
+  double squares = 0;
+  for (int i = 0; i < samples.outputs; ++i) {
+    double mean = 0;
+    for (int sample = 0; sample < data.count; ++sample) mean += 1.0 * samples.target(sample, i) / data.count;
+    const double unit = data.target_units.empty() ? 1 : data.target_units[i];
+    for (int sample = 0; sample < data.count; ++sample)
+      squares += std::pow((samples.target(sample, i) - mean) * unit, 2);
+  }
+  return std::sqrt(squares / data.count / samples.outputs);
+}
+
+Message likely_cause(const Job& job, const History& history) {
+  constexpr double kBlownUp = 3;  // times the loss of an even guess
+  constexpr std::int64_t kFewSteps = 100;
+  const Dataset& train = *job.data;
+  const Metrics last = history.back().metrics();
+  const double even_guess = job.recipe.loss == Loss::kCrossEntropy ? std::log(train.outputs()) : 1;
+  if (std::ranges::any_of(
+          history, [&](const EpochResult& epoch) { return epoch.metrics().loss > kBlownUp * even_guess; }))
+    return "the loss blew up, so try a lower " + setting("learning_rate");
+  if (train.has_classes() ? beats_guessing(last.accuracy, train) : last.loss < 0.8)
+    return "it fits the training samples, so either the test samples differ from them, or the features say "
+           "little about the " +
+           setting("label");
+  if (std::ssize(history) * job.steps_per_epoch() < kFewSteps)
+    return "it had few steps, so try more " + setting("epochs");
+  return "it does not fit the training samples either, so try another " + setting("learning_rate") +
+         ", and check the " + setting("label");
+}
+
+}  // namespace
+
+std::optional<Message> no_better_than_guessing(const Job& job, const History& history, const Dataset& test,
+                                               const Assessment& result) {
+  constexpr int kFewestSamples = 10;
+  if (history.empty() || test.count < kFewestSamples) return std::nullopt;
+  std::string guess;
+  if (test.has_classes()) {
+    if (result.metrics.accuracy == 1 || beats_guessing(result.metrics.accuracy, test)) return std::nullopt;
+    guess = fmt::format("the commonest class, which scores {:.1f}%", 100 * commonest_share(test));
+  } else {
+    const double rmse = rmse_of_guessing(test);
+    if (result.rmse < 0.98 * rmse) return std::nullopt;
+    guess = fmt::format("the mean, whose error is {:.4g}", rmse);
+  }
+  return fmt::format("the result is no better than guessing {}; ", guess) + likely_cause(job, history);
+}
+
+}  // namespace nnladder
