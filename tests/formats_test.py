@@ -1,59 +1,16 @@
 """Users' own files, through train, evaluate and predict. Every file is written here."""
 
 import csv
-import gzip
 import io
 import math
-import os
 import random
 import resource
 import struct
 import unittest
-import zipfile
 import zlib
-from pathlib import Path
 
+from files import HAS_NPZ, MNIST, digits, npz, png, predictions, write
 from program import WithFolder, result_of, run
-
-MNIST = Path(__file__).parent.parent / "data" / "mnist"
-HAS_NPZ = os.environ.get("NNLADDER_NPZ") == "true"
-
-
-def digits(prefix, count):
-    with gzip.open(MNIST / f"{prefix}-images-idx3-ubyte.gz") as file:
-        pixels = file.read(16 + 784 * count)[16:]
-    labels = gzip.decompress((MNIST / f"{prefix}-labels-idx1-ubyte.gz").read_bytes())[8 : 8 + count]
-    return [(label, pixels[784 * i : 784 * (i + 1)]) for i, label in enumerate(labels)]
-
-
-def write(path, contents):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-    return path
-
-
-def png(rows, width, colour_type=0, depth=8, height=None):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-    header = struct.pack(">IIBBBBB", width, height or len(rows), depth, colour_type, 0, 0, 0)
-    pixels = zlib.compress(b"".join(b"\0" + bytes(row) for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
-
-
-def npz(path, **arrays):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for key, (dtype, shape, values, *fortran) in arrays.items():
-            header = repr({"descr": dtype, "fortran_order": bool(fortran), "shape": shape}).encode()
-            with archive.open(key + ".npy", "w", force_zip64=True) as entry:
-                entry.write(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + values)
-    return path
-
-
-def predictions(*arguments):
-    done = run("predict", *arguments)
-    assert done.returncode == 0, done.stderr
-    return list(csv.DictReader(io.StringIO(done.stdout)))
 
 
 class Formats(WithFolder):
@@ -77,7 +34,9 @@ class Formats(WithFolder):
         results = []
         for name in ["idx", "first", "last", "png"] + ["keras.npz"] * HAS_NPZ:
             saved = self.folder / "w"
-            test = result_of("train", "--data", self.folder / name, "--model", "cnn", "--save", saved)["test"]
+            test = result_of("train", "--data", self.folder / name, "--model", "cnn", "--epochs", 2, "--save", saved)[
+                "test"
+            ]
             results.append((test, saved.read_bytes()))
             self.assertTrue(results[-1] == results[0], name)
 
@@ -85,7 +44,7 @@ class Formats(WithFolder):
     def test_medmnist_is_read_and_other_archives_are_refused_by_name(self):
         images, path = ("|u1", (10, 28, 28, 3), bytes(23520)), self.folder / "a.npz"
         npz(path, train_images=images, train_labels=("|u1", (10, 1), bytes([0, 1] * 5)))
-        self.assertIn("conv24k5", result_of("train", "--data", path, "--model", "cnn")["model"])
+        self.assertIn("conv24k5", result_of("train", "--data", path, "--model", "cnn", "--epochs", 1)["model"])
         npz(path, train_images=images, train_labels=("|u1", (10, 2), bytes([1, 1] * 10)))
         self.assert_refused(["train", "--data", path], "'train_labels': has 2 labels a sample; multi-label")
         npz(path, x_train=("|O", (1,), b"pickle"))

@@ -54,7 +54,7 @@ endforeach
 subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
-foreach name : ['command_line', 'checkpoint', 'formats', 'install']
+foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'install']
   test(name.replace('_', ' '), find_program('python3'), args: [files(name + '_test.py')], timeout: 600,
        env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
              'NNLADDER_HOPPER_CODE': with_hopper_code.to_string()},
