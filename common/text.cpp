@@ -51,7 +51,7 @@ std::string describe_list(const std::vector<std::string>& items, std::size_t mos
                      items.size() - most);
 }
 
-NameIndex::NameIndex(const std::vector<std::string>& names) : size_(names.size()) {
+NameIndex::NameIndex(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     exact_.try_emplace(names[i], i);
     lowercase_.try_emplace(lowercase(names[i]), i);

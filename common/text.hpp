@@ -26,10 +26,8 @@ class NameIndex {
  public:
   explicit NameIndex(const std::vector<std::string>& names);
   std::optional<std::size_t> find(const std::string& name) const;
-  bool has_repeats() const { return exact_.size() < size_; }
 
  private:
-  std::size_t size_;
   std::unordered_map<std::string, std::size_t> exact_;
   std::unordered_map<std::string, std::size_t> lowercase_;
 };

@@ -174,6 +174,19 @@ TEST(Table, LosesNothingToOffsetsOrToLabelsThatLookLikeNumbers) {
   EXPECT_EQ(data.floats, (std::vector<float>{-1, 1, -1, 1}));
 }
 
+TEST(Table, IsReadForTheFirstReleasesModelsAsThatReadIt) {
+  Schema model;
+  model.shape = {2, 1, 1};
+  model.bytes = false;
+  model.first_release = true;
+  model.classes = {"100000", "B2"};
+  const Dataset bare = table("0.5,1E5,0\n1.5,B2,1\n2.5,B2,1\n3.5,1E5,0\n", ReadOptions().matching(model));
+  EXPECT_EQ(bare.classes, model.classes);
+  model.columns = {{"a", 0}, {"a", 1}};
+  EXPECT_EQ(cells_of(table("a,label,a\n1,B2,2\n", ReadOptions().matching(model))),
+            (std::vector<double>{1, 2}));
+}
+
 TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     Random random(seed);

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <list>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
+#include "common/formats/cell.hpp"
 
 namespace nnladder {
 namespace {
@@ -249,8 +251,9 @@ class Undecided {
   // A model that does not remember the label's place knows its values.
   bool fits_the_model(std::size_t c) const {
     const NameIndex classes(options_.like.value().classes);
-    return std::ranges::all_of(columns_.cells(c),
-                               [&](const std::string& cell) { return classes.find(cell).has_value(); });
+    return std::ranges::all_of(columns_.cells(c), [&](const std::string& cell) {
+      return classes.find(cell) || (columns_.is_text(c) && !is_word(cell));
+    });
   }
 
   // The last column, unless it cannot be a label; and the first or a column of text, where that is as
@@ -269,7 +272,8 @@ class Undecided {
     Positions found;
     for (const std::size_t c : left_) {
       const bool may_be = c == left_.front() || is_class_name(columns_.name(c)) ||
-                          is_target_name(columns_.name(c)) || (columns_.is_text(c) && !last_has_classes);
+                          is_target_name(columns_.name(c)) ||
+                          (columns_.is_text(c) && (!last_has_classes || options_.like));
       if (c != left_.back() && may_be && is_like_classes(columns_.read(c))) found.push_back(c);
     }
     if (last_has_classes || (last_is_measured && !(beside_pixels && !found.empty())))
@@ -332,22 +336,29 @@ Positions label_by_name(const Columns& columns, const Schema& model, const Posit
   return {};
 }
 
-// With a header, a model's columns are found by name.
+// With a header, a model's columns are found by name. The first release allowed equal names, which keep their
+// order.
 Roles roles_by_name(const Columns& columns, const Schema& model) {
   Roles roles;
   const std::vector<std::string>& header = columns.csv().header();
-  const bool has_repeats = NameIndex(header).has_repeats();
+  std::map<std::string, std::list<std::size_t>> places;
+  for (std::size_t c = 0; c < header.size(); ++c) places[header[c]].push_back(c);
   for (const InputColumn& input : model.columns) {
     const auto place = static_cast<std::size_t>(input.position);
-    const bool in_place =
-        columns.size() == static_cast<std::size_t>(model.file_width) && header[place] == input.name;
-    const std::optional<std::size_t> c = in_place ? place : columns.named(input.name);
-    if (!c)
+    if (std::cmp_equal(columns.size(), model.file_width) && header[place] == input.name) {
+      roles.features.push_back(place);
+      continue;
+    }
+    const std::optional<std::size_t> first = columns.named(input.name);
+    if (!first)
       throw InputError(
           fmt::format("{}: lacks the column '{}', which the model reads", columns.csv().name(), input.name));
-    if (has_repeats && !in_place && std::ranges::count(header, header[*c]) > 1)
-      throw InputError(fmt::format("{}: has several columns called '{}'", columns.csv().name(), input.name));
-    roles.features.push_back(*c);
+    std::list<std::size_t>& rest = places[header[*first]];
+    if (rest.empty() || (rest.size() > 1 && !model.first_release))
+      throw InputError(fmt::format("{}: has more or fewer columns called '{}' than the model reads",
+                                   columns.csv().name(), input.name));
+    roles.features.push_back(rest.front());
+    rest.pop_front();
   }
   roles.label = label_by_name(columns, model, roles.features);
   return roles;

@@ -66,6 +66,15 @@ TargetHint hint_from(const std::string& name, bool beside_pixels) {
                                                                          : TargetHint::kOtherName;
 }
 
+// It wrote whole numbers plainly even among text labels, and its models know their classes so.
+void spell_as_the_first_release(std::vector<std::string>& names) {
+  for (std::string& name : names) {
+    const std::optional<double> value = parse_number<double>(name);
+    if (value && *value == std::floor(*value) && name.find_first_of(".eE") != std::string::npos)
+      name = fmt::format("{:.0f}", *value);
+  }
+}
+
 void attach_label(const Columns& columns, std::size_t c, const ReadOptions& options, bool beside_pixels,
                   Dataset& data) {
   const Csv& csv = columns.csv();
@@ -78,6 +87,7 @@ void attach_label(const Columns& columns, std::size_t c, const ReadOptions& opti
       names.begin());
   // Among text labels, all stay as they are written.
   const bool model_has_words = options.like && std::ranges::any_of(options.like->classes, is_word);
+  if (model_has_words && options.like->first_release) spell_as_the_first_release(names);
   const bool may_be_measured = options.task.task == Task::kRegression ||
                                columns.facts(c).point_only + columns.facts(c).comma_only > columns.rows() / 2;
   if (model_has_words || (columns.facts(c).words > 0 && (!may_be_measured || columns.is_text(c))))
