@@ -137,7 +137,9 @@ void attach_targets(Dataset& data, const Array& targets, const TaskRequest& requ
   if (names.size() == static_cast<std::size_t>(data.count)) return set_labels(data, names);
   std::vector<double> exact(data.count);  // of the first column
   for (std::size_t i = 0; i < exact.size(); ++i) exact[i] = targets.at(i * width);
-  const TargetHint hint = data.bytes.empty() ? TargetHint::kClassName : TargetHint::kPictures;
+  const TargetHint hint = !data.bytes.empty()      ? TargetHint::kPictures
+                          : data.shape.is_vector() ? TargetHint::kNone
+                                                   : TargetHint::kClassName;
   if (!whole || task_of(exact, request, hint, targets.name) == Task::kRegression) {
     if (width == 1) data.table.targets = std::move(exact);
     data.targets = std::move(values);
