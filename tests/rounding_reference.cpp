@@ -57,7 +57,8 @@ class RoundedBatch {
         parameters_(layout_.pack<double>(start.parameters)) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
       double* weights = parameters_.data() + layers_[l].weights;  // biases are never rounded
-      const Values master(weights, weights + layers_[l].weight_count());
+      Values master(layers_[l].weight_count());
+      std::copy_n(weights, master.size(), master.begin());
       std::ranges::copy(is_head(l) ? stored(master) : operand(master), weights);
     }
     arithmetic_.prepare_backward(layout_, parameters_.data());
