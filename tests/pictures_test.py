@@ -108,6 +108,14 @@ class Pictures(WithFolder):
         self.assertGreater(right, 70)
         self.assertEqual(result_of("evaluate", "--weights", self.weights, "--data", own)["accuracy"], right / 100)
 
+        # The same weights without their metadata, as PyTorch saves them, on pictures of another size.
+        self.weights.write_bytes(self.weights.read_bytes().replace(b"nnladder_format", b"some_other_name"))
+        for i, (label, image) in enumerate(digits("t10k", 100)):
+            write(own / f"{label}/{i}.png", png([line + bytes(9) for line in lines_of(image)], 37))
+        foreign = ["--weights", self.weights, "--model", "mlp"]
+        right = sum(f"own/{row['label']}/" in row["input"] for row in predictions(*foreign, own))
+        self.assertEqual(result_of("evaluate", *foreign, "--data", own)["accuracy"], right / 100)
+
     def test_named_layers_and_normalized_input(self):
         rng, shapes = random.Random(0), [(5, 784), (5, 5), (5, 5), (3, 5)]
         layers = [([rng.gauss(0, 0.3) for _ in range(n * m)], [rng.random() for _ in range(n)]) for n, m in shapes]

@@ -5,6 +5,7 @@
 #include "common/error.hpp"
 #include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
+#include "common/workflow/trained.hpp"
 
 namespace nnladder {
 namespace {
@@ -12,6 +13,21 @@ namespace {
 ReadOptions options_for(const InputRequest& request, const std::optional<Schema>& schema) {
   const ReadOptions options{.label = request.label, .id = request.id, .prepares_pictures = !request.raw};
   return schema ? options.matching(*schema) : options;
+}
+
+Schema schema_of_digits() {
+  Schema schema;
+  schema.shape = kDigitShape;
+  schema.digits = true;
+  return schema;
+}
+
+bool takes(const WeightsFile& file, const std::string& layers, const Shape& shape) {
+  try {
+    return !file.parameters(model_for(layers, &file, shape, file.outputs())).empty();
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 bool is_one_picture(const Path& path) {
@@ -28,10 +44,7 @@ std::vector<InputGroup> read_inputs(const InputRequest& request, const std::opti
                                     Notes& notes) {
   ReadOptions reading = options_for(request, schema);
   reading.needs_targets = false;
-  Schema digits;
-  digits.shape = kDigitShape;
-  digits.digits = true;
-  const ReadOptions for_pictures = schema ? reading : reading.matching(digits);
+  const ReadOptions for_pictures = schema ? reading : reading.matching(schema_of_digits());
   std::vector<InputGroup> groups;
   for (const std::string& path : request.paths) {
     if (is_one_picture(path)) {
@@ -55,6 +68,16 @@ TestData read_labelled(const InputRequest& request, const std::optional<Schema>&
   ReadOptions reading = options_for(request, schema);
   if (!schema) reading.task = {outputs == 1 ? Task::kRegression : Task::kClasses, true};
   return load_test_data(request.paths.front(), reading, notes);
+}
+
+TestData read_labelled(const InputRequest& request, const WeightsFile& file, const std::string& layers,
+                       Notes& notes) {
+  TestData test = read_labelled(request, file.schema(), file.outputs(), notes);
+  if (file.schema() || !test.data.from_picture_files || takes(file, layers, test.data.shape) ||
+      !takes(file, layers, kDigitShape))
+    return test;
+  notes.clear();
+  return read_labelled(request, schema_of_digits(), file.outputs(), notes);
 }
 
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes) {

@@ -34,6 +34,10 @@ std::vector<InputGroup> read_inputs(const InputRequest& request, const std::opti
 TestData read_labelled(const InputRequest& request, const std::optional<Schema>& schema, int outputs,
                        Notes& notes);
 
+// The same for a weights file, which may be PyTorch's with these `layers`.
+TestData read_labelled(const InputRequest& request, const WeightsFile& file, const std::string& layers,
+                       Notes& notes);
+
 // An InputError names the group.
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes);
 
