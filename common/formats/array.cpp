@@ -151,7 +151,11 @@ void attach_targets(Dataset& data, const Array& targets, const TaskRequest& requ
                                  targets.name, width));
   }
   names.resize(data.count);
-  for (std::size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("{:.0f}", exact[i] + 0.0);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    constexpr double kFitsAnInt = 1e9;  // which is far quicker to write
+    names[i] = std::abs(exact[i]) < kFitsAnInt ? std::to_string(static_cast<int>(exact[i]))
+                                               : fmt::format("{:.0f}", exact[i]);
+  }
   set_labels(data, names);
 }
 
