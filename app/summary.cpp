@@ -10,6 +10,7 @@ namespace {
 std::string label_of(const Plan& plan) {
   if (!plan.schema.target_name.empty()) return plan.schema.target_name;
   std::vector<std::string> numbers;
+  numbers.reserve(plan.job.data->table.label_positions.size());
   for (const int position : plan.job.data->table.label_positions) numbers.push_back(title_of("", position));
   return describe_list(numbers);
 }

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 out=build-fuzz
 mkdir -p $out
 
-sources=(tests/fuzz/*.cpp common/{file,message,parallel,text}.cpp common/model/model.cpp common/data/*.cpp
+sources=(tests/fuzz/*.cpp common/{file,message,text}.cpp common/model/model.cpp common/data/*.cpp
   common/formats/{array,bmp,cell,cifar,columns,csv,csv_header,encoding,idx,layer_names,npy,picture,roles}.cpp
   common/formats/{safetensors,schema_metadata,table,weights_file}.cpp
   common/workflow/{checkpoint,config}.cpp)

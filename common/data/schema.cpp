@@ -42,6 +42,7 @@ std::vector<const Column*> match_columns(const Table& table, const std::vector<I
     return matched;
   }
   std::vector<std::string> names;
+  names.reserve(table.columns.size());
   for (const Column& column : table.columns) names.push_back(column.name);
   const NameIndex index(names);
   for (const InputColumn& column : wanted) {
@@ -70,6 +71,7 @@ void encode_text(const Column& column, const InputColumn& input, std::size_t siz
   for (const std::string& category : input.categories)
     places.try_emplace(category, static_cast<int>(places.size()));
   std::vector<int> place_of_word;
+  place_of_word.reserve(column.words.size());
   for (const std::string& word : column.words)
     place_of_word.push_back(places.contains(word) ? places[word] : -1);
   for (std::size_t row = 0; row < std::max(column.codes.size(), column.numbers.size()); ++row) {

@@ -44,6 +44,7 @@ std::vector<std::string> match_tensors(const Safetensors& file, const Model& mod
     });
     if (fitting.empty()) {
       std::vector<std::string> others;
+      others.reserve(unused.size());
       for (const std::string& name : unused)
         others.push_back(fmt::format("'{}.weight' is [{}]", name,
                                      fmt::join(file.tensors.at(name + ".weight").shape, ", ")));

@@ -240,7 +240,8 @@ class Undecided {
       if (columns_.facts(c).words + columns_.facts(c).gaps > 0) return {};
       const std::vector<double> values = columns_.read(c).numbers;
       for (std::size_t row = 0; row < sums.size(); ++row) {
-        if ((values[row] != 0 && values[row] != 1) || (sums[row] += values[row]) > 1) return {};
+        sums[row] += values[row];
+        if ((values[row] != 0 && values[row] != 1) || sums[row] > 1) return {};
       }
       run.insert(last ? run.begin() : run.end(), c);
       if (std::ranges::count(sums, 0) == 0) return run.size() > 1 ? run : Positions();
@@ -249,8 +250,7 @@ class Undecided {
   }
 
   // A model that does not remember the label's place knows its values.
-  bool fits_the_model(std::size_t c) const {
-    const NameIndex classes(options_.like.value().classes);
+  bool holds_only(const NameIndex& classes, std::size_t c) const {
     return std::ranges::all_of(columns_.cells(c), [&](const std::string& cell) {
       return classes.find(cell) || (columns_.is_text(c) && !is_word(cell));
     });
@@ -279,8 +279,9 @@ class Undecided {
     if (last_has_classes || (last_is_measured && !(beside_pixels && !found.empty())))
       found.push_back(left_.back());
     if (options_.like && found.size() > 1 && !options_.like->classes.empty()) {
+      const NameIndex classes(options_.like->classes);
       Positions fitting = found;
-      std::erase_if(fitting, [&](std::size_t c) { return !fits_the_model(c); });
+      std::erase_if(fitting, [&](std::size_t c) { return !holds_only(classes, c); });
       if (!fitting.empty()) return fitting;
     }
     return found;

@@ -75,6 +75,7 @@ int format_for(const Schema& schema) {
 
 Metadata metadata_of(const Schema& schema) {
   std::vector<std::string> names;
+  names.reserve(schema.columns.size());
   for (const InputColumn& column : schema.columns) names.push_back(column.name);
   if (std::ranges::all_of(names, &std::string::empty)) names.clear();
   Metadata metadata{{"input_shape", dump({schema.shape.channels, schema.shape.height, schema.shape.width})},
