@@ -45,9 +45,8 @@ std::string csv_header(const TrainedNetwork& network, const Options& options) {
 }
 
 // An answer that is not finite gives empty cells.
-std::string csv_row(const std::string& name, const double* logits, const TrainedNetwork& network,
-                    const Options& options) {
-  const Answer answer = network.answer(logits);
+std::string csv_row(const std::string& name, const Answer& answer, const double* logits,
+                    const TrainedNetwork& network, const Options& options) {
   std::string cells =
       network.has_classes() ? csv_cell(answer.label) : fmt::format("{:.7g}", fmt::join(answer.values, ","));
   if (network.has_classes() && options.inputs.id.empty()) cells += fmt::format(",{:.4f}", answer.probability);
@@ -56,9 +55,8 @@ std::string csv_row(const std::string& name, const double* logits, const Trained
   return csv_cell(name) + "," + cells;
 }
 
-Json json_row(const std::string& name, const double* logits, const TrainedNetwork& network,
-              const Options& options) {
-  const Answer answer = network.answer(logits);
+Json json_row(const std::string& name, const Answer& answer, const double* logits,
+              const TrainedNetwork& network, const Options& options) {
   if (!network.has_classes()) return {{"input", name}, {"values", answer.values}};
   Json row = {{"input", name},
               {"label", answer.is_finite() ? Json(answer.label) : Json()},
@@ -82,12 +80,12 @@ void print_answers(const Scorer& scorer, const std::vector<InputGroup>& groups, 
   for (const InputGroup& group : groups) {
     scorer.predict(group.data, row_by_row(network.model, [&](int sample, const double* logits) {
                      const std::string name = group.name_of(sample);
-                     if (!std::all_of(logits, logits + network.model.outputs(),
-                                      [](double value) { return std::isfinite(value); }))
-                       overflowed.push_back(name);
-                     if (!options.json) return fmt::print("{}\n", csv_row(name, logits, network, options));
+                     const Answer answer = network.answer(logits);
+                     if (!answer.is_finite()) overflowed.push_back(name);
+                     if (!options.json)
+                       return fmt::print("{}\n", csv_row(name, answer, logits, network, options));
                      fmt::print("{}{}", std::exchange(separator, ","),
-                                dump(json_row(name, logits, network, options)));
+                                dump(json_row(name, answer, logits, network, options)));
                    }));
   }
   if (options.json) fmt::print("]}}\n");
