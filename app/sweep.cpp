@@ -14,8 +14,6 @@ namespace {
 
 using Setting = Search::Setting;
 
-bool all_diverged(const Setting& setting) { return std::cmp_equal(setting.diverged, setting.runs.size()); }
-
 Json to_json(const Setting& setting, bool classes) {
   const Recipe& recipe = setting.recipe();
   Json runs = Json::array();
@@ -31,8 +29,8 @@ Json to_json(const Setting& setting, bool classes) {
           {"lr", recipe.rate},
           {"momentum", recipe.optimizer == Optimizer::kSgd ? recipe.momentum : 0},
           {"weight_decay", recipe.weight_decay},
-          {"mean", all_diverged(setting) ? Json() : Json(setting.mean)},
-          {"spread", all_diverged(setting) ? Json() : Json(setting.spread)},
+          {"mean", setting.all_diverged() ? Json() : Json(setting.mean)},
+          {"spread", setting.all_diverged() ? Json() : Json(setting.spread)},
           {"runs", runs}};
 }
 
@@ -67,7 +65,7 @@ void print_table(const Search::Facts& facts, const std::vector<Setting>& setting
     const Recipe& recipe = setting.recipe();
     std::string result = classes ? fmt::format("  {:.2f}% ± {:.2f}", 100 * setting.mean, 100 * setting.spread)
                                  : fmt::format("  {:.4f} ± {:.4f}", setting.mean, setting.spread);
-    if (all_diverged(setting)) result.clear();
+    if (setting.all_diverged()) result.clear();
     if (setting.diverged > 0)
       result += fmt::format("  {} of {} diverged", setting.diverged, setting.runs.size());
     if (options.grid.models.size() > 1) result += "  " + printable(setting.config.model);

@@ -137,8 +137,7 @@ std::vector<Search::Setting> Search::ranked() const {
     }
   }
   std::ranges::stable_sort(settings, {}, [&](const Setting& setting) {
-    const bool all_diverged = std::cmp_equal(setting.diverged, setting.runs.size());
-    return std::tuple(all_diverged, setting.diverged, has_classes_ ? -setting.mean : setting.mean);
+    return std::tuple(setting.all_diverged(), setting.diverged, has_classes_ ? -setting.mean : setting.mean);
   });
   return settings;
 }

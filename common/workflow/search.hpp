@@ -1,6 +1,8 @@
 // A grid of settings, each trained with every seed on every fold, and ranked.
 #pragma once
 
+#include <utility>
+
 #include "common/workflow/sweep.hpp"
 #include "common/workflow/trained.hpp"
 
@@ -30,6 +32,7 @@ class Search {
     double mean = 0;
     double spread = 0;
 
+    bool all_diverged() const { return std::cmp_equal(diverged, runs.size()); }
     const Recipe& recipe() const { return runs.front().second.recipe; }
   };
 
