@@ -1,6 +1,6 @@
 // v1.openmp
 // Bottleneck: v1.sequential uses one lane of one core, and reads every weight again for each sample.
-// Remedy:     a batch makes each layer a GEMM (GEMM.cpp), and threads share the work.
+// Remedy:     a batch makes each layer a GEMM (gemm.cpp), and threads share the work.
 // Benchmark:  epoch/mlp:128/v1.openmp
 //
 // A step has two phases and two barriers. First each thread takes its own rows of the batch forward and
