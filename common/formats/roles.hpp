@@ -16,12 +16,4 @@ struct Roles {
 
 Roles roles_of(const Columns& columns, const ReadOptions& options, Notes& notes);
 
-// A column by its name, its number from 1, "first" or "last". Throws InputError, naming the setting.
-std::size_t column_asked_for(const Columns& columns, const std::string& name, const char* setting_name);
-
-// Names that say "this is a class", and names that only say "this is the target".
-bool is_class_name(const std::string& name);
-bool is_target_name(const std::string& name);
-std::vector<std::string> sure_label_names();
-
 }  // namespace nnladder

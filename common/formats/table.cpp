@@ -10,6 +10,7 @@
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/formats/cell.hpp"
+#include "common/formats/column_names.hpp"
 #include "common/formats/roles.hpp"
 
 namespace nnladder {
