@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "common/error.hpp"
 
@@ -35,6 +36,10 @@ class BmpDecoder {
     if (bits_ == 16) masks_ = {0x7c00, 0x3e0, 0x1f, 0};
     if (compression_ == kBitFields)
       masks_ = {number(54, 4), number(58, 4), number(62, 4), header >= 56 ? number(66, 4) : 0};
+    // Before memory is set aside for pixels that the file does not have. Runs may skip any number of them.
+    const bool has_runs = compression_ == kRle8 || compression_ == kRle4;
+    if (!has_runs && std::cmp_greater(width * bits_ / 8, bytes.size() / std::abs(height)))
+      refuse("it is cut off");
     picture_ = blank_picture(std::abs(height), width, name);
   }
 
