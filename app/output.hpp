@@ -1,10 +1,10 @@
 // Results go to standard output; progress and notes to standard error.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
+#include "common/json.hpp"
 #include "common/message.hpp"
 #include "common/stopwatch.hpp"
 #include "common/workflow/assessment.hpp"

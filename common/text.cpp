@@ -1,11 +1,11 @@
 #include "common/text.hpp"
+#include "common/json.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
-#include <nlohmann/json.hpp>
 
 namespace nnladder {
 

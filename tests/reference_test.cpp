@@ -1,9 +1,8 @@
 // The reference itself, FP64 v1.sequential, against two independent sources: calculus and PyTorch.
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
-
 #include "common/formats/safetensors.hpp"
+#include "common/json.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
 #include "common/workflow/loop.hpp"

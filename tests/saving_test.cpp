@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <future>
-#include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "common/workflow/checkpoint.hpp"
 #include "tests/cases.hpp"
 
@@ -76,6 +76,14 @@ TEST(OtherReleases, AnUnknownValueOrSettingIsRefused) {
                  "the unknown setting \"novelty\"");
   EXPECT_REFUSAL(record_with("/recipe/beta1"_json_pointer, 2), InputError, "damaged");
   EXPECT_REFUSAL(record_with("/recipe"_json_pointer, 2), InputError, "damaged");
+}
+
+TEST(DamagedRun, HasNoIntegerThatIsCastToFit) {
+  for (const char* place : {"/recipe/seed", "/recipe/batch", "/threads", "/epochs/0/steps"}) {
+    for (const json& value : {json(1e56), json(2.5), json(true), json(-(std::int64_t{1} << 32) + 2)})
+      EXPECT_REFUSAL(record_with(json::json_pointer(place), value), InputError, "damaged");
+  }
+  EXPECT_EQ(record_with("/recipe/seed"_json_pointer, UINT64_MAX).recipe.seed, UINT64_MAX);
 }
 
 TEST(OtherReleases, ALaterFormatIsRefusedByItsNumber) {

@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/json.hpp"
 
 namespace nnladder {
 namespace {

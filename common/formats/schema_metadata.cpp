@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "common/json.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 

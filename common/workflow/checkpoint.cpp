@@ -3,16 +3,17 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include <nlohmann/json.hpp>
-
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "common/train/names.hpp"
 #include "common/workflow/config.hpp"
+
+namespace nlohmann {
 
 // A choice is stored by name. nlohmann's own macro for enums would read an unknown name as the first one.
 template <class Enum>
   requires requires(Enum value) { nnladder::names_of(value); }
-struct nlohmann::adl_serializer<Enum> {
+struct adl_serializer<Enum> {
   static void to_json(json& stored, Enum value) { stored = nnladder::name_of(value); }
   static void from_json(const json& stored, Enum& value) {
     const std::optional<Enum> known = nnladder::parse_name<Enum>(stored.get<std::string>());
@@ -20,6 +21,8 @@ struct nlohmann::adl_serializer<Enum> {
     value = *known;
   }
 };
+
+}  // namespace nlohmann
 
 namespace nnladder {
 
