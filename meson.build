@@ -9,50 +9,53 @@ json = dependency('nlohmann_json')
 openmp = dependency('openmp')
 threads = dependency('threads')
 
-with_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
-if with_cuda and meson.get_compiler('cuda').version().version_compare('<12')
-  assert(not get_option('cuda').enabled(), 'The GPU stages need CUDA 12 or later.')
-  warning('The GPU stages need CUDA 12 or later: building v1 alone.')
-  with_cuda = false
-endif
+# Most of a small file's compile time goes to the standard headers, so such files are compiled several at a time.
+in_groups = ['unity=on', 'unity_size=9']
 
-with_hopper_code = false
+python = find_program('python3')
+cuda = {'obstacle': [], 'warning': [], 'target': [], 'flag': [], 'clusters': [], 'include': [], 'library': []}
+nvcc = find_program('nvcc', required: get_option('cuda'))
+if nvcc.found()
+  plan = run_command(python, files('scripts/cuda_plan.py'), nvcc.full_path(), get_option('gpu_arch'), check: false)
+  assert(plan.returncode() == 0, plan.stderr())
+  foreach line : plan.stdout().strip().split('\n')
+    kind = line.split()[0]
+    cuda += {kind: cuda[kind] + ('\n' + line).replace('\n' + kind + ' ', '')}
+  endforeach
+endif
+foreach text : cuda['warning']
+  warning(text)
+endforeach
+
+why_no_cuda = ''
+if get_option('cuda').disabled()
+  why_no_cuda = 'it was made for a machine without a GPU (cuda=disabled)'
+elif not nvcc.found()
+  why_no_cuda = 'it was made without nvcc'
+elif cuda['obstacle'] != []
+  why_no_cuda = cuda['obstacle'][0]
+  assert(not get_option('cuda').enabled(), why_no_cuda)
+  warning('Building for the CPU alone: ' + why_no_cuda)
+elif not add_languages('cuda', required: get_option('cuda'), native: false)
+  why_no_cuda = 'nvcc could not build a first program, for reasons given in meson-logs/meson-log.txt'
+  warning('Building for the CPU alone: ' + why_no_cuda)
+endif
+with_cuda = why_no_cuda == ''
+
 if with_cuda
   if meson.version().version_compare('<1.4')
     warning('This Meson does not rebuild .cu files when a header changes: build from clean, or use 1.4 or later.')
   endif
-  architectures = get_option('gpu_arch')
-  if architectures == ['auto']
-    architectures = []
-    nvidia_smi = find_program('nvidia-smi', required: false)
-    if nvidia_smi.found()
-      cards = run_command(nvidia_smi, '--query-gpu=compute_cap', '--format=csv,noheader', check: false)
-      foreach card : cards.returncode() == 0 ? cards.stdout().replace('.', '').split() : []
-        architectures += card in architectures ? [] : [card]
-      endforeach
-    endif
-  endif
-  cuda_flags = ['--std', 'c++20']  # older Mesons lack cuda_std=c++20
-  if architectures == []
-    architectures = ['75', '80', '90']
-    cuda_flags += '-gencode=arch=compute_80,code=compute_80'  # PTX, which later cards compile at start
-  endif
-  foreach architecture : architectures
-    if architecture != '90'
-      cuda_flags += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
-    elif meson.get_compiler('cuda').version().version_compare('<12.1')
-      warning('Hopper\'s own kernels need CUDA 12.1 or later: it will run those of Ada.')
-      cuda_flags += '-gencode=arch=compute_89,code=sm_90'
-    else
-      cuda_flags += '-gencode=arch=compute_90a,code=sm_90a'  # Meson's nvcc_arch_flags rejects this target
-      with_hopper_code = true
-    endif
-  endforeach
+  cuda_flags = ['--std', 'c++20', cuda['flag']]  # older Mesons lack cuda_std=c++20
   if get_option('werror')
     cuda_flags += '-Werror=all-warnings'  # Meson's own flags cover only a few of nvcc's
   endif
   add_project_arguments(cuda_flags, language: 'cuda')
-  cudart = dependency('cuda', modules: ['cudart_static'], include_type: 'system')
+  cudart = declare_dependency(
+    include_directories: include_directories(cuda['include'], is_system: true),
+    dependencies: [cpp.find_library('cudart_static', dirs: cuda['library']), cpp.find_library('dl'),
+                   cpp.find_library('rt'), threads],
+  )
 endif
 
 subdir('common')
@@ -65,7 +68,8 @@ subdir('v4_fused_streams')
 cuda_define = with_cuda ? ['-DNNL_WITH_CUDA'] : []
 versions = with_cuda ? [v1, v2, v3, v4] : [v1]
 ladder = declare_dependency(
-  link_with: static_library('ladder', 'library/all_stages.cpp', cpp_args: cuda_define, dependencies: versions),
+  link_with: static_library('ladder', 'library/all_stages.cpp', dependencies: versions,
+                            cpp_args: with_cuda ? cuda_define : '-DNNL_WHY_NO_CUDA=R"why(@0@)why"'.format(why_no_cuda)),
   dependencies: versions,
 )
 nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true)
@@ -75,4 +79,4 @@ subdir('library')
 subdir('tests')
 subdir('bench')
 
-summary('GPU stages', with_cuda ? 'for compute capability ' + ', '.join(architectures) : 'not built')
+summary('GPU stages', with_cuda ? 'for compute capability ' + ', '.join(cuda['target']) : 'none: ' + why_no_cuda)

@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "app/output.hpp"
+#include "app/reasons.hpp"
 #include "common/workflow/comparison.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
@@ -46,13 +47,16 @@ void compare_command(const Options& options, const Stages& stages) {
   const std::int64_t steps = std::int64_t{job.recipe.epochs} * job.steps_per_epoch();
   if (options.json) {
     Json rows = Json::array();
-    comparison.run(stages, options.config.placement,
-                   [&](const StageResult& row) { rows.push_back(to_json(row, classes)); });
+    Json not_run = Json::array();
+    const auto keep = [&](const StageResult& row) { rows.push_back(to_json(row, classes)); };
+    for (const auto& [stage, reason] : comparison.run(stages, options.config.placement, keep))
+      not_run.push_back({{"stage", stage}, {"reason", reason}});
     return print_json({{"model", job.model.text()},
                        {"device", comparison.device()},
                        {"steps", steps},
                        {"check", {{"steps", comparison.check_steps()}, {"batch", comparison.check_batch()}}},
-                       {"stages", rows}});
+                       {"stages", rows},
+                       {"not_run", not_run}});
   }
 
   fmt::print("{}, batch {}, {} steps, on {}\n\n", job.model.text(), job.batch_rows(), steps,
@@ -60,15 +64,19 @@ void compare_command(const Options& options, const Stages& stages) {
   fmt::print("{:<20}{:>10} {:>10}{:>10}{:>10}{:>10}{:>14}\n", "stage", "time", "a step", "vs above", "vs v1",
              classes ? "accuracy" : "loss", "weight error");
   bool all_complete = true;
-  comparison.run(stages, options.config.placement, [&](const StageResult& row) {
-    print_row(row, steps, classes);
-    all_complete = all_complete && row.run.complete;
-  });
+  const std::vector<SkippedStage> skipped =
+      comparison.run(stages, options.config.placement, [&](const StageResult& row) {
+        print_row(row, steps, classes);
+        all_complete = all_complete && row.run.complete;
+      });
   fmt::print("\nWeight error: relative, against FP64 v1.sequential after {} steps at batch {}.\n",
              comparison.check_steps(), comparison.check_batch());
   if (!all_complete)
     fmt::print(
         "* Stopped early (--seconds): the time is extrapolated, and the score is that of the steps run.\n");
+  Reasons reasons;
+  for (const auto& [stage, reason] : skipped) reasons.add(reason, stage);
+  reasons.print("Not run");
 }
 
 }  // namespace nnladder

@@ -15,7 +15,7 @@ command_line = declare_dependency(
     'sweep.cpp',
     'train.cpp',
     cpp_args: '-DNNL_VERSION="@0@"'.format(meson.project_version()),
-    override_options: ['optimization=1'],  # nothing here is hot, and CLI11 is slow to optimize
+    override_options: in_groups + ['optimization=1'],  # nothing here is hot, and CLI11 is slow to optimize
     dependencies: [common, cli11],
   ),
   dependencies: common,

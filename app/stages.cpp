@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
-
 #include "app/commands.hpp"
 #include "app/output.hpp"
+#include "app/reasons.hpp"
 
 namespace nnladder {
 namespace {
@@ -15,29 +14,44 @@ std::vector<std::string_view> names_in(const std::vector<Precision>& precisions)
   return names;
 }
 
+// What a stage that runs here still cannot do: a precision, or a kind of model.
+Json gaps_of(const Stage& stage, int device, Reasons& reasons) {
+  Json gaps = Json::array();
+  const auto add = [&](const std::string& what, const std::string& reason) {
+    if (reason.empty()) return;
+    gaps.push_back({{"what", what}, {"reason", reason}});
+    reasons.add(reason, what);
+  };
+  for (const Precision precision : stage.precisions)
+    add(std::string(name_of(precision)), stage.obstacle(precision, device));
+  if (stage.caveat) add("part of " + stage.name, stage.caveat(device));
+  return gaps;
+}
+
 }  // namespace
 
 void stages_command(const Options& options, const Stages& stages) {
+  const int device = options.config.placement.device;
   Json rows = Json::array();
-  std::set<std::string> reasons;
-  if (!options.json) fmt::print("{:<15}{:<16}{}\n", "stage", "runs here", "idea");
+  Reasons reasons;
+  if (!options.json) fmt::print("{:<15}{:<21}{}\n", "stage", "runs here", "idea");
   for (const Stage& stage : stages) {
-    const std::vector<Precision> here = stage.precisions_here(options.config.placement.device);
-    const std::string reason =
-        here.empty() ? stage.obstacle(stage.precisions.back(), options.config.placement.device) : "";
-    if (here.empty()) reasons.insert(reason);
+    const std::vector<Precision> here = stage.precisions_here(device);
+    const std::string reason = here.empty() ? stage.obstacle(stage.precisions.back(), device) : "";
+    if (here.empty()) reasons.add(reason, stage.name);
     rows.push_back({{"stage", stage.name},
                     {"idea", stage.idea},
                     {"precisions", names_in(here.empty() ? stage.precisions : here)},
                     {"runs_here", !here.empty()},
-                    {"reason", here.empty() ? Json(reason) : Json()}});
+                    {"reason", here.empty() ? Json(reason) : Json()},
+                    {"not_here", here.empty() ? Json::array() : gaps_of(stage, device, reasons)}});
     if (!options.json) {
-      fmt::print("{:<15}{:<16}{}\n", stage.name,
+      fmt::print("{:<15}{:<21}{}\n", stage.name,
                  here.empty() ? "no" : fmt::format("{}", fmt::join(names_in(here), " ")), stage.idea);
     }
   }
   if (options.json) return print_json({{"stages", rows}});
-  for (const std::string& reason : reasons) fmt::print("\nNot here: {}\n", reason);
+  reasons.print("Not here");
 }
 
 }  // namespace nnladder

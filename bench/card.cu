@@ -19,7 +19,7 @@ constexpr int kMany = 500;
 __global__ void dependent_kernel() { cuda::await_previous_kernel(); }
 
 __global__ void cluster_barriers_kernel([[maybe_unused]] int count) {
-#ifdef NNL_HOPPER
+#if NNL_HAS_CLUSTERS
   for (int i = 0; i < count; ++i) cuda::cluster_barrier();
 #endif
 }
@@ -44,7 +44,7 @@ void add_floor(const std::string& name, const std::function<double(const Stream&
 double library_flops(Precision precision, const Stream& stream) {
   constexpr int kSide = 8192;
   constexpr int kDepth = 2048;
-  static const std::vector<std::uint32_t> kValues = [] {  // small random numbers, as floats or as BF16
+  static const std::vector<std::uint32_t> kValues = [] {  // small random numbers, in every format
     std::vector<std::uint32_t> words(std::size_t{kSide} * kDepth);
     Random random(0);
     for (std::uint32_t& word : words) word = 0x3c003c00U | (random.next() & 0x807f807fU);
@@ -99,7 +99,8 @@ double cluster_barriers(const Stream& stream) {
 }  // namespace
 
 void register_benchmarks() {
-  for (const Precision precision : {Precision::kFp64, Precision::kFp32, Precision::kTf32, Precision::kBf16}) {
+  for (const Precision precision :
+       {Precision::kFp64, Precision::kFp32, Precision::kTf32, Precision::kBf16, Precision::kFp16}) {
     if (!cuda::gpu_obstacle(precision, 0).empty()) continue;
     const std::string name(name_of(precision));
     add_peak(name, "FLOP/s",
@@ -115,9 +116,9 @@ void register_benchmarks() {
   add_floor("launch-and-wait", std::bind_front(launches, true));
   add_floor("launch", std::bind_front(launches, false));
   add_floor("kernel-in-graph", std::bind_front(graph_kernels, false));
-  if (cuda::open_device(0).architecture != 90) return;
-  add_floor("early-kernel-in-graph", std::bind_front(graph_kernels, true));
-  add_floor("cluster-barrier", cluster_barriers);
+  const cuda::Device device = cuda::open_device(0);
+  if (device.has_pdl()) add_floor("early-kernel-in-graph", std::bind_front(graph_kernels, true));
+  if (device.has_clusters) add_floor("cluster-barrier", cluster_barriers);
 }
 
 }  // namespace nnladder::bench

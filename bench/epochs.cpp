@@ -10,7 +10,7 @@ void register_benchmarks() {
     for (const Stage& stage : stages()) {
       for (const Precision precision : stage.precisions_here(0)) {
         const bool is_default = precision == stage.precisions_here(0).front();
-        if (is_default || preset == "mlp") {
+        if (is_default || preset == "mlp" || stage.name == "v4.graph" || stage.name == "v4.onchip") {
           add_training("epoch/" + workload.name(), stage, job, precision, {},
                        is_default && preset != "cnn-wide");
         }

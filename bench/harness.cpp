@@ -70,7 +70,10 @@ void describe_machine() {
   };
   int driver = 0;
   cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  benchmark::AddCustomContext("card", cuda::open_device(0).name());
+  const cuda::Device device = cuda::open_device(0);
+  benchmark::AddCustomContext("card", device.name());
+  benchmark::AddCustomContext("sm_count", std::to_string(device.sm_count));
+  benchmark::AddCustomContext("fp32_lanes", std::to_string(device.fp32_lanes));
   benchmark::AddCustomContext("driver", dotted(driver));
   benchmark::AddCustomContext("toolkit", dotted(CUDART_VERSION));
 #endif

@@ -1,15 +1,15 @@
 // Whole training runs, for what they learn: one JSON object a line. An argument selects one group.
 //   curve     every stage on the same epoch, with the loss of each step
-//   accuracy  ten seeds, at the fastest precision and in FP32
+//   accuracy  ten seeds, in BF16, FP16 and FP32
 //   race      test accuracy against training time
 //   classic   configurations that small CUDA studies publish
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "bench/workloads.hpp"
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "common/stopwatch.hpp"
 #include "common/workflow/loop.hpp"
 #include "common/workflow/timing.hpp"
@@ -126,16 +126,16 @@ std::vector<Experiment> experiments() {
   std::vector<Experiment> all;
   for (const Stage& stage : stages()) all.push_back({"curve", "mlp:128", kWorkloads[0].job(), 1, stage.name});
 
-  const auto at_both_precisions = [&](const std::string& name, const Job& job) {
-    all.push_back({"accuracy", name, job, kSeeds, "auto", Precision::kBf16});
-    all.push_back({"accuracy", name, job, kSeeds, "auto", Precision::kFp32});
+  const auto at_each_precision = [&](const std::string& name, const Job& job, int seeds) {
+    for (const Precision precision : {Precision::kBf16, Precision::kFp16, Precision::kFp32})
+      all.push_back({"accuracy", name, job, seeds, "auto", precision});
   };
   const Job plain = with_epochs(kWorkloads[0].job(), 3);
   all.push_back({"accuracy", "mlp, plain SGD", plain, kSeeds, "v4.graph", Precision::kBf16});
-  at_both_precisions("mlp, plain SGD", plain);
+  at_each_precision("mlp, plain SGD", plain, kSeeds);
   for (const char* preset : {"mlp", "mlp-deep", "mlp-wide", "cnn"})
-    at_both_precisions(preset, preset_job(preset));
-  all.push_back({"accuracy", "cnn-wide", preset_job("cnn-wide"), 3});
+    at_each_precision(preset, preset_job(preset), kSeeds);
+  at_each_precision("cnn-wide", preset_job("cnn-wide"), 3);
 
   for (const char* preset : {"mlp", "cnn"}) {
     for (const std::string stage : {"v1.openmp", "v3.vectorized", "v4.graph", "v4.onchip"}) {

@@ -70,13 +70,15 @@ common_flags = [
 common_needs = [fmt, json, threads, openmp, zip, dependency('zlib'), dependency('libpng', include_type: 'system'), dependency('libjpeg')]
 
 common_library = static_library('common', common_sources, cpp_args: common_flags, include_directories: root,
-                                implicit_include_directories: false, dependencies: common_needs)
+                                implicit_include_directories: false, dependencies: common_needs,
+                                override_options: in_groups)
 common = declare_dependency(link_with: common_library, include_directories: root, dependencies: [fmt, json, threads, openmp])
 
 cuda_sources = [
   'cuda/batch_buffer.cpp',
   'cuda/device.cu',
   'cuda/event_profiler.cpp',
+  'cuda/played_card.cpp',
   'cuda/probes.cu',
   'cuda/runtime.cpp',
   'cuda/score_board.cu',

@@ -1,11 +1,9 @@
 #include "library/all_stages.hpp"
 
 #include "v1_cpu_sequential/stages.hpp"
-#ifdef NNL_WITH_CUDA
 #include "v2_naive_gpu/stages.hpp"
 #include "v3_tiled_batched/stages.hpp"
 #include "v4_fused_streams/stages.hpp"
-#endif
 
 namespace nnladder {
 
@@ -16,14 +14,13 @@ Stages all_stages() {
     all.insert(all.end(), version.begin(), version.end());
   }
 #else
-  all.push_back(
-      {"v4.graph",
-       "Like every GPU stage, it needs a build with CUDA",
-       {Precision::kBf16, Precision::kTf32, Precision::kFp32},
-       100,
-       nullptr,
-       nullptr,
-       [](Precision, int) { return std::string("no GPU stages: this build was made without nvcc"); }});
+  for (const Stages& version : {v2::listed_stages(), v3::listed_stages(), v4::listed_stages()}) {
+    for (const Stage& stage : version) {
+      all.emplace_back(stage).obstacle = [](Precision, int) {
+        return std::string("no GPU stages in this build: ") + NNL_WHY_NO_CUDA;
+      };
+    }
+  }
 #endif
   return all;
 }

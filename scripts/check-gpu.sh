@@ -11,7 +11,7 @@ if ! build/nnladder stages --json | grep -q '"stage":"v2.naive"[^}]*"runs_here":
   exit 1
 fi
 
-# racecheck objects to some kernels of cuBLAS, so it is told to watch ours alone. The BF16 ones, named nvjet,
+# racecheck objects to some kernels of cuBLAS, so it is told to watch ours alone. The 16-bit ones, named nvjet,
 # crash when it passes over them. There it watches all, and may report races that lie wholly within those.
 racecheck_beside_nvjet() {
   local log
@@ -24,7 +24,7 @@ racecheck_beside_nvjet() {
 sanitize() {
   local log tool=(compute-sanitizer --tool "$1" --error-exitcode 1)
   case $1/$2 in
-    racecheck/v4_cublas_bf16) tool=(racecheck_beside_nvjet) ;;
+    racecheck/v4_cublas_bf16 | racecheck/v4_cublas_fp16) tool=(racecheck_beside_nvjet) ;;
     racecheck/*) tool+=(--kernel-name kns=nnladder) ;;
   esac
   if log=$("${tool[@]}" build/tests/ladder_test --gtest_filter="*/$3.*/$2_*" 2>&1); then

@@ -2,6 +2,8 @@
 # What ./run does before it runs anything. Sourced with $root and $build set; writes to standard error only.
 
 venv=$root/.venv
+# shellcheck source=scripts/toolkit.sh
+source "$root/scripts/toolkit.sh"
 
 say() { echo "run: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
@@ -63,29 +65,34 @@ install_meson() {
   has meson || apt_install meson
 }
 
-# Configures again when the options, Meson or the presence of nvcc have changed.
+# Configures again when the options or the cards have changed, and from clean when a compiler has.
 configure() {
-  local options settings log
-  # With no card to run on, one architecture is enough, and takes half as long as Meson's default three.
-  read -ra options <<<"-Dgpu_arch=$(has nvidia-smi && echo auto || echo 80) ${MESON_OPTIONS:-}"
+  local options tools settings log
+  read -ra options <<<"$(cuda_options "$@") ${MESON_OPTIONS:-}"
   if [[ ${1:-} == with-tests ]] && ! grep -qs emulator_test "$build/build.ninja"; then rm -f "$build/.settings"; fi
-  settings="$(meson --version) $(command -v nvcc || true) ${options[*]}"
+  tools="$(command -v nvcc || true) $(nvcc --version 2>/dev/null | tail -n 1 || true) ${NVCC_PREPEND_FLAGS:-} ${CXX:-}"
+  settings="$(meson --version) $tools $(ask_cards compute_cap | sort -u | xargs) ${options[*]}"
   if [[ $(cat "$build/.settings" 2>/dev/null) == "$settings" ]]; then return; fi
-  if [[ -f $build/build.ninja ]]; then options+=(--reconfigure); fi
-  if has nvidia-smi && ! has nvcc; then say "there is a GPU but no nvcc: install CUDA 12 or later to use it"; fi
+  if [[ -f $build/.tools && $(cat "$build/.tools") != "$tools" ]]; then
+    options+=(--wipe)
+  elif [[ -f $build/build.ninja ]]; then
+    options+=(--reconfigure)
+  fi
   if ! log=$(meson setup "${options[@]}" "$build" "$root" 2>&1); then
     echo "$log" >&2
     return 1
   fi
   grep WARNING <<<"$log" >&2 || true
+  echo "$tools" >"$build/.tools"
   echo "$settings" >"$build/.settings"
   has_current_meson || touch "$build/.old-meson"
 }
 
 prepare() {
-  export PATH=$venv/bin:$PATH:/usr/local/cuda/bin
+  export PATH=$venv/bin:$PATH
   install_packages "$@"
   install_meson
+  find_toolkit
   configure "$@"
 }
 

@@ -1,7 +1,11 @@
-"""Runs clang-tidy once on each C++ file of a build. It cannot parse nvcc's commands, so .cu files are left out."""
+"""Runs clang-tidy once on each C++ file, or group of files, of a build.
+
+It cannot parse nvcc's commands, so .cu files are left out.
+"""
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -31,7 +35,7 @@ def main() -> int:
     ours = {
         entry["file"]: entry
         for entry in reversed(entries)
-        if entry["file"].startswith("../") and entry["file"].endswith(".cpp")
+        if re.fullmatch(r"(\.\./.*|.*-unity\d+)\.cpp", entry["file"])
     }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(tidy, ours.values()))) else 1

@@ -78,26 +78,38 @@ class Train(WithFolder):
                 self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))
 
 
-def on_hopper():
+def has_clusters():
     """Asked of the driver, and never of the program under test."""
-    cuda, major = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
-    compute_capability_major = 75
-    assert cuda.cuInit(0) == 0 and cuda.cuDeviceGetAttribute(ctypes.byref(major), compute_capability_major, 0) == 0
-    return major.value == 9 and os.environ["NNLADDER_HOPPER_CODE"] == "true" and "NNLADDER_NO_HOPPER" not in os.environ
+    cuda, major, minor = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_int()
+    assert cuda.cuInit(0) == 0 and cuda.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), 0) == 0
+    plays_another = "NNLADDER_NO_HOPPER" in os.environ or os.environ.get("NNLADDER_AS_CARD")
+    return f"{major.value}{minor.value}" in os.environ["NNLADDER_CLUSTER_CODE"].split() and not plays_another
 
 
 class Ladder(WithFolder):
     def test_compare_covers_every_stage_that_runs(self):
-        here = [row["stage"] for row in result_of("stages")["stages"] if row["runs_here"]]
-        if "v4.onchip" in here and not on_hopper():
+        stages = {row["stage"]: row for row in result_of("stages")["stages"]}
+        self.assertGreaterEqual(len(stages), 14)
+        here = [name for name, row in stages.items() if row["runs_here"]]
+        if "v4.onchip" in here and not has_clusters():
             self.assert_refused(["train", *SMALL, "--stage", "v4.onchip"], "a Hopper card")
+            self.assertIn("a Hopper card", stages["v4.onchip"]["not_here"][-1]["reason"])
             here.remove("v4.onchip")
-        rows = result_of("compare", *SMALL)["stages"]
+        result = result_of("compare", *SMALL)
+        rows = result["stages"]
+        not_run = [row["stage"] for row in result["not_run"] if row["reason"]]
+        self.assertEqual(not_run, [name for name in stages if name not in here])
         self.assertEqual([row["stage"] for row in rows], here)
         for row in rows:
             self.assertFalse(row["extrapolated"])
             self.assertLess(row["weight_error"], 1e-4 if row["precision"] == "fp32" else 1e-2)
             self.assertAlmostEqual(row["accuracy"], rows[0]["accuracy"], delta=0.01)
+
+    def test_without_a_gpu_each_stage_says_why_it_cannot_run(self):
+        hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        for command in (["stages"], ["compare", *SMALL]):
+            self.assertRegex(run(*command, env=hidden).stdout, r"Not \w+: v2.naive, .*, v4.cublas\n  no .*GPU")
+        self.assertRegex(run("train", "--stage", "v3", env=hidden).stderr, "stage v3 cannot run this job: no .*GPU")
 
     def test_compare_marks_a_stage_that_it_stopped(self):
         self.assertRegex(run("compare", "--stage", "v1", "--seconds", "0.1").stdout, r"v1.sequential.*\* \d+ steps")

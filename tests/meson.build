@@ -21,7 +21,7 @@ unit_test = executable(
   'saving_test.cpp',
   'table_test.cpp',
   'train_test.cpp',
-  override_options: ['optimization=1'],
+  override_options: in_groups + ['optimization=1'],
   dependencies: [testing, v1, common_needs],
 )
 test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
@@ -34,12 +34,13 @@ test('library', library_test, workdir: meson.project_source_root(), timeout: 300
 ladder_tests = static_library(
   'ladder_tests',
   'ladder/agreement_test.cpp',
+  'ladder/fp16_test.cpp',
   'ladder/gradient_test.cpp',
   'ladder/limits_test.cpp',
   'ladder/predictor_test.cpp',
   'ladder/repeat_test.cpp',
   'ladder/sanitizer_test.cpp',
-  override_options: ['optimization=1'],
+  override_options: in_groups + ['optimization=1'],
   dependencies: testing,
 ).extract_all_objects(recursive: false)
 ladder_test = executable('ladder_test', 'ladder/trial.cpp', cpp_args: cuda_define, objects: ladder_tests,
@@ -55,16 +56,17 @@ subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
 foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'install']
-  test(name.replace('_', ' '), find_program('python3'), args: [files(name + '_test.py')], timeout: 600,
+  test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
        env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
-             'NNLADDER_HOPPER_CODE': with_hopper_code.to_string()},
+             'NNLADDER_CLUSTER_CODE': ' '.join(cuda['clusters'])},
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)
 endforeach
 
 # On the GPU if there is one, and on the emulator in any case.
 foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
-  test('profile ' + where, find_program('python3'), args: [files('profile_test.py')], timeout: 300, depends: program,
+  test('profile ' + where, python, args: [files('profile_test.py')], timeout: 300, depends: program,
        env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
-test('layers', find_program('python3'), args: [files('layers_test.py')])
-test('report', find_program('python3'), args: [files('report_test.py')], workdir: meson.project_source_root())
+test('layers', python, args: [files('layers_test.py')])
+test('setup', python, args: [files('setup_test.py')], timeout: 300)
+test('report', python, args: [files('report_test.py')], workdir: meson.project_source_root())

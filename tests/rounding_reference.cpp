@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 
 #include "common/validation/compare.hpp"
 #include "v1_cpu_sequential/batched_layers.hpp"
@@ -19,6 +20,16 @@ Values rounded(Values values, int fraction_bits) {
     std::uint32_t bits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
     bits += (1U << (dropped - 1)) - 1 + (bits >> dropped & 1U);
     value = std::bit_cast<float>(bits >> dropped << dropped);
+  }
+  return values;
+}
+
+// The same to FP16, whose small numbers have fewer bits.
+Values rounded_to_fp16(Values values) {
+  for (double& value : values) {
+    value = static_cast<float>(value);
+    const double spacing = std::ldexp(1, std::abs(value) < kSmallestFp16 ? -24 : std::ilogb(value) - 10);
+    value = std::nearbyint(value / spacing) * spacing;
   }
   return values;
 }
@@ -72,18 +83,26 @@ class RoundedBatch {
     for (std::size_t l = layers_.size(); l-- > job_.model.first_trained_layer();) {
       // A fused layer stores the gradient from before its activation, even if it is nothing but that.
       const bool is_lone_activation = starts_[l] && layers_[l].kind == LayerKind::kActivation;
-      const Values kept = starts_[l] && !is_lone_activation ? stored(dy) : dy;
+      const Values kept = starts_[l] && !is_lone_activation ? stored_gradient(dy) : dy;
       if (layers_[l].depth > 0) weight_gradient(l, kept, &gradients[layers_[l].weights]);
       if (l > job_.model.first_trained_layer()) dy = input_gradient(l, is_head(l) ? dy : kept);
-      if (is_lone_activation) dy = stored(dy);
+      if (is_lone_activation) dy = stored_gradient(dy);
     }
     return layout_.unpack(gradients);
   }
 
  private:
-  // BF16 rounds whatever is stored. TF32 stores FP32, and rounds it on the way into a GEMM.
+  // BF16 and FP16 round whatever is stored. TF32 stores FP32, and rounds it on the way into a GEMM.
   Values stored(Values values) const {
+    if (rounding_.precision == Precision::kFp16) return rounded_to_fp16(std::move(values));
     return rounding_.precision == Precision::kBf16 ? rounded(std::move(values), 7) : values;
+  }
+  // A gradient keeps all of FP16's bits however small it is: the stage's loss scale has to see to that.
+  Values stored_gradient(Values values) const {
+    return rounding_.precision == Precision::kFp16 ? rounded(std::move(values), 10) : stored(values);
+  }
+  Values gradient_operand(Values values) const {
+    return rounding_.precision == Precision::kFp16 ? stored_gradient(std::move(values)) : operand(values);
   }
   Values operand(Values values) const {
     return rounding_.precision == Precision::kTf32 ? rounded(std::move(values), 10) : stored(values);
@@ -137,8 +156,9 @@ class RoundedBatch {
     const auto [run, parts] = l == 0 ? std::pair{32, 8} : std::pair{8, 16};
     const int units = layer.out.channels;
     const bool is_last = l + 1 == layers_.size();
+    const double byte_unit = rounding_.precision == Precision::kFp16 ? 255.0 / 256 : 255;
     const double unit_of_input =
-        l == 0 && multiplies_whole_bytes() ? 255 : 1;  // bytes are divided afterwards
+        l == 0 && multiplies_whole_bytes() ? byte_unit : 1;  // bytes are divided afterwards
     const double* biases = &parameters_[layer.biases()];
     for (int row = 0; row < batch_.rows; ++row) {
       Values partial(static_cast<std::size_t>(parts) * units);
@@ -172,7 +192,7 @@ class RoundedBatch {
     const PackedLayer& layer = layers_[l];
     // An activation's derivative comes from its stored output; a pool remembers its exact argmax.
     const Values y = layer.kind == LayerKind::kPool ? outputs_[l] : stored(outputs_[l]);
-    const Values taken = layer.depth > 0 && !is_head(l) ? operand(dy) : dy;
+    const Values taken = layer.depth > 0 && !is_head(l) ? gradient_operand(dy) : dy;
     Values dx(inputs_[l].size());
     arithmetic_.backward(layer, parameters_.data(), inputs_[l].data(), y.data(), taken.data(), dx.data(),
                          batch_.rows);
@@ -184,7 +204,7 @@ class RoundedBatch {
     const PackedLayer& layer = layers_[l];
     const int units = layer.out.channels;
     const Values x = rounding_.on_chip_mlp ? inputs_[l] : operand(inputs_[l]);
-    const Values taken = operand(dy);
+    const Values taken = gradient_operand(dy);
     if (layer.kind == LayerKind::kConv) {
       arithmetic_.add_conv_gradient(layer, x.data(), taken.data(), gradient, batch_.rows);
     } else {

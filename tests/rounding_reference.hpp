@@ -1,4 +1,4 @@
-// A reference that rounds where a BF16 or TF32 stage rounds, and is otherwise FP64.
+// A reference that rounds where a BF16, FP16 or TF32 stage rounds, and is otherwise FP64.
 //
 // Against plain FP64, rounding moves some units across the kink of a ReLU or a pool, and their gradients are
 // then wholly wrong. This reference moves the same units, so a stage can be held to it far more tightly.

@@ -80,6 +80,35 @@ TEST(StageChoice, TakesTheBestThatRunsAndSaysWhy) {
   EXPECT_REFUSAL(choose_stage(stages, "v4", {}, bytes.job), InputError, "no card; use `stage` v1.openmp");
 }
 
+TEST(StageChoice, TakesFp16ForRealValuesThatItHolds) {
+  Stages stages = v1::stages();
+  stages.push_back({"v4.wide", "", {Precision::kBf16, Precision::kFp16, Precision::kTf32}, 98});
+  stages.push_back({"v4.narrow", "", {Precision::kBf16, Precision::kFp16}, 99});
+  Problem problem({"dense2", {3, 1, 1}, 4, {}, Kind::kRegression});
+  Dataset test = *problem.data;
+  const auto chosen = [&](const char* name, std::optional<Precision> wanted = {}) {
+    const Choice choice = choose_stage(stages, name, wanted, problem.job, {nullptr, &test});
+    return choice.stage->name + " " + std::string(name_of(choice.precision));
+  };
+  EXPECT_EQ(chosen("auto"), "v4.narrow fp16");
+  for (float* value :
+       {&problem.data->floats[5], &problem.data->targets[2], &test.floats[7], &test.targets[1]}) {
+    const float before = std::exchange(*value, -2000);
+    EXPECT_EQ(chosen("auto"), "v4.wide tf32");
+    EXPECT_EQ(chosen("auto", Precision::kFp16), "v4.narrow fp16");
+    *value = 7e4;
+    EXPECT_EQ(chosen("auto"), "v4.wide tf32");
+    EXPECT_EQ(chosen("v4.narrow"), "v4.narrow bf16");
+    EXPECT_REFUSAL(chosen("auto", Precision::kFp16), InputError,
+                   "70000, is outside FP16's range; use `stage` v4.wide `precision` tf32");
+    *value = before;
+  }
+  for (Dataset* data : {problem.data.get(), &test}) {
+    for (float& value : data->floats) value *= 1e-6F;
+  }
+  EXPECT_EQ(chosen("auto"), "v4.wide tf32");
+}
+
 TEST(StageChoice, GivesAPredictorBf16OnlyToClassifyBytes) {
   Stages stages = v1::stages();
   stages.push_back(

@@ -190,14 +190,11 @@ std::unique_ptr<Predictor> make_predictor(const PredictorSpec& spec, const std::
 }  // namespace
 
 Stages stages() {
-  return {{.name = "v2.naive",
-           .idea = "One thread an output; one sample copied, launched and awaited at a time",
-           .precisions = {Precision::kFp32, Precision::kFp64},
-           .rank = 20,
-           .make = make_naive,
-           .make_predictor = make_predictor,
-           .obstacle = cuda::gpu_obstacle,
-           .by_sample = true}};
+  Stage naive = listed_stages().front();
+  naive.make = make_naive;
+  naive.make_predictor = make_predictor;
+  naive.obstacle = cuda::gpu_obstacle;
+  return {naive};
 }
 
 }  // namespace nnladder::v2

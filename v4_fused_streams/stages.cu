@@ -14,6 +14,7 @@ namespace {
 // A stage's GEMMs at each precision.
 struct GemmTable {
   MakeGemms<Bf16> bf16;
+  MakeGemms<Fp16> fp16;
   MakeGemms<float> tf32;
   MakeGemms<float> fp32;
 
@@ -21,26 +22,28 @@ struct GemmTable {
   template <class Use>
   auto with_kernels(Precision precision, const Use& use) const {
     if (precision == Precision::kBf16) return use(Kernels<Bf16>{bf16});
+    if (precision == Precision::kFp16) return use(Kernels<Fp16>{fp16});
     return use(Kernels<float>{precision == Precision::kTf32 ? tf32 : fp32});
   }
 };
-constexpr GemmTable kOurGemms{bf16_gemms, tf32_gemms, fp32_gemms};
-constexpr GemmTable kCublasGemms{cublas_gemms<Bf16>, cublas_gemms<float>, cublas_gemms<float>};
+constexpr GemmTable kOurGemms{bf16_gemms, fp16_gemms, tf32_gemms, fp32_gemms};
+constexpr GemmTable kCublasGemms{cublas_gemms<Bf16>, cublas_gemms<Fp16>, cublas_gemms<float>,
+                                 cublas_gemms<float>};
 
 template <template <class> class EngineOf>
-Stage stage(const char* name, const char* idea, std::vector<Precision> precisions, int rank,
-            const GemmTable& gemms = kOurGemms) {
-  const auto make = [gemms](const Job& job) {
+Stage& attach(Stage& stage, const GemmTable& gemms = kOurGemms) {
+  stage.make = [gemms](const Job& job) {
     return gemms.with_kernels(job.precision,
                               [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
                                 return std::make_unique<EngineOf<T>>(job, kernels);
                               });
   };
-  const auto predictor = [gemms](const PredictorSpec& spec, const std::vector<double>& parameters) {
+  stage.make_predictor = [gemms](const PredictorSpec& spec, const std::vector<double>& parameters) {
     return gemms.with_kernels(spec.precision,
                               [&](const auto& kernels) { return make_predictor(spec, parameters, kernels); });
   };
-  return {name, idea, std::move(precisions), rank, make, predictor, cuda::gpu_obstacle};
+  stage.obstacle = cuda::gpu_obstacle;
+  return stage;
 }
 
 // Data that would leave the network little room is streamed instead, by the stages below v4.graph.
@@ -56,9 +59,12 @@ std::string resident_limit(const Job& job) {
 
 bool is_cnn(const Model& model) { return model.layers.front().kind == LayerKind::kConv; }
 
-Kernels<Bf16> on_chip_kernels(const Model& model) {
-  return is_cnn(model) ? Kernels<Bf16>{bf16_gemms, conv::kLayout.im2col, conv::make_stack}
-                       : Kernels<Bf16>{bf16_gemms};
+// Calls use(Kernels<T>) with the convolution stack in front.
+template <class Use>
+auto with_stack(Precision precision, const Use& use) {
+  if (precision == Precision::kFp16)
+    return use(Kernels<Fp16>{fp16_gemms, conv::kLayout.im2col, conv::make_stack<Fp16>});
+  return use(Kernels<Bf16>{bf16_gemms, conv::kLayout.im2col, conv::make_stack<Bf16>});
 }
 
 std::string on_chip_range(const Model& model, int rows, int device) {
@@ -67,28 +73,26 @@ std::string on_chip_range(const Model& model, int rows, int device) {
   return outside.empty() ? "" : "v4.onchip takes " + outside;
 }
 
-Stage on_chip_stage() {
-  return {
-      .name = "v4.onchip",
-      .idea = "Small models stay on the chip: an MLP epoch in one launch",
-      .precisions = {Precision::kBf16},
-      .rank = 44,
-      .make = [](const Job& job) -> std::unique_ptr<Engine> {
-        if (!is_cnn(job.model)) return mlp::make_engine(job);
-        return std::make_unique<GraphEngine<Bf16>>(job, on_chip_kernels(job.model));
-      },
-      .make_predictor =
-          [](const PredictorSpec& spec, const std::vector<double>& parameters) {
-            return make_predictor(spec, parameters, on_chip_kernels(spec.model));
-          },
-      .obstacle = cuda::gpu_obstacle,
-      .limit =
-          [](const Job& job) {
-            std::string reason = resident_limit(job);
-            if (reason.empty()) reason = on_chip_range(job.model, job.batch_rows(), job.device);
-            return reason.empty() && !is_cnn(job.model) ? mlp::obstacle(job) : reason;
-          },
-      .predictor_limit = [](const PredictorSpec& spec) { return on_chip_range(spec.model, 1, spec.device); }};
+void attach_on_chip(Stage& stage) {
+  stage.make = [](const Job& job) {
+    if (!is_cnn(job.model)) return mlp::make_engine(job);
+    return with_stack(job.precision, [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
+      return std::make_unique<GraphEngine<T>>(job, kernels);
+    });
+  };
+  stage.make_predictor = [](const PredictorSpec& spec, const std::vector<double>& parameters) {
+    const auto make = [&](const auto& kernels) { return make_predictor(spec, parameters, kernels); };
+    return is_cnn(spec.model) ? with_stack(spec.precision, make)
+                              : kOurGemms.with_kernels(spec.precision, make);
+  };
+  stage.obstacle = cuda::gpu_obstacle;
+  stage.limit = [](const Job& job) {
+    std::string reason = resident_limit(job);
+    if (reason.empty()) reason = on_chip_range(job.model, job.batch_rows(), job.device);
+    return reason.empty() && !is_cnn(job.model) ? mlp::obstacle(job) : reason;
+  };
+  stage.predictor_limit = [](const PredictorSpec& spec) { return on_chip_range(spec.model, 1, spec.device); };
+  stage.caveat = [](int device) { return mlp::obstacle(device); };
 }
 
 std::string gpu_or_cublas_obstacle(Precision precision, int device) {
@@ -99,26 +103,14 @@ std::string gpu_or_cublas_obstacle(Precision precision, int device) {
 }  // namespace
 
 Stages stages() {
-  const std::vector fp32{Precision::kFp32};
-  const std::vector tensor{Precision::kBf16, Precision::kTf32};
-  const std::vector all{Precision::kBf16, Precision::kTf32, Precision::kFp32};
-  Stage graph =
-      stage<GraphEngine>("v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43);
-  graph.limit = resident_limit;
-  Stage cublas = stage<StreamsEngine>("v4.cublas", "Beside the ladder: v4.tensor with cuBLAS for the GEMMs",
-                                      all, 39, kCublasGemms);
-  cublas.obstacle = gpu_or_cublas_obstacle;
-  cublas.varies = "v4.tensor";
-  return {
-      stage<FusedEngine>("v4.fused", "Bias, activation, pool, loss and update fused into the GEMMs", fp32,
-                         40),
-      stage<StreamsEngine>("v4.streams", "Pinned copies and weight gradients overlap on four streams", fp32,
-                           41),
-      stage<StreamsEngine>(
-          "v4.tensor", "Our own tensor-core GEMMs, with FP32 accumulators and master weights", tensor, 42),
-      graph,
-      on_chip_stage(),
-      cublas};
+  Stages all = listed_stages();
+  attach<FusedEngine>(stage_called(all, "v4.fused"));
+  attach<StreamsEngine>(stage_called(all, "v4.streams"));
+  attach<StreamsEngine>(stage_called(all, "v4.tensor"));
+  attach<GraphEngine>(stage_called(all, "v4.graph")).limit = resident_limit;
+  attach_on_chip(stage_called(all, "v4.onchip"));
+  attach<StreamsEngine>(stage_called(all, "v4.cublas"), kCublasGemms).obstacle = gpu_or_cublas_obstacle;
+  return all;
 }
 
 }  // namespace nnladder::v4

@@ -1,6 +1,8 @@
 // Launching a grid as one cluster: its blocks run at the same time and reach each other's shared memory.
 #pragma once
 
+#include <stdexcept>
+
 #include "common/cuda/launch.cuh"
 
 namespace nnladder::cuda {
@@ -26,12 +28,18 @@ void launch_cluster(const Work& work, void (*kernel)(Task), const Launch& shape,
   });
 }
 
+// 0 if the card will not say, as a MIG slice may not.
 template <class Kernel>
 int clusters_at_once(Kernel kernel, const Launch& shape) {
   int clusters = 0;
-  as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
-    check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "cudaOccupancyMaxActiveClusters");
-  });
+  try {
+    as_cluster(kernel, shape, [&](const cudaLaunchConfig_t& config) {
+      check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "cudaOccupancyMaxActiveClusters");
+    });
+  } catch (const std::runtime_error&) {
+    cudaGetLastError();  // or a later launch would report it
+    return 0;
+  }
   return clusters;
 }
 

@@ -4,11 +4,34 @@
 #include <stdexcept>
 
 #include "common/cuda/device.hpp"
+#include "common/cuda/played_card.hpp"
+#include "common/cuda/target.cuh"
+#include "common/error.hpp"
 
 namespace nnladder::cuda {
 namespace {
 
-__global__ void probe() {}
+// The driver picks the code for a card, and tells the host only its PTX version. That is 90 with wgmma and
+// without, so the rest is passed in this kernel's launch bound, which the host can read.
+constexpr int kBoundWithClusters = 64;
+constexpr int kBoundWithWgmma = 96;
+__global__ void __launch_bounds__(NNL_HAS_WGMMA ? kBoundWithWgmma
+                                                : (NNL_HAS_CLUSTERS ? kBoundWithClusters : 32)) probe() {}
+
+void lower_to(int architecture, Device& device) {
+  device.architecture = std::min(device.architecture, architecture);
+  device.has_wgmma = device.has_clusters = false;
+}
+
+Device as_played(Device device) {
+  if (std::getenv("NNLADDER_NO_HOPPER") != nullptr) lower_to(89, device);
+  if (const std::optional<PlayedCard> played = played_card()) {
+    lower_to(played->architecture, device);
+    device.sm_count = std::min(device.sm_count, played->sm_count);
+    device.shared_bytes = std::min(device.shared_bytes, played->shared_bytes);
+  }
+  return device;
+}
 
 }  // namespace
 
@@ -35,30 +58,40 @@ Device open_device(int index) {
                              "); see the gpu_arch build option");
   }
   check(found, "cudaFuncGetAttributes");
-  const bool capped = std::getenv("NNLADDER_NO_HOPPER") != nullptr;
   const auto attribute = [&](auto which) {
     int value = 0;
     check(cudaDeviceGetAttribute(&value, which, index), "cudaDeviceGetAttribute");
     return value;
   };
-  return {index, attribute(cudaDevAttrMultiProcessorCount),
-          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin), attribute(cudaDevAttrMaxGridDimY),
-          capped ? std::min(code.ptxVersion, 89) : code.ptxVersion};
+  const int capability =
+      10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  return as_played({.index = index,
+                    .sm_count = attribute(cudaDevAttrMultiProcessorCount),
+                    .shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+                    .most_grid_y = attribute(cudaDevAttrMaxGridDimY),
+                    .fp32_lanes = capability <= 80 ? 64 : 128,
+                    .architecture = code.ptxVersion,
+                    .has_wgmma = code.maxThreadsPerBlock == kBoundWithWgmma,
+                    .has_clusters = code.maxThreadsPerBlock == kBoundWithWgmma ||
+                                    code.maxThreadsPerBlock == kBoundWithClusters});
 }
 
 std::string Device::name() const {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
-  return properties.name;
+  const std::optional<PlayedCard> played = played_card();
+  return properties.name + (played ? " playing " + std::string(played->name) : "");
 }
 
 std::string gpu_obstacle(Precision precision, int device) {
   try {
-    const bool on_tensor_cores = precision == Precision::kTf32 || precision == Precision::kBf16;
-    if (open_device(device).architecture < 80 && on_tensor_cores) {
-      return "TF32 and BF16 need an Ampere card or later";
-    }
-    return "";
+    const Device card = open_device(device);
+    if (precision == Precision::kFp16)
+      return card.architecture >= 75 ? "" : "FP16 needs a Turing card or later";
+    return card.has_ampere() || !uses_tensor_cores(precision) ? ""
+                                                              : "TF32 and BF16 need an Ampere card or later";
+  } catch (const InputError&) {
+    throw;  // a misspelt variable is no reason to go on without the GPU
   } catch (const std::runtime_error& error) {
     return error.what();
   }

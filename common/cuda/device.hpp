@@ -13,14 +13,21 @@ struct Device {
   int sm_count = 0;
   int shared_bytes = 0;  // the most that a block may have
   int most_grid_y = 0;   // blocks; only a grid's x may be as long as any index
-  // Of the code that this program runs on the card: 90 for Hopper. It is below the card's own if the
-  // program was built for an older one. NNLADDER_NO_HOPPER=1 caps it at Ada's 89.
+  int fp32_lanes = 0;    // an SM
+  // Of the code that this program runs on the card: 90 for Hopper. It is below the card's own if the program
+  // was built for an older one.
   int architecture = 0;
+  bool has_wgmma = false;  // both in the card and in that code: see target.cuh
+  bool has_clusters = false;
 
+  bool has_ampere() const { return architecture >= 80; }  // BF16, TF32, m16n8k16 and cp.async
+  bool has_pdl() const { return architecture >= 90; }
   std::string name() const;  // asking takes a millisecond
 };
 
 // Makes the card current. Throws std::runtime_error with the reason if it cannot be used.
+// NNLADDER_AS_CARD lowers what it reports to another card's, and NNLADDER_NO_HOPPER=1 its instructions to
+// Ada's.
 Device open_device(int index);
 
 // For Stage::obstacle.

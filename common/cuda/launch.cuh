@@ -2,18 +2,12 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "common/cuda/runtime.hpp"
 #include "common/cuda/watch.hpp"
 #include "common/portable.hpp"
-
-// A kernel that needs Ampere's instructions keeps its body under this, so that it still compiles for Turing.
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
-#define NNL_TENSOR_CORES
-#else
-#pragma nv_diag_suppress declared_but_not_referenced  // the parts of a kernel that is then empty
-#endif
 
 namespace nnladder::cuda {
 
@@ -45,7 +39,7 @@ KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
           {shape.block.x, shape.block.y, shape.block.z},
           code.numRegs,
           static_cast<int>(code.sharedSizeBytes + shape.shared_bytes),
-          1.0 * blocks * round_up(threads, kWarp) / threads_per_sm()};
+          1.0 * std::min(blocks, threads_per_sm() / threads) * round_up(threads, kWarp) / threads_per_sm()};
 }
 
 // kernel<<<grid, block, shared_bytes, stream>>>(arguments...), checked.

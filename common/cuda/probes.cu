@@ -3,7 +3,7 @@
 
 #include "common/cuda/launch.cuh"
 #include "common/cuda/probes.hpp"
-#include "common/cuda/ptx/mma.cuh"
+#include "common/cuda/tensor_cores.cuh"
 
 namespace nnladder::cuda {
 namespace {
@@ -36,26 +36,25 @@ __global__ void multiply_add_kernel(int rounds, float* sums) {
   sums[thread_index()] = static_cast<float>(sum);
 }
 
-template <bool kBf16>
+template <class Cores>
 __global__ void mma_kernel([[maybe_unused]] int rounds, [[maybe_unused]] float* sums) {
-#ifdef NNL_TENSOR_CORES
-  // Small numbers in either format. Zeros would draw less power, and so might run at a higher clock.
-  const std::uint32_t x = 0x3c003c00U | (threadIdx.x * 0x9e3779b9U & 0x807f807fU);
-  const std::uint32_t a[4] = {x, x ^ 0x00550055U, x ^ 0x80338033U, x ^ 0x000f000fU};
-  float chains[kChains][4];
+  if constexpr (Cores::kCompiled) {
+    // Small numbers in every format. Zeros would draw less power, and so might run at a higher clock.
+    const std::uint32_t x = 0x3c003c00U | (threadIdx.x * 0x9e3779b9U & 0x807f807fU);
+    const std::uint32_t a[4] = {x, x ^ 0x00550055U, x ^ 0x80338033U, x ^ 0x000f000fU};
+    float chains[kChains][4];
 #pragma unroll
-  for (int i = 0; i < 4 * kChains; ++i) chains[i / 4][i % 4] = static_cast<float>(i);
+    for (int i = 0; i < 4 * kChains; ++i) chains[i / 4][i % 4] = static_cast<float>(i);
 #pragma unroll 4
-  for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < rounds; ++round) {
 #pragma unroll
-    for (int i = 0; i < kChains; ++i)
-      kBf16 ? mma_bf16(chains[i], a, a[1], a[2]) : mma_tf32(chains[i], a, a[1], a[2]);
+      for (int i = 0; i < kChains; ++i) Cores::Mma::add(chains[i], a, a[1], a[2]);
+    }
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < 4 * kChains; ++i) sum += chains[i / 4][i % 4];
+    sums[thread_index()] = sum;
   }
-  float sum = 0;
-#pragma unroll
-  for (int i = 0; i < 4 * kChains; ++i) sum += chains[i / 4][i % 4];
-  sums[thread_index()] = sum;
-#endif
 }
 
 }  // namespace
@@ -84,10 +83,12 @@ double peak_flops(const Device& device, Precision precision, cudaStream_t stream
     void (*kernel)(int, float*);
     int flops;  // of one instruction, a thread
   };
-  const Loop loops[] = {{multiply_add_kernel<double>, 2},
-                        {multiply_add_kernel<float>, 2},
-                        {mma_kernel<false>, 2 * 16 * 8 * 8 / kWarp},
-                        {mma_kernel<true>, 2 * 16 * 8 * 16 / kWarp}};
+  const Loop loops[] = {
+      {multiply_add_kernel<double>, 2},
+      {multiply_add_kernel<float>, 2},
+      {mma_kernel<Ampere<float>>, 2 * 16 * 8 * 8 / kWarp},
+      {mma_kernel<Ampere<Bf16>>, 2 * 16 * 8 * 16 / kWarp},
+      {device.has_ampere() ? mma_kernel<Ampere<Fp16>> : mma_kernel<Turing>, 2 * 16 * 8 * 16 / kWarp}};
   const Loop& loop = loops[static_cast<int>(precision)];
   const int threads = device.sm_count * 4 * kBlock;
   const int rounds = (loop.flops == 2 ? 8 : 1) * kRoundsPerSm * device.sm_count;

@@ -13,7 +13,7 @@ void stall(cudaStream_t stream);
 // The GPU's time for what `submit` enqueues, with that of two event records. The median of five.
 double seconds_on_gpu(cudaStream_t stream, const std::function<void()>& submit);
 
-// A second: of fused multiply-adds for FP64 and FP32, and of mma.sync for TF32 and BF16.
+// A second: of fused multiply-adds for FP64 and FP32, and of mma.sync for the others.
 double peak_flops(const Device& device, Precision precision, cudaStream_t stream);
 
 // Read plus written a second, copying more than any cache holds.

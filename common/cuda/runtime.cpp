@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "common/cuda/played_card.hpp"
 #include "common/cuda/watch.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -131,7 +132,8 @@ int threads_per_sm() {
   check(cudaGetDevice(&device), "cudaGetDevice");
   check(cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, device),
         "cudaDeviceGetAttribute");
-  return threads;
+  const std::optional<PlayedCard> played = played_card();
+  return played ? std::min(threads, played->threads_per_sm) : threads;
 }
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {

@@ -15,6 +15,7 @@ class ScoreBoard {
   ScoreBoard(const Job& job, int most_steps, DeviceMemory& memory);
 
   Score* samples_of(int step) const { return samples_ + static_cast<std::size_t>(step) * batch_rows_; }
+  Score* total_of(int step) const { return totals_ + step; }
 
   // Turns the first `samples` scores into the totals of step `first_total` and those after it.
   void add_up(int samples, int first_total, cudaStream_t stream) const;

@@ -11,6 +11,13 @@
 namespace nnladder {
 namespace {
 
+float largest_magnitude(const std::vector<float>& values) {
+  float largest = 0;
+#pragma omp simd reduction(max : largest)
+  for (std::size_t i = 0; i < values.size(); ++i) largest = std::max(largest, std::abs(values[i]));
+  return largest;
+}
+
 template <class T>
 const T* or_null(const std::vector<T>& values) {
   return values.empty() ? nullptr : values.data();
@@ -64,6 +71,14 @@ Dataset copy_features(const Samples& samples, const Shape& shape, int first, int
   }
   return data;
 }
+
+float largest_feature(const Dataset& data) {
+  if (data.bytes.empty()) return largest_magnitude(data.floats);
+  const auto [scale, offset] = data.byte_scale;
+  return static_cast<float>(std::max(std::abs(offset), std::abs(255 * scale + offset)));
+}
+
+float largest_target(const Dataset& data) { return largest_magnitude(data.targets); }
 
 Dataset select(const Dataset& data, std::span<const int> samples) {
   return {.shape = data.shape,

@@ -99,6 +99,11 @@ inline bool is_byte(float value) {
   return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
 }
 
+// The largest magnitude among the features as the network sees them, and among the real targets. 0 if there
+// are none.
+float largest_feature(const Dataset& data);
+float largest_target(const Dataset& data);
+
 // A copy of the listed samples.
 Dataset select(const Dataset& data, std::span<const int> samples);
 

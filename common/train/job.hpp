@@ -39,13 +39,14 @@ struct Job {
 
   int batch_rows() const { return std::min(recipe.batch, data->count); }
   int steps_per_epoch() const { return ceil_div(data->count, batch_rows()); }
+  int rows_of(int step) const { return std::min(batch_rows(), data->count - step * batch_rows()); }
   PredictorSpec predictor_spec() const { return {model, !data->bytes.empty(), precision, threads, device}; }
 
   // Steps count from the start of the span.
   Batch batch(const Span& span, int step) const {
     const int first = (span.first_step + step) * batch_rows();
     return {recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle(), first,
-            std::min(batch_rows(), data->count - first)};
+            rows_of(span.first_step + step)};
   }
   template <class T>
   StepRates<T> rates(const Span& span, int step) const {

@@ -13,7 +13,7 @@ namespace nnladder {
 
 // In the order of the enumerators.
 constexpr auto names_of(Precision) {
-  return std::to_array<std::string_view>({"fp64", "fp32", "tf32", "bf16"});
+  return std::to_array<std::string_view>({"fp64", "fp32", "tf32", "bf16", "fp16"});
 }
 constexpr auto names_of(Optimizer) { return std::to_array<std::string_view>({"sgd", "adam", "adamw"}); }
 constexpr auto names_of(Schedule) {

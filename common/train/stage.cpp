@@ -4,38 +4,90 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <stdexcept>
+#include <utility>
 
 #include "common/error.hpp"
 
 namespace nnladder {
 namespace {
 
+// Whether data's largest magnitudes, of features and of targets, suit FP16.
+class Fp16Range {
+ public:
+  explicit Fp16Range(std::vector<const Dataset*> all = {}) : all_(std::move(all)) {
+    std::erase(all_, nullptr);
+  }
+
+  // Why it cannot hold them at all; empty if it can.
+  std::string obstacle() const {
+    for (const float value : largest()) {
+      if (!is_within(value, kSmallestFp16, kLargestFp16))
+        return fmt::format("the data's largest value, {:g}, is outside FP16's range", value);
+    }
+    return "";
+  }
+  // Whether there is also room for the activations, which may be larger, and for the values below the
+  // largest.
+  bool has_room() const {
+    return std::ranges::all_of(
+        largest(), [](float value) { return is_within(value, 256 * kSmallestFp16, kLargestFp16 / 64); });
+  }
+
+ private:
+  static bool is_within(float value, double least, double most) {
+    return value == 0 || (value >= least && value <= most);
+  }
+
+  // It takes a pass over the data, so it waits until FP16 is considered.
+  const std::array<float, 2>& largest() const {
+    for (const Dataset* data : std::exchange(all_, {}))
+      largest_ = {std::max(largest_[0], largest_feature(*data)),
+                  std::max(largest_[1], largest_target(*data))};
+    return largest_;
+  }
+
+  mutable std::vector<const Dataset*> all_;
+  mutable std::array<float, 2> largest_{};
+};
+
 // What a job or a predictor asks of a stage.
 struct Demand {
   int device;
-  bool needs_fine_precision;  // BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real
-                              // target
-  std::function<std::string(const Stage&)> limit;
+  bool is_real_valued;  // BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real target
+  std::function<std::string(const Stage&, Precision)> limit;
+  Fp16Range range{};
+
+  bool is_suited_by(Precision precision) const {
+    return precision == Precision::kFp16 ? range.has_room()
+                                         : precision != Precision::kBf16 || !is_real_valued;
+  }
 };
 
-Demand demand_of(const Job& job) {
-  return {job.device, job.data->bytes.empty() || !job.data->has_classes(),
-          [&job](const Stage& stage) { return stage.limit ? stage.limit(job) : ""; }};
+Demand demand_of(const Job& job, std::vector<const Dataset*> also_scored = {}) {
+  const auto limit = [&job](const Stage& stage, Precision precision) {
+    Job asked = job;
+    asked.precision = precision;
+    return stage.limit ? stage.limit(asked) : "";
+  };
+  also_scored.push_back(job.data);
+  return {job.device, job.data->bytes.empty() || !job.data->has_classes(), limit, Fp16Range(also_scored)};
 }
 
+// Left to choose, it takes the first precision that runs and suits the data, or else the first that runs.
 Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Demand& demand) {
   if (wanted && !stage.offers(*wanted)) {
     return {nullptr, *wanted, fmt::format("it has no {}", name_of(*wanted))};
   }
-  std::vector<Precision> candidates = wanted ? std::vector{*wanted} : stage.precisions;
-  if (candidates.size() > 1 && demand.needs_fine_precision) std::erase(candidates, Precision::kBf16);
-  std::string obstacle;
-  for (const Precision precision : candidates) {
-    obstacle = stage.obstacle(precision, demand.device);
-    if (obstacle.empty()) obstacle = demand.limit(stage);
-    if (obstacle.empty()) return {&stage, precision, ""};
+  Choice fallback;
+  for (const Precision precision : wanted ? std::vector{*wanted} : stage.precisions) {
+    std::string obstacle = stage.obstacle(precision, demand.device);
+    if (obstacle.empty()) obstacle = demand.limit(stage, precision);
+    if (obstacle.empty() && precision == Precision::kFp16) obstacle = demand.range.obstacle();
+    if (obstacle.empty() && demand.is_suited_by(precision)) return {&stage, precision, ""};
+    if (fallback.stage == nullptr) fallback = {obstacle.empty() ? &stage : nullptr, precision, obstacle};
   }
-  return {nullptr, candidates.front(), obstacle};
+  return fallback;
 }
 
 // The first that runs, noting why the very first did not.
@@ -44,10 +96,11 @@ Choice best_of(const std::vector<const Stage*>& stages, std::optional<Precision>
   std::string first_obstacle;
   for (const Stage* stage : stages) {
     Choice choice = try_stage(*stage, wanted, demand);
-    if (choice.stage != nullptr && choice.precision == Precision::kBf16 && !wanted && stages.size() > 1 &&
-        demand.needs_fine_precision) {
-      choice = {nullptr, choice.precision,
-                stage->name + " computes in BF16, which is coarse for real-valued data"};
+    if (choice.stage != nullptr && !wanted && stages.size() > 1 && !demand.is_suited_by(choice.precision)) {
+      choice = {
+          nullptr, choice.precision,
+          stage->name +
+              " computes in 16 bits, and this data is too fine for BF16 and too large or small for FP16"};
     }
     if (choice.stage != nullptr) return {stage, choice.precision, first_obstacle};
     if (first_obstacle.empty() && (!wanted || stage->offers(*wanted))) first_obstacle = choice.note;
@@ -92,6 +145,12 @@ std::vector<Precision> Stage::precisions_here(int device) const {
   return result;
 }
 
+Stage& stage_called(Stages& stages, std::string_view name) {
+  const auto found = std::ranges::find(stages, name, &Stage::name);
+  if (found == stages.end()) throw std::logic_error(fmt::format("{} is not in its version's list", name));
+  return *found;
+}
+
 std::vector<const Stage*> stages_named(std::span<const Stage> stages, std::string_view name) {
   std::vector<const Stage*> named;
   std::vector<std::string> names;
@@ -113,18 +172,17 @@ Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job&
 }
 
 Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::optional<Precision> precision,
-                    const Job& job) {
-  return choose(stages, name, precision, demand_of(job));
+                    const Job& job, const std::vector<const Dataset*>& also_scored) {
+  return choose(stages, name, precision, demand_of(job, also_scored));
 }
 
 Choice choose_predictor(std::span<const Stage> stages, std::string_view name,
                         std::optional<Precision> precision, const PredictorSpec& spec, bool has_classes) {
-  const Demand demand{spec.device, !spec.bytes || !has_classes, [&](const Stage& stage) {
+  const Demand demand{spec.device, !spec.bytes || !has_classes, [&](const Stage& stage, Precision) {
                         return stage.predictor_limit ? stage.predictor_limit(spec) : "";
                       }};
   const auto offers_fp32 = [](const Stage* stage) { return stage->offers(Precision::kFp32); };
-  if (!precision && demand.needs_fine_precision &&
-      std::ranges::any_of(stages_named(stages, name), offers_fp32))
+  if (!precision && demand.is_real_valued && std::ranges::any_of(stages_named(stages, name), offers_fp32))
     precision = Precision::kFp32;
   return choose(stages, name, precision, demand);
 }

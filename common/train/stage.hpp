@@ -18,15 +18,17 @@ struct Stage {
   std::string idea;
   std::vector<Precision> precisions;  // the default first
   int rank = 0;                       // `auto`, `v3` and the like take the highest that can run
-  Engine::Maker make;
+  Engine::Maker make = nullptr;
   std::function<std::unique_ptr<Predictor>(const PredictorSpec&, const std::vector<double>& parameters)>
-      make_predictor;
+      make_predictor = nullptr;
   // Why this machine cannot run the stage at a precision, on a GPU; empty if it can. For a GPU stage the
   // first call creates the CUDA context.
   std::function<std::string(Precision, int device)> obstacle = [](Precision, int) { return std::string(); };
   // Why a job is outside the stage's range; empty if it is inside.
   std::function<std::string(const Job&)> limit = nullptr;
   std::function<std::string(const PredictorSpec&)> predictor_limit = nullptr;
+  // What the stage cannot do on a card that runs it, whatever the job's size; empty if nothing.
+  std::function<std::string(int device)> caveat = nullptr;
   std::string varies{};    // for a stage beside the ladder: the one that it is measured against
   bool by_sample = false;  // whether it works through a batch one sample at a time
 
@@ -35,6 +37,9 @@ struct Stage {
 };
 
 using Stages = std::vector<Stage>;
+
+// Throws std::logic_error if there is none of that name.
+Stage& stage_called(Stages& stages, std::string_view name);
 
 // The stages that `name` may mean, best first: one stage, a version's, or for "auto" all of them.
 std::vector<const Stage*> stages_named(std::span<const Stage> stages, std::string_view name);
@@ -49,11 +54,13 @@ struct Choice {
 // the reason as the note.
 Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job& job);
 
-// Throws InputError with the reason and the stage to use instead.
+// Throws InputError with the reason and the stage to use instead. The precision must also suit the data that
+// the engine's predictor will score; null entries are ignored.
 Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::optional<Precision> precision,
-                    const Job& job);
+                    const Job& job, const std::vector<const Dataset*>& also_scored = {});
 
-// Likewise. Left to choose, it takes BF16 only to classify bytes, and otherwise FP32 where the stage has it.
+// Likewise. Left to choose, it takes 16 bits only to classify bytes, and otherwise FP32 where the stage has
+// it.
 Choice choose_predictor(std::span<const Stage> stages, std::string_view name,
                         std::optional<Precision> precision, const PredictorSpec& spec, bool has_classes);
 

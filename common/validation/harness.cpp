@@ -51,7 +51,7 @@ Trace record_trace(Engine& engine, const State& start, int steps) {
 Tolerance tolerance_for(Precision precision, const Model& model) {
   if (precision == Precision::kFp64) return {1e-10, 1e-10};
   if (precision == Precision::kFp32) return {1e-4, 1e-4};
-  const double roundoff = precision == Precision::kTf32 ? 0x1p-11 : 0x1p-8;
+  const double roundoff = precision == Precision::kBf16 ? 0x1p-8 : 0x1p-11;
   const bool has_kinks = std::ranges::any_of(model.layers, [](const Layer& layer) {
     return layer.kind == LayerKind::kPool || layer.activation == Activation::kRelu;
   });

@@ -27,8 +27,8 @@ Comparison::Comparison(const Plan& plan, const Stage& reference, double seconds)
   checked_parameters_ = parameters_after(*reference.make(check_), plan.start, check_steps_);
 }
 
-void Comparison::run(const Stages& stages, const Placement& placement,
-                     const std::function<void(const StageResult&)>& report) {
+std::vector<SkippedStage> Comparison::run(const Stages& stages, const Placement& placement,
+                                          const std::function<void(const StageResult&)>& report) {
   std::vector<StageResult> done;
   const auto add = [&](const Stage& stage, Precision precision) {
     StageResult result = measure(stage, precision);
@@ -42,14 +42,20 @@ void Comparison::run(const Stages& stages, const Placement& placement,
   };
 
   add(reference_, placement.precision == Precision::kFp64 ? Precision::kFp64 : Precision::kFp32);
+  std::vector<SkippedStage> skipped;
   const std::vector<const Stage*> named = stages_named(stages, placement.stage);
   for (const Stage& stage : stages) {
     if (stage.name == reference_.name || std::ranges::find(named, &stage) == named.end()) continue;
     // A stage that lacks the precision asked for runs at its own.
     const bool offered = placement.precision && stage.offers(*placement.precision);
     const Choice choice = try_stage(stage, offered ? placement.precision : std::nullopt, plan_.job);
-    if (choice.stage != nullptr) add(stage, choice.precision);
+    if (choice.stage != nullptr) {
+      add(stage, choice.precision);
+    } else {
+      skipped.push_back({stage.name, choice.note});
+    }
   }
+  return skipped;
 }
 
 StageResult Comparison::measure(const Stage& stage, Precision precision) {

@@ -17,6 +17,11 @@ struct StageResult {
   double over_first = 1;
 };
 
+struct SkippedStage {
+  std::string stage;
+  std::string reason;
+};
+
 class Comparison {
  public:
   // Each stage gets about `seconds`. The plan and the reference must outlive this.
@@ -26,9 +31,9 @@ class Comparison {
   int check_steps() const { return check_steps_; }
   int check_batch() const { return check_.batch_rows(); }
 
-  // The reference, then each stage that the placement names and that can run the job.
-  void run(const Stages& stages, const Placement& placement,
-           const std::function<void(const StageResult&)>& report);
+  // The reference, then each stage that the placement names and that can run the job. Returns the others.
+  std::vector<SkippedStage> run(const Stages& stages, const Placement& placement,
+                                const std::function<void(const StageResult&)>& report);
 
  private:
   StageResult measure(const Stage& stage, Precision precision);

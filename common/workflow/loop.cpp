@@ -10,9 +10,10 @@
 namespace nnladder {
 namespace {
 
-[[noreturn]] void diverge(const std::string& when) {
+[[noreturn]] void diverge(const std::string& when, bool in_fp16 = false) {
   throw Divergence(fmt::format("training diverged {}: the loss is not finite; try a lower ", when) +
-                   setting("learning_rate"));
+                   setting("learning_rate") +
+                   (in_fp16 ? ", or " + setting("precision") + " fp32, whose range is wider" : Message("")));
 }
 
 Metrics evaluate_first(Engine& engine, const Dataset& data, int count) {
@@ -36,7 +37,9 @@ Ending finish_epoch(Engine& engine, int epoch, EpochResult& result, const Callba
     engine.train(span, scores);
     for (const Score& score : scores) {
       ++result.steps;
-      if (!std::isfinite(score.loss)) diverge(fmt::format("at step {} of epoch {}", result.steps, epoch + 1));
+      if (!std::isfinite(score.loss))
+        diverge(fmt::format("at step {} of epoch {}", result.steps, epoch + 1),
+                job.precision == Precision::kFp16);
       result.total += score;
     }
     result.samples = job.samples_of({epoch, 0, result.steps}).rows;

@@ -133,7 +133,8 @@ Plan with_stage(Plan plan, Placement placement, const Stages& stages, const Note
   };
   std::ranges::for_each(plan.data.notes, tell);
   if (plan.resumed) placement = as_before(placement, *plan.resumed, plan.job, stages);
-  const Choice choice = choose_stage(stages, placement.stage, placement.precision, plan.job);
+  const Choice choice = choose_stage(stages, placement.stage, placement.precision, plan.job,
+                                     {plan.validation.get(), plan.data.test.get()});
   if (!choice.note.empty()) tell(fmt::format("{}; using {}", choice.note, choice.stage->name));
   plan.stage = choice.stage;
   plan.job.precision = choice.precision;

@@ -1,8 +1,6 @@
 // Stands in for cuBLAS, so that the kernels around it are tested too.
 #include "v4_fused_streams/gemm/cublas.hpp"
 
-#include <cuda_bf16.h>
-
 #include "common/cuda/ptx/mma.cuh"
 
 namespace nnladder::v4 {
@@ -16,6 +14,8 @@ void Cublas::multiply(Operand a, Operand b, float* c, int m, int n, int k, cudaS
     const int index = operand.along ? i * k + l : l * side + i;
     if (precision_ == Precision::kBf16)
       return static_cast<float>(static_cast<const __nv_bfloat16*>(operand.data)[index]);
+    if (precision_ == Precision::kFp16)
+      return static_cast<float>(static_cast<const __half*>(operand.data)[index]);
     const float value = static_cast<const float*>(operand.data)[index];
     return precision_ == Precision::kTf32 ? __uint_as_float(cuda::round_to_tf32(value)) : value;
   };

@@ -146,6 +146,14 @@ void await_unseen_writes() {
 
 void* dynamic_shared() { return shared_memory; }
 int thread_in_block() { return current; }
+unsigned exchanges() { return fibers[current].exchanges; }
+
+void require_ampere(const char* instruction) {
+  if (card.architecture >= 80) return;
+  static_cast<void>(std::fprintf(stderr, "emulator: Turing has no %s\n", instruction));
+  std::abort();
+}
+
 CopyQueue& copy_queue() { return fibers[current].copies; }
 
 const std::array<Words, kWarp>& exchange(const Words& mine) {

@@ -1,6 +1,8 @@
 // Tests that change the emulated card, or look inside it.
 #include <cuda_runtime_api.h>
 
+#include "common/cuda/device.hpp"
+#include "common/error.hpp"
 #include "common/train/scoring.hpp"
 #include "common/validation/harness.hpp"
 #include "library/all_stages.hpp"
@@ -9,14 +11,22 @@
 namespace nnladder::test {
 namespace {
 
-// Calls `run` on another card.
-template <class Run>
-auto on_card(const emulator::Card& card, const Run& run) {
-  struct Restore {
-    ~Restore() { emulator::card = {}; }
-  } const restore;
-  emulator::card = card;
-  return run();
+// These variables are meant for a real card. The emulator's is each test's own choice.
+class WithoutPlayedCards : public testing::Environment {
+  void SetUp() override {
+    unsetenv("NNLADDER_AS_CARD");
+    unsetenv("NNLADDER_NO_HOPPER");
+  }
+};
+[[maybe_unused]] const auto* const kEnvironment = testing::AddGlobalTestEnvironment(new WithoutPlayedCards);
+
+// Calls `run` on the trial's card with one thing changed.
+template <class Value, class Run>
+auto with_card(Value emulator::Card::* field, std::type_identity_t<Value> value, const Run& run) {
+  const Value before = std::exchange(emulator::card.*field, value);
+  auto result = run();
+  emulator::card.*field = before;
+  return result;
 }
 
 LADDER_SUITE(SmallCard,
@@ -27,7 +37,7 @@ LADDER_SUITE(SmallCard,
 TEST_P(SmallCard, LeavesDataThatIsTooLargeToAStreamingStage) {
   const Problem problem = make_problem();
   const Stages stages = all_stages();
-  const Choice choice = on_card({.free_bytes = 20'000}, [&] {
+  const Choice choice = with_card(&emulator::Card::free_bytes, 20'000, [&] {
     return choose_stage(stages, "auto", GetParam().precision, problem.job);
   });
   EXPECT_EQ(choice.stage->name, GetParam().precision == Precision::kFp32 ? "v4.streams" : "v4.tensor");
@@ -40,7 +50,7 @@ TEST_P(SmallCard, PredictsInMoreBatches) {
     return logits_of(*GetParam().stage.make_predictor(problem.job.predictor_spec(), problem.start.parameters),
                      *problem.data);
   };
-  EXPECT_EQ(on_card({.free_bytes = 30'000}, predict), predict());
+  EXPECT_EQ(with_card(&emulator::Card::free_bytes, 30'000, predict), predict());
 }
 
 bool has_tiles(const Trial& trial) {
@@ -66,7 +76,7 @@ LADDER_SUITE(
 TEST_P(ShortGrid, GivesTheSameBitsInSeveralLaunches) {
   const Problem problem = make_problem();
   const auto trace = [&] { return record_trace(*engine_for(problem), problem.start, 1); };
-  EXPECT_TRUE(on_card({.most_grid_y = 1}, trace) == trace());
+  EXPECT_TRUE(with_card(&emulator::Card::most_grid_y, 1, trace) == trace());
 }
 
 // Every kernel that is launched with PDL: the convolution stack, each GEMM, split-K, pool, softmax, head and
@@ -81,14 +91,13 @@ LADDER_SUITE(Pdl,
 TEST_P(Pdl, ReadsNothingBeforeItIsPromised) {
   const Problem problem = make_problem();
   const auto trace = [&] { return record_trace(*engine_for(problem), problem.start, 3); };
-  constexpr std::size_t kLittleToCompare = 1U << 20U;
-  EXPECT_TRUE(on_card({.architecture = 90, .free_bytes = kLittleToCompare}, trace) ==
-              on_card({.free_bytes = kLittleToCompare}, trace));
+  emulator::card = {.free_bytes = 1U << 20U};  // so that there is little to compare
+  EXPECT_TRUE(with_card(&emulator::Card::architecture, 90, trace) == trace());
 }
 
 LADDER_SUITE(SharedLimit,
              {{"cnn",
-               {{"conv32k3,pool2,relu,dense40,relu,dense4", {1, 22, 22}, 2, gentle_recipe(1, 0)}},
+               {{"conv32k3,pool2,relu,dense40,relu,dense4", {1, 26, 26}, 2, gentle_recipe(1, 0)}},
                [](const Trial& trial) { return trial.is("v4.onchip"); }}});
 
 TEST_P(SharedLimit, IsSetOnceToAllThatTheCardHas) {
@@ -98,7 +107,61 @@ TEST_P(SharedLimit, IsSetOnceToAllThatTheCardHas) {
   for (int engine = 0; engine < 2; ++engine) record_trace(*engine_for(problem), problem.start, 2);
   ASSERT_FALSE(emulator::shared_limits.empty());
   EXPECT_EQ(emulator::shared_limit_changes, static_cast<int>(emulator::shared_limits.size()));
-  for (const auto& [kernel, bytes] : emulator::shared_limits) EXPECT_EQ(bytes, emulator::kSharedBytes);
+  for (const auto& [kernel, bytes] : emulator::shared_limits) EXPECT_EQ(bytes, emulator::card.shared_bytes);
+}
+
+// What `auto` gives each card. An MLP stays off the chip, since the emulator has no clusters.
+std::string chosen_for(const Case& description) {
+  const Stages stages = all_stages();
+  const Choice choice = choose_stage(stages, "auto", {}, Problem(description).job);
+  return choice.stage->name + " " + std::string(name_of(choice.precision));
+}
+
+class Cards : public testing::Test {
+  void TearDown() override { emulator::card = {}; }
+};
+
+TEST_F(Cards, GetTheirBestStage) {
+  const Case cnn{find_preset("cnn").value_or(Preset()).layers(10), {1, 28, 28}, 4, {}};
+  const Case table{"dense8,relu,dense2", {5, 1, 1}, 4, {}, Kind::kFloats};
+  EXPECT_EQ(chosen_for(cnn), "v4.onchip bf16");
+  EXPECT_EQ(chosen_for(table), "v4.graph fp16");
+  emulator::card = emulator::kTuring;
+  EXPECT_EQ(chosen_for(cnn), "v4.onchip fp16");
+  EXPECT_EQ(chosen_for(table), "v4.graph fp16");
+  emulator::card = {.architecture = 70};
+  EXPECT_EQ(chosen_for(cnn), "v4.graph fp32");
+}
+
+TEST_F(Cards, FallBackWhenTheClusterQueryFails) {
+  emulator::card = {.architecture = 90, .claims_clusters = true};
+  const Stages stages = all_stages();
+  const Choice choice =
+      choose_stage(stages, "auto", {}, Problem({"dense8,relu,dense2", {5, 1, 1}, 4, {}}).job);
+  EXPECT_EQ(choice.stage->name, "v4.graph");
+  EXPECT_TRUE(choice.note.ends_with("MIG slice does not grant")) << choice.note;
+}
+
+TEST_F(Cards, PlayOnlyWhatIsLess) {
+  emulator::card = {.architecture = 90, .claims_clusters = true};
+  const auto played = [](const char* name) {
+    const WithVariable as_card("NNLADDER_AS_CARD", name);
+    const cuda::Device card = cuda::open_device(0);
+    return std::tuple(card.name(), card.architecture, card.shared_bytes / 1024, cuda::threads_per_sm(),
+                      card.has_clusters);
+  };
+  EXPECT_EQ(played(""), std::tuple("CPU emulator", 90, 99, 1536, true));
+  EXPECT_EQ(played("t4"), std::tuple("CPU emulator playing t4", 75, 64, 1024, false));
+  EXPECT_EQ(played("a100"), std::tuple("CPU emulator playing a100", 80, 99, 1536, false));
+  EXPECT_EQ(played("rtx5070"), std::tuple("CPU emulator playing rtx5070", 90, 99, 1536, false));
+  EXPECT_REFUSAL(played("T5"), InputError, "'T5'; it takes t4, a100, rtx3060, rtx5070");
+}
+
+TEST_F(Cards, HaveTheirOwnNumberOfLanes) {
+  for (const auto& [architecture, lanes] : {std::pair{75, 64}, {80, 64}, {86, 128}, {90, 128}, {120, 128}}) {
+    emulator::card.architecture = architecture;
+    EXPECT_EQ(cuda::open_device(0).fp32_lanes, lanes) << architecture;
+  }
 }
 
 }  // namespace

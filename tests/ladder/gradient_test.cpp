@@ -1,4 +1,4 @@
-// Every BF16 and TF32 stage against the reference that rounds as it does, a step at a time.
+// Every BF16, FP16 and TF32 stage against the reference that rounds as it does, a step at a time.
 #include "tests/ladder/trial.hpp"
 #include "tests/rounding_reference.hpp"
 

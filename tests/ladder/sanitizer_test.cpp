@@ -27,7 +27,7 @@ std::vector<Group> every_kernel() {
           {"wgmma",  // in both widths
            {{"dense3000,tanh,dense520,tanh,dense2", {260, 1, 1}, 2500, gentle_recipe(2500, 2)},
             {"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)}},
-           [](const Trial& trial) { return trial.is("v4.tensor") && trial.precision == Precision::kBf16; }},
+           [](const Trial& trial) { return trial.is("v4.tensor") && trial.precision != Precision::kTf32; }},
           {"tall",  // for the stages that choose their tile by how many blocks fill the card
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
            [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},

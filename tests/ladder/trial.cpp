@@ -9,6 +9,9 @@
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
 #endif
+#ifdef NNL_EMULATOR
+#include <cuda_runtime_api.h>
+#endif
 
 namespace nnladder::test {
 namespace {
@@ -55,12 +58,28 @@ bool in_on_chip_range(const Case& description) {
 }
 
 // Asked of the card, and never of the stage under test.
-bool on_hopper() {
+bool has_clusters() {
 #ifdef NNL_WITH_CUDA
-  return cuda::open_device(0).architecture == 90;
+  return cuda::open_device(0).has_clusters;
 #else
   return false;
 #endif
+}
+
+// The emulator plays Turing for FP16, whose kernels are that card's own, and for FP32, which has to fit its
+// shared memory and is otherwise the same on Ada. Ada's FP16 kernels are its BF16 ones in another format, so
+// they take the groups that tell formats apart.
+std::vector<Trial> on_each_card(Trial trial) {
+  if (!emulated() || trial.is("v1") || trial.precision == Precision::kBf16 ||
+      trial.precision == Precision::kTf32)
+    return {trial};
+  Trial turing = trial;
+  turing.on_turing = true;
+  turing.name += "_turing";
+  const std::array on_ada_too{"kinked", "range"};
+  if (trial.precision == Precision::kFp16 && std::ranges::count(on_ada_too, trial.group) > 0)
+    return {turing, trial};
+  return {turing};
 }
 
 }  // namespace
@@ -83,7 +102,8 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
                       fmt::format("{}_{}_{}{}", stage.name, name_of(precision), group.name, i)};
           std::ranges::replace(trial.name, '.', '_');
           const bool inside = !trial.is("v4.onchip") || in_on_chip_range(trial.description);
-          if (inside != outside && group.wanted(trial)) trials.push_back(std::move(trial));
+          if (inside == outside || !group.wanted(trial)) continue;
+          for (Trial& one : on_each_card(std::move(trial))) trials.push_back(std::move(one));
         }
       }
     }
@@ -93,16 +113,25 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
 
 void LadderTest::SetUp() {
   const Trial& trial = GetParam();
+#ifdef NNL_EMULATOR
+  if (trial.on_turing) emulator::card = emulator::kTuring;
+#endif
   if (const std::string obstacle = trial.stage.obstacle(trial.precision, 0); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   if (!trial.stage.limit || trial.group == "outside") return;
   const std::string refusal = trial.stage.limit(make_problem().job);
-  if (trial.is("v4.onchip") && !on_hopper()) {
-    if (!trial.description.layers.starts_with("conv")) GTEST_SKIP() << "an on-chip MLP needs Hopper";
+  if (trial.is("v4.onchip") && !has_clusters()) {
+    if (!trial.description.layers.starts_with("conv")) GTEST_SKIP() << "an on-chip MLP needs clusters";
     const bool is_large = trial.description.input.size() >= 3 * 32 * 32;
     if (is_large && refusal.ends_with("shared memory")) GTEST_SKIP() << refusal;
   }
   ASSERT_EQ(refusal, "") << "the case is inside the documented range";
+}
+
+void LadderTest::TearDown() {
+#ifdef NNL_EMULATOR
+  emulator::card = {};
+#endif
 }
 
 Problem LadderTest::make_problem() {

@@ -21,10 +21,11 @@ struct Trial {
   Precision precision;
   std::string group;
   Case description;
-  std::string name;  // v4_graph_bf16_awkward3
+  std::string name;        // v4_graph_bf16_awkward3
+  bool on_turing = false;  // the emulator plays that card, and otherwise Ada
 
   bool is(std::string_view prefix) const { return stage.name.starts_with(prefix); }
-  bool rounds() const { return precision == Precision::kBf16 || precision == Precision::kTf32; }
+  bool rounds() const { return uses_tensor_cores(precision); }
   friend std::ostream& operator<<(std::ostream& out, const Trial& trial) {
     return out << trial.description.layers;
   }
@@ -43,6 +44,7 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = fa
 class LadderTest : public testing::TestWithParam<Trial> {
  protected:
   void SetUp() override;
+  void TearDown() override;
   static Problem make_problem();  // at the trial's precision
   static std::unique_ptr<Engine> engine_for(const Problem& problem) {
     return GetParam().stage.make(problem.job);

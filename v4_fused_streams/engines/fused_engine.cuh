@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/cuda/score_board.hpp"
+#include "v4_fused_streams/engines/loss_scaler.cuh"
 #include "v4_fused_streams/engines/predictor.cuh"
 
 namespace nnladder::v4 {
@@ -19,8 +20,10 @@ class FusedEngine : public cuda::GpuEngine {
         batch_(weights_->layout(), job.batch_rows(), memory_),
         scores_(job, job.steps_per_epoch(), memory_),
         pageable_(cuda::SampleSize::of(job), job.batch_rows(), cuda::HostMemory::kPageable, memory_),
-        host_rates_(job.steps_per_epoch()),
-        rates_(memory_.zeros<StepRates<float>>(host_rates_.size())) {}
+        host_settings_(job.steps_per_epoch()),
+        settings_(memory_.zeros<StepSettings>(host_settings_.size())) {
+    if constexpr (kIsFp16<T>) scaler_.emplace(job, *weights_, scores_, *gpu_);
+  }
 
   void load(const State& state) override {
     select_device();
@@ -31,15 +34,10 @@ class FusedEngine : public cuda::GpuEngine {
     return weights_->state();
   }
 
-  void train(const Span& span, std::span<Score> scores) override {
+  void train(const Span& span, std::span<Score> scores) final {
     select_device();
-    const StepRates<float>* rates = send_rates(span);
-    for (int step = 0; step < span.steps; ++step) {
-      const Batch batch = job().batch(span, step);
-      bring(batch);
-      network_.step({batch_.inputs(), batch.rows, batch_.targets(), rates + step, scores_.samples_of(step)});
-    }
-    scores_.add_up(job().samples_of(span).rows, 0, stream_);
+    if (scaler_) return scaler_->train(span, scores, [this](const Span& part) { enqueue(part); });
+    enqueue(span);
     scores_.read(scores, stream_);
   }
 
@@ -50,11 +48,28 @@ class FusedEngine : public cuda::GpuEngine {
   }
 
  protected:
-  // The span's rates, in device memory.
-  const StepRates<float>* send_rates(const Span& span) {
-    for (int step = 0; step < span.steps; ++step) host_rates_[step] = job().template rates<float>(span, step);
-    cuda::copy_async(rates_, host_rates_.data(), span.steps * sizeof(StepRates<float>), stream_);
-    return rates_;
+  // The span's steps, which leave their totals in scores_.
+  virtual void enqueue(const Span& span) {
+    const StepSettings* settings = send_settings(span);
+    for (int step = 0; step < span.steps; ++step) {
+      const Batch batch = job().batch(span, step);
+      bring(batch);
+      network_.step(
+          {batch_.inputs(), batch.rows, batch_.targets(), settings + step, scores_.samples_of(step)});
+    }
+    scores_.add_up(job().samples_of(span).rows, 0, stream_);
+  }
+
+  StepSettings settings_of(const Span& span, int step) const {
+    const int rows = job().rows_of(span.first_step + step);
+    return {job().template rates<float>(span, step), scaler_ ? scaler_->scale_for(rows) : 1};
+  }
+
+  // The span's settings, in device memory.
+  const StepSettings* send_settings(const Span& span) {
+    for (int step = 0; step < span.steps; ++step) host_settings_[step] = settings_of(span, step);
+    cuda::copy_async(settings_, host_settings_.data(), span.steps * sizeof(StepSettings), stream_);
+    return settings_;
   }
 
   // Enqueues whatever fills batch_.
@@ -72,8 +87,9 @@ class FusedEngine : public cuda::GpuEngine {
   Setup<T> setup() const { return weights_->setup(job().batch_rows(), job().precision, true); }
 
   cuda::BatchBuffer pageable_;
-  std::vector<StepRates<float>> host_rates_;
-  StepRates<float>* rates_;
+  std::vector<StepSettings> host_settings_;
+  StepSettings* settings_;
+  std::optional<LossScaler> scaler_;
   std::optional<PipelinedPredictor<T>> predictor_;
 };
 

@@ -19,14 +19,14 @@ namespace nnladder::v4 {
 
 constexpr int kMostChunkSteps = 64;
 
-struct ChunkRates {
-  StepRates<float> of_step[kMostChunkSteps];
+struct ChunkSettings {
+  StepSettings of_step[kMostChunkSteps];
 };
 
-// The rates travel as the kernel's argument, which is quicker than a DMA transfer.
-template <class Rates>
-__global__ void set_rates_kernel(const __grid_constant__ Rates rates, Rates* slots) {
-  slots->of_step[threadIdx.x] = rates.of_step[threadIdx.x];
+// The settings travel as the kernel's argument, which is quicker than a DMA transfer.
+template <class Settings>
+__global__ void set_settings_kernel(const __grid_constant__ Settings settings, Settings* slots) {
+  slots->of_step[threadIdx.x] = settings.of_step[threadIdx.x];
 }
 
 template <class T>
@@ -38,7 +38,7 @@ class GraphEngine : public FusedEngine<T> {
         data_(make_resident(*job.data, this->memory_)),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
-        rates_(this->memory_.template zeros<ChunkRates>(1)) {
+        settings_(this->memory_.template zeros<ChunkSettings>(1)) {
     this->memory_.confirm();
     // An epoch is full chunks and a last one, which may have fewer steps and a shorter last batch.
     const int last_chunk = (job.steps_per_epoch() - 1) / chunk_steps_ * chunk_steps_;
@@ -52,18 +52,18 @@ class GraphEngine : public FusedEngine<T> {
 
   int preferred_steps() const override { return 16 * chunk_steps_; }
 
-  void train(const Span& span, std::span<Score> scores) override {
-    this->select_device();
+ private:
+  void enqueue(const Span& span) override {
     const Job& job = this->job();
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
       chunk_.gather(data_, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
-      ChunkRates rates{};
-      for (int step = 0; step < chunk.steps; ++step) rates.of_step[step] = job.rates<float>(chunk, step);
-      cuda::launch({"set_rates", sizeof rates}, set_rates_kernel<ChunkRates>,
-                   {1, kMostChunkSteps, this->stream_}, rates, rates_);
+      ChunkSettings settings{};
+      for (int step = 0; step < chunk.steps; ++step) settings.of_step[step] = this->settings_of(chunk, step);
+      cuda::launch({"set_rates", sizeof settings}, set_settings_kernel<ChunkSettings>,
+                   {1, kMostChunkSteps, this->stream_}, settings, settings_);
 
       if (const auto graph = graphs_.find(samples.rows);
           graph != graphs_.end() && cuda::watcher() == nullptr) {
@@ -73,10 +73,8 @@ class GraphEngine : public FusedEngine<T> {
       }
       this->scores_.add_up(samples.rows, done, this->stream_);
     }
-    this->scores_.read(scores, this->stream_);
   }
 
- private:
   int steps_per_chunk() const {
     constexpr std::size_t kMostChunkBytes = 256U << 20U;
     const std::size_t step_bytes =
@@ -89,14 +87,14 @@ class GraphEngine : public FusedEngine<T> {
     const int batch_rows = this->job().batch_rows();
     for (int step = 0, first = 0; first < samples; ++step, first += batch_rows) {
       this->network_.step({chunk_.inputs(first), std::min(batch_rows, samples - first), chunk_.targets(first),
-                           &rates_->of_step[step], this->scores_.samples_of(step)});
+                           &settings_->of_step[step], this->scores_.samples_of(step)});
     }
   }
 
   int chunk_steps_;
   Samples data_;
   cuda::Gathered<T, kAlignment> chunk_;
-  ChunkRates* rates_;
+  ChunkSettings* settings_;
   std::map<int, cuda::Graph> graphs_;  // by the number of samples in the chunk
 };
 

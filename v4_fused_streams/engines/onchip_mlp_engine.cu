@@ -32,45 +32,58 @@ struct Resident {
 };
 
 // Trains in the cluster. State and inference are v4.fused's, on the same parameters.
-class MlpEngine final : public FusedEngine<Bf16> {
+template <class T>
+class MlpEngine final : public FusedEngine<T> {
  public:
-  MlpEngine(const Job& job, std::shared_ptr<const Resident> data)
-      : FusedEngine(job, {bf16_gemms}),
-        plan_(plan_for(job, device_)),
-        data_(data ? std::move(data) : std::make_shared<Resident>(*job.data, plan_, stream_)),
-        moments_(memory_.zeros<float>(kMomentFloats * weights_->parameters().rule.moments)),
-        relay_(memory_.zeros<std::uint8_t>(kRelayBytes)) {}
+  MlpEngine(const Job& job, const Kernels<T>& kernels, std::shared_ptr<const Resident> data)
+      : FusedEngine<T>(job, kernels),
+        plan_(plan_for(job, this->device_)),
+        data_(data ? std::move(data) : std::make_shared<Resident>(*job.data, plan_, this->stream_)),
+        moments_(this->memory_.template zeros<float>(kMomentFloats * moments_per_weight())),
+        relay_(this->memory_.template zeros<std::uint8_t>(kRelayBytes)) {}
 
   int preferred_steps() const override { return 1 << 14; }
   // Twice the clusters, because a run spends as long on the host, drawing weights and scoring them.
   int runs_at_once() const override {
-    select_device();
-    return 2 * clusters_at_once(plan_, gpu_->shared_memory);
+    this->select_device();
+    return std::max(1, 2 * clusters_at_once(plan_, this->gpu_->shared_memory));
   }
 
-  Maker sibling_maker() const override {
-    return [data = data_](const Job& job) { return std::make_unique<MlpEngine>(job, data); };
+  Engine::Maker sibling_maker() const override {
+    return [kernels = this->kernels_, data = data_](const Job& job) {
+      return std::make_unique<MlpEngine>(job, kernels, data);
+    };
   }
 
   bool retune(const Recipe& recipe) override {
-    if (UpdateRule<float>(recipe).moments != weights_->parameters().rule.moments) return false;
-    set_recipe(recipe);
+    if (UpdateRule<float>(recipe).moments != moments_per_weight()) return false;
+    this->set_recipe(recipe);
     return true;
   }
 
-  void train(const Span& span, std::span<Score> scores) override {
-    select_device();
-    Parameters<Bf16> parameters = weights_->parameters();
-    parameters.rule = UpdateRule<float>(job().recipe);
-    const Batch samples = job().samples_of(span);
-    mlp::train({plan_, parameters, data_->inputs, data_->samples, samples, job().batch_rows(),
-                job().recipe.loss, send_rates(span), scores_.samples_of(0), moments_, relay_},
-               *gpu_);
-    scores_.add_up(samples.rows, 0, stream_);
-    scores_.read(scores, stream_);
+ private:
+  int moments_per_weight() const { return this->weights_->parameters().rule.moments; }
+
+  void enqueue(const Span& span) override {
+    const Job& job = this->job();
+    const Batch samples = job.samples_of(span);
+    const Task task{plan_,
+                    this->weights_->parameters().master,
+                    UpdateRule<float>(job.recipe),
+                    data_->inputs,
+                    data_->samples,
+                    samples,
+                    job.batch_rows(),
+                    job.recipe.loss,
+                    this->send_settings(span),
+                    this->scores_.samples_of(0),
+                    moments_,
+                    relay_};
+    mlp::train(task, *this->gpu_);
+    this->weights_->narrow();
+    this->scores_.add_up(samples.rows, 0, this->stream_);
   }
 
- private:
   Plan plan_;
   std::shared_ptr<const Resident> data_;
   float* moments_;
@@ -79,15 +92,26 @@ class MlpEngine final : public FusedEngine<Bf16> {
 
 }  // namespace
 
-std::string obstacle(const Job& job) {
-  const cuda::Device device = cuda::open_device(job.device);
-  cuda::SharedMemoryOptIn opt_in(device.shared_bytes);
-  if (device.architecture != 90 || clusters_at_once(plan_for(job, device), opt_in) == 0) {
-    return "v4.onchip needs CUDA 12.1 and a Hopper card with clusters of 16 blocks for an MLP";
-  }
-  return "";
+std::string obstacle(int device) {
+  return cuda::open_device(device).has_clusters ? ""
+                                                : "for an MLP, v4.onchip needs the clusters of a Hopper card "
+                                                  "or a B200, and code built for that card";
 }
 
-std::unique_ptr<Engine> make_engine(const Job& job) { return std::make_unique<MlpEngine>(job, nullptr); }
+std::string obstacle(const Job& job) {
+  if (std::string reason = obstacle(job.device); !reason.empty()) return reason;
+  const cuda::Device device = cuda::open_device(job.device);
+  cuda::SharedMemoryOptIn opt_in(device.shared_bytes);
+  return clusters_at_once(plan_for(job, device), opt_in) > 0
+             ? ""
+             : "for an MLP, v4.onchip needs a cluster of 16 blocks, which this GPU or MIG slice does not "
+               "grant";
+}
+
+std::unique_ptr<Engine> make_engine(const Job& job) {
+  if (job.precision == Precision::kFp16)
+    return std::make_unique<MlpEngine<Fp16>>(job, Kernels<Fp16>{fp16_gemms}, nullptr);
+  return std::make_unique<MlpEngine<Bf16>>(job, Kernels<Bf16>{bf16_gemms}, nullptr);
+}
 
 }  // namespace nnladder::v4::mlp

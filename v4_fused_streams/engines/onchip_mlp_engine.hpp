@@ -7,7 +7,8 @@
 
 namespace nnladder::v4::mlp {
 
-// Why the card cannot train an MLP that is inside v4.onchip's range; empty if it can.
+// Why the card cannot train any MLP, or one that is inside v4.onchip's range; empty if it can.
+std::string obstacle(int device);
 std::string obstacle(const Job& job);
 
 std::unique_ptr<Engine> make_engine(const Job& job);

@@ -18,7 +18,7 @@ std::string library_name() { return fmt::format("libcublas.so.{}", CUBLAS_VER_MA
 void* library() {
   static void* const kLibrary = [] {
     void* found = dlopen(library_name().c_str(), RTLD_LAZY);
-    return found != nullptr ? found : dlopen(("/usr/local/cuda/lib64/" + library_name()).c_str(), RTLD_LAZY);
+    return found != nullptr ? found : dlopen((NNL_CUDA_LIBRARIES "/" + library_name()).c_str(), RTLD_LAZY);
   }();
   return kLibrary;
 }
@@ -50,7 +50,9 @@ Cublas::Cublas(Precision precision) : precision_(precision) {
 void Cublas::multiply(Operand a, Operand b, float* c, int m, int n, int k, cudaStream_t stream) const {
   static auto* const kSetStream = find<decltype(cublasSetStream_v2)>("cublasSetStream_v2");
   static auto* const kGemm = find<GemmEx>("cublasGemmEx");
-  const cudaDataType type = precision_ == Precision::kBf16 ? CUDA_R_16BF : CUDA_R_32F;
+  const cudaDataType type = precision_ == Precision::kBf16
+                                ? CUDA_R_16BF
+                                : (precision_ == Precision::kFp16 ? CUDA_R_16F : CUDA_R_32F);
   const cublasComputeType_t compute =
       precision_ == Precision::kTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
   const float one = 1;

@@ -19,7 +19,7 @@ class Cublas {
  public:
   // A row-major operand of c[m][n] = sum over k of a(m, k) * b(n, k).
   struct Operand {
-    const void* data;  // BF16 if that is the precision, else float
+    const void* data;  // BF16 or FP16 if that is the precision, else float
     bool along;        // whether k runs along its rows
   };
 

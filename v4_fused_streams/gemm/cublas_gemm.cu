@@ -113,10 +113,11 @@ class CublasBackend {
 
 template <class T>
 std::unique_ptr<Gemms<T>> cublas_gemms(const Setup<T>& setup) {
-  return std::make_unique<GemmsOn<T, CublasBackend<T>>>(setup.parameters, CublasBackend<T>(setup));
+  return gemms_on(setup, CublasBackend<T>(setup));
 }
 
 template std::unique_ptr<Gemms<float>> cublas_gemms(const Setup<float>&);
 template std::unique_ptr<Gemms<Bf16>> cublas_gemms(const Setup<Bf16>&);
+template std::unique_ptr<Gemms<Fp16>> cublas_gemms(const Setup<Fp16>&);
 
 }  // namespace nnladder::v4

@@ -1,7 +1,9 @@
 // v4.fused
-// Bottleneck: in v3 a GEMM writes its accumulators to memory only for a small kernel to read them straight
-// back. Remedy:     the GEMM hands its accumulators to an epilogue, which finishes the job while they are on
-// the chip. Benchmark:  epoch/mlp:128/v4.fused
+// Bottleneck: in v3 a GEMM writes its accumulators to memory only for a small kernel to read them
+//             straight back.
+// Remedy:     the GEMM hands its accumulators to an epilogue, which finishes the job while they are on
+//             the chip.
+// Benchmark:  epoch/mlp:128/v4.fused
 //
 // An epilogue takes kRows rows by four columns at a time. fetch() loads what it needs from memory and
 // store() finishes; they are apart so that a kernel can have many fetches in flight, or start one early.
@@ -158,7 +160,7 @@ struct Update {
     Quad weight;
     Quad first;
     Quad second;
-    StepRates<float> rates;
+    StepSettings settings;
   };
 
   float* weights;
@@ -166,18 +168,18 @@ struct Update {
   float* second;
   T* operands;
   UpdateRule<float> rule;
-  const StepRates<float>* rates;  // in device memory: a graph replays the same arguments for other steps
+  const StepSettings* settings;
   int depth;
   int count;                  // weights and biases
   float* partials = nullptr;  // [split][count]
 
-  Update(const Parameters<T>& all, const PackedLayer& layer, const StepRates<float>* step_rates)
+  Update(const Parameters<T>& all, const PackedLayer& layer, const StepSettings* step_settings)
       : weights(all.master.parameters + layer.weights),
         first(all.rule.moments >= 1 ? all.master.first + layer.weights : nullptr),
         second(all.rule.moments >= 2 ? all.master.second + layer.weights : nullptr),
         operands(all.operands + layer.weights),
         rule(all.rule),
-        rates(step_rates),
+        settings(step_settings),
         depth(layer.depth),
         count(static_cast<int>(layer.parameter_count())) {}
 
@@ -191,7 +193,7 @@ struct Update {
     const int i = row * depth + column;
     Fetched fetched{};
     if (partials != nullptr) return fetched;
-    fetched.rates = *rates;
+    fetched.settings = *settings;
     fetched.weight = load<4>(weights + i);
     if (rule.moments >= 1) fetched.first = load<4>(first + i);
     if (rule.moments >= 2) fetched.second = load<4>(second + i);
@@ -212,9 +214,11 @@ struct Update {
 
   template <int kMoments>
   __device__ void apply(const Quad& gradient, Fetched& now) const {
+    const float unscale = now.settings.template inverse_scale<T>();
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
-      rule.template apply<kMoments>(now.rates, gradient[j], now.weight[j], now.first[j], now.second[j]);
+      rule.template apply<kMoments>(now.settings.rates, gradient[j] * unscale, now.weight[j], now.first[j],
+                                    now.second[j]);
     }
   }
 };

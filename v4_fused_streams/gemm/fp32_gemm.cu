@@ -162,8 +162,7 @@ struct Fp32Backend {
 }  // namespace
 
 std::unique_ptr<Gemms<float>> fp32_gemms(const Setup<float>& setup) {
-  return std::make_unique<GemmsOn<float, Fp32Backend>>(setup.parameters,
-                                                       Fp32Backend{setup.gpu.device.sm_count});
+  return gemms_on(setup, Fp32Backend{setup.gpu.device.sm_count});
 }
 
 }  // namespace nnladder::v4

@@ -1,22 +1,23 @@
 // What v4's kernels work on. A fused layer is a layer with whatever can be folded in behind it.
 #pragma once
 
-#include <cuda_bf16.h>
-
 #include "common/cuda/device.hpp"
 #include "common/cuda/device_state.hpp"
+#include "common/cuda/half.cuh"
 #include "common/cuda/launch.cuh"
 #include "common/cuda/pack.cuh"
 #include "common/train/optimizer.hpp"
 
 namespace nnladder::v4 {
 
-using Bf16 = __nv_bfloat16;
+using cuda::Bf16;
+using cuda::Fp16;
+using cuda::kIsFp16;
 using Quad = cuda::Pack<float, 4>;
 
 constexpr int kAlignment = 8;  // channels: every row of every matrix is whole 16-byte chunks
 
-// T is how activations and their gradients are stored: float or Bf16. Accumulators are always FP32.
+// T is how activations and their gradients are stored: float, Bf16 or Fp16. Accumulators are always FP32.
 template <class T>
 struct FusedLayer {
   PackedLayer layer;                            // a lone activation is a 1x1 pool
@@ -40,6 +41,24 @@ struct Parameters {
   cuda::DeviceState<float> master;
   T* operands;  // master.parameters itself if T is float
   UpdateRule<float> rule;
+};
+
+// What changes from step to step. Kernels read it from device memory, since a graph replays the same
+// arguments.
+struct StepSettings {
+  StepRates<float> rates;
+  // In FP16, every gradient carries this power of two from the loss to the update: see
+  // engines/loss_scaler.cuh.
+  float loss_scale;
+
+  template <class T>
+  __device__ float scale() const {
+    return kIsFp16<T> ? loss_scale : 1.0F;
+  }
+  template <class T>
+  __device__ float inverse_scale() const {
+    return kIsFp16<T> ? __frcp_rn(loss_scale) : 1.0F;
+  }
 };
 
 // What a network is built from.

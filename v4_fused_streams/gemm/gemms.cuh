@@ -24,7 +24,7 @@ class Gemms {
   virtual void backward(const FusedLayer<T>& fused, const FusedLayer<T>& previous, int rows,
                         const StreamContext& context) const = 0;
   // New weights from fused.gradient and `input`.
-  virtual void update(const FusedLayer<T>& fused, const T* input, int rows, const StepRates<float>* rates,
+  virtual void update(const FusedLayer<T>& fused, const T* input, int rows, const StepSettings* settings,
                       const StreamContext& context) const = 0;
 };
 
@@ -62,10 +62,10 @@ class GemmsOn final : public Gemms<T> {
     }
   }
 
-  void update(const FusedLayer<T>& fused, const T* input, int rows, const StepRates<float>* rates,
+  void update(const FusedLayer<T>& fused, const T* input, int rows, const StepSettings* settings,
               const StreamContext& context) const override {
     const PackedLayer& layer = fused.layer;
-    const Update<T> epilogue(parameters_, layer, rates);
+    const Update<T> epilogue(parameters_, layer, settings);
     if (layer.kind == LayerKind::kDense) {
       multiply<Pass::kGradient>(update_work("dense_update", layer, rows, epilogue), gradient(fused, rows),
                                 Matrix<T>{input, rows, layer.depth}, epilogue, context);
@@ -117,12 +117,19 @@ class GemmsOn final : public Gemms<T> {
   Backend backend_;
 };
 
+template <class T, class Backend>
+std::unique_ptr<Gemms<T>> gemms_on(const Setup<T>& setup, Backend backend) {
+  return std::make_unique<GemmsOn<T, Backend>>(setup.parameters, std::move(backend));
+}
+
 template <class T>
 using MakeGemms = std::unique_ptr<Gemms<T>> (*)(const Setup<T>&);
 
 std::unique_ptr<Gemms<float>> fp32_gemms(const Setup<float>& setup);
 std::unique_ptr<Gemms<float>> tf32_gemms(const Setup<float>& setup);
 std::unique_ptr<Gemms<Bf16>> bf16_gemms(const Setup<Bf16>& setup);
+std::unique_ptr<Gemms<Fp16>> fp16_gemms(const Setup<Fp16>& setup);
+std::unique_ptr<Gemms<Fp16>> turing_gemms(const Setup<Fp16>& setup);
 template <class T>
 std::unique_ptr<Gemms<T>> cublas_gemms(const Setup<T>& setup);
 

@@ -1,4 +1,4 @@
-// v4.tensor's large BF16 GEMMs on Hopper.
+// v4.tensor's large 16-bit GEMMs on Hopper.
 // Bottleneck: mma.sync takes its operands through registers, and the same warps also compute addresses.
 // Remedy:     wgmma reads them straight from shared memory, and one thread has TMA bring them.
 // Benchmark:  epoch/mlp-wide:2048/v4.graph, with and without NNLADDER_NO_HOPPER=1
@@ -16,7 +16,7 @@ namespace {
 
 // Operands move in boxes of 64 x 64 values, which lie in shared memory as they do in global memory.
 constexpr int kBox = 64;
-constexpr int kBoxBytes = kBox * kBox * sizeof(Bf16);
+constexpr int kBoxBytes = kBox * kBox * 2;
 constexpr int kM = 2 * kBox;
 
 // A block's warps: eight multiply, as two warpgroups with 64 rows each; one fetches; and in a weight
@@ -41,9 +41,9 @@ struct Operands {
   CUtensorMap b;
 };
 
-template <Pass kPass, int kN, class Epilogue>
+template <Pass kPass, class T, int kN, class Epilogue>
 struct HopperBlock {
-  using Shape = PlainGemm<kPass>;
+  using Shape = PlainGemm<kPass, T>;
   using Accumulators = AccumulatorTile<kM, kN, 1, kMultipliers, Epilogue, 8>;
   static constexpr int kStages = Pipeline<kN>::kStages;
   static_assert(Accumulators::kFloats * sizeof(float) <= sizeof(Pipeline<kN>::boxes));
@@ -73,7 +73,7 @@ struct HopperBlock {
   // late.
   __device__ void multiply(float (&accumulators)[kN / 2]) const {
     const auto describe = [](const std::uint8_t* box, bool along, int k) {
-      return cuda::wgmma_descriptor(box + k * (along ? 1 : kBox) * sizeof(Bf16), along ? 16 : kBoxBytes);
+      return cuda::wgmma_descriptor(box + k * (along ? 1 : kBox) * sizeof(T), along ? 16 : kBoxBytes);
     };
     cuda::hold_until_here(accumulators);
     int k_tile = 0;
@@ -83,7 +83,7 @@ struct HopperBlock {
       cuda::wgmma_fence();
 #pragma unroll
       for (int k = 0; k < kBox; k += 16) {
-        cuda::wgmma<!Shape::kAAlong, !Shape::kBAlong>(
+        cuda::wgmma<T, !Shape::kAAlong, !Shape::kBAlong>(
             accumulators, describe(pipeline.boxes[stage][threadIdx.x / 128], Shape::kAAlong, k),
             describe(pipeline.boxes[stage][2], Shape::kBAlong, k));
       }
@@ -105,8 +105,8 @@ struct HopperBlock {
       for (int row = cuda::lane_index() / 8, i = 0; i < kBox / 4; row += 4, ++i) {
         const int swizzled = (cuda::lane_index() ^ row) % 8;
         accumulators +=
-            load<8>(reinterpret_cast<const Bf16*>(pipeline.boxes[stage][box]) + row * kBox + swizzled * 8)
-                .as<float>();
+            load<8>(reinterpret_cast<const T*>(pipeline.boxes[stage][box]) + row * kBox + swizzled * 8)
+                .template as<float>();
       }
       __syncwarp();  // every lane has read the stage
       if (cuda::lane_index() == 0) pipeline.emptied[stage].arrive();
@@ -144,15 +144,15 @@ struct HopperBlock {
 };
 
 // A block owns kM x kN accumulators.
-template <Pass kPass, int kN, class Epilogue>
+template <Pass kPass, class T, int kN, class Epilogue>
 __global__ void __launch_bounds__(kThreads, 1)
     hopper_gemm_kernel([[maybe_unused]] const __grid_constant__ Operands operands,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue, [[maybe_unused]] int m,
                        [[maybe_unused]] int n, [[maybe_unused]] int k) {
-#ifdef NNL_HOPPER
-  const HopperBlock<kPass, kN, Epilogue> block{*cuda::dynamic_shared<Pipeline<kN>>(),
-                                               static_cast<int>(blockIdx.x * kM),
-                                               static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
+#if NNL_HAS_WGMMA
+  const HopperBlock<kPass, T, kN, Epilogue> block{*cuda::dynamic_shared<Pipeline<kN>>(),
+                                                  static_cast<int>(blockIdx.x * kM),
+                                                  static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
   const bool with_biases = kPass == Pass::kGradient && blockIdx.y == 0;
   const int warp =
       __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
@@ -183,7 +183,9 @@ __global__ void __launch_bounds__(kThreads, 1)
 #endif
 }
 
-CUtensorMap tensor_map_of(const Matrix<Bf16>& matrix) {
+// TMA only moves the values, so it need not know their format.
+template <class T>
+CUtensorMap tensor_map_of(const Matrix<T>& matrix) {
   // The driver's function is looked up at run time: linking to it would stop the program where there is none.
   static auto* const kEncode = [] {
     void* function = nullptr;
@@ -198,13 +200,13 @@ CUtensorMap tensor_map_of(const Matrix<Bf16>& matrix) {
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
   }();
   const cuuint64_t sides[] = {static_cast<cuuint64_t>(matrix.columns), static_cast<cuuint64_t>(matrix.rows)};
-  const cuuint64_t row_bytes = sides[0] * sizeof(Bf16);
+  const cuuint64_t row_bytes = sides[0] * sizeof(T);
   const cuuint32_t box[] = {kBox, kBox};
   const cuuint32_t strides[] = {1, 1};
   CUtensorMap map;
   if (kEncode == nullptr ||
-      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 2, const_cast<Bf16*>(matrix.data), sides, &row_bytes,
-              box, strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<T*>(matrix.data), sides, &row_bytes, box,
+              strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
               CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
     throw std::runtime_error("CUDA failed in cuTensorMapEncodeTiled");
   }
@@ -213,16 +215,16 @@ CUtensorMap tensor_map_of(const Matrix<Bf16>& matrix) {
 
 }  // namespace
 
-template <Pass kPass, class Epilogue>
-bool try_hopper_gemm(const Work& work, const PlainGemm<kPass>& gemm, const Epilogue& epilogue, int sm_count,
-                     const StreamContext& context) {
+template <Pass kPass, class T, class Epilogue>
+bool try_hopper_gemm(const Work& work, const PlainGemm<kPass, T>& gemm, const Epilogue& epilogue,
+                     int sm_count, const StreamContext& context) {
   const int m = gemm.m();
   const int n = gemm.n();
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
     const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
     if (2 * n <= kN || 10 * grid.x * grid.y < 7U * sm_count) return false;
     if (static_cast<int>(grid.y) > context.gpu->device.most_grid_y) return false;
-    cuda::launch(work, hopper_gemm_kernel<kPass, kN, Epilogue>,
+    cuda::launch(work, hopper_gemm_kernel<kPass, T, kN, Epilogue>,
                  context.launch(grid, kThreads, sizeof(Pipeline<kN>)),
                  Operands{tensor_map_of(gemm.a), tensor_map_of(gemm.b)}, epilogue, m, n, gemm.k());
     return true;
@@ -232,11 +234,7 @@ bool try_hopper_gemm(const Work& work, const PlainGemm<kPass>& gemm, const Epilo
   return with(std::integral_constant<int, 256>{}) || with(std::integral_constant<int, 128>{});
 }
 
-template bool try_hopper_gemm(const Work&, const PlainGemm<Pass::kForward>&, const Activate<Bf16, 1>&, int,
-                              const StreamContext&);
-template bool try_hopper_gemm(const Work&, const PlainGemm<Pass::kBackward>&, const PassBack<Bf16>&, int,
-                              const StreamContext&);
-template bool try_hopper_gemm(const Work&, const PlainGemm<Pass::kGradient>&, const Update<Bf16>&, int,
-                              const StreamContext&);
+NNL_INSTANTIATE_HOPPER_GEMMS(Bf16);
+NNL_INSTANTIATE_HOPPER_GEMMS(Fp16);
 
 }  // namespace nnladder::v4

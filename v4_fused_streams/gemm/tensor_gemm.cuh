@@ -1,14 +1,12 @@
 // v4.tensor
-// Bottleneck: the FP32 GEMM is near the limit of the FP32 fused layers, and the tensor cores stand idle.
-// Remedy:     mma.sync on TF32 or BF16 operands, with FP32 accumulators. It eats operands so fast that
-// several K-tiles
-//             must be on their way at once: cp.async fills a multistage pipeline in shared memory.
+// Bottleneck: the FP32 GEMM is near the limit of the FP32 units, and the tensor cores stand idle.
+// Remedy:     mma.sync on TF32, BF16 or FP16 operands, with FP32 accumulators. It eats operands so fast that
+//             several K-tiles must be on their way at once, in a multistage pipeline: cp.async fills one in
+//             shared memory, and Turing keeps one in registers.
 // Benchmark:  epoch/mlp-wide:2048/v4.tensor
 #pragma once
 
-#include "common/cuda/ptx/cp_async.cuh"
-#include "common/cuda/ptx/mma.cuh"
-#include "v4_fused_streams/gemm/hopper_gemm.cuh"
+#include "common/cuda/tensor_cores.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
 #include "v4_fused_streams/gemm/tile.cuh"
 
@@ -17,13 +15,20 @@ namespace nnladder::v4 {
 // A block owns kM x kN accumulators. Its warps form a kWarpsM x kWarpsN x kSplits box: the last axis splits
 // each K-tile's k, which keeps all warps busy on a small tile. A K-tile is kKTileBytes deep; the pipeline has
 // kStages.
-template <class T, int kRowsOfTile, int kColumnsOfTile, int kKTileBytes, int kPipelineStages, int kWarpRows,
-          int kWarpColumns, int kWarpSplits>
+template <class TensorCores, int kRowsOfTile, int kColumnsOfTile, int kKTileBytes, int kPipelineStages,
+          int kWarpRows, int kWarpColumns, int kWarpSplits>
 struct TensorTile {
+  using Cores = TensorCores;
+  using T = typename Cores::Value;
+  using Copy = typename Cores::Copy;
   static constexpr int kM = kRowsOfTile;
   static constexpr int kN = kColumnsOfTile;
   static constexpr int kDepth = kKTileBytes / sizeof(T);
   static constexpr int kStages = kPipelineStages;
+  // All stages but one are on their way: into buffers of their own, or into sets of registers and then two
+  // buffers.
+  static constexpr int kBuffers = Copy::kInRegisters ? 2 : kStages;
+  static constexpr int kRegisterSets = Copy::kInRegisters ? kStages - 1 : 1;
   static constexpr int kWarpsM = kWarpRows;
   static constexpr int kWarpsN = kWarpColumns;
   static constexpr int kSplits = kWarpSplits;
@@ -50,11 +55,20 @@ struct SharedKTile {
     return k_tile + Reader::row(round) * kPitch + Reader::column();
   }
 
-  __device__ static void start_copy(Reader& reader, int first_k, T* k_tile) {
-    reader.read(first_k, [&](int round, const T* from) {
-      cuda::cp_async<Operand::kOverlaps>(own_chunk(k_tile, round), from);
-    });
-  }
+  // This thread's chunks, on their way.
+  struct Copies {
+    typename Tile::Copy of_round[Reader::kRounds];
+
+    __device__ void start(Reader& reader, int first_k, T* k_tile) {
+      reader.read(first_k, [&](int round, const T* from) {
+        of_round[round].template start<Operand::kOverlaps>(own_chunk(k_tile, round), from);
+      });
+    }
+    __device__ void land(T* k_tile) const {
+#pragma unroll
+      for (int round = 0; round < Reader::kRounds; ++round) of_round[round].land(own_chunk(k_tile, round));
+    }
+  };
 
   // Rows `first` to `first + 15`, in the layout of mma's operand a. As operand b, that is two: registers 0
   // and 2 for the first eight rows, 1 and 3 for the others.
@@ -63,7 +77,7 @@ struct SharedKTile {
     if constexpr (kAlong) {
       cuda::ldmatrix<false>(fragment, cuda::shared_address(k_tile + (first + lane % 16) * kPitch + k +
                                                            lane / 16 * Reader::kChunk));
-    } else if constexpr (std::is_same_v<T, Bf16>) {
+    } else if constexpr (sizeof(T) == 2) {
       cuda::ldmatrix<true>(fragment, cuda::shared_address(k_tile + (k + lane / 16 * 8 + lane % 8) * kPitch +
                                                           first + (lane & 8)));
     } else {  // ldmatrix cannot transpose 32-bit values
@@ -89,12 +103,13 @@ class TensorBlock {
   using Accumulators = AccumulatorTile<Tile::kM, Tile::kN, Tile::kSplits, Tile::kThreads, Epilogue>;
   using Biases = BiasGradient<typename A::Reader, Tile::kThreads>;
   static constexpr bool kHasBiases = Gemm::kPass == Pass::kGradient;
+  static constexpr int kSets = Tile::kRegisterSets;
   static constexpr int kKTileValues = A::kValues + B::kValues;
 
  public:
   // The accumulators take over the pipeline's memory. A short sum does not need the whole pipeline.
   static std::size_t shared_bytes(int k) {
-    return std::max(std::min(Tile::kStages, ceil_div(k, Tile::kDepth)) * kKTileValues * sizeof(T),
+    return std::max(std::min(Tile::kBuffers, ceil_div(k, Tile::kDepth)) * kKTileValues * sizeof(T),
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
@@ -106,30 +121,35 @@ class TensorBlock {
     const int k_tiles = ceil_div(depth, Tile::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
-    const auto start_k_tile = [&](int k_tile) {
+    typename A::Copies a_copies[kSets];
+    typename B::Copies b_copies[kSets];
+    const auto start_k_tile = [&](int k_tile, int set) {
       if (k_tile < k_tiles) {
-        A::start_copy(a, first_k + k_tile * Tile::kDepth, buffer(k_tile));
-        B::start_copy(b, first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
+        a_copies[set].start(a, first_k + k_tile * Tile::kDepth, buffer(k_tile));
+        b_copies[set].start(b, first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
       }
-      cuda::cp_async_commit();  // even an empty one, so that groups count K-tiles
+      Tile::Copy::commit();  // even an empty group, so that groups count K-tiles
     };
     TensorBlock block;
     Biases biases;
+    const auto take_k_tile = [&](int k_tile, int set) {
+      Tile::Copy::template wait<Tile::kStages - 2>();
+      a_copies[set].land(buffer(k_tile));
+      b_copies[set].land(buffer(k_tile) + A::kValues);
+      __syncthreads();  // everyone's part of this K-tile has arrived, and the last K-tile's buffer is free
+      start_k_tile(k_tile + Tile::kStages - 1, set);
+      block.multiply(buffer(k_tile));
+      if (kHasBiases && Biases::wanted(first_column)) add_to(biases, buffer(k_tile));
+    };
     cuda::await_previous_kernel();
 
 #pragma unroll
-    for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile);
+    for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
     const Accumulators tile(epilogue, first_row, first_column, gemm.m(), gemm.n());
-    for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
-      cuda::cp_async_wait<Tile::kStages - 2>();
-      __syncthreads();  // everyone's part of this K-tile has arrived, and the last K-tile's buffer is free
-      start_k_tile(k_tile + Tile::kStages - 1);
-      block.multiply(buffer(k_tile));
-      if (kHasBiases && Biases::wanted(first_column)) {
-#pragma unroll
-        for (int round = 0; round < A::Reader::kRounds; ++round) {
-          biases.add(load<A::Reader::kChunk>(A::own_chunk(buffer(k_tile), round)));
-        }
+    for (int first = 0; first < k_tiles; first += kSets) {
+#pragma unroll  // only a constant can name a register
+      for (int set = 0; set < kSets; ++set) {
+        if (first + set < k_tiles) take_k_tile(first + set, set);
       }
     }
 
@@ -149,7 +169,13 @@ class TensorBlock {
 
  private:
   __device__ static T* buffer(unsigned k_tile) {
-    return cuda::dynamic_shared<T>() + k_tile % Tile::kStages * kKTileValues;
+    return cuda::dynamic_shared<T>() + k_tile % Tile::kBuffers * kKTileValues;
+  }
+
+  __device__ static void add_to(Biases& biases, T* k_tile) {
+#pragma unroll
+    for (int round = 0; round < A::Reader::kRounds; ++round)
+      biases.add(load<A::Reader::kChunk>(A::own_chunk(k_tile, round)));
   }
 
   // This warp's place in the box.
@@ -175,13 +201,8 @@ class TensorBlock {
         Fragment a;
         A::load_fragment(k_tile, warp_row() + 16 * i, k, a);
 #pragma unroll
-        for (int j = 0; j < 2 * Tile::kFragmentsN; ++j) {
-          if constexpr (std::is_same_v<T, Bf16>) {
-            cuda::mma_bf16(accumulators_[i][j], a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
-          } else {
-            cuda::mma_tf32(accumulators_[i][j], a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
-          }
-        }
+        for (int j = 0; j < 2 * Tile::kFragmentsN; ++j)
+          Tile::Cores::Mma::add(accumulators_[i][j], a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
       }
     }
   }
@@ -211,56 +232,7 @@ __global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {
-#ifdef NNL_TENSOR_CORES
-  TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
-#endif
+  if constexpr (Tile::Cores::kCompiled) TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
 }
-
-template <class T>
-struct TensorBackend {
-  // Large tiles read each operand the fewest times. Small ones spread a small GEMM over the whole card
-  // and have all of its k in flight at once. All fit the 99 KB of shared memory that Ada allows a block.
-  // clang-format off
-  //                           m    n  bytes stages warps
-  using Tiny   = TensorTile<T,  16,  16, 512,  5,  1, 1, 8>;
-  using Small  = TensorTile<T,  32,  32, 256,  4,  2, 1, 4>;
-  using Medium = TensorTile<T,  64,  64, 128,  4,  2, 2, 2>;
-  using Large  = TensorTile<T, 128, 128,  64,  4,  2, 4, 1>;
-  // A convolution has very many pixels and few channels.
-  using Tall32 = TensorTile<T, 128,  32,  64,  4,  4, 1, 1>;
-  using Tall64 = TensorTile<T, 256,  64,  64,  3,  4, 2, 1>;
-  using Wide64 = TensorTile<T,  64, 128, 128,  3,  1, 4, 2>;
-  // clang-format on
-
-  int sm_count;
-  bool on_hopper;
-
-  template <class Gemm, class Epilogue>
-  void multiply(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
-                const StreamContext& context) const {
-    const auto with = [&]<class Tile>(Tile) {
-      launch_tiles<Tile>(work, tensor_gemm_kernel<Tile, Gemm, Epilogue>,
-                         TensorBlock<Tile, Gemm, Epilogue>::shared_bytes(gemm.k()), gemm, epilogue, sm_count,
-                         context);
-    };
-    if constexpr (!Gemm::kConvolution) {
-      if constexpr (std::is_same_v<T, Bf16>) {
-        if (on_hopper && try_hopper_gemm(work, gemm, epilogue, sm_count, context)) return;
-      }
-      if (suits<Large>(gemm, sm_count)) return with(Large{});
-      if (suits<Medium>(gemm, sm_count)) return with(Medium{});
-      if constexpr (Gemm::kPass == Pass::kForward) {
-        if (2 * tiles_of<Small>(gemm) < sm_count && gemm.k() > Small::kDepth) return with(Tiny{});
-      }
-      with(Small{});
-    } else if constexpr (Gemm::kPass == Pass::kGradient) {
-      if (gemm.m() <= 32 || gemm.n() <= 32) return with(Small{});
-      gemm.m() <= 64 ? with(Wide64{}) : with(Large{});
-    } else {
-      if (gemm.n() <= 32) return with(Tall32{});
-      gemm.n() <= 64 ? with(Tall64{}) : with(Large{});
-    }
-  }
-};
 
 }  // namespace nnladder::v4

@@ -1,12 +1,11 @@
-// A file of its own, so that the two precisions compile side by side.
+// A file of its own, so that the tensor-core GEMMs compile side by side.
 #include "v4_fused_streams/gemm/gemms.cuh"
-#include "v4_fused_streams/gemm/tensor_gemm.cuh"
+#include "v4_fused_streams/gemm/tensor_backend.cuh"
 
 namespace nnladder::v4 {
 
 std::unique_ptr<Gemms<float>> tf32_gemms(const Setup<float>& setup) {
-  return std::make_unique<GemmsOn<float, TensorBackend<float>>>(
-      setup.parameters, TensorBackend<float>{setup.gpu.device.sm_count, setup.gpu.device.architecture == 90});
+  return gemms_on(setup, TensorBackend<cuda::Ampere<float>>{setup.gpu.device});
 }
 
 }  // namespace nnladder::v4

@@ -53,6 +53,7 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
   if (row >= task.rows) return;
   const float bias = owns_output ? head.biases[lane] : 0.0F;
   const float target = owns_output && task.logits == nullptr ? task.targets[row * head.outputs + lane] : 0.0F;
+  const float scale = task.logits == nullptr ? task.settings->scale<T>() : 1.0F;
 
   float sums[kOutputs] = {};
 #pragma unroll 2
@@ -74,7 +75,7 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
   const auto normalizer = cuda::warp_score<float>(
       task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
   const float own_gradient =
-      owns_output ? logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
+      owns_output ? scale * logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
   if (owns_output) head.gradient[row * head.pitch + lane] = static_cast<T>(own_gradient);
   if (!head.passes_back) return;
 

@@ -11,8 +11,9 @@ struct LossTask {
   Loss loss;
   int rows;
   const float* targets;  // [rows][outputs]
-  Score* scores;         // [rows]
-  float* logits;         // [rows][outputs]; not null means inference: write these and do nothing else
+  const StepSettings* settings;
+  Score* scores;  // [rows]
+  float* logits;  // [rows][outputs]; not null means inference: write these and do nothing else
 };
 
 constexpr int kRowsPerBlock = 2;  // few, so that a small batch spreads over many SMs
@@ -29,6 +30,7 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
     for (int i = cuda::lane_index(); i < outputs; i += cuda::kWarp) task.logits[row * outputs + i] = logit(i);
     return;
   }
+  const float scale = task.settings->scale<T>();
   const auto normalizer = cuda::warp_score<float>(task.loss, logit, target, outputs, task.scores + row);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {
     Quad gradients[1] = {};
@@ -36,7 +38,8 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
     for (int j = 0; j < 4; ++j) {
       const int i = first + j;
       if (i < outputs)
-        gradients[0][j] = logit_gradient(task.loss, logit(i), normalizer, target(i), outputs, task.rows);
+        gradients[0][j] =
+            scale * logit_gradient(task.loss, logit(i), normalizer, target(i), outputs, task.rows);
     }
     last.store(row, first, last.fetch(row, first), gradients);
   }

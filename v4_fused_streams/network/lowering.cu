@@ -82,5 +82,6 @@ Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, Loss loss) {
 
 template Ops<float> lower(const Setup<float>&, const Kernels<float>&, Loss);
 template Ops<Bf16> lower(const Setup<Bf16>&, const Kernels<Bf16>&, Loss);
+template Ops<Fp16> lower(const Setup<Fp16>&, const Kernels<Fp16>&, Loss);
 
 }  // namespace nnladder::v4

@@ -27,7 +27,7 @@ class Network {
     const auto context = [&](cudaStream_t stream, int index, bool pdl) {
       return StreamContext{&gpu, stream, index, pdl, gpu.memory.zeros<float>(partials), partials};
     };
-    main_ = context(gpu.stream, 0, overlap.pdl && gpu.device.architecture >= 90);
+    main_ = context(gpu.stream, 0, overlap.pdl && gpu.device.has_pdl());
     for (const cuda::Stream& stream : side_streams_)
       sides_.push_back(context(stream, 1 + sides_.size(), false));
   }

@@ -6,13 +6,13 @@
 
 namespace nnladder::v4 {
 
-// One batch, in device memory. For training it has targets, rates and scores; for inference, logits.
+// One batch, in device memory. For training it has targets, settings and scores; for inference, logits.
 template <class T>
 struct DeviceBatch {
   const T* inputs;
   int rows;
   const float* targets = nullptr;
-  const StepRates<float>* rates = nullptr;
+  const StepSettings* settings = nullptr;
   Score* scores = nullptr;
   float* logits = nullptr;  // [rows][outputs]
 };

@@ -22,7 +22,7 @@ struct Link {
 
 template <class T>
 LossTask loss_task(Loss loss, const DeviceBatch<T>& batch) {
-  return {loss, batch.rows, batch.targets, batch.scores, batch.logits};
+  return {loss, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits};
 }
 
 // A dense layer or a convolution: three GEMMs.
@@ -40,7 +40,7 @@ class GemmOp : public Op<T> {
   }
   bool has_weights() const override { return true; }
   void update(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    gemms_->update(link_.own, link_.input(batch), batch.rows, batch.rates, context);
+    gemms_->update(link_.own, link_.input(batch), batch.rows, batch.settings, context);
   }
 
  protected:

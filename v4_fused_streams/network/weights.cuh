@@ -33,13 +33,18 @@ class Weights {
   }
 
   void load(const State& state) const {
-    const cuda::DeviceState<float>& master = parameters_.master;
     gpu_.memory.confirm();
-    master.load(state, layout_);
+    parameters_.master.load(state, layout_);
+    narrow();
+    gpu_.stream.synchronize();
+  }
+  // Enqueues making the GEMMs' copy from the master weights. The update's epilogue does this by itself.
+  void narrow() const {
     if constexpr (!std::is_same_v<T, float>) {
-      cuda::launch({"narrow"}, narrow_kernel<T>, cuda::one_thread_each(master.count, gpu_.stream),
-                   master.parameters, parameters_.operands, static_cast<int>(master.count));
-      gpu_.stream.synchronize();
+      const cuda::DeviceState<float>& master = parameters_.master;
+      cuda::launch({"narrow", 1.0 * master.count * (sizeof(float) + sizeof(T))}, narrow_kernel<T>,
+                   cuda::one_thread_each(master.count, gpu_.stream), master.parameters, parameters_.operands,
+                   static_cast<int>(master.count));
     }
   }
   State state() const { return parameters_.master.state(layout_); }

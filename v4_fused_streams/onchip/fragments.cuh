@@ -2,17 +2,18 @@
 // 8x8 pieces. Of each piece, a lane holds row g = lane / 4, columns 2t and 2t + 1, where t = lane % 4.
 #pragma once
 
-#include "common/cuda/ptx/mma.cuh"
 #include "common/cuda/ptx/shared_memory.cuh"
+#include "common/cuda/tensor_cores.cuh"
 #include "common/cuda/warp.cuh"
 #include "v4_fused_streams/gemm/fused_layer.cuh"
 
 namespace nnladder::v4 {
 
-using Word = std::uint32_t;  // a lane's two values of an 8x8 piece, in BF16
+using Word = std::uint32_t;  // a lane's two values of an 8x8 piece, in BF16 or FP16
 using Pair = cuda::Pack<float, 2>;
 
-constexpr Word kPairOfOnes = 0x3f803f80;
+template <class T>
+constexpr Word kPairOfOnes = kIsFp16<T> ? 0x3c003c00 : 0x3f803f80;
 
 __device__ inline int lane_g() { return cuda::lane_index() / 4; }
 __device__ inline int lane_t() { return cuda::lane_index() % 4; }
@@ -22,14 +23,22 @@ __device__ inline int uniform_warp_index() {
   return __shfl_sync(cuda::kAllLanes, static_cast<int>(threadIdx.x / cuda::kWarp), 0);
 }
 
-__device__ inline Word to_word(const Pair& pair) {
-  return cuda::same_bits<Word>(__floats2bfloat162_rn(pair[0], pair[1]));
+template <class T>
+__device__ Word to_word(const Pair& pair) {
+  if constexpr (kIsFp16<T>)
+    return cuda::same_bits<Word>(__floats2half2_rn(pair[0], pair[1]));
+  else
+    return cuda::same_bits<Word>(__floats2bfloat162_rn(pair[0], pair[1]));
 }
-__device__ inline Pair to_pair(Word word) {
-  return {__uint_as_float(word << 16U), __uint_as_float(word & 0xffff0000U)};
+template <class T>
+__device__ Pair to_pair(Word word) {
+  if constexpr (kIsFp16<T>)
+    return cuda::same_bits<cuda::Pack<Fp16, 2>>(word).as<float>();
+  else
+    return {__uint_as_float(word << 16U), __uint_as_float(word & 0xffff0000U)};
 }
 
-// 16 x 8, in BF16.
+// 16 x 8, in words.
 struct alignas(8) PackedTile {
   Word upper;  // rows 0 to 7
   Word lower;
@@ -41,7 +50,10 @@ struct alignas(16) Accumulator {
 
   __device__ Pair row(int half) const { return {values[2 * half], values[2 * half + 1]}; }  // g + 8 * half
   __device__ Pair column(int j) const { return {values[j], values[2 + j]}; }                // 2t + j
-  __device__ PackedTile packed() const { return {to_word(row(0)), to_word(row(1))}; }
+  template <class T>
+  __device__ PackedTile packed() const {
+    return {to_word<T>(row(0)), to_word<T>(row(1))};
+  }
 
   __device__ Accumulator& operator+=(const Accumulator& other) {
 #pragma unroll
@@ -77,9 +89,10 @@ struct FragmentBPair {
 };
 
 // c += a * b^T
-__device__ inline void mma(Accumulator& c, const FragmentA& a, const FragmentB& b) {
+template <class T, class Mma = cuda::WholeMma<T>>
+__device__ void mma(Accumulator& c, const FragmentA& a, const FragmentB& b) {
   const Word words[4] = {a.left.upper, a.left.lower, a.right.upper, a.right.lower};
-  cuda::mma_bf16(c.values, words, b.left, b.right);
+  Mma::add(c.values, words, b.left, b.right);
 }
 
 // Each load takes four 8x8 pieces from shared memory. Lane l gives the address of row l % 8 of piece l / 8.

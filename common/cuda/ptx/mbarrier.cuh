@@ -1,8 +1,8 @@
 // Barriers for part of a block, and Hopper's asynchronous ones.
 #pragma once
 
-#include "common/cuda/ptx/hopper.cuh"
 #include "common/cuda/ptx/shared_memory.cuh"
+#include "common/cuda/target.cuh"
 
 namespace nnladder::cuda {
 

@@ -2,8 +2,9 @@
 // memory.
 #pragma once
 
-#include "common/cuda/ptx/hopper.cuh"
+#include "common/cuda/half.cuh"
 #include "common/cuda/ptx/shared_memory.cuh"
+#include "common/cuda/target.cuh"
 
 namespace nnladder::cuda {
 
@@ -37,24 +38,30 @@ __device__ void hold_until_here(float (&accumulators)[kCount]) {
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31," \
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 
-// Starts c[64][2 * kCount] += a[64][16] * b[2 * kCount][16]^T in BF16, by four warps. Each holds 16 rows of
-// c, eight columns after eight, laid out as for mma_bf16.
-template <bool kAAcross, bool kBAcross, int kCount>
+#define NNL_WGMMA_128(types) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32" types " {" NNL_FIRST_64 "}, %64, %65, 1, 1, 1, %66, %67;" \
+               : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32) : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}))
+#define NNL_WGMMA_256(types) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32" types " {" NNL_FIRST_64 "," \
+               "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91," \
+               "%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,%112,%113,%114,%115," \
+               "%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129, 1, 1, 1, %130, %131;" \
+               : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32), NNL_ACCUMULATORS_32(64), NNL_ACCUMULATORS_32(96) \
+               : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}))
+
+// Starts c[64][2 * kCount] += a[64][16] * b[2 * kCount][16]^T in Bf16 or Fp16, by four warps. Each holds 16 rows of
+// c, eight columns after eight, laid out as for mma_m16n8k16.
+template <class T, bool kAAcross, bool kBAcross, int kCount>
 __device__ void wgmma(float (&c)[kCount], std::uint64_t a, std::uint64_t b) {
-  if constexpr (kCount == 64) {
-    asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {" NNL_FIRST_64 "}, %64, %65, 1, 1, 1, %66, %67;"
-                 : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32) : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}));
-  } else {
-    asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {" NNL_FIRST_64 ","
-                 "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,"
-                 "%92,%93,%94,%95,%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,%112,%113,%114,%115,"
-                 "%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129, 1, 1, 1, %130, %131;"
-                 : NNL_ACCUMULATORS_32(0), NNL_ACCUMULATORS_32(32), NNL_ACCUMULATORS_32(64), NNL_ACCUMULATORS_32(96)
-                 : "l"(a), "l"(b), "n"(int{kAAcross}), "n"(int{kBAcross}));
-  }
+  if constexpr (kCount == 64 && kIsFp16<T>) NNL_WGMMA_128(".f16.f16");
+  if constexpr (kCount == 64 && !kIsFp16<T>) NNL_WGMMA_128(".bf16.bf16");
+  if constexpr (kCount == 128 && kIsFp16<T>) NNL_WGMMA_256(".f16.f16");
+  if constexpr (kCount == 128 && !kIsFp16<T>) NNL_WGMMA_256(".bf16.bf16");
 }
 // clang-format on
 
+#undef NNL_WGMMA_256
+#undef NNL_WGMMA_128
 #undef NNL_FIRST_64
 #undef NNL_ACCUMULATORS_32
 #undef NNL_ACCUMULATORS_8

@@ -98,7 +98,7 @@ struct Settings {
   std::string checkpoint{};
   std::string resume{};
 
-  std::string precision{};  // fp64, fp32, tf32, bf16
+  std::string precision{};  // fp64, fp32, tf32, bf16, fp16
   int threads = 0;
   int device = 0;
 

@@ -46,6 +46,10 @@ int thread_in_block();
 // Every lane of the warp offers some words, and then sees everyone's.
 using Words = std::array<std::uint32_t, 6>;
 const std::array<Words, 32>& exchange(const Words& mine);
+unsigned exchanges();  // of this thread, so far
+
+// Aborts if the card is Turing.
+void require_ampere(const char* instruction);
 
 template <class T>
 T from_lane(const T& value, int lane) {
@@ -75,15 +79,17 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
   for (unsigned i = 0; i < 4; ++i) result |= (bytes >> 8 * (pattern >> 4 * i & 7U) & 0xffU) << 8 * i;
   return result;
 }
+inline float __frcp_rn(float value) { return 1 / value; }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
-enum { cudaLaunchAttributeProgrammaticStreamSerialization };
+enum { cudaLaunchAttributeProgrammaticStreamSerialization, cudaLaunchAttributeClusterDimension };
 
 struct cudaLaunchAttribute {
   int id;
   struct {
     int programmaticStreamSerializationAllowed;
+    dim3 clusterDim;
   } val;
 };
 struct cudaLaunchConfig_t {
@@ -101,7 +107,17 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*kernel)
 }
 template <class Kernel>
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads, std::size_t) {
-  return emulator::set(blocks, emulator::kResidentThreads / std::max(threads, 64));
+  return emulator::set(blocks, emulator::card.resident_threads / std::max(threads, 64));
+}
+
+// The emulator has no clusters, and says so as a MIG slice may: with an error.
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveClusters(int* /*clusters*/, Kernel, const cudaLaunchConfig_t* /*config*/) {
+  return cudaErrorInvalidConfiguration;
+}
+template <class... Parameters>
+cudaError_t cudaFuncSetAttribute(void (* /*kernel*/)(Parameters...), int /*which*/, int /*value*/) {
+  return cudaSuccess;
 }
 
 template <class... Parameters, class... Arguments>

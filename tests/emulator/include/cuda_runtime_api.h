@@ -27,6 +27,9 @@ enum {
   cudaDevAttrMultiProcessorCount,
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
   cudaDevAttrMaxGridDimY,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaFuncAttributeNonPortableClusterSizeAllowed,
   cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaStreamCaptureModeThreadLocal,
   cudaMemcpyDefault
@@ -55,22 +58,25 @@ struct cudaFuncAttributes {
   int numRegs;
   std::size_t sharedSizeBytes;
   int maxDynamicSharedSizeBytes;
+  int maxThreadsPerBlock;
 };
 
 namespace emulator {
 
 // Few SMs, so that small tests reach the tiles meant for large GEMMs.
 inline constexpr int kSmCount = 4;
-inline constexpr int kResidentThreads = 1536;
-inline constexpr int kSharedBytes = 99 * 1024;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
 
-// What tests may change. The card is Ada: tensor cores, and 99 KB of shared memory a block.
+// What tests may change. The card is Ada, unless they do.
 struct Card {
   int architecture = 89;  // with 90 it has PDL, though still no wgmma or clusters
+  int shared_bytes = 99 * 1024;
+  int resident_threads = 1536;
   int most_grid_y = 65535;
   std::size_t free_bytes = kMemoryBytes;  // as reported
+  bool claims_clusters = false;
 };
+inline constexpr Card kTuring{.architecture = 75, .shared_bytes = 64 * 1024, .resident_threads = 1024};
 inline Card card;
 
 inline std::map<const void*, int> shared_limits;  // of the kernels that have asked for more
@@ -111,9 +117,14 @@ inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaGetDevice(int* device) { return emulator::set(device, 0); }
 inline cudaError_t cudaDeviceGetAttribute(int* value, int which, int) {
   if (which == cudaDevAttrMultiProcessorCount) return emulator::set(value, emulator::kSmCount);
-  if (which == cudaDevAttrMaxSharedMemoryPerBlockOptin) return emulator::set(value, emulator::kSharedBytes);
+  if (which == cudaDevAttrMaxSharedMemoryPerBlockOptin)
+    return emulator::set(value, emulator::card.shared_bytes);
   if (which == cudaDevAttrMaxGridDimY) return emulator::set(value, emulator::card.most_grid_y);
-  return emulator::set(value, emulator::kResidentThreads);
+  if (which == cudaDevAttrComputeCapabilityMajor)
+    return emulator::set(value, emulator::card.architecture / 10);
+  if (which == cudaDevAttrComputeCapabilityMinor)
+    return emulator::set(value, emulator::card.architecture % 10);
+  return emulator::set(value, emulator::card.resident_threads);
 }
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
@@ -121,12 +132,13 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
 }
 
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
-  return emulator::set(attributes, {emulator::card.architecture, 1, 0, emulator::shared_limit_of(kernel)});
+  return emulator::set(attributes, {emulator::card.architecture, 1, 0, emulator::shared_limit_of(kernel),
+                                    emulator::card.claims_clusters ? 64 : 32});
 }
 inline cudaError_t cudaFuncSetAttribute(const void* kernel, int, int bytes) {
   ++emulator::shared_limit_changes;
-  return bytes <= emulator::kSharedBytes ? emulator::set(&emulator::shared_limits[kernel], bytes)
-                                         : cudaErrorInvalidConfiguration;
+  return bytes <= emulator::card.shared_bytes ? emulator::set(&emulator::shared_limits[kernel], bytes)
+                                              : cudaErrorInvalidConfiguration;
 }
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {

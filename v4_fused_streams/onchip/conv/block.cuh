@@ -12,13 +12,17 @@ namespace nnladder::v4::conv {
 constexpr int kThreads = kWarps * cuda::kWarp;
 constexpr int kPanel = 8;  // channels: the n of one mma.sync
 
+// A BF16 or FP16 value where it is only moved.
+using Bits = std::uint16_t;
+
 // What the kernels work on.
 struct Task {
   Plan plan;
-  Parameters<Bf16> parameters;
-  Bf16* outputs[kMostLevels];  // the fused layers' own
+  const float* parameters;
+  const Bits* filters;         // the same, as operands
+  Bits* outputs[kMostLevels];  // the fused layers' own
   std::uint8_t* argmax[kMostLevels];
-  const Bf16* gradient;  // the last fused layer's
+  const Bits* gradient;  // the last fused layer's
   float* partials;       // [block][plan.parameters]
 };
 
@@ -41,13 +45,14 @@ struct Share {
   __device__ RowAddress address(int offset) const { return base + offset; }
 };
 
-// Calls Phase<panels of eight channels>(arguments...).run(), so that its loops over them unroll.
-template <template <int> class Phase, int kPanels = kMostChannels / kPanel, class... Arguments>
+// Calls Phase<Cores, panels of eight channels>(arguments...).run(), so that its loops over them unroll.
+template <template <class, int> class Phase, class Cores, int kPanels = kMostChannels / kPanel,
+          class... Arguments>
 __device__ void run_with_panels(int pitch, const Arguments&... arguments) {
   if constexpr (kPanels > 1) {
-    if (pitch < kPanel * kPanels) return run_with_panels<Phase, kPanels - 1>(pitch, arguments...);
+    if (pitch < kPanel * kPanels) return run_with_panels<Phase, Cores, kPanels - 1>(pitch, arguments...);
   }
-  Phase<kPanels>(arguments...).run();
+  Phase<Cores, kPanels>(arguments...).run();
 }
 
 // One load takes two panels, the second through lanes 16 to 31. This is the calling lane's.
@@ -55,8 +60,13 @@ __device__ inline int own_panel(int pair, int panels) {
   return min(2 * pair + cuda::lane_index() / 16, panels - 1);
 }
 
+template <class Cores>
+__device__ void mma_on(Accumulator& c, const FragmentA& a, const FragmentB& b) {
+  mma<typename Cores::Value, typename Cores::Mma>(c, a, b);
+}
+
 // A warp's results: two tiles of 16 pixels, by all channels.
-template <int kPanels>
+template <class Cores, int kPanels>
 struct TwoTiles {
   Accumulator tiles[2][kPanels] = {};
 
@@ -72,8 +82,8 @@ struct TwoTiles {
                                    : load_b(filters[pair] + in_filters);
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
-      mma(tiles[0][p], a[0], b[p / 2][p % 2]);
-      mma(tiles[1][p], a[1], b[p / 2][p % 2]);
+      mma_on<Cores>(tiles[0][p], a[0], b[p / 2][p % 2]);
+      mma_on<Cores>(tiles[1][p], a[1], b[p / 2][p % 2]);
     }
   }
 };

@@ -9,8 +9,10 @@ namespace nnladder::v4::conv {
 // A warp takes 8 pool windows at a time, as two tiles: the windows' upper pixels and their lower ones, one
 // side in rows 0 to 7 and the other in rows 8 to 15. So all four of a window's accumulators land in one lane.
 // Windows 4 to 7 have their right side first, which spreads the rows over all banks.
-template <int kPanels>
+template <class Cores, int kPanels>
 class LevelForward {
+  using Results = TwoTiles<Cores, kPanels>;
+
  public:
   __device__ LevelForward(const Task& task, int l, const Share& share)
       : task_(task),
@@ -18,8 +20,7 @@ class LevelForward {
         level_(task.plan.levels[l]),
         share_(share),
         filters_{filter_row(0), filter_row(1)} {
-    const float* biases =
-        task.parameters.master.parameters + level_.weights + kPanels * kPanel * level_.chunks * 8;
+    const float* biases = task.parameters + level_.weights + kPanels * kPanel * level_.chunks * 8;
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) biases_[p] = load<2>(biases + first_channel(p));
   }
@@ -27,7 +28,7 @@ class LevelForward {
   __device__ void run() const {
     const int windows = share_.count * area(level_.windows);
     for (int first = share_.warp * kWindows; first < windows; first += kWarps * kWindows) {
-      const TwoTiles<kPanels> results = convolve(min(first + cuda::lane_index() % kWindows, windows - 1));
+      const Results results = convolve(min(first + cuda::lane_index() % kWindows, windows - 1));
       if (first + lane_g() < windows) finish(results, first + lane_g());
     }
   }
@@ -49,7 +50,7 @@ class LevelForward {
   }
 
   // `window` is the one whose pixel this lane addresses.
-  __device__ TwoTiles<kPanels> convolve(int window) const {
+  __device__ Results convolve(int window) const {
     const int lane = cuda::lane_index();
     const int chunks = level_.chunks;
     const int line_bytes = level_.input.line_bytes;
@@ -57,7 +58,7 @@ class LevelForward {
     const int side = (lane / 8 + lane / 4) % 2;
     const RowAddress corner = share_.address(level_.input.at(image, 2 * y, 2 * x + side));
     const int* offsets = chunk_table(level_) + lane / 16;
-    TwoTiles<kPanels> results;
+    Results results;
 #pragma unroll 2
     for (int k = 0; k + 1 < chunks; k += 2) {
       const RowAddress upper = corner + offsets[k];
@@ -91,7 +92,7 @@ class LevelForward {
   }
 
   // Into global memory for the backward pass, and into shared memory for the next level.
-  __device__ void finish(const TwoTiles<kPanels>& results, int window) const {
+  __device__ void finish(const Results& results, int window) const {
     constexpr int kWordsPerPanel = kPanel / 2;
     const bool is_last = l_ + 1 == task_.plan.count;
     const auto [image, y, x] = level_.windows.locate(window);
@@ -104,7 +105,7 @@ class LevelForward {
 #pragma unroll
       for (int p = 0; p < kPanels; ++p) {
         Pooled pooled = pool(results.tiles[0][p], results.tiles[1][p]);
-        const Word word = to_word(
+        const Word word = to_word<typename Cores::Value>(
             activate_pack(activation, pooled.values += biases_[p], first_channel(p), level_.channels));
         if (!is_last) next_input[kWordsPerPanel * p] = word;
         outputs[kWordsPerPanel * p] = word;

@@ -10,8 +10,11 @@ constexpr int kBackwardPixels = 32;  // a warp at a time
 
 // k runs over the taps and this level's channels; kPanels are those of the level before. A lane finishes
 // pixel g of each eight, and of each panel two channels.
-template <int kPanels>
+template <class Cores, int kPanels>
 class LevelBackward {
+  using T = typename Cores::Value;
+  using Results = TwoTiles<Cores, kPanels>;
+
  public:
   __device__ LevelBackward(const Task& task, int l, const Share& share)
       : argmax_(task.argmax[l - 1]),
@@ -26,7 +29,7 @@ class LevelBackward {
       Argmax argmax[kEights];  // fetched now, to arrive during the GEMM
 #pragma unroll
       for (int i = 0; i < kEights; ++i) argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
-      const TwoTiles<kPanels> results = multiply(first);
+      const Results results = multiply(first);
       with_activation(before_.activation, [&](Activation activation) {
 #pragma unroll
         for (int i = 0; i < kEights; ++i) {
@@ -65,7 +68,7 @@ class LevelBackward {
     return share_.address(level_.gradients.at(image, y + level_.kernel - 1, x + level_.kernel - 1));
   }
 
-  __device__ TwoTiles<kPanels> multiply(int first_pixel) const {
+  __device__ Results multiply(int first_pixel) const {
     const int lane = cuda::lane_index();
     const int chunks = reverse_chunks(level_);
     const RowAddress corners[2] = {corner_of(first_pixel), corner_of(first_pixel + 16)};
@@ -73,7 +76,7 @@ class LevelBackward {
     // In the gradients, lanes 16 to 31 address a step's second chunk; in the filters, every other eight do.
     const ReverseEntry* of_gradients = reverse_table(level_) + lane / 16;
     const ReverseEntry* of_filters = reverse_table(level_) + lane / 8 % 2;
-    TwoTiles<kPanels> results;
+    Results results;
     const auto step = [&](int k, bool real) {
       const int offset = of_gradients[k].in_gradients;
       results.template add<true>(real ? corners[0] + offset : zeros, real ? corners[1] + offset : zeros,
@@ -99,9 +102,9 @@ class LevelBackward {
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
       const Pair dy = tile[p].row(half);
-      const Pair output = to_pair(outputs[p]);
+      const Pair output = to_pair<T>(outputs[p]);
       const Word dz =
-          to_word({dy[0] * derivative(activation, output[0]), dy[1] * derivative(activation, output[1])});
+          to_word<T>({dy[0] * derivative(activation, output[0]), dy[1] * derivative(activation, output[1])});
       // A byte-select pattern that repeats each channel's argmax twice, over a word with one byte set.
       const Word pattern = (argmax.of_panel[p] & 0x0303U) * 0x11U;
 #pragma unroll

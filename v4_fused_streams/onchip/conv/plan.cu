@@ -1,5 +1,6 @@
 #include "v4_fused_streams/onchip/conv/plan.cuh"
 
+#include <algorithm>
 #include <utility>
 
 namespace nnladder::v4::conv {
@@ -29,16 +30,23 @@ std::vector<Block> blocks_of(const Layers& layers) {
   return next_is(LayerKind::kDense) ? blocks : std::vector<Block>();
 }
 
-// `spread` makes a pixel an odd number of chunks, which puts eight neighbours in different banks.
-Plan lay_out(const Layout& layout, int images, bool spread) {
+// From the fastest to the smallest.
+enum class Packing : std::uint8_t {
+  kSpread,   // a pixel is an odd number of chunks, which puts eight neighbours in different banks
+  kTight,    // it is not
+  kOverlaid  // and Plan::overlaid, with which the cnn preset fits Turing's 64 KB
+};
+
+Plan lay_out(const Layout& layout, int images, Packing packing) {
+  const std::vector<Block> blocks = blocks_of(layout.layers());
   Plan plan;
   plan.images = images;
-  int end = kFirstBuffer;
-  const auto place = [&](const Extent& extent, int border) {
-    const int pixel_bytes = (extent.pitch / 8 | static_cast<int>(spread)) * kChunkBytes;
+  plan.overlaid = packing == Packing::kOverlaid && blocks.size() > 1;
+  const auto images_at = [&](int offset, const Extent& extent, int border) {
+    const int pixel_bytes = (extent.pitch / 8 | static_cast<int>(packing == Packing::kSpread)) * kChunkBytes;
     const int height = extent.height + 2 * border;
     const int width = extent.width + 2 * border;
-    return Images{std::exchange(end, end + images * height * width * pixel_bytes),
+    return Images{offset,
                   extent.height,
                   extent.width,
                   border,
@@ -48,16 +56,24 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
                   {height, width},
                   Divisor(extent.pitch / 8)};
   };
+  const auto gradients_at = [&](int offset, int l) {
+    const PackedLayer& layer = layout.layers()[blocks[l].conv];
+    return images_at(offset, layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
+  };
+  int end = kFirstBuffer;
+  const auto place = [&](const Images& placed) {
+    end = std::max(end, placed.offset + images * placed.image_bytes);
+    return placed;
+  };
   const auto take_table = [&](int entries, int bytes) {
     return std::exchange(end, end + round_up(entries * bytes, kChunkBytes));
   };
-  const std::vector<Block> blocks = blocks_of(layout.layers());
   for (const Block& block : blocks) {
     const PackedLayer& layer = layout.layers()[block.conv];
     const Extent& pooled = layout.layers()[block.pool].out;
     const int chunks = layer.depth / 8;
     const int filter_bytes = (chunks | 1) * kChunkBytes;
-    plan.levels[plan.count] = {.input = place(layer.in, layer.padding),
+    plan.levels[plan.count] = {.input = place(images_at(end, layer.in, layer.padding)),
                                .gradients = {},
                                .taps_across = Divisor(plan.count == 0 ? 1 : layer.kernel),
                                .kernel = layer.kernel,
@@ -71,15 +87,16 @@ Plan lay_out(const Layout& layout, int images, bool spread) {
                                .weights = static_cast<int>(layer.weights),
                                .filters = std::exchange(end, end + layer.out.pitch * filter_bytes),
                                .filter_bytes = filter_bytes,
-                               .filter_chunks = Divisor(chunks),
-                               .chunk_table = take_table(chunks + 2, 4)};
+                               .filter_chunks = Divisor(chunks)};
+    if (plan.overlaid && plan.count == 0) place(gradients_at(kFirstBuffer, 1));
+    plan.levels[plan.count].chunk_table = take_table(chunks + 2, 4);
     ++plan.count;
     plan.parameters = static_cast<int>(layer.weights + layer.parameter_count());
   }
   plan.forward_bytes = end;
   for (int l = 0; l < plan.count; ++l) {
     const PackedLayer& layer = layout.layers()[blocks[l].conv];
-    plan.levels[l].gradients = place(layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
+    plan.levels[l].gradients = place(gradients_at(plan.overlaid && l == 1 ? kFirstBuffer : end, l));
     plan.levels[l].reverse_table = take_table(layer.kernel * layer.kernel * layer.out.pitch / 8 + 1, 8);
     plan.levels[l].pixel_table = take_table(round_up(images * layer.out.pixels(), 16), 4);
   }
@@ -113,7 +130,7 @@ std::string limit(const Model& model, int rows, int shared_bytes) {
   if (rows > kMostBatch) return beyond("images a batch", kMostBatch, rows);
   constexpr int kFarTooManyPixels = 1 << 16;
   if (input.height * input.width > kFarTooManyPixels ||
-      lay_out(Layout(model, 1, kLayout), 1, false).backward_bytes > shared_bytes) {
+      lay_out(Layout(model, 1, kLayout), 1, Packing::kOverlaid).backward_bytes > shared_bytes) {
     return "images whose activations fit " + std::to_string(shared_bytes / 1024) + " KB of shared memory";
   }
   return "";
@@ -121,10 +138,11 @@ std::string limit(const Model& model, int rows, int shared_bytes) {
 
 Plan make_plan(const Layout& layout, int rows, int sm_count, int shared_bytes) {
   for (int images = ceil_div(rows, sm_count); images >= 1; --images) {
-    const Plan plan = lay_out(layout, images, true);
+    const Plan plan = lay_out(layout, images, Packing::kSpread);
     if (plan.backward_bytes <= shared_bytes) return plan;
   }
-  return lay_out(layout, 1, false);
+  const Plan tight = lay_out(layout, 1, Packing::kTight);
+  return tight.backward_bytes <= shared_bytes ? tight : lay_out(layout, 1, Packing::kOverlaid);
 }
 
 }  // namespace nnladder::v4::conv

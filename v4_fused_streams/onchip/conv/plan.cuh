@@ -65,6 +65,9 @@ struct Plan {
   int count = 0;
   int images = 0;      // a block
   int parameters = 0;  // of all levels, which come first in the Layout
+  // The second level's gradients lie over the first one's input and filters, which the backward pass then
+  // loads last.
+  bool overlaid = false;
   int forward_bytes = 0;
   int backward_bytes = 0;
 };

@@ -6,6 +6,7 @@
 namespace nnladder::v4::conv {
 
 // A CNN's leading convolutions as one op, of three launches a step. For Kernels::leading.
-LeadingOp<Bf16> make_stack(const Setup<Bf16>& setup, std::span<const FusedLayer<Bf16>> fused);
+template <class T>
+LeadingOp<T> make_stack(const Setup<T>& setup, std::span<const FusedLayer<T>> fused);
 
 }  // namespace nnladder::v4::conv

@@ -12,9 +12,10 @@ struct PairGradient {
 
   Accumulator tiles[kTiles];  // [16 channels][chunk]
 
+  template <class Cores>
   __device__ void add(const FragmentA (&gradients)[2], const FragmentBPair& inputs) {
 #pragma unroll
-    for (int i = 0; i < kTiles; ++i) mma(tiles[i], gradients[i / 2], inputs[i % 2]);
+    for (int i = 0; i < kTiles; ++i) mma_on<Cores>(tiles[i], gradients[i / 2], inputs[i % 2]);
   }
 
   // One of those tiles, into the Layout's order.
@@ -51,7 +52,7 @@ struct InputChunk {
 };
 
 // For consecutive pairs, over every `splits`-th step of 16 pixels.
-template <int kPairs>
+template <class Cores, int kPairs>
 __device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& level, int first_pair, int split,
                                 int splits, const Share& share) {
   const int steps = ceil_div(share.count * area(level.outputs), 16);
@@ -72,12 +73,13 @@ __device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& leve
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) values[i] = load_b_transposed(inputs[i].under(pixel));
 #pragma unroll
-    for (int i = 0; i < kPairs; ++i) pairs[i].add(gradients, values[i]);
+    for (int i = 0; i < kPairs; ++i) pairs[i].template add<Cores>(gradients, values[i]);
   }
 }
 
 // A warp takes two pairs at a time. If LevelBackward leaves enough warps idle, those do it all.
-__device__ inline void level_gradient(const Level& level, const Share& share, float* partials) {
+template <class Cores>
+__device__ void level_gradient(const Level& level, const Share& share, float* partials) {
   constexpr int kPairs = 2;
   const int busy = ceil_div(share.count * area(level.inputs), kBackwardPixels);
   const int first_warp = 4 * busy <= 3 * kWarps ? busy : 0;
@@ -85,7 +87,7 @@ __device__ inline void level_gradient(const Level& level, const Share& share, fl
   for (int first = kPairs * (share.warp - first_warp); 2 * first <= level.chunks;
        first += kPairs * (kWarps - first_warp)) {
     PairGradient pairs[kPairs] = {};
-    add_over_pixels(pairs, level, first, 0, 1, share);
+    add_over_pixels<Cores>(pairs, level, first, 0, 1, share);
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) {
 #pragma unroll
@@ -97,13 +99,14 @@ __device__ inline void level_gradient(const Level& level, const Share& share, fl
 
 // The first level has few chunks and many pixels, so the warps share out the pixels too (split-K), and add up
 // their parts through shared memory.
-__device__ inline void first_level_gradient(const Level& level, const Share& share, float* partials) {
+template <class Cores>
+__device__ void first_level_gradient(const Level& level, const Share& share, float* partials) {
   constexpr int kTiles = PairGradient::kTiles;
   const int pairs = level.chunks / 2 + 1;
   const int splits = kWarps / pairs;
   PairGradient own[1] = {};
   if (share.warp < pairs * splits)
-    add_over_pixels(own, level, share.warp % pairs, share.warp / pairs, splits, share);
+    add_over_pixels<Cores>(own, level, share.warp % pairs, share.warp / pairs, splits, share);
   const auto part = [](int warp, int tile) -> Accumulator& {
     return cuda::dynamic_shared<Accumulator>()[(warp * kTiles + tile) * cuda::kWarp + cuda::lane_index()];
   };

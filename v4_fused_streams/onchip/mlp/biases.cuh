@@ -20,6 +20,7 @@ struct BiasShare {
   }
 };
 
+template <class T>
 class Biases {
  public:
   __device__ explicit Biases(const BiasShare& share) : share_(share) {}
@@ -35,7 +36,7 @@ class Biases {
   // A sum over rows is a GEMM with ones.
   __device__ void add_gradient(int tiles, const Thread& thread) {
     if (share_.panels == 0) return;
-    constexpr FragmentA kOnes{{kPairOfOnes, kPairOfOnes}, {kPairOfOnes, kPairOfOnes}};
+    constexpr FragmentA kOnes{{kPairOfOnes<T>, kPairOfOnes<T>}, {kPairOfOnes<T>, kPairOfOnes<T>}};
     const int lane = cuda::lane_index();
     const ByRows<SharedTile> own_panel =
         share_.gradients.from(min(lane / 16, share_.panels - 1) * share_.tiles_apart);
@@ -45,16 +46,16 @@ class Biases {
     for (int tile = 0; tile < tiles; ++tile) {
       const FragmentBPair dz = load_b_transposed(own_row + own_panel[tile].offset);
 #pragma unroll
-      for (int p = 0; p < 2; ++p) mma(sums[p], kOnes, dz[p]);
+      for (int p = 0; p < 2; ++p) mma<T>(sums[p], kOnes, dz[p]);
     }
     gradient_ += lane_g() == 0 ? sums[0].row(0) : sums[1].row(0);
   }
 
   template <int kMoments>
-  __device__ void update(const Task& task, const StepRates<float>& rates) {
+  __device__ void update(const Task& task, const StepSettings& settings) {
     if (share_.panels == 0) return;
-    owned_.update<kMoments>(
-        task, rates, [&](int) { return Pair{gradient_[0] * share_.scale, gradient_[1] * share_.scale}; });
+    owned_.template update<kMoments>(
+        task, settings, [&](int) { return Pair{gradient_[0] * share_.scale, gradient_[1] * share_.scale}; });
     gradient_ = {};
     publish();
   }
@@ -65,7 +66,7 @@ class Biases {
   }
 
   BiasShare share_;
-  Owned<1, kBiasSlot> owned_;
+  Owned<T, 1, kBiasSlot> owned_;
   Pair gradient_{};
 };
 

@@ -18,13 +18,13 @@ namespace nnladder::v4::mlp {
 constexpr int kFirstBiasWarp = 1;
 constexpr int kLastBiasWarp = 2;  // and, with more than 16 outputs, the one after the next
 constexpr int kSecondBiasWarp = 3;
-constexpr int kRatesWarp = 4;
+constexpr int kSettingsWarp = 4;
 constexpr int kLossWarp = 5;
 constexpr int kTargetWarp = 6;
 constexpr int kInputWarp = 7;
 
 // kFirst and kSecond: a block's panels in each hidden layer. From phase 2 to phase 5, a warp owns 16 rows.
-template <int kFirst, int kSecond>
+template <class T, int kFirst, int kSecond>
 class Block {
   static constexpr bool kDeep = kSecond > 0;
   static constexpr int kSecondOrOne = kDeep ? kSecond : 1;
@@ -63,13 +63,12 @@ class Block {
 
  private:
   struct Values {
-    Hidden<kFirst> first;
-    Hidden<kSecondOrOne> second;
+    Hidden<T, kFirst> first;
+    Hidden<T, kSecondOrOne> second;
   };
 
   // Phases 1 to 5.
   __device__ void forward_and_backward(int step, const Chunk& chunk, const Chunk& next) {
-    const int batch_rows = chunk.batch_end - step * task_.batch_rows;
     const bool has_rows = thread_.warp < plan_.tiles;
     if (threadIdx.x == kThreads - 1) announce_exchanges();
     if (kDeep) cuda::cluster_arrive();  // done with the last chunk's exchanged gradients
@@ -88,11 +87,11 @@ class Block {
     cuda::cluster_arrive();  // done with the last chunk's samples, and with this one's partial sums
 
     // While the logits and their gradients travel, single warps have time for other jobs.
-    if (threadIdx.x == kRatesWarp * cuda::kWarp) control().rates = task_.rates[step];
+    if (threadIdx.x == kSettingsWarp * cuda::kWarp) control().settings = task_.settings[step];
     const int sample = sample_to_fetch(next);
     bring_targets(next, sample, round_ + 1);
     if (thread_.warp == kLossWarp && owns_rows())
-      plan_.output_panels == 2 ? loss<2>(chunk, batch_rows) : loss<4>(chunk, batch_rows);
+      plan_.output_panels == 2 ? loss<2>(chunk, step) : loss<4>(chunk, step);
     cuda::cluster_wait();  // TMA may bring the next samples, and the second layer's gradients
     if (!kDeep) bring_inputs(next, sample, round_ + 1);
 
@@ -110,8 +109,8 @@ class Block {
     const PartialTile partials = buffers_.first_partials(round_)[thread_.warp];
 #pragma unroll
     for (int p = 0; p < kFirst; ++p)
-      values.first.activate(plan_.first, p, add_partials<kWarps>(partials + p, kFirst), result_scale(plan_),
-                            control().first_biases);
+      values.first.activate(plan_.first, p, add_partials<T, kWarps>(partials + p, kFirst),
+                            ByteScales<T>{plan_}.of_partials(), control().first_biases);
   }
 
   // Phase 2.
@@ -124,7 +123,7 @@ class Block {
     control().second_partials.receive(round_);
 #pragma unroll
     for (int p = 0; p < kSecond; ++p)
-      values.second.activate(plan_.second, p, add_partials<kBlocks>(partials + p * kBlocks, 1), 1,
+      values.second.activate(plan_.second, p, add_partials<T, kBlocks>(partials + p * kBlocks, 1), 1,
                              control().second_biases);
   }
 
@@ -147,8 +146,9 @@ class Block {
 
   // Phase 4.
   template <int kOutputPanels>
-  __device__ void loss(const Chunk& chunk, int batch_rows) const {
-    OwnRowsLoss<kOutputPanels> rows(task_, chunk, batch_rows, round_);
+  __device__ void loss(const Chunk& chunk, int step) const {
+    const int batch_rows = chunk.batch_end - step * task_.batch_rows;
+    OwnRowsLoss<T, kOutputPanels> rows(task_, chunk, batch_rows, task_.settings[step].scale<T>(), round_);
     control().logit_partials.receive(round_);
     rows.add_up_logits(thread_);
     rows.softmax();
@@ -168,12 +168,12 @@ class Block {
     } else {
       last_.backward(logit_gradients, dy);
     }
-    values.first.backward(plan_.first, dy, operand_scale(plan_))
+    values.first.backward(plan_.first, dy, ByteScales<T>{plan_}.operand())
         .store(buffers_.first_gradients()[thread_.warp]);
   }
 
   // Sixteen copies of this much would crowd the links between the blocks. One trip through L2 is quicker.
-  __device__ void share_second_gradients(const Hidden<kSecondOrOne>& own) const {
+  __device__ void share_second_gradients(const Hidden<T, kSecondOrOne>& own) const {
     std::uint8_t* relay = task_.relay + (rank() * kWarps + thread_.warp) * 2 * kTileBytes;
     own.store(relay);
     cuda::fence_proxy_async_global();
@@ -197,14 +197,14 @@ class Block {
   }
 
   __device__ __forceinline__ void update() {
-    const StepRates<float> rates = control().rates;
-    const int moments = task_.parameters.rule.moments;
-    moments == 0 ? update<0>(rates) : (moments == 1 ? update<1>(rates) : update<2>(rates));
+    const StepSettings settings = control().settings;
+    const int moments = task_.rule.moments;
+    moments == 0 ? update<0>(settings) : (moments == 1 ? update<1>(settings) : update<2>(settings));
   }
 
   template <int kMoments>
-  __device__ void update(const StepRates<float>& rates) {
-    for_each_layer([&](auto& layer) { layer.template update<kMoments>(task_, rates); });
+  __device__ void update(const StepSettings& settings) {
+    for_each_layer([&](auto& layer) { layer.template update<kMoments>(task_, settings); });
   }
 
   template <class Visit>
@@ -263,7 +263,7 @@ class Block {
               BiasShare::place_in(plan_.first, kFirst, first_unit_of(lane_g())),
               buffers_.first_gradients(),
               1,
-              1 / operand_scale(plan_),
+              1 / ByteScales<T>{plan_}.operand(),
               control().first_biases};
     }
     if (warp == kSecondBiasWarp && kDeep) {
@@ -290,10 +290,10 @@ class Block {
   const Plan& plan_;
   Buffers<kFirst, kSecond> buffers_;
   Thread thread_;
-  FirstLayer<kFirst> first_;
-  SplitLayer<kFirst, kBlocks * kSecondOrOne, kSecondLayerSlot> second_;
-  SplitLayer<kLastInputs, kMostOutputs / kPanel, kLastLayerSlot> last_;
-  Biases biases_;
+  FirstLayer<T, kFirst> first_;
+  SplitLayer<T, kFirst, kBlocks * kSecondOrOne, kSecondLayerSlot> second_;
+  SplitLayer<T, kLastInputs, kMostOutputs / kPanel, kLastLayerSlot> last_;
+  Biases<T> biases_;
   int round_ = 0;  // chunks so far
 };
 

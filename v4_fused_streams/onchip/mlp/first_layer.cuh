@@ -7,7 +7,7 @@
 
 namespace nnladder::v4::mlp {
 
-template <int kPanels>
+template <class T, int kPanels>
 class FirstLayer {
  public:
   __device__ explicit FirstLayer(const Thread& thread) : thread_(thread) {}
@@ -21,15 +21,15 @@ class FirstLayer {
                      [&](const auto& inputs) { forward(inputs, partials.from(thread_.warp * kPanels)); });
   }
 
-  // `gradients` carries operand_scale.
+  // `gradients` carries ByteScales::operand.
   __device__ void add_gradient(const Plan& plan, int buffer, ByRows<SharedTile> gradients) {
     with_warp_inputs(plan, thread_, buffer, [&](const auto& inputs) { add_gradient(inputs, gradients); });
   }
 
   template <int kMoments>
-  __device__ void update(const Task& task, const StepRates<float>& rates) {
-    const float scale = result_scale(task.plan);
-    owned_.template update<kMoments>(task, rates, [&](int pair) {
+  __device__ void update(const Task& task, const StepSettings& settings) {
+    const float scale = ByteScales<T>{task.plan}.of_accumulator();
+    owned_.template update<kMoments>(task, settings, [&](int pair) {
       const Pair gradient = gradients_[pair / 2].column(pair % 2);
       return Pair{gradient[0] * scale, gradient[1] * scale};
     });
@@ -56,18 +56,19 @@ class FirstLayer {
     }
   };
 
-  // The weights lie as their gradient arrives, [input][unit]. The forward GEMM wants [unit][input], in BF16.
+  // The weights lie as their gradient arrives, [input][unit]. The forward GEMM wants [unit][input], in 16
+  // bits.
   __device__ FragmentB as_operand(int f, float scale) const {
     const Pair& even_unit = owned_.weights[2 * f];
     const Pair& odd_unit = owned_.weights[2 * f + 1];
-    return {cuda::movmatrix(to_word({even_unit[0] * scale, odd_unit[0] * scale})),
-            cuda::movmatrix(to_word({even_unit[1] * scale, odd_unit[1] * scale}))};
+    return {cuda::movmatrix(to_word<T>({even_unit[0] * scale, odd_unit[0] * scale})),
+            cuda::movmatrix(to_word<T>({even_unit[1] * scale, odd_unit[1] * scale}))};
   }
 
   template <class Inputs>
   __device__ void forward(const Inputs& inputs, ByRows<PartialTile> partials) const {
     FragmentB weights[kFragments];
-    const float scale = operand_scale(inputs.plan);
+    const float scale = ByteScales<T>{inputs.plan}.operand();
 #pragma unroll
     for (int f = 0; f < Inputs::kGroups * 2 * kPanels; ++f) weights[f] = as_operand(f, scale);
     // The partial sums overwrite what the last chunk's gradients read. By waiting only now, a warp that had
@@ -104,7 +105,7 @@ class FirstLayer {
         for (int i = 0; i < kTiles; ++i) {
           const FragmentA x = loaded[group % 2][i].half(half);
 #pragma unroll
-          for (int p = 0; p < kPanels; ++p) mma(sums[i][p], x, weights[fragment(group, half, p)]);
+          for (int p = 0; p < kPanels; ++p) mma<T>(sums[i][p], x, weights[fragment(group, half, p)]);
         }
       }
     }
@@ -112,7 +113,10 @@ class FirstLayer {
     for (int i = 0; i < kTiles; ++i) {
 #pragma unroll
       for (int p = 0; p < kPanels; ++p) {
-        if (first_tile + i < inputs.plan.tiles) (partials[first_tile + i] + p).own() = sums[i][p].packed();
+#pragma unroll
+        for (float& sum : sums[i][p].values) sum *= ByteScales<T>{inputs.plan}.partial();
+        if (first_tile + i < inputs.plan.tiles)
+          (partials[first_tile + i] + p).own() = sums[i][p].template packed<T>();
       }
     }
   }
@@ -138,7 +142,7 @@ class FirstLayer {
         for (int half = 0; half < 2; ++half) {
 #pragma unroll
           for (int p = 0; p < kPanels; ++p) {
-            if (inputs.has(group, half)) mma(gradients_[fragment(group, half, p)], x[half], dz[p]);
+            if (inputs.has(group, half)) mma<T>(gradients_[fragment(group, half, p)], x[half], dz[p]);
           }
         }
       }
@@ -146,7 +150,7 @@ class FirstLayer {
   }
 
   Thread thread_;
-  Owned<2 * kFragments, kFirstLayerSlot> owned_;
+  Owned<T, 2 * kFragments, kFirstLayerSlot> owned_;
   Accumulator gradients_[kFragments] = {};
 };
 

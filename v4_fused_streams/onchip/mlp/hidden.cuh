@@ -6,25 +6,26 @@
 
 namespace nnladder::v4::mlp {
 
-// sums += a.left + a.right. Unpacking BF16 and adding it would take 16 instructions; an mma.sync with two
-// identity matrices takes one.
-__device__ inline void add_sides(Accumulator& sums, const FragmentA& a) {
-  const Word identity = lane_g() / 2 == lane_t() ? (kPairOfOnes & 0xffffU) << (lane_g() % 2 * 16) : 0;
-  mma(sums, a, {identity, identity});
+// sums += a.left + a.right. Unpacking the words and adding them would take 16 instructions; an mma.sync with
+// two identity matrices takes one.
+template <class T>
+__device__ void add_sides(Accumulator& sums, const FragmentA& a) {
+  const Word identity = lane_g() / 2 == lane_t() ? (kPairOfOnes<T> & 0xffffU) << (lane_g() % 2 * 16) : 0;
+  mma<T>(sums, a, {identity, identity});
 }
 
 // Of kCount tiles, in two chains.
-template <int kCount>
+template <class T, int kCount>
 __device__ Accumulator add_partials(PartialTile first, int tiles_apart) {
   Accumulator sums[2] = {};
 #pragma unroll
   for (int i = 0; i < kCount; i += 2)
-    add_sides(sums[i / 2 % 2], {(first + i * tiles_apart).own(), (first + (i + 1) * tiles_apart).own()});
+    add_sides<T>(sums[i / 2 % 2], {(first + i * tiles_apart).own(), (first + (i + 1) * tiles_apart).own()});
   return sums[0] += sums[1];
 }
 
 // 16 rows of a block's own units in a hidden layer, with a panel on each side. A side that it lacks is zero.
-template <int kPanels>
+template <class T, int kPanels>
 struct Hidden {
   FragmentA values{};
 
@@ -35,8 +36,8 @@ struct Hidden {
     for (int i = 0; i < 4; ++i) sums.values[i] = sums.values[i] * scale + bias[i % 2];
     const int unit = first_unit_of(panel) + 2 * lane_t();
     with_activation(layer.activation, [&](Activation activation) {
-      values.side(panel) = {to_word(activate_pack(activation, sums.row(0), unit, layer.units)),
-                            to_word(activate_pack(activation, sums.row(1), unit, layer.units))};
+      values.side(panel) = {to_word<T>(activate_pack(activation, sums.row(0), unit, layer.units)),
+                            to_word<T>(activate_pack(activation, sums.row(1), unit, layer.units))};
     });
   }
 
@@ -62,8 +63,8 @@ struct Hidden {
 
  private:
   __device__ static Word through(Activation activation, const Pair& dy, float scale, Word outputs) {
-    const Pair y = to_pair(outputs);
-    return to_word(
+    const Pair y = to_pair<T>(outputs);
+    return to_word<T>(
         {dy[0] * scale * derivative(activation, y[0]), dy[1] * scale * derivative(activation, y[1])});
   }
 };

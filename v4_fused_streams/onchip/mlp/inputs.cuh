@@ -1,18 +1,31 @@
 // A chunk's samples in shared memory, as the first layer's operand. A warp has up to kMostGroups groups of
 // the inputs, each two halves of 16. In a fragment, the even inputs of a half come before the odd ones.
 //
-// Bytes stay bytes until they are in a register. The 16 bits 0x00bb, read as BF16, are exactly bb * 2^-133
-// (a subnormal number), so one instruction turns four bytes into the even two and another into the odd two.
-// The other operand carries a factor of 2^90, which keeps the FP32 accumulators in range.
+// Bytes stay bytes until they are in a register. The 16 bits 0x00bb are a subnormal number: exactly bb *
+// 2^-133 in BF16, and bb * 2^-24 in FP16. So one instruction turns four bytes into the even two and another
+// into the odd two.
 #pragma once
 
 #include "v4_fused_streams/onchip/mlp/shared_memory.cuh"
 
 namespace nnladder::v4::mlp {
 
-// For whatever is multiplied with the samples, and then for the result.
-__device__ inline float operand_scale(const Plan& plan) { return plan.bytes ? 0x1p90F : 1.0F; }
-__device__ inline float result_scale(const Plan& plan) { return plan.bytes ? 0x1p43F / 255 : 1.0F; }
+// The factors that then keep everything in range. In BF16 it is the FP32 accumulators that would underflow,
+// and in FP16 the partial sums that are made from them.
+template <class T>
+struct ByteScales {
+  const Plan& plan;
+
+  __device__ float operand() const {
+    return plan.bytes && !kIsFp16<T> ? 0x1p90F : 1.0F;
+  }  // whatever meets the samples
+  __device__ float partial() const { return plan.bytes && kIsFp16<T> ? 0x1p16F : 1.0F; }
+  // From an accumulator, or from a sum of partial sums, to the true value.
+  __device__ float of_accumulator() const {
+    return plan.bytes ? (kIsFp16<T> ? 0x1p24F : 0x1p43F) / 255 : 1.0F;
+  }
+  __device__ float of_partials() const { return plan.bytes ? (kIsFp16<T> ? 0x1p8F : 0x1p43F) / 255 : 1.0F; }
+};
 
 __device__ inline int first_input(int warp, int group, int half) {
   return (group * kWarps + warp) * kGroup + half * 16;

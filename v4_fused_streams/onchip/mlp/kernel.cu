@@ -22,16 +22,17 @@
 namespace nnladder::v4::mlp {
 namespace {
 
-template <int kFirst, int kSecond>
+template <class T, int kFirst, int kSecond>
 __global__ void NNL_CLUSTER_OF(kBlocks) __launch_bounds__(kThreads, 1)
     train_kernel([[maybe_unused]] const __grid_constant__ Task task) {
-#ifdef NNL_HOPPER
-  Block<kFirst, kSecond>(task).run();
+#if NNL_HAS_CLUSTERS
+  Block<T, kFirst, kSecond>(task).run();
 #endif
 }
 
-// A block owns one sample. Real values become BF16, each 16 as the even eight and then the odd eight, which
+// A block owns one sample. Real values become T, each 16 as the even eight and then the odd eight, which
 // is how InputGroup takes bytes apart.
+template <class T>
 __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_bytes, std::uint8_t* inputs) {
   const std::size_t sample = blockIdx.x;
   std::uint8_t* row = inputs + sample * row_bytes;
@@ -39,17 +40,21 @@ __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_byte
     if (as_bytes) {
       row[i] = samples.bytes[sample * samples.features + i];
     } else {
-      reinterpret_cast<Bf16*>(row)[i / 16 * 16 + i % 2 * 8 + i % 16 / 2] =
-          Bf16(samples.feature<float>(blockIdx.x, i));
+      reinterpret_cast<T*>(row)[i / 16 * 16 + i % 2 * 8 + i % 16 / 2] =
+          T(samples.feature<float>(blockIdx.x, i));
     }
   }
 }
 
-auto kernel_for(const Plan& plan) {
-  constexpr void (*kKernels[2][3])(Task) = {{train_kernel<1, 0>, train_kernel<1, 1>, train_kernel<1, 2>},
-                                            {train_kernel<2, 0>, train_kernel<2, 1>, train_kernel<2, 2>}};
+template <class T>
+auto kernel_in(const Plan& plan) {
+  constexpr void (*kKernels[2][3])(Task) = {
+      {train_kernel<T, 1, 0>, train_kernel<T, 1, 1>, train_kernel<T, 1, 2>},
+      {train_kernel<T, 2, 0>, train_kernel<T, 2, 1>, train_kernel<T, 2, 2>}};
   return kKernels[plan.first_panels - 1][plan.second_panels];
 }
+
+auto kernel_for(const Plan& plan) { return plan.fp16 ? kernel_in<Fp16>(plan) : kernel_in<Bf16>(plan); }
 
 cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
   return {kBlocks, kThreads, stream, static_cast<std::size_t>(plan.shared_bytes), false, &opt_in};
@@ -59,8 +64,8 @@ cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryO
 
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream) {
-  cuda::launch({"store_inputs"}, store_inputs_kernel, {count, cuda::kBlock, stream}, samples, plan.bytes,
-               plan.row_bytes, inputs);
+  cuda::launch({"store_inputs"}, plan.fp16 ? store_inputs_kernel<Fp16> : store_inputs_kernel<Bf16>,
+               {count, cuda::kBlock, stream}, samples, plan.bytes, plan.row_bytes, inputs);
 }
 
 void train(const Task& task, cuda::Gpu& gpu) {

@@ -12,22 +12,24 @@ constexpr std::size_t kRelayBytes = std::size_t{2} * kBlocks * kWarps * kTileByt
 // One launch: any number of consecutive steps.
 struct Task {
   Plan plan;
-  Parameters<Bf16> parameters;
+  cuda::DeviceState<float> master;
+  UpdateRule<float> rule;
   const std::uint8_t* inputs;  // all samples, as store_inputs left them
   Samples targets;
   Batch samples;  // of all the steps
   int batch_rows;
   Loss loss;
-  const StepRates<float>* rates;  // [step]
-  Score* scores;                  // [sample]
-  float* moments;                 // room for kMomentFloats a moment
-  std::uint8_t* relay;            // room for kRelayBytes
+  const StepSettings* settings;  // [step]
+  Score* scores;                 // [sample]
+  float* moments;                // room for kMomentFloats a moment
+  std::uint8_t* relay;           // room for kRelayBytes
 };
 
 // inputs[count][plan.row_bytes], from samples in device memory.
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream);
 
+// Changes the master weights and their moments, and not the GEMMs' copy.
 void train(const Task& task, cuda::Gpu& gpu);
 
 // How many such launches the card can run at once.

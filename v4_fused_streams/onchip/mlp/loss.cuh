@@ -28,17 +28,17 @@ __device__ inline float sum_across_row(float value) {
   return across_row(value, [](float a, float b) { return a + b; });
 }
 
-template <int kPanels>
+template <class T, int kPanels>
 class OwnRowsLoss {
  public:
   // Whatever can be done before the logits arrive.
-  __device__ OwnRowsLoss(const Task& task, const Chunk& chunk, int batch_rows, int round)
+  __device__ OwnRowsLoss(const Task& task, const Chunk& chunk, int batch_rows, float loss_scale, int round)
       : task_(task),
         chunk_(chunk),
         outputs_(task.plan.last.units),
         cross_entropy_(task.loss == Loss::kCrossEntropy) {
-    weight_ = __fdividef(cross_entropy_ ? 1.0F : 2.0F,
-                         static_cast<float>(batch_rows * (cross_entropy_ ? 1 : outputs_)));
+    weight_ = loss_scale * __fdividef(cross_entropy_ ? 1.0F : 2.0F,
+                                      static_cast<float>(batch_rows * (cross_entropy_ ? 1 : outputs_)));
 #pragma unroll
     for (int i = 0; i < kValues; ++i) targets_[i] = own_targets(task.plan, round, i / 2)[i % 2];
   }
@@ -49,7 +49,7 @@ class OwnRowsLoss {
       Accumulator sums[2] = {};  // its upper rows are the pair's first panel
 #pragma unroll
       for (int sender = 0; sender < kBlocks; sender += 2)
-        add_sides(sums[sender / 2 % 2], load_a(thread.rows_of(logit_partials(task_.plan, pair, sender))));
+        add_sides<T>(sums[sender / 2 % 2], load_a(thread.rows_of(logit_partials(task_.plan, pair, sender))));
       sums[0] += sums[1];
 #pragma unroll
       for (int i = 0; i < 4; ++i) logits_[4 * pair + i] = sums[0].values[i];
@@ -71,7 +71,7 @@ class OwnRowsLoss {
     const float inverse = __fdividef(1, total_);
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
-      broadcast(to_word({gradient(2 * p, inverse), gradient(2 * p + 1, inverse)}),
+      broadcast(to_word<T>({gradient(2 * p, inverse), gradient(2 * p + 1, inverse)}),
                 (gradients[rank() / 2] + p).piece(rank() % 2), control().logit_gradients);
     }
   }

@@ -20,20 +20,20 @@ __device__ inline int place_of(const Dense& layer, int unit, int input) {
 // kCount pairs of parameters that one thread owns, the first of which is its pair number kSlot. `place(i)`
 // gives a pair's offset in the Layout, or -1 for one beyond the layer's edge, whose gradient must always be
 // zero. The optimizer's state stays in L2, for the launch in an order that needs no address arithmetic.
-template <int kCount, int kSlot>
+template <class T, int kCount, int kSlot>
 struct Owned {
   static_assert(kSlot + kCount <= kMostPairs);
   Pair weights[kCount];
 
   template <class Place>
   __device__ void load(const Task& task, const Place& place) {
-    const cuda::DeviceState<float>& master = task.parameters.master;
+    const cuda::DeviceState<float>& master = task.master;
     const auto pair = [&](const float* all, int i) {
       return place(i) >= 0 ? cuda::load<2>(all + place(i)) : Pair{};
     };
 #pragma unroll
     for (int i = 0; i < kCount; ++i) weights[i] = pair(master.parameters, i);
-    for (int which = 0; which < task.parameters.rule.moments; ++which) {
+    for (int which = 0; which < task.rule.moments; ++which) {
       for (int i = 0; i < kCount; ++i)
         moment(task, which, i) = pair(which == 0 ? master.first : master.second, i);
     }
@@ -41,14 +41,12 @@ struct Owned {
 
   template <class Place>
   __device__ void store(const Task& task, const Place& place) const {
-    const cuda::DeviceState<float>& master = task.parameters.master;
+    const cuda::DeviceState<float>& master = task.master;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (place(i) < 0) continue;
-      cuda::store(master.parameters + place(i), weights[i]);
-      cuda::store(task.parameters.operands + place(i), weights[i].template as<Bf16>());
+      if (place(i) >= 0) cuda::store(master.parameters + place(i), weights[i]);
     }
-    for (int which = 0; which < task.parameters.rule.moments; ++which) {
+    for (int which = 0; which < task.rule.moments; ++which) {
       for (int i = 0; i < kCount; ++i) {
         if (place(i) >= 0)
           cuda::store((which == 0 ? master.first : master.second) + place(i), moment(task, which, i));
@@ -58,9 +56,10 @@ struct Owned {
 
   // `gradient(i)` gives pair i's. The moments of several pairs are on their way at once.
   template <int kMoments, class Gradient>
-  __device__ void update(const Task& task, const StepRates<float>& rates, const Gradient& gradient) {
+  __device__ void update(const Task& task, const StepSettings& settings, const Gradient& gradient) {
     constexpr int kMostInFlight = kMoments == 2 ? 8 : 16;
     constexpr int kInFlight = kCount < kMostInFlight ? kCount : kMostInFlight;
+    const float unscale = settings.inverse_scale<T>();
 #pragma unroll
     for (int start = 0; start < kCount; start += kInFlight) {
       Pair moments[2][kInFlight] = {};
@@ -70,8 +69,8 @@ struct Owned {
       for (int i = 0; i < kInFlight; ++i) {
 #pragma unroll
         for (int j = 0; j < 2; ++j) {
-          task.parameters.rule.apply<kMoments>(rates, gradient(start + i)[j], weights[start + i][j],
-                                               moments[0][i][j], moments[1][i][j]);
+          task.rule.apply<kMoments>(settings.rates, gradient(start + i)[j] * unscale, weights[start + i][j],
+                                    moments[0][i][j], moments[1][i][j]);
         }
       }
       for_each_moment<kMoments, kInFlight>(

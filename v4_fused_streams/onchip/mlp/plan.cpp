@@ -68,6 +68,7 @@ Plan make_plan(const Job& job, const Layout& layout, int shared_bytes) {
   plan.first_panels = ceil_div(plan.first.units, kBlocks * kPanel);
   plan.second_panels = ceil_div(plan.second.units, kBlocks * kPanel);
   plan.output_panels = 2 * ceil_div(plan.last.units, 2 * kPanel);
+  plan.fp16 = job.precision == Precision::kFp16;
   plan.bytes = !job.data->bytes.empty() && job.data->byte_scale.is_plain();
   // An odd number of 16-byte pieces puts eight neighbouring rows in different banks.
   const int used = plan.bytes ? plan.first.depth : 2 * round_up(plan.first.depth, kGroup);

@@ -20,7 +20,7 @@ constexpr int kOwnedRows = 8;   // samples whose loss a block computes
 constexpr int kGroup = 32;      // inputs; group i belongs to warp i % kWarps
 constexpr int kMostGroups = 4;  // a warp
 constexpr int kPieceRowBytes = 16;
-constexpr int kPieceBytes = 8 * kPieceRowBytes;  // 8 x 8 BF16
+constexpr int kPieceBytes = 8 * kPieceRowBytes;  // 8 x 8 16-bit values
 constexpr int kTileBytes = 2 * kPieceBytes;      // a tile of rows by a panel
 
 constexpr int kMostInputs = kWarps * kMostGroups * kGroup;
@@ -59,7 +59,8 @@ struct Plan {
   int second_panels = 0;
   int output_panels = 0;  // in all: 2 or 4
 
-  bool bytes = true;   // else the samples are BF16
+  bool fp16 = false;   // else BF16
+  bool bytes = true;   // else the samples are in that format
   int row_bytes = 0;   // of a sample, in global and shared memory
   int chunk_rows = 0;  // a batch is worked through in chunks that fit
   int tiles = 0;

@@ -69,7 +69,7 @@ struct Control {
   alignas(16) float first_biases[2 * kPanel];
   float second_biases[2 * kPanel];
   float last_biases[kMostOutputs];
-  StepRates<float> rates;  // of this step
+  StepSettings settings;  // of this step
 };
 static_assert(sizeof(Control) <= kControlBytes);
 

@@ -7,9 +7,9 @@
 namespace nnladder::v4::mlp {
 
 // Output panels go in pairs, which is what one ldmatrix loads. A warp owns the master weights of up to
-// kRounds pairs. The BF16 copy in shared memory has a tile for each output panel, with a piece for each own
+// kRounds pairs. The 16-bit copy in shared memory has a tile for each output panel, with a piece for each own
 // panel.
-template <int kPanels, int kMostOutputPanels, int kSlot>
+template <class T, int kPanels, int kMostOutputPanels, int kSlot>
 class SplitLayer {
   static constexpr int kMostOutputPairs = kMostOutputPanels / 2;
   static constexpr int kRounds = ceil_div(kMostOutputPairs, kWarps);
@@ -37,8 +37,8 @@ class SplitLayer {
         const int panel = 2 * pair + i;
         const Pair bias = biases != nullptr ? cuda::load<2>(biases + panel * kPanel + 2 * lane_t()) : Pair{};
         Accumulator sums{bias[0], bias[1], bias[0], bias[1]};
-        mma(sums, x, w[i]);
-        deliver(panel, sums.packed());
+        mma<T>(sums, x, w[i]);
+        deliver(panel, sums.packed<T>());
       }
     });
   }
@@ -49,7 +49,7 @@ class SplitLayer {
       const FragmentA dz = load_a(thread_.rows_of(gradients + 2 * pair));
       const FragmentBPair w = load_b_exchanged(thread_.rows_of(weights_ + 2 * pair));
 #pragma unroll
-      for (int p = 0; p < kPanels; ++p) mma(dx[p], dz, w[p]);
+      for (int p = 0; p < kPanels; ++p) mma<T>(dx[p], dz, w[p]);
     });
   }
 
@@ -62,15 +62,15 @@ class SplitLayer {
         const FragmentA dz = load_a_transposed(thread_.rows_of(gradients[tile] + 2 * own_pair(round)));
         const FragmentBPair x = load_b_transposed(thread_.rows_of(inputs[tile]));
 #pragma unroll
-        for (int p = 0; p < kPanels; ++p) mma(gradients_[round * kPanels + p], dz, x[p]);
+        for (int p = 0; p < kPanels; ++p) mma<T>(gradients_[round * kPanels + p], dz, x[p]);
       }
     }
   }
 
   template <int kMoments>
-  __device__ void update(const Task& task, const StepRates<float>& rates) {
+  __device__ void update(const Task& task, const StepSettings& settings) {
     if (own_pair(0) >= pairs_) return;
-    owned_.template update<kMoments>(task, rates, [&](int i) { return gradients_[i / 2].row(i % 2); });
+    owned_.template update<kMoments>(task, settings, [&](int i) { return gradients_[i / 2].row(i % 2); });
 #pragma unroll
     for (int i = 0; i < kFragments; ++i) gradients_[i] = {};
     publish();
@@ -107,7 +107,7 @@ class SplitLayer {
 #pragma unroll
     for (int i = 0; i < 2 * kFragments; ++i) {
       if (output_panel(i) < 2 * pairs_)
-        word_of((weights_ + output_panel(i)).piece(input_panel(i))) = to_word(owned_.weights[i]);
+        word_of((weights_ + output_panel(i)).piece(input_panel(i))) = to_word<T>(owned_.weights[i]);
     }
   }
 
@@ -115,7 +115,7 @@ class SplitLayer {
   const Dense& layer_;
   int pairs_;
   SharedTile weights_;
-  Owned<2 * kFragments, kSlot> owned_;
+  Owned<T, 2 * kFragments, kSlot> owned_;
   Accumulator gradients_[kFragments] = {};
 };
 

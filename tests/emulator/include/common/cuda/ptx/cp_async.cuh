@@ -25,6 +25,7 @@ namespace nnladder::cuda {
 
 template <bool kKeepInL1>
 void cp_async(void* shared, const void* global) {
+  emulator::require_ampere("cp.async");
   if ((reinterpret_cast<std::uintptr_t>(shared) | reinterpret_cast<std::uintptr_t>(global)) % 16 != 0)
     std::abort();
   emulator::Copy& copy = emulator::copy_queue().open.emplace_back(emulator::Copy{shared, {}});

@@ -1,24 +1,31 @@
 // Stands in for common/cuda/ptx/mma.cuh, with what the instructions do spelled out.
 #pragma once
 
+#include "common/cuda/half.cuh"
 #include "common/cuda/ptx/shared_memory.cuh"
 
 namespace emulator {
 
-template <int kDepth, class Element>
-void mma(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1,
-         const Element& element) {
-  const Words mine{a[0], a[1], a[2], a[3], b0, b1};
-  const auto& lanes = exchange(mine);
+// A row of either operand is kWords words, of 4 / sizeof(T) values each.
+template <class T, int kWords>
+void mma(float (&c)[4], const Words& mine) {
+  constexpr int kValues = 4 / sizeof(T);
+  using Unpacked = std::array<float, 6 * kValues>;
+  // Each lane unpacks its own words, and leaves them where the others will read them.
+  static std::array<Unpacked, 32> turns[2];
+  std::array<Unpacked, 32>& lanes = turns[exchanges() % 2];
   const int lane = thread_in_block() % 32;
+  const auto values = std::bit_cast<std::array<T, 6 * kValues>>(mine);
+  for (int i = 0; i < 6 * kValues; ++i) lanes[lane][i] = static_cast<float>(values[i]);
+  exchange(mine);
   for (int i = 0; i < 4; ++i) {
-    const Words* a_row = &lanes[lane / 4 * 4];
-    const Words* b_row = &lanes[(lane % 4 * 2 + i % 2) * 4];
+    const Unpacked* a_row = &lanes[lane / 4 * 4];
+    const Unpacked* b_row = &lanes[(lane % 4 * 2 + i % 2) * 4];
     float sum = 0;
-    for (int word = 0; word < 8; ++word) {
-      for (int part = 0; part < kDepth / 8; ++part) {
-        sum += element(a_row[word % 4][word / 4 * 2 + i / 2], part) *
-               element(b_row[word % 4][4 + word / 4], part);
+    for (int word = 0; word < kWords; ++word) {
+      for (int part = 0; part < kValues; ++part) {
+        sum += a_row[word % 4][(word / 4 * 2 + i / 2) * kValues + part] *
+               b_row[word % 4][(4 + word / 4) * kValues + part];
       }
     }
     c[i] += sum;
@@ -43,13 +50,21 @@ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   }
 }
 
-inline void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
-  emulator::mma<16>(c, a, b0, b1,
-                    [](std::uint32_t pair, int part) { return __uint_as_float(pair >> (16 * part) << 16U); });
+template <class T>
+void mma_m16n8k16(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
+  emulator::require_ampere("m16n8k16");
+  emulator::mma<T, 8>(c, {a[0], a[1], a[2], a[3], b0, b1});
+}
+
+inline void mma_m16n8k8(float (&c)[4], std::uint32_t a0, std::uint32_t a1, std::uint32_t b) {
+  emulator::mma<Fp16, 4>(c, {a0, a1, 0, 0, b, 0});
 }
 
 inline void mma_tf32(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
-  emulator::mma<8>(c, a, b0, b1, [](std::uint32_t bits, int) { return __uint_as_float(bits & 0xffffe000U); });
+  emulator::require_ampere("TF32");
+  emulator::Words words{a[0], a[1], a[2], a[3], b0, b1};
+  for (std::uint32_t& word : words) word &= 0xffffe000U;
+  emulator::mma<float, 8>(c, words);
 }
 
 inline std::uint32_t round_to_tf32(float value) { return (__float_as_uint(value) + 0x1000U) & 0xffffe000U; }

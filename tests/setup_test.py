@@ -1,0 +1,238 @@
+"""./run and meson.build on other people's machines, with stand-ins for nvidia-smi, nvcc and pip."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+REAL_NVCC = shutil.which("nvcc")
+KNOWN = {"11.5": [50, 75, 86], "12.0": [50, 70, 75, 89, 90], "12.4": [50, 61, 70, 75, 80, 86, 89, 90]}
+KNOWN["13.0"] = [75, 80, 86, 89, 90, 100, 110, 103, 120]
+REJECTION = "#error -- unsupported GNU version! gcc versions later than 12 are not supported! The nvcc flag..."
+
+
+class Machine(unittest.TestCase):
+    """Its PATH has everything of this machine's but the stand-ins' originals."""
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="a machine ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name).resolve()
+        (self.folder / "bin").mkdir()
+        for place in os.environ["PATH"].split(":"):
+            for program in Path(place).glob("*"):
+                link = self.folder / "bin" / program.name
+                if program.name not in ("nvcc", "nvidia-smi", "python3") and not link.is_symlink():
+                    link.symlink_to(program.absolute())
+        self.script("bin/python3", f'exec "{sys.executable}" "$@"')
+        self.env = {"PATH": str(self.folder / "bin"), "HOME": str(self.folder), "CUDA_HOME": str(self.folder / "cuda")}
+
+    def script(self, name, body):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_text(f"#!/bin/bash\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def cards(self, *capabilities, driver="580.65.06"):
+        lines = " ".join(capabilities)
+        self.script("bin/nvidia-smi", f"[[ $1 == *compute_cap ]] && printf '%s\\n' {lines} || echo {driver}")
+
+    def nvcc(self, version, name="bin/nvcc", compiling="true"):
+        return self.script(
+            name,
+            f"""case $1 in
+              --version) echo "Cuda compilation tools, release {version}, V{version}.1" ;;
+              --list-gpu-arch) printf 'compute_%s\\n' {" ".join(map(str, KNOWN[version]))} ;;
+              --dryrun) echo '#$ INCLUDES="-I/usr/include" "-I/opt/my cuda/bin/../include"
+#$ LIBRARIES=  -L/usr/lib/elsewhere/stubs -L/usr/lib/elsewhere' >&2 ;;
+              *) {compiling} ;;
+            esac""",
+        )
+
+    def output(self, *command):
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return done.stdout + done.stderr
+
+
+class Plan(Machine):
+    def plan(self, version, *targets):
+        text = self.output(sys.executable, ROOT / "scripts/cuda_plan.py", self.nvcc(version), *(targets or ["auto"]))
+        lines = [line.split(" ", 1) for line in text.replace("-gencode=arch=", "").splitlines()]
+        return {kind: [value for other, value in lines if other == kind] for kind, _ in lines}
+
+    def test_each_card_gets_its_own_code_once(self):
+        self.cards("8.6", "7.5", "8.6", "9.0", "10.0", "12.0")
+        plan = self.plan("13.0")
+        self.assertEqual(
+            plan["flag"],
+            [
+                "compute_75,code=[sm_75,compute_75]",
+                "compute_86,code=[sm_86,compute_86]",
+                "compute_90a,code=[sm_90a]",
+                "compute_100a,code=[sm_100a]",
+                "compute_120,code=[sm_120,compute_120]",
+            ],
+        )
+        self.assertEqual(plan["clusters"], ["90", "100"])
+        self.assertNotIn("warning", plan)
+
+    def test_without_cards_it_builds_for_all_that_nvcc_knows(self):
+        self.assertEqual(self.plan("13.0")["target"], ["75", "80", "90", "100", "120"])
+        self.assertEqual(self.plan("12.4")["target"], ["75", "80", "90"])
+
+    def test_a_card_newer_than_nvcc_gets_ptx(self):
+        self.cards("10.0", "12.0")
+        plan = self.plan("12.4")
+        self.assertEqual(plan["flag"], ["compute_90,code=[compute_90]"])
+        self.assertIn("does not know compute capability 12.0", plan["warning"][1])
+        self.assertNotIn("clusters", plan)
+
+    def test_a_card_that_is_too_old_is_skipped(self):
+        self.cards("6.1", "7.0", "8.9")
+        for version, targets in [("12.4", ["70", "89"]), ("13.0", ["89"])]:
+            plan = self.plan(version)
+            self.assertEqual(plan["target"], targets)
+            self.assertIn("skipping compute capability 6.1", plan["warning"][0])
+
+    def test_hopper_runs_adas_code_under_cuda_12_0(self):
+        self.assertEqual(self.plan("12.0", "90")["flag"], ["compute_89,code=[sm_90,compute_89]"])
+
+    def test_one_cards_instructions_for_another(self):
+        self.assertEqual(self.plan("13.0", "75:90")["flag"], ["compute_75,code=[sm_90]"])
+        with self.assertRaisesRegex(AssertionError, "not 'sm_86'"):
+            self.plan("13.0", "sm_86")
+
+    def test_the_toolkit_is_where_nvcc_says(self):
+        plan = self.plan("12.4", "86")
+        self.assertEqual((plan["include"], plan["library"]), (["/opt/my cuda/include"], ["/usr/lib/elsewhere"]))
+
+    def test_cuda_11_is_too_old(self):
+        self.assertRegex(self.plan("11.5")["obstacle"][0], "CUDA 12 or later, and .* is release 11.5")
+
+
+class Configure(Machine):
+    """With the real Meson."""
+
+    def configure(self):
+        log = self.output("meson", "setup", "-Dtests=disabled", "-Dbenchmarks=disabled", self.folder / "build", ROOT)
+        entries = json.loads((self.folder / "build/compile_commands.json").read_text())
+        return log, {Path(entry["file"]).name: entry["command"] for entry in entries}
+
+    def test_an_nvcc_that_rejects_gcc_is_reported_in_those_words(self):
+        self.nvcc("12.0", compiling=f"echo '{REJECTION}' >&2; false")
+        log, commands = self.configure()
+        self.assertRegex(log, r"WARNING.*nvcc 12.0 rejects the host's g\+\+ .*later than 12.*-ccbin")
+        self.assertIn("rejects the host", commands["all_stages.cpp"])  # so the program says it too
+        self.assertNotIn("stages.cu", commands)
+
+    def test_only_an_old_card_leaves_the_cpu(self):
+        self.cards("6.1")
+        self.nvcc("13.0")
+        self.assertRegex(self.configure()[0], "WARNING: Building for the CPU alone: skipping compute capability 6.1")
+
+    @unittest.skipUnless(REAL_NVCC, "needs nvcc")
+    def test_a_toolkit_in_another_place_and_a_card_from_the_future(self):
+        plan = self.output(sys.executable, ROOT / "scripts/cuda_plan.py", REAL_NVCC, "80")
+        home = self.folder / "conda"
+        (home / "include").mkdir(parents=True)
+        (home / "lib").mkdir()
+        for line in plan.splitlines():
+            if line.startswith("library "):
+                (home / "lib/libcudart_static.a").symlink_to(Path(line[8:]) / "libcudart_static.a")
+        settings = f'#$ INCLUDES="-I{home}/include"\n#$ LIBRARIES="-L{home}/lib"'
+        self.script("bin/nvcc", f"""[[ $1 == --dryrun ]] && echo '{settings}' >&2 || exec "{REAL_NVCC}" "$@" """)
+        self.cards("25.0")
+        _, commands = self.configure()
+        self.assertRegex(commands["stages.cu"], r"code=\[compute_\d+\]")
+        self.assertIn(f"{home}/include", commands["runtime.cpp"])
+        self.assertIn("conda/lib/libcudart_static.a", (self.folder / "build/build.ninja").read_text())
+
+
+class Run(Machine):
+    """./run, with a Meson that only says how it was called, and where nvcc was."""
+
+    def setUp(self):
+        super().setUp()
+        shutil.copy(ROOT / "run", self.folder)
+        shutil.copytree(ROOT / "scripts", self.folder / "scripts")
+        self.script(
+            "bin/meson",
+            """[[ $1 == --version ]] && echo 1.9 && exit
+            echo "WARNING meson $* with $(command -v nvcc)"; echo emulator_test >"$HOME/build/build.ninja" """,
+        )
+        self.script("bin/ninja", "echo no work to do")
+        self.script("bin/apt-get", "true")
+        self.script("bin/sudo", "true")
+        self.script("build/nnladder", "echo ran")
+        self.toolkit = self.folder / ".venv/lib/python3.12/site-packages/nvidia/cu13"
+        nvcc = self.nvcc("13.0", "wheel/bin/nvcc")
+        self.script(
+            ".venv/bin/pip",
+            f'echo "pip $*"; mkdir -p "{self.toolkit}/lib"; cp -r "{nvcc.parent}" "{self.toolkit}"',
+        )
+
+    def start(self):
+        text = self.output(self.folder / "run")
+        self.assertTrue(text.startswith("ran\n"), text)
+        return text
+
+    def test_without_a_gpu_no_cuda_is_compiled(self):
+        self.nvcc("13.0")
+        self.assertIn("-Dcuda=disabled", self.start())
+        self.script("bin/nvidia-smi", "echo cannot communicate with the driver; false")
+        self.assertEqual(self.start(), "ran\n")
+        self.assertIn("-Dcuda=auto", self.output(self.folder / "run", "test"))
+
+    def test_a_driver_without_nvcc_gets_nvidias_packages_once(self):
+        self.cards("7.5")
+        self.nvcc("11.5")
+        text = self.start()
+        self.assertRegex(text, r"pip install .*cuda-toolkit\[nvcc")
+        self.assertIn(f"with {self.toolkit}/bin/nvcc", text)
+        self.assertTrue((self.toolkit / "lib64").is_dir())
+        self.assertEqual(self.start(), "ran\n")
+
+    def test_otherwise_it_names_what_to_install(self):
+        for card, driver, advice in [
+            ("8.6", "550.54.15", "apt install nvidia-cuda-toolkit"),
+            ("7.0", "580.65.06", "cuda-nvcc=12.6"),
+            ("8.6", "470.1", "driver 580 or later, and has 470.1"),
+            ("6.1", "580.65.06", "too old"),
+        ]:
+            with self.subTest(driver):
+                self.cards(card, driver=driver)
+                self.assertIn(advice, self.start())
+                self.assertFalse(self.toolkit.exists())
+
+    def test_a_failed_install_still_ends_in_a_run(self):
+        self.cards("8.6")
+        self.script(".venv/bin/pip", "false")
+        self.assertIn("cuda-toolkit-13-0", self.start())
+
+    def test_a_toolkit_under_cuda_home_is_used(self):
+        self.cards("8.6")
+        nvcc = self.nvcc("12.4", "cuda/bin/nvcc")
+        self.assertIn(f"with {nvcc}", self.start())
+        self.assertFalse(self.toolkit.exists())
+
+    def test_another_card_or_nvcc_configures_again(self):
+        self.cards("7.5")
+        self.nvcc("12.4")
+        self.assertIn("meson setup", self.start())
+        self.assertEqual(self.start(), "ran\n")
+        self.cards("8.0")
+        self.assertIn("--reconfigure", self.start())
+        self.nvcc("13.0")
+        self.assertIn("--wipe", self.start())
+
+
+if __name__ == "__main__":
+    unittest.main()

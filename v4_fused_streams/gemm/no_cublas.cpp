@@ -1,0 +1,17 @@
+// Takes the place of cublas.cpp where the CUDA toolkit comes without cuBLAS.
+#include <stdexcept>
+
+#include "v4_fused_streams/gemm/cublas.hpp"
+
+namespace nnladder::v4 {
+
+std::string cublas_obstacle() { return "this build was made without cuBLAS's headers"; }
+
+Cublas::Cublas(Precision precision) : precision_(precision) { throw std::runtime_error(cublas_obstacle()); }
+
+void Cublas::multiply(Operand /*a*/, Operand /*b*/, float* /*c*/, int /*m*/, int /*n*/, int /*k*/,
+                      cudaStream_t /*stream*/) const {
+  throw std::runtime_error(cublas_obstacle());
+}
+
+}  // namespace nnladder::v4
