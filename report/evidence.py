@@ -12,7 +12,7 @@ from .text import count, duration, number, or_blank, table, times
 
 SMALL, WIDE = "mlp:128", "mlp-wide:2048"
 BATCH = 128  # of SMALL
-FP32_LANES = 128  # an SM, since Ampere's consumer cards
+CLUSTER = 16  # SMs
 
 
 class Case(NamedTuple):
@@ -41,7 +41,7 @@ def threads_and_lanes(r: Results) -> float:
 
 def shared_memory_us(r: Results, wavefronts: float) -> float:
     """If each multiply-add of a warp takes this many wavefronts of shared memory, which serves one a cycle."""
-    return 1e6 * r.step_flops(WIDE) / r.card("ceiling/fp32") * FP32_LANES / 32 * wavefronts
+    return 1e6 * r.step_flops(WIDE) / r.card("ceiling/fp32") * r.fact("fp32_lanes") / 32 * wavefronts
 
 
 def counter(
@@ -122,8 +122,8 @@ CASES = {
     ),
     "v4.tensor": Case(
         WIDE,
-        lambda r: 1e6 * r.step_flops(WIDE) / r.card("ceiling/cublas-bf16"),
-        lambda r: against_cublas(r, "v4.tensor", "bf16"),
+        lambda r: 1e6 * r.step_flops(WIDE) / r.card(f"ceiling/cublas-{r.half()}"),
+        lambda r: against_cublas(r, "v4.tensor", r.half()),
     ),
     "v4.graph": Case(
         SMALL,
@@ -133,7 +133,8 @@ CASES = {
     ),
     "v4.onchip": Case(
         SMALL,
-        lambda r: 2 * r.card("floor/cluster-barrier") + 1e6 * r.step_flops(SMALL) / (r.card("ceiling/bf16") * 16 / 132),
+        lambda r: 2 * r.card("floor/cluster-barrier")
+        + 1e6 * r.step_flops(SMALL) / (r.card("ceiling/bf16") * CLUSTER / r.fact("sm_count")),
         lambda r: f"launches in 64 steps: {count(64 * calls(r, 'v4.graph'))} to {count(64 * calls(r, 'v4.onchip'))}",
     ),
 }

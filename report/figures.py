@@ -91,13 +91,13 @@ def curves(r: Results) -> None:
     for i, (stage, losses) in enumerate(runs.items()):
         left.plot(losses, color=VERSIONS[stage[:2]], linewidth=4 if i == 0 else 0.7)
         gaps = [abs(loss - wanted) for loss, wanted in zip(losses, reference, strict=True)]
-        right.plot(gaps, color=RED if precisions[stage] == "bf16" else GREEN, linewidth=0.7)
+        right.plot(gaps, color=RED if precisions[stage].endswith("16") else GREEN, linewidth=0.7)
     left.set(title=f"All {len(runs)} stages on mlp:128", xlabel="step", ylabel="loss of the batch")
     left.legend(handles=[Patch(color=VERSIONS[name], label=name) for name in sorted({stage[:2] for stage in runs})])
     right.set(title="Distance from v1.sequential", xlabel="step", ylabel="difference in loss, to 4 decimals")
     right.legend(
         handles=[
-            Patch(color=RED if name == "bf16" else GREEN, label=f"{name} stages")
+            Patch(color=RED if name.endswith("16") else GREEN, label=f"{name} stages")
             for name in sorted(set(precisions.values()))
         ]
     )
@@ -128,7 +128,7 @@ def roofline(r: Results) -> None:
     stages = {"v3.batched": ORANGE, "v3.padded": PINK, "v3.vectorized": GREEN, "v4.graph": SKY, "v4.onchip": BLUE}
     markers = {"mlp:128": "o", "cnn:256": "^", "mlp-wide:2048": "s"}
     (axes,) = panels(1, 1, 4.6)
-    for name, label in (("fp32", "FP32"), ("cublas-bf16", "BF16 tensor cores")):
+    for name, label in (("fp32", "FP32"), (f"cublas-{r.half()}", f"{r.half().upper()} tensor cores")):
         if f"ceiling/{name}" in r.rows("card"):
             peak = r.card(f"ceiling/{name}") / 1e12
             axes.plot([1, peak / bandwidth, 2000], [bandwidth, peak, peak], color="black", linewidth=1)

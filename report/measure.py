@@ -18,7 +18,7 @@ from typing import Any
 from .results import NEIGHBOURS, ROOT, WORKLOADS, Rows
 
 # Rows whose time the GPU decides, and not the host.
-GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/bf16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
+GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/(bf|fp)16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
 
 
 def output_of(*command: object) -> str:
@@ -58,9 +58,9 @@ class Machine:
             if not out.exists() or not out.read_text().rstrip().endswith("}"):
                 raise RuntimeError(f"{program}: {done.stderr.strip()[-300:]}")
             raw = json.loads(out.read_text())
-        self.facts |= {
-            key: raw["context"][key] for key in ("card", "driver", "toolkit", "commit") if key in raw["context"]
-        }
+        if not env:  # which may have the card play another
+            keys = ("card", "sm_count", "fp32_lanes", "driver", "toolkit", "commit")
+            self.facts |= {key: raw["context"][key] for key in keys if key in raw["context"]}
         repetitions = defaultdict(list)
         for run in raw["benchmarks"]:
             if run["run_type"] == "iteration":
@@ -235,9 +235,16 @@ def repeat(machine: Machine) -> Rows:
     return machine.benchmark("epochs", GPU_BOUND) | {f"no-hopper/{name}": row for name, row in older.items()}
 
 
+def turing(machine: Machine) -> Rows:
+    """A later card with a T4's instructions and limits. A Turing card has its own times in `epochs`."""
+    if "bf16" not in machine.precisions:
+        return {}
+    return machine.benchmark("epochs", "^epoch/.*/v4.(graph|onchip)/fp(16|32)", {"NNLADDER_AS_CARD": "t4"})
+
+
 PARTS: dict[str, Callable[[Machine], Rows]] = {
     part.__name__: part
-    for part in (card, epochs, peers, prediction, learning, process, kernels, scaling, traces, counters, repeat)
+    for part in (card, epochs, peers, prediction, learning, process, kernels, scaling, traces, counters, repeat, turing)
 }
 
 

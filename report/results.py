@@ -81,6 +81,16 @@ class Results:
         """Of v3.batched, which pads nothing."""
         return float(sum(row["FLOP/s"] * row["step_us"] / 1e6 for row in self.kernels(workload, "v3.batched")))
 
+    def half(self) -> str:
+        """The 16-bit format that the tensor stages take on this card: Turing has no BF16."""
+        return "fp16" if self.rows("card", "ceiling/fp16") and not self.rows("card", "ceiling/bf16") else "bf16"
+
+    def fact(self, name: str) -> int:
+        """What the card says of itself."""
+        if name not in self.machine:
+            raise Unmeasured(name)
+        return int(self.machine[name])
+
     def card(self, name: str) -> float:
         """A peak throughput per second, or a floor in microseconds."""
         if (row := self.rows("card").get(name)) is None:

@@ -227,9 +227,11 @@ def card(r: Results) -> str:
         "fp32": "FP32 multiply-adds",
         "tf32": "TF32, `mma.sync`",
         "bf16": "BF16, `mma.sync`",
+        "fp16": "FP16, `mma.sync`",
         "cublas-fp32": "FP32, a large cuBLAS GEMM",
         "cublas-tf32": "TF32, a large cuBLAS GEMM",
         "cublas-bf16": "BF16, a large cuBLAS GEMM",
+        "cublas-fp16": "FP16, a large cuBLAS GEMM",
         "memory": "Main memory, read plus written",
         "pageable-upload": "Upload from pageable memory",
         "pinned-upload": "Upload from pinned memory",
@@ -272,7 +274,7 @@ def floors(r: Results) -> str:
     def row_for(workload: str) -> list[str]:
         stage = r.top_stage(workload)
         launches = sum(kernel["calls_a_step"] for kernel in r.kernels(workload, stage))
-        arithmetic = 1e6 * r.step_flops(workload) / r.card("ceiling/cublas-bf16")
+        arithmetic = 1e6 * r.step_flops(workload) / r.card(f"ceiling/cublas-{r.half()}")
         return [
             f"`{workload}`",
             f"`{stage}`",
@@ -281,8 +283,19 @@ def floors(r: Results) -> str:
             f"{launches:.1f}",
         ]
 
-    header = ["Workload", "Stage", "A step", "Its arithmetic at peak BF16 throughput", "Launches and copies per step"]
+    header = ["Workload", "Stage", "A step", "Its arithmetic at peak 16-bit throughput", "Launches and copies per step"]
     return table(header, map(row_for, ("mlp:128", "cnn:256", "mlp-wide:2048")), 2)
+
+
+@generated
+def as_turing(r: Results) -> str:
+    def cells(workload: str) -> list[str]:
+        rows = r.some("turing", f"epoch/{workload}/")
+        best = [name for name in rows if name.endswith("/fp16")][-1]
+        slow, fast = rows["v4.graph/fp32"]["step_us"], rows[best]["step_us"]
+        return [f"`{workload}`", f"`{best.split('/')[0]}`", duration(slow), duration(fast), times(slow / fast)]
+
+    return table(["Model:batch", "Stage in FP16", "`v4.graph` in FP32", "FP16", "Gain"], map(cells, WORKLOADS), 2)
 
 
 @generated

@@ -28,7 +28,7 @@ def with_invented_gpu():
         f"epoch/{work}/{stage}/{precision}": {"us": 8192e3 / 2**i, "step_us": 8192 / 2**i, "spread": 0.1}
         for work in WORKLOADS
         for i, stage in enumerate(stages)
-        for precision in ("fp32", "bf16")
+        for precision in ("fp32", "bf16", "fp16")
     }
     limits = ["ceiling/fp32", "ceiling/bf16", "ceiling/cublas-bf16"]
     limits += [f"floor/{name}" for name in ("launch", "launch-and-wait", "kernel-in-graph", "cluster-barrier")]
@@ -37,6 +37,7 @@ def with_invented_gpu():
     invented = {
         "epochs": epochs,
         "repeat": epochs | {f"no-hopper/{name}": row for name, row in epochs.items()},
+        "turing": epochs,
         "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
         "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
         "prediction": {"predict/mlp:10000/v4.onchip/bf16": {"us": 500.0}, "torch/mlp:10000/cuda": {"us": 1000.0}},
@@ -44,6 +45,7 @@ def with_invented_gpu():
         "traces": {"example": {"text": "a profile"}, "v4.fused": timeline, "v4.streams": timeline},
     }
     results = Results("two-cores")
+    results.machine |= {"fp32_lanes": "128", "sm_count": "132"}
     results.parts |= {part: {"machine": results.machine, "rows": rows} for part, rows in invented.items()}
     return results
 
@@ -71,6 +73,13 @@ class Pages(unittest.TestCase):
         rows = pages.block("speedups", with_invented_gpu())
         self.assertIn("| `v3.tiled` | fp32 | 512 ms | 512 µs | 10% | 2.00x | 16.0x |", rows)
         self.assertIn("| 10% | 8.00x |", rows.splitlines()[-1])  # v4.cublas, over v4.tensor
+
+    def test_predictions_use_the_cards_own_lanes(self):
+        results = with_invented_gpu()
+        predict = evidence.CASES["v3.padded"].predicted_us
+        with_128 = predict(results)
+        results.machine["fp32_lanes"] = "64"
+        self.assertEqual(predict(results), with_128 / 2)
 
     def test_any_part_may_be_missing(self):
         whole = with_invented_gpu()
