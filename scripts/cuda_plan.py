@@ -89,7 +89,8 @@ def for_card(nvcc: Nvcc, card: int) -> Iterator[Line]:
         nearest = max(known for known in nvcc.known if known < card)
         yield (
             "warning",
-            f"{nvcc.name} does not know compute capability {dotted(card)}: the driver will compile PTX for {dotted(nearest)} on the first run",
+            f"{nvcc.name} does not know compute capability {dotted(card)}: "
+            f"the driver will compile PTX for {dotted(nearest)} on the first run",
         )
         yield gencode(str(nearest), f"compute_{nearest}")
     elif card == 90 and nvcc.version < (12, 1):

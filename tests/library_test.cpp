@@ -213,7 +213,10 @@ TEST(Library, NeverReturnsANetworkThatDiverged) {
   settings.batch = kSamples;  // one step, whose loss is still finite
   for (const double rate : {1e30, 1e60}) {
     settings.learning_rate = rate;
+    settings.precision = "fp32";
     EXPECT_REFUSAL(Network::train(Points().classes(), settings), Error, "diverged in its last step");
+    settings.precision = "";  // FP16 checks its weights within the step
+    EXPECT_REFUSAL(Network::train(Points().classes(), settings), Error, "training diverged");
   }
 }
 

@@ -60,7 +60,9 @@ class Tables(WithFolder):
         self.assertIn("only 6 steps", run("train", "--data", self.data, *layers).stderr)
         self.assertNotIn("steps", run("train", "--data", self.data, *layers, "--epochs", 50).stderr)
         self.assertNotIn("guessing", run("train", "--data", self.data).stderr)
-        self.assertRegex(run("train", "--limit", 2000, "--epochs", 2, "--lr", 50).stderr, "guessing.*lower --lr")
+        wild = ["train", "--limit", 2000, "--epochs", 2, "--lr", 50]
+        self.assertRegex(run(*wild, "--precision", "fp32").stderr, "guessing.*lower --lr")
+        self.assertRegex(run(*wild).stderr, "(guessing|diverged).*lower --lr")  # it overflows FP16
         self.assertIn("using 2, not 1", run("train", "--data", self.data, "--epochs", 1, "--epochs", 2).stderr)
 
     def test_a_wild_test_cell_is_named_and_costs_nothing(self):

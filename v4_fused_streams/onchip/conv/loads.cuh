@@ -30,6 +30,7 @@ __device__ inline const Bits* source_of(const Images& images, const Bits* batch,
 template <class Copy, class Place, class Source>
 __device__ void start_copies(int count, const Place& place, const Source& source) {
   constexpr int kTogether = Copy::kInRegisters ? 4 : 1;
+#pragma unroll 1  // each of these runs once a launch, so its instructions cost more to fetch than to run
   for (int first = threadIdx.x; first < count; first += kTogether * kThreads) {
     Copy copies[kTogether];
 #pragma unroll
