@@ -69,7 +69,7 @@ bool has_clusters() {
 // The emulator plays Turing for FP16, whose kernels are that card's own, and for FP32, which has to fit its
 // shared memory and is otherwise the same on Ada. Ada's FP16 kernels are its BF16 ones in another format, so
 // they take the groups that tell formats apart.
-std::vector<Trial> on_each_card(Trial trial) {
+std::vector<Trial> on_each_card(const Trial& trial) {
   if (!emulated() || trial.is("v1") || trial.precision == Precision::kBf16 ||
       trial.precision == Precision::kTf32)
     return {trial};
@@ -103,7 +103,7 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
           std::ranges::replace(trial.name, '.', '_');
           const bool inside = !trial.is("v4.onchip") || in_on_chip_range(trial.description);
           if (inside == outside || !group.wanted(trial)) continue;
-          for (Trial& one : on_each_card(std::move(trial))) trials.push_back(std::move(one));
+          for (Trial& one : on_each_card(trial)) trials.push_back(std::move(one));
         }
       }
     }
