@@ -13,12 +13,17 @@ v4_sources = [
   'stages.cu',
 ]
 gpu_sources += {'v4_fused_streams': v4_sources}
-beyond_the_emulator = ['gemm/hopper_gemm.cu', 'onchip/mlp/kernel.cu']
+beyond_the_emulator = ['onchip/mlp/bf16_kernel.cu', 'onchip/mlp/fp16_kernel.cu', 'onchip/mlp/kernel.cu', 'gemm/hopper_gemm.cu']
 if with_cuda
-  beyond_the_emulator += cpp.has_header('cublas_v2.h', dependencies: cudart) ? 'gemm/cublas.cpp' : 'gemm/no_cublas.cpp'
+  # Only this toolkit's own cuBLAS will do, and another's header may be on the system's path.
+  has_cublas = cuda['include'] == [] and cpp.has_header('cublas_v2.h')
+  foreach folder : cuda['include']
+    has_cublas = has_cublas or import('fs').exists(folder / 'cublas_v2.h')
+  endforeach
+  beyond_the_emulator += has_cublas ? 'gemm/cublas.cpp' : 'gemm/no_cublas.cpp'
   libraries = cuda['library'].get(0, '.')  # where cuBLAS is, if the loader does not know
   v4 = declare_dependency(
-    link_with: static_library('v4', v4_sources, beyond_the_emulator, dependencies: common_cuda,
+    link_with: static_library('v4', beyond_the_emulator, v4_sources, dependencies: common_cuda,
                               cpp_args: '-DNNL_CUDA_LIBRARIES="@0@"'.format(libraries)),
     dependencies: common_cuda,
   )

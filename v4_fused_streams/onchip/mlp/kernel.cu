@@ -17,18 +17,9 @@
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
 #include "common/cuda/cluster_launch.cuh"
-#include "v4_fused_streams/onchip/mlp/block.cuh"
 
 namespace nnladder::v4::mlp {
 namespace {
-
-template <class T, int kFirst, int kSecond>
-__global__ void NNL_CLUSTER_OF(kBlocks) __launch_bounds__(kThreads, 1)
-    train_kernel([[maybe_unused]] const __grid_constant__ Task task) {
-#if NNL_HAS_CLUSTERS
-  Block<T, kFirst, kSecond>(task).run();
-#endif
-}
 
 // A block owns one sample. Real values become T, each 16 as the even eight and then the odd eight, which
 // is how InputGroup takes bytes apart.
@@ -46,15 +37,7 @@ __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_byte
   }
 }
 
-template <class T>
-auto kernel_in(const Plan& plan) {
-  constexpr void (*kKernels[2][3])(Task) = {
-      {train_kernel<T, 1, 0>, train_kernel<T, 1, 1>, train_kernel<T, 1, 2>},
-      {train_kernel<T, 2, 0>, train_kernel<T, 2, 1>, train_kernel<T, 2, 2>}};
-  return kKernels[plan.first_panels - 1][plan.second_panels];
-}
-
-auto kernel_for(const Plan& plan) { return plan.fp16 ? kernel_in<Fp16>(plan) : kernel_in<Bf16>(plan); }
+Kernel kernel_for(const Plan& plan) { return plan.fp16 ? fp16_kernel(plan) : bf16_kernel(plan); }
 
 cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
   return {kBlocks, kThreads, stream, static_cast<std::size_t>(plan.shared_bytes), false, &opt_in};

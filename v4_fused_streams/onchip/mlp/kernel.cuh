@@ -25,6 +25,10 @@ struct Task {
   std::uint8_t* relay;           // room for kRelayBytes
 };
 
+using Kernel = void (*)(Task);
+Kernel bf16_kernel(const Plan& plan);
+Kernel fp16_kernel(const Plan& plan);
+
 // inputs[count][plan.row_bytes], from samples in device memory.
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream);
