@@ -153,6 +153,7 @@ class Configure(Machine):
         _, commands = self.configure()
         self.assertRegex(commands["stages.cu"], r"code=\[compute_\d+\]")
         self.assertIn(f"{home}/include", commands["runtime.cpp"])
+        self.assertIn("no_cublas.cpp", commands)
         self.assertIn("conda/lib/libcudart_static.a", (self.folder / "build/build.ninja").read_text())
 
 
