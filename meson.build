@@ -51,8 +51,12 @@ if with_cuda
     cuda_flags += '-Werror=all-warnings'  # Meson's own flags cover only a few of nvcc's
   endif
   add_project_arguments(cuda_flags, language: 'cuda')
+  cuda_headers = []  # as flags, since include_directories refuses a toolkit in .venv
+  foreach folder : cuda['include']
+    cuda_headers += '-isystem' + folder
+  endforeach
   cudart = declare_dependency(
-    include_directories: include_directories(cuda['include'], is_system: true),
+    compile_args: cuda_headers,
     dependencies: [cpp.find_library('cudart_static', dirs: cuda['library']), cpp.find_library('dl'),
                    cpp.find_library('rt'), threads],
   )

@@ -141,7 +141,9 @@ class Configure(Machine):
     @unittest.skipUnless(REAL_NVCC, "needs nvcc")
     def test_a_toolkit_in_another_place_and_a_card_from_the_future(self):
         plan = self.output(sys.executable, ROOT / "scripts/cuda_plan.py", REAL_NVCC, "80")
-        home = self.folder / "conda"
+        inside = tempfile.TemporaryDirectory(prefix="build-", dir=ROOT)  # as .venv is
+        self.addCleanup(inside.cleanup)
+        home = Path(inside.name) / "conda"
         (home / "include").mkdir(parents=True)
         (home / "lib").mkdir()
         for line in plan.splitlines():
