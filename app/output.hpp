@@ -25,9 +25,6 @@ std::string with_flags(const Message& message);  // its settings as --flags
 void print_note(const Message& message);
 void print_notes(const Notes& notes);
 
-// Control characters, and bytes that are not UTF-8, as escapes, so that users' text cannot break a line or
-// drive the terminal.
-std::string printable(std::string_view text);
 bool prints_to_a_terminal();
 
 std::string describe_seconds(double seconds);  // "3.21 ms"

@@ -45,6 +45,22 @@ bool is_utf8(const std::string& text) {
   return value.dump(-1, ' ', false, Handler::ignore) == value.dump(-1, ' ', false, Handler::replace);
 }
 
+std::string printable(std::string_view text) {
+  const bool is_text = is_utf8(std::string(text));
+  const auto starts_c1_control = [&](std::size_t i) {  // U+0080 to U+009F
+    return i + 1 < text.size() && text[i] == '\xc2' && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+  };
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto c = static_cast<unsigned char>(text[i]);
+    const bool escapes =
+        c < ' ' || c == 0x7f ||
+        (c > 0x7f && (!is_text || starts_c1_control(i) || (i > 0 && starts_c1_control(i - 1))));
+    result += escapes ? fmt::format("\\x{:02x}", c) : std::string(1, text[i]);
+  }
+  return result;
+}
+
 std::string describe_list(const std::vector<std::string>& items, std::size_t most) {
   if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
   return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + most, ", "),

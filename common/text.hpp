@@ -18,6 +18,10 @@ std::string describe_bytes(std::uint64_t bytes);                        // "1.5 
 
 bool is_utf8(const std::string& text);
 
+// Control characters, and bytes that are not UTF-8, as escapes, so that users' text cannot break a line or
+// drive the terminal.
+std::string printable(std::string_view text);
+
 // The first few: "a, b and 3 more".
 std::string describe_list(const std::vector<std::string>& items, std::size_t most = 10);
 

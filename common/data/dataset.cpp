@@ -86,7 +86,7 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .bytes = select_rows(data.bytes, data.shape.size(), samples),
           .floats = select_rows(data.floats, data.shape.size(), samples),
           .byte_scale = data.byte_scale,
-          .table = select(data.table, samples),
+          .table = select(data.table, data.target_width, samples),
           .labels = select_rows(data.labels, 1, samples),
           .classes = data.classes,
           .targets = select_rows(data.targets, data.target_width, samples),

@@ -248,7 +248,7 @@ Schema fit_schema(const Dataset& train, bool for_preset, Notes& notes) {
     schema.features = measure(train.floats, train.shape.channels, 1);
   }
   schema.targets = train.table.targets.empty() ? measure(train.targets, train.target_width, 1)
-                                               : measure(train.table.targets, 1, 1);
+                                               : measure(train.table.targets, train.target_width, 1);
   return schema;
 }
 

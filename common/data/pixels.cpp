@@ -40,6 +40,21 @@ void view_as_pictures(Dataset& data) {
   data.shape = square_of(data.shape.size()).value_or(data.shape);
 }
 
+bool holds_bytes(const Column& column) {
+  return std::ranges::all_of(column.numbers, [](double value) { return is_byte(static_cast<float>(value)); });
+}
+
+void narrow_to_bytes(Dataset& data) {
+  const std::vector<Column>& columns = data.table.columns;
+  if (!std::ranges::all_of(columns, holds_bytes)) return;
+  data.bytes.resize(data.count * columns.size());
+  for (std::size_t c = 0; c < columns.size(); ++c) {
+    for (int row = 0; row < data.count; ++row)
+      data.bytes[row * columns.size() + c] = static_cast<std::uint8_t>(columns[c].numbers[row]);
+  }
+  data.table.columns = {};
+}
+
 void transpose_pictures(Dataset& data) {
   if (data.shape.channels != 1 || data.shape.height != data.shape.width) return;
   const std::size_t side = data.shape.width;

@@ -1,6 +1,7 @@
 // Whether a table's columns are the pixels of pictures.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "common/data/dataset.hpp"
@@ -15,8 +16,19 @@ std::optional<Shape> square_of(std::size_t values);
 // Whether, across all rows, a value resembles the one below it more than the one half a line away.
 bool resembles_pictures(const std::vector<Column>& columns, const Shape& shape);
 
+// Pictures are often kept in a wider type than their values need. Those of only 0 and 1 stay as they are.
+template <class T>
+bool are_widened_bytes(std::span<const T> values) {
+  return std::ranges::all_of(values, [](T value) { return is_byte(static_cast<float>(value)); }) &&
+         std::ranges::any_of(values, [](T value) { return value > 1; });
+}
+
 // Gives rows of numbers the shape of a square, if they can have one. For a model that needs pictures.
 void view_as_pictures(Dataset& data);
+
+// Columns of pixels become bytes if they can, even where they were written as 0.0 or 1.2e+01.
+bool holds_bytes(const Column& column);
+void narrow_to_bytes(Dataset& data);
 
 // Mirrors square grey pictures of bytes in their diagonal.
 void transpose_pictures(Dataset& data);

@@ -18,12 +18,16 @@ std::size_t Column::distinct() const {
   return std::unique(values.begin(), values.end()) - values.begin();
 }
 
+bool Column::is_free_text() const {
+  return words.size() > kFewClasses && 2 * words.size() > codes.size() - missing();
+}
+
 std::string title_of(const std::string& name, int position) {
   return name.empty() ? std::to_string(position + 1) : name;
 }
 
-Table select(const Table& table, std::span<const int> rows) {
-  Table part{{}, select_rows(table.targets, 1, rows), table.file_width, table.label_positions};
+Table select(const Table& table, int target_width, std::span<const int> rows) {
+  Table part{{}, select_rows(table.targets, target_width, rows), table.file_width, table.label_positions};
   for (const Column& column : table.columns) {
     part.columns.push_back({column.name, column.position, select_rows(column.numbers, 1, rows),
                             select_rows(column.codes, 1, rows), column.words});

@@ -8,6 +8,8 @@
 
 namespace nnladder {
 
+constexpr std::size_t kFewClasses = 20;  // so many values may always be classes or categories
+
 struct Column {
   std::string name;  // empty without a header
   int position = 0;  // in the file, from 0
@@ -20,6 +22,7 @@ struct Column {
   bool is_text() const { return !codes.empty(); }
   std::size_t missing() const;
   std::size_t distinct() const;  // among those that are not missing
+  bool is_free_text() const;     // too varied to be categories
 };
 
 // The column's name, or else its number from 1. Either is how the user names it.
@@ -44,6 +47,6 @@ std::vector<T> select_rows(const std::vector<T>& values, std::size_t width, std:
   return result;
 }
 
-Table select(const Table& table, std::span<const int> rows);
+Table select(const Table& table, int target_width, std::span<const int> rows);
 
 }  // namespace nnladder

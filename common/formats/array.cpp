@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "common/data/classes.hpp"
+#include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/limits.hpp"
 
@@ -44,8 +45,8 @@ void move_channels_first(std::vector<T>& values, const Shape& shape) {
   std::vector<T> image(shape.size());
   for (std::size_t first = 0; first < values.size(); first += image.size()) {
     std::copy_n(&values[first], image.size(), image.begin());
-    for (int i = 0; i < shape.size(); ++i) {
-      values[first + i] = image[i % pixels * shape.channels + i / pixels];
+    for (int c = 0; c < shape.channels; ++c) {
+      for (int i = 0; i < pixels; ++i) values[first + c * pixels + i] = image[i * shape.channels + c];
     }
   }
 }
@@ -67,7 +68,7 @@ double Array::at(std::size_t index) const {
 }
 
 void validate(const Array& array) {
-  const std::vector<std::int64_t>& dimensions = array.dimensions;
+  const Dimensions& dimensions = array.dimensions;
   const std::string shape = fmt::format("{}", fmt::join(dimensions, "x"));
   if (dimensions.empty() || dimensions.size() > 4) {
     throw InputError(fmt::format("{}: has {} dimensions; 1 to 4 can be read", array.name, dimensions.size()));
@@ -88,33 +89,38 @@ void validate(const Array& array) {
   }
 }
 
+bool has_channels_last(const Dimensions& dimensions) { return dimensions.size() == 4 && dimensions[3] <= 4; }
+
+Shape sample_shape(const Dimensions& dimensions) {
+  const std::vector<int> sides(dimensions.begin() + 1, dimensions.end());
+  if (sides.size() < 2) return {sides.empty() ? 1 : sides[0], 1, 1};
+  if (sides.size() == 2) return {1, sides[0], sides[1]};
+  return has_channels_last(dimensions) ? Shape{sides[2], sides[0], sides[1]}
+                                       : Shape{sides[0], sides[1], sides[2]};
+}
+
+void move_channels_first(Dataset& data) {
+  if (data.shape.channels == 1) return;
+  move_channels_first(data.bytes, data.shape);
+  move_channels_first(data.floats, data.shape);
+}
+
 Dataset features_of(Array array) {
-  const std::vector<int> sides(array.dimensions.begin() + 1, array.dimensions.end());
-  const bool channels_last = sides.size() == 3 && sides[2] <= 4;
   Dataset data;
   data.count = static_cast<int>(array.dimensions[0]);
-  if (sides.size() == 1) data.shape = {sides[0], 1, 1};
-  if (sides.size() == 2) data.shape = {1, sides[0], sides[1]};
-  if (sides.size() == 3) {
-    data.shape = channels_last ? Shape{sides[2], sides[0], sides[1]} : Shape{sides[0], sides[1], sides[2]};
-  }
+  data.shape = sample_shape(array.dimensions);
   if (array.type.kind == ElementType::Kind::kUnsigned && array.type.bytes == 1) {
     data.bytes = std::move(array.data);
   } else {
     data.floats.resize(array.data.size() / array.type.bytes);
     for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = finite_at(array, i);
   }
-  // Images are often saved in a wider type than their values need.
-  if (sides.size() > 1 && !data.floats.empty() && std::ranges::all_of(data.floats, is_byte) &&
-      std::ranges::max(data.floats) > 1) {
+  if (array.dimensions.size() > 2 && are_widened_bytes(std::span<const float>(data.floats))) {
     data.bytes.assign(data.floats.begin(), data.floats.end());
     data.floats = {};
   }
   if (data.shape.is_vector() && array.type.bytes > 1) keep_exact(array, data);
-  if (channels_last) {
-    move_channels_first(data.bytes, data.shape);
-    move_channels_first(data.floats, data.shape);
-  }
+  if (has_channels_last(array.dimensions)) move_channels_first(data);
   return data;
 }
 

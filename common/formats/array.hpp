@@ -18,10 +18,12 @@ struct ElementType {
   bool big_endian = false;
 };
 
+using Dimensions = std::vector<std::int64_t>;  // row-major; the first counts samples
+
 struct Array {
   std::string name;  // for messages
   ElementType type;
-  std::vector<std::int64_t> dimensions;  // row-major; the first counts samples
+  Dimensions dimensions;
   Bytes data;
 
   double at(std::size_t index) const;
@@ -31,7 +33,12 @@ struct Array {
 // Throws InputError unless the dimensions are within the limits and `data` holds exactly that much.
 void validate(const Array& array);
 
-// Features only. N x H x W x C with at most 4 channels becomes channels-first.
+// Four dimensions are N x H x W x C if the last is at most 4, and otherwise N x C x H x W.
+bool has_channels_last(const Dimensions& dimensions);
+Shape sample_shape(const Dimensions& dimensions);
+void move_channels_first(Dataset& data);
+
+// Features only, with the channels first.
 Dataset features_of(Array array);
 
 // What further columns of whole numbers mean. One-hot rows are classes either way.

@@ -18,8 +18,6 @@
 namespace nnladder {
 namespace {
 
-constexpr std::size_t kFewClasses = 20;
-
 bool is_whole(const Column& column) {
   return std::ranges::all_of(column.numbers, [](double value) { return value == std::floor(value); });
 }
@@ -182,8 +180,7 @@ class Undecided {
       }
       if (column.distinct() == 1 && filled == columns_.rows() && filled > 2)
         drop(c, "is the same in every row");
-      if (column.distinct() > kFewClasses && 2 * column.distinct() > filled)
-        drop(c, "holds names or free text");
+      if (column.is_free_text()) drop(c, "holds names or free text");
       if (filled >= 8 && column.distinct() <= kFewClasses && column.distinct() == columns_.rows())
         drop(c, "names the rows");
     }

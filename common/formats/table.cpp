@@ -131,22 +131,6 @@ std::optional<Shape> picture_shape(const Columns& columns, const Roles& roles, c
   return is_sure || resembles_pictures(columns.read(roles.features), *square) ? square : std::nullopt;
 }
 
-// Pixels that were written as 0.0 or 1.2e+01 are bytes all the same.
-void narrow_to_bytes(Dataset& data) {
-  const std::vector<Column>& columns = data.table.columns;
-  const auto holds_bytes = [](const Column& column) {
-    return std::ranges::all_of(column.numbers,
-                               [](double value) { return is_byte(static_cast<float>(value)); });
-  };
-  if (!std::ranges::all_of(columns, holds_bytes)) return;
-  data.bytes.resize(data.count * columns.size());
-  for (std::size_t c = 0; c < columns.size(); ++c) {
-    for (int row = 0; row < data.count; ++row)
-      data.bytes[row * columns.size() + c] = static_cast<std::uint8_t>(columns[c].numbers[row]);
-  }
-  data.table.columns = {};
-}
-
 }  // namespace
 
 Dataset read_table(Bytes text, const std::string& name, const ReadOptions& options, Notes& notes) {

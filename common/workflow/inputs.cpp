@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "common/error.hpp"
 #include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
@@ -32,6 +35,19 @@ bool takes(const WeightsFile& file, const std::string& layers, const Shape& shap
 
 bool is_one_picture(const Path& path) {
   return std::filesystem::is_regular_file(path) && (has_picture_name(path) || is_picture(read_file(path)));
+}
+
+// It is easy to divide the training pixels by 255, and to forget that for the next ones.
+void note_other_scale(const Dataset& data, const PixelRange& trained, Notes& notes) {
+  constexpr double kFarBeyond = 8;  // times the range
+  double highest = data.bytes.empty() ? largest_feature(data) : std::ranges::max(data.bytes);
+  for (const Column& column : data.table.columns) {
+    for (const double value : column.numbers) highest = std::fmax(highest, value);
+  }
+  if (highest < std::max(-trained.low, trained.high) + kFarBeyond * (trained.high - trained.low)) return;
+  notes.emplace_back(fmt::format(
+      "these pixels reach {:g}, but the model was trained on pixels from {:g} to {:g}; scale them alike",
+      highest, trained.low, trained.high));
 }
 
 }  // namespace
@@ -80,15 +96,20 @@ TestData read_labelled(const InputRequest& request, const WeightsFile& file, con
   return read_labelled(request, schema_of_digits(), file.outputs(), notes);
 }
 
+void conform_input(Dataset& data, const Schema& schema, Notes& notes) {
+  if (schema.range) note_other_scale(data, *schema.range, notes);
+  conform(data, schema);
+  if (const std::vector<int> far = far_samples(data, schema); !far.empty())
+    notes.emplace_back(describe_far_samples(data, far) + ", so the answer means nothing");
+}
+
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes) {
   for (InputGroup& group : groups) {
     try {
-      conform(group.data, schema);
+      conform_input(group.data, schema, notes);
     } catch (const InputError& error) {
       throw InputError(group.path + ": " + error.message());
     }
-    if (const std::vector<int> far = far_samples(group.data, schema); !far.empty())
-      notes.emplace_back(describe_far_samples(group.data, far) + ", so the answer means nothing");
   }
 }
 

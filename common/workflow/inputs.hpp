@@ -38,7 +38,9 @@ TestData read_labelled(const InputRequest& request, const std::optional<Schema>&
 TestData read_labelled(const InputRequest& request, const WeightsFile& file, const std::string& layers,
                        Notes& notes);
 
-// An InputError names the group.
+// Conforms samples to predict, and notes those whose answers will mean nothing.
+void conform_input(Dataset& data, const Schema& schema, Notes& notes);
+// The same for each group, which an InputError names.
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes);
 
 }  // namespace nnladder
