@@ -12,6 +12,7 @@
 #include <cstring>
 #include <memory>
 #include <random>
+#include <system_error>
 
 #include "common/error.hpp"
 #include "common/limits.hpp"
@@ -174,8 +175,9 @@ Bytes read_file(const Path& path) {
 
 void write_file_atomically(const Path& path, std::span<const std::uint8_t> bytes) {
   TemporaryFile file(path);
-  if (!file.exists() || !file.write(bytes) || !file.replace(resolved(path)))
-    throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
+  if (file.exists() && file.write(bytes) && file.replace(resolved(path))) return;
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot write " + path.string());
 }
 
 void require_writable(const Path& path) {

@@ -3,6 +3,7 @@ common_sources = files(
   'data/dataset.cpp',
   'data/fit_schema.cpp',
   'data/hold_out.cpp',
+  'data/pixel_facts.cpp',
   'data/pixels.cpp',
   'data/schema.cpp',
   'data/table.cpp',

@@ -4,6 +4,8 @@
 
 namespace nnladder {
 
+constexpr std::size_t kValuesWorthThreads = 1 << 20;  // for one light pass over them
+
 // How many threads feed a GPU and take its results, given that at most `threads` may; 0 chooses.
 int helper_threads(int threads);
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "common/data/pixel_facts.hpp"
 #include "common/error.hpp"
 #include "common/limits.hpp"
-#include "common/parallel.hpp"
 
 namespace nnladder {
 namespace {
@@ -16,35 +16,15 @@ namespace {
 constexpr double kPresetContrast = 1.0 / 3;  // about the deviation of MNIST's pixels, and of its relatives'
 constexpr std::size_t kMostCategories = 256;
 
-// Welford's running mean and deviation, which large offsets do not disturb. It passes over gaps.
-class Moments {
- public:
-  void add(double value) {
-    if (std::isnan(value)) return;
-    const double step = value - mean_;
-    mean_ += step / ++count_;
-    squares_ += step * (value - mean_);
-  }
-  void append_to(Scaling& scaling) const {
-    scaling.means.push_back(mean_);
-    scaling.deviations.push_back(squares_ > 0 ? std::sqrt(squares_ / count_) : 1);
-  }
-
- private:
-  double count_ = 0;
-  double mean_ = 0;
-  double squares_ = 0;
-};
-
-// Value i belongs to group i / run % groups.
+// Of each column of rows that are `width` long.
 template <class T>
-Scaling measure(const std::vector<T>& values, std::size_t groups, std::size_t run) {
-  std::vector<Moments> moments(values.empty() ? 0 : groups);
-  for (std::size_t first = 0, group = 0; first < values.size(); first += run, group = (group + 1) % groups) {
-    for (std::size_t i = first; i < first + run; ++i) moments[group].add(values[i]);
+Scaling measure(const std::vector<T>& values, std::size_t width) {
+  std::vector<Moments> moments(values.empty() ? 0 : width);
+  for (std::size_t first = 0; first < values.size(); first += width) {
+    for (std::size_t c = 0; c < width; ++c) moments[c].add(values[first + c]);
   }
   Scaling scaling;
-  for (const Moments& group : moments) group.append_to(scaling);
+  for (const Moments& column : moments) column.append_to(scaling);
   return scaling;
 }
 
@@ -105,78 +85,6 @@ void fit_columns(const Table& table, Schema& schema, Notes& notes) {
   schema.shape = {static_cast<int>(scaling.means.size()), 1, 1};
 }
 
-// Calls visit(value, index in the sample) for every pixel of pictures in real numbers.
-template <class Visit>
-void for_each_pixel(const Dataset& data, const Visit& visit) {
-  const int size = data.shape.size();
-  for (std::size_t first = 0; first < data.floats.size(); first += size) {
-    for (int i = 0; i < size; ++i) visit(data.floats[first + i], i);
-  }
-  for (std::size_t i = 0; i < data.table.columns.size(); ++i) {
-    for (const double value : data.table.columns[i].numbers) {
-      if (!std::isnan(value)) visit(value, static_cast<int>(i));
-    }
-  }
-}
-
-bool is_on_edge(int pixel) {
-  constexpr int kSide = kDigitShape.width;
-  return pixel < kSide || pixel >= kSide * (kSide - 1) || pixel % kSide == 0 || pixel % kSide == kSide - 1;
-}
-
-struct PixelFacts {
-  PixelRange range{INFINITY, -INFINITY};
-  double edge_sum = 0;  // of 28x28 pictures
-  double mean = 0;      // of bytes, as fractions of 255
-  double deviation = 0;
-};
-
-// In whole numbers, so that the result does not depend on the number of threads.
-PixelFacts facts_of_bytes(const Dataset& data) {
-  constexpr std::size_t kRun =
-      std::size_t{64} * kDigitShape.height * kDigitShape.width;  // short enough for 32 bits
-  std::vector<int> edge;
-  for (int pixel = 0; data.shape == kDigitShape && pixel < kDigitShape.size(); ++pixel) {
-    if (is_on_edge(pixel)) edge.push_back(pixel);
-  }
-  std::uint8_t low = 255;
-  std::uint8_t high = 0;
-  std::uint64_t sum = 0;
-  std::uint64_t squares = 0;
-  std::uint64_t edge_sum = 0;
-#pragma omp parallel for num_threads(helper_threads(0)) if (data.bytes.size() > 100 * kRun) \
-    reduction(min : low) reduction(max : high) reduction(+ : sum, squares, edge_sum)
-  for (std::size_t first = 0; first < data.bytes.size(); first += kRun) {
-    const std::span run = std::span(data.bytes).subspan(first, std::min(kRun, data.bytes.size() - first));
-    std::uint32_t run_sum = 0;
-    std::uint32_t run_squares = 0;
-    for (const std::uint8_t value : run) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-      run_sum += value;
-      run_squares += static_cast<std::uint16_t>(value * value);
-    }
-    sum += run_sum;
-    squares += run_squares;
-    for (std::size_t image = 0; image < run.size(); image += kDigitShape.size()) {
-      for (const int pixel : edge) edge_sum += run[image + pixel];
-    }
-  }
-  const auto count = static_cast<double>(data.bytes.size());
-  const double mean = static_cast<double>(sum) / count;
-  const double variance = std::max(0.0, static_cast<double>(squares) / count - mean * mean);
-  return {{1.0 * low, 1.0 * high}, static_cast<double>(edge_sum), mean / 255, std::sqrt(variance) / 255};
-}
-
-PixelFacts facts_of_reals(const Dataset& data) {
-  PixelFacts facts;
-  for_each_pixel(data, [&](double value, int pixel) {
-    facts.range = {std::min(facts.range.low, value), std::max(facts.range.high, value)};
-    if (is_on_edge(pixel)) facts.edge_sum += value;
-  });
-  return facts;
-}
-
 // Prepared as MNIST's digits were: of their size, and with an empty margin.
 bool holds_digits(const Dataset& data, const PixelFacts& facts) {
   const double edge = facts.edge_sum / data.count / (4 * kDigitShape.width);
@@ -198,23 +106,20 @@ void fit_byte_pictures(const PixelFacts& facts, bool for_preset, Schema& schema,
   }
 }
 
-void fit_real_pictures(const Dataset& train, bool for_preset, Schema& schema) {
-  const int plane = train.shape.height * train.shape.width;
-  std::vector<Moments> channels(train.shape.channels);
-  for_each_pixel(train, [&](double value, int pixel) { channels[pixel / plane].add(value); });
-  for (const Moments& channel : channels) channel.append_to(schema.features);
+void fit_real_pictures(const PixelFacts& facts, bool for_preset, Schema& schema) {
+  for (const Moments& channel : facts.channels) channel.append_to(schema.features);
   for (double& deviation : schema.features.deviations) deviation /= for_preset ? kPresetContrast : 1;
 }
 
 void fit_pictures(const Dataset& train, bool for_preset, Schema& schema, Notes& notes) {
-  const PixelFacts facts = schema.bytes ? facts_of_bytes(train) : facts_of_reals(train);
+  const PixelFacts facts = pixel_facts(train);
   schema.digits = holds_digits(train, facts);
   const bool as_in_files =
       facts.range.low >= 0 && facts.range.high <= 255 && facts.range.high - facts.range.low >= 128;
   if (!as_in_files && !train.from_picture_files && facts.range.high > facts.range.low)
     schema.range = facts.range;
   schema.bytes ? fit_byte_pictures(facts, for_preset, schema, notes)
-               : fit_real_pictures(train, for_preset, schema);
+               : fit_real_pictures(facts, for_preset, schema);
 }
 
 Schema unfitted(const Dataset& data) {
@@ -234,7 +139,7 @@ Schema unfitted(const Dataset& data) {
 
 Schema schema_of(const Dataset& data) {
   Schema schema = unfitted(data);
-  schema.digits = schema.bytes && data.shape == kDigitShape && holds_digits(data, facts_of_bytes(data));
+  schema.digits = schema.bytes && data.shape == kDigitShape && holds_digits(data, pixel_facts(data));
   return schema;
 }
 
@@ -245,10 +150,10 @@ Schema fit_schema(const Dataset& train, bool for_preset, Notes& notes) {
   } else if (!schema.columns.empty()) {
     fit_columns(train.table, schema, notes);
   } else {
-    schema.features = measure(train.floats, train.shape.channels, 1);
+    schema.features = measure(train.floats, train.shape.channels);
   }
-  schema.targets = train.table.targets.empty() ? measure(train.targets, train.target_width, 1)
-                                               : measure(train.table.targets, train.target_width, 1);
+  schema.targets = train.table.targets.empty() ? measure(train.targets, train.target_width)
+                                               : measure(train.table.targets, train.target_width);
   return schema;
 }
 

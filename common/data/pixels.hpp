@@ -19,8 +19,10 @@ bool resembles_pictures(const std::vector<Column>& columns, const Shape& shape);
 // Pictures are often kept in a wider type than their values need. Those of only 0 and 1 stay as they are.
 template <class T>
 bool are_widened_bytes(std::span<const T> values) {
-  return std::ranges::all_of(values, [](T value) { return is_byte(static_cast<float>(value)); }) &&
-         std::ranges::any_of(values, [](T value) { return value > 1; });
+  const auto fits = [](T value) {
+    return std::is_same_v<T, std::uint8_t> || is_byte(static_cast<float>(value));
+  };
+  return std::ranges::all_of(values, fits) && std::ranges::any_of(values, [](T value) { return value > 1; });
 }
 
 // Gives rows of numbers the shape of a square, if they can have one. For a model that needs pictures.

@@ -8,6 +8,7 @@
 
 #include "common/data/classes.hpp"
 #include "common/error.hpp"
+#include "common/parallel.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
@@ -123,6 +124,24 @@ void make_table(Dataset& data) {
   data.bytes = {};
 }
 
+// What Scaler does, for values without gaps, in a loop that compiles to SIMD.
+void standardize(std::vector<float>& values, const Shape& shape, const Scaling& scaling) {
+  const std::size_t size = shape.size();
+  std::vector<double> means(size);
+  std::vector<double> deviations(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    const std::size_t group = i / (size / shape.channels) % scaling.means.size();
+    means[i] = scaling.means[group];
+    deviations[i] = scaling.deviations[group];
+  }
+#pragma omp parallel for num_threads(helper_threads(0)) if (values.size() > kValuesWorthThreads)
+  for (std::size_t first = 0; first < values.size(); first += size) {
+    float* const sample = &values[first];
+    for (std::size_t i = 0; i < size; ++i)
+      sample[i] = static_cast<float>((sample[i] - means[i]) / deviations[i]);
+  }
+}
+
 void scale_array(Dataset& data, const Schema& schema) {
   if (data.shape != schema.shape &&
       (data.shape.size() != schema.shape.size() || !(data.shape.is_vector() || schema.shape.is_vector()))) {
@@ -132,8 +151,7 @@ void scale_array(Dataset& data, const Schema& schema) {
   if (schema.bytes) return;
   if (!data.bytes.empty()) data.floats.assign(data.bytes.begin(), data.bytes.end());
   data.bytes = {};
-  const Scaler scale(schema.features, schema.shape.size() / schema.shape.channels, false);
-  for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = scale(data.floats[i], i);
+  if (!schema.features.means.empty()) standardize(data.floats, schema.shape, schema.features);
 }
 
 void conform_targets(Dataset& data, const Schema& schema) {
@@ -194,8 +212,10 @@ std::vector<int> far_samples(const Dataset& data, const Schema& schema) {
   constexpr float kDeviations = 1e6;
   const auto has_far = [&](const std::vector<float>& values, const Scaling& scaling, std::size_t sample) {
     const std::size_t width = scaling.means.empty() ? 0 : values.size() / data.count;
-    return std::ranges::any_of(std::span(values).subspan(sample * width, width),
-                               [](float value) { return !(std::abs(value) < kDeviations); });
+    int found = 0;  // counted, since a loop that leaves early does not compile to SIMD
+    for (std::size_t i = sample * width; i < (sample + 1) * width; ++i)
+      found += std::abs(values[i]) < kDeviations ? 0 : 1;
+    return found > 0;
   };
   std::vector<int> far;
   for (int sample = 0; sample < data.count; ++sample) {

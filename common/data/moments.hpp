@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "common/data/schema.hpp"
+
+namespace nnladder {
+
+// Welford's running mean and deviation, which large offsets do not disturb. It passes over gaps.
+class Moments {
+ public:
+  void add(double value) {
+    if (std::isnan(value)) return;
+    const double step = value - mean_;
+    mean_ += step / ++count_;
+    squares_ += step * (value - mean_);
+  }
+  // Chan's formula.
+  void add(const Moments& more) {
+    if (more.count_ == 0) return;
+    const double step = more.mean_ - mean_;
+    const double share = more.count_ / (count_ + more.count_);
+    mean_ += step * share;
+    squares_ += more.squares_ + step * step * count_ * share;
+    count_ += more.count_;
+  }
+  // Of values without gaps, in two passes that need no division for each.
+  static Moments of(std::span<const float> values) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (std::size_t i = 0; i < values.size(); ++i) sum += values[i];
+    Moments moments;
+    moments.count_ = static_cast<double>(values.size());
+    const double mean = moments.mean_ = sum / moments.count_;
+    double squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (std::size_t i = 0; i < values.size(); ++i) squares += (values[i] - mean) * (values[i] - mean);
+    moments.squares_ = squares;
+    return moments;
+  }
+
+  void append_to(Scaling& scaling) const {
+    scaling.means.push_back(mean_);
+    scaling.deviations.push_back(squares_ > 0 ? std::sqrt(squares_ / count_) : 1);
+  }
+
+ private:
+  double count_ = 0;
+  double mean_ = 0;
+  double squares_ = 0;
+};
+
+}  // namespace nnladder

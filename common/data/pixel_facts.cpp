@@ -1,0 +1,112 @@
+#include "common/data/pixel_facts.hpp"
+
+#include <algorithm>
+
+#include "common/parallel.hpp"
+
+namespace nnladder {
+namespace {
+
+// Empty unless the pictures are of a digit's size.
+std::vector<int> edge_of(const Shape& shape) {
+  constexpr int kSide = kDigitShape.width;
+  std::vector<int> edge;
+  for (int pixel = 0; shape == kDigitShape && pixel < kDigitShape.size(); ++pixel) {
+    if (pixel < kSide || pixel >= kSide * (kSide - 1) || pixel % kSide == 0 || pixel % kSide == kSide - 1)
+      edge.push_back(pixel);
+  }
+  return edge;
+}
+
+// In whole numbers, whose sums are the same in any order.
+PixelFacts facts_of_bytes(const Dataset& data) {
+  constexpr std::size_t kRun =
+      std::size_t{64} * kDigitShape.height * kDigitShape.width;  // short enough for 32 bits
+  const std::vector<int> edge = edge_of(data.shape);
+  std::uint8_t low = 255;
+  std::uint8_t high = 0;
+  std::uint64_t sum = 0;
+  std::uint64_t squares = 0;
+  std::uint64_t edge_sum = 0;
+#pragma omp parallel for num_threads(helper_threads(0)) if (data.bytes.size() > 100 * kRun) \
+    reduction(min : low) reduction(max : high) reduction(+ : sum, squares, edge_sum)
+  for (std::size_t first = 0; first < data.bytes.size(); first += kRun) {
+    const std::span run = std::span(data.bytes).subspan(first, std::min(kRun, data.bytes.size() - first));
+    std::uint32_t run_sum = 0;
+    std::uint32_t run_squares = 0;
+    for (const std::uint8_t value : run) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+      run_sum += value;
+      run_squares += static_cast<std::uint16_t>(value * value);
+    }
+    sum += run_sum;
+    squares += run_squares;
+    for (std::size_t image = 0; image < run.size(); image += kDigitShape.size()) {
+      for (const int pixel : edge) edge_sum += run[image + pixel];
+    }
+  }
+  const auto count = static_cast<double>(data.bytes.size());
+  const double mean = static_cast<double>(sum) / count;
+  const double variance = std::max(0.0, static_cast<double>(squares) / count - mean * mean);
+  return {{1.0 * low, 1.0 * high}, static_cast<double>(edge_sum), mean / 255, std::sqrt(variance) / 255};
+}
+
+void add_plane(std::span<const float> plane, int channel, std::span<const int> edge, PixelFacts& facts) {
+  float low = INFINITY;
+  float high = -INFINITY;
+#pragma omp simd reduction(min : low) reduction(max : high)
+  for (std::size_t i = 0; i < plane.size(); ++i) {
+    low = plane[i] < low ? plane[i] : low;
+    high = plane[i] > high ? plane[i] : high;
+  }
+  facts.range = {std::min<double>(facts.range.low, low), std::max<double>(facts.range.high, high)};
+  for (const int pixel : edge) facts.edge_sum += plane[pixel];
+  facts.channels[channel].add(Moments::of(plane));
+}
+
+// A fixed number of parts, which are added in order.
+PixelFacts facts_of_floats(const Dataset& data) {
+  constexpr std::size_t kParts = 16;
+  const std::vector<int> edge = edge_of(data.shape);
+  const std::size_t channels = data.shape.channels;
+  const std::size_t plane = data.shape.size() / channels;
+  const std::size_t planes = data.count * channels;
+  PixelFacts facts{.channels = std::vector<Moments>(channels)};
+  std::vector<PixelFacts> parts(kParts, facts);
+#pragma omp parallel for num_threads(helper_threads(0)) if (data.floats.size() > kValuesWorthThreads)
+  for (std::size_t part = 0; part < kParts; ++part) {
+    for (std::size_t p = planes * part / kParts; p < planes * (part + 1) / kParts; ++p)
+      add_plane({&data.floats[p * plane], plane}, static_cast<int>(p % channels), edge, parts[part]);
+  }
+  for (const PixelFacts& part : parts) {
+    facts.range = {std::min(facts.range.low, part.range.low), std::max(facts.range.high, part.range.high)};
+    facts.edge_sum += part.edge_sum;
+    for (std::size_t c = 0; c < channels; ++c) facts.channels[c].add(part.channels[c]);
+  }
+  return facts;
+}
+
+PixelFacts facts_of_columns(const Dataset& data) {
+  const std::vector<int> edge = edge_of(data.shape);
+  PixelFacts facts{.channels = std::vector<Moments>(data.shape.channels)};
+  for (int pixel = 0; pixel < data.shape.size(); ++pixel) {
+    const bool is_on_edge = std::ranges::binary_search(edge, pixel);
+    for (const double value : data.table.columns[pixel].numbers) {
+      if (std::isnan(value)) continue;
+      facts.range = {std::min(facts.range.low, value), std::max(facts.range.high, value)};
+      if (is_on_edge) facts.edge_sum += value;
+      facts.channels[pixel / (data.shape.height * data.shape.width)].add(value);
+    }
+  }
+  return facts;
+}
+
+}  // namespace
+
+PixelFacts pixel_facts(const Dataset& data) {
+  if (!data.bytes.empty()) return facts_of_bytes(data);
+  return data.table.columns.empty() ? facts_of_floats(data) : facts_of_columns(data);
+}
+
+}  // namespace nnladder
