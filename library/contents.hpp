@@ -14,6 +14,8 @@
 
 namespace nnladder {
 
+constexpr const char* kInMemory = "data in memory";  // its name in a checkpoint
+
 struct Data::Contents : SplitData {
   DataRequest files;  // no paths for data from memory
 };
@@ -52,6 +54,10 @@ inline Placement placement_of(const Machine& machine) {
   return {machine.stage, choice_named<Precision>("precision", machine.precision), machine.threads,
           machine.device};
 }
+
+inline SampleShape sides_of(const Shape& shape) { return {shape.channels, shape.height, shape.width}; }
+
+Config config_of(const Settings& settings);
 
 inline Scores scores_of(const Metrics& metrics, bool has_classes) {
   return {metrics.loss, has_classes ? std::optional(metrics.accuracy) : std::nullopt};

@@ -7,8 +7,6 @@
 namespace nnladder {
 namespace {
 
-constexpr const char* kInMemory = "data in memory";
-
 Dataset copy_of(const Features& features, const SampleShape& sides) {
   if (std::min({sides.channels, sides.height, sides.width}) < 1 ||
       1.0 * sides.channels * sides.height * sides.width > limits::kValuesPerSample) {
@@ -87,10 +85,7 @@ Data::Data(Contents contents) : contents_(std::make_shared<Contents>(std::move(c
 int Data::size() const { return contents().train->count; }
 int Data::test_size() const { return contents().test ? contents().test->count : 0; }
 
-SampleShape Data::shape() const {
-  const Shape& shape = contents().train->shape;
-  return {shape.channels, shape.height, shape.width};
-}
+SampleShape Data::shape() const { return sides_of(contents().train->shape); }
 
 std::vector<float> Data::test_sample(int index) const {
   if (index < 0 || index >= test_size()) throw InputError(fmt::format("there is no test sample {}", index));

@@ -1,7 +1,8 @@
 headers = include_directories('include')
-libnnladder = shared_library('nnladder', 'data.cpp', 'network.cpp', 'predictor.cpp',
-                             include_directories: headers, soversion: 1, install: true,
-                             link_args: '-Wl,--exclude-libs,ALL', dependencies: ladder)
+library_sources = files('arrays.cpp', 'columns.cpp', 'data.cpp', 'description.cpp', 'examples.cpp', 'failure.cpp',
+                        'network.cpp', 'predictor.cpp', 'settings.cpp', 'sweep.cpp')
+libnnladder = shared_library('nnladder', library_sources, include_directories: headers, soversion: 1, install: true,
+                             override_options: in_groups, link_args: '-Wl,--exclude-libs,ALL', dependencies: ladder)
 install_headers('include/nnladder/nnladder.hpp', subdir: 'nnladder')
 import('pkgconfig').generate(name: 'nnladder', description: 'Trains small neural networks on a CPU or a GPU',
                              libraries: ['-L${libdir}', '-lnnladder', '-Wl,-rpath,${libdir}'])

@@ -7,42 +7,6 @@
 namespace nnladder {
 namespace {
 
-RecipeChanges changes_of(const Settings& settings) {
-  if (!settings.betas.empty() && settings.betas.size() != 2)
-    throw InputError(setting("betas") + " takes two numbers");
-  return {.epochs = settings.epochs,
-          .batch = settings.batch,
-          .rate = settings.learning_rate,
-          .optimizer = choice_named<Optimizer>("optimizer", settings.optimizer),
-          .momentum = settings.momentum,
-          .betas = settings.betas.empty() ? std::nullopt
-                                          : std::optional(std::array{settings.betas[0], settings.betas[1]}),
-          .weight_decay = settings.weight_decay,
-          .schedule = choice_named<Schedule>("schedule", settings.schedule),
-          .loss = choice_named<Loss>("loss", settings.loss),
-          .initialization = choice_named<Initialization>("init", settings.init),
-          .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
-          .shuffle = settings.shuffle};
-}
-
-Config config_of(const Settings& settings) {
-  if (const std::optional<double> share = settings.validation_fraction;
-      share && (settings.validation || !(*share < 1)))
-    throw InputError(setting("validation_fraction") + " must be below 1, and goes without " +
-                     setting("validation"));
-  return {.model = settings.model == Settings().model ? "" : settings.model,
-          .weights = settings.weights,
-          .resume = settings.resume,
-          .checkpoint = settings.checkpoint,
-          .limit = settings.limit,
-          .validation =
-              settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
-          .patience = settings.patience,
-          .normalize = settings.normalize,
-          .recipe = changes_of(settings),
-          .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
-}
-
 Epoch epoch_of(const EpochResult& result, bool has_classes) {
   Epoch epoch{scores_of(result.metrics(), has_classes), std::nullopt, result.seconds, result.steps};
   if (result.validation) epoch.validation = scores_of(*result.validation, has_classes);
@@ -61,6 +25,12 @@ Callbacks callbacks_for(const Observer& observer, const Job& job) {
   return callbacks;
 }
 
+TrainedNetwork own_network(const WeightsFile& file) {
+  if (!file.schema())
+    throw InputError(file.name() + ": was not written by nnladder; give its layers to Network::load_weights");
+  return TrainedNetwork::from(file, "", {});
+}
+
 }  // namespace
 
 Network::Network(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
@@ -70,6 +40,10 @@ const Network::Contents& Network::contents() const {
 }
 
 Network Network::train(const Data& data, const Settings& settings, const Observer& observer) {
+  return train(Data(data), settings, observer);
+}
+
+Network Network::train(Data&& data, const Settings& settings, const Observer& observer) {
   TrainingReport report;
   const Config config = config_of(settings);
   const Stages stages = all_stages();
@@ -78,7 +52,9 @@ Network Network::train(const Data& data, const Settings& settings, const Observe
     if (observer.note) observer.note(report.notes.back());
   };
   require_harmless(config.checkpoint, "checkpoint", config, data.contents().files);
-  const Plan plan = make_plan(config, static_cast<const SplitData&>(data.contents()), stages, tell);
+  SplitData splits = static_cast<const SplitData&>(data.contents());
+  data = {};
+  const Plan plan = make_plan(config, std::move(splits), stages, tell);
   const bool has_classes = plan.job.data->has_classes();
 
   Training training(plan, config);
@@ -101,10 +77,12 @@ Network Network::train(const Data& data, const Settings& settings, const Observe
 }
 
 Network Network::load(const std::string& path) {
-  const WeightsFile file(path);
-  if (!file.schema())
-    throw InputError(path + ": was not written by nnladder; give its layers to Network::load_weights");
-  return Network(std::make_shared<Contents>(TrainedNetwork::from(file, "", {}), TrainingReport()));
+  return Network(std::make_shared<Contents>(own_network(WeightsFile(path)), TrainingReport()));
+}
+
+Network Network::from_bytes(const std::vector<std::uint8_t>& bytes) {
+  return Network(
+      std::make_shared<Contents>(own_network(WeightsFile(bytes, "the saved network")), TrainingReport()));
 }
 
 Network Network::load_weights(const std::string& path, const std::string& model, const Data& like,
@@ -115,12 +93,14 @@ Network Network::load_weights(const std::string& path, const std::string& model,
 
 void Network::save(const std::string& path) const { contents().network->save(path); }
 
+std::vector<std::uint8_t> Network::to_bytes() const {
+  const TrainedNetwork& network = *contents().network;
+  return serialize(weights_contents(network.model, network.schema, network.parameters), network.fp64);
+}
+
 std::string Network::model() const { return contents().network->model.text(); }
 
-SampleShape Network::shape() const {
-  const Shape shape = contents().network->schema.raw_shape();
-  return {shape.channels, shape.height, shape.width};
-}
+SampleShape Network::shape() const { return sides_of(contents().network->schema.raw_shape()); }
 
 const std::vector<std::string>& Network::classes() const { return contents().network->schema.classes; }
 const TrainingReport& Network::report() const { return contents().report; }

@@ -1,5 +1,6 @@
 #include "common/workflow/inputs.hpp"
 #include "library/contents.hpp"
+#include "library/inputs.hpp"
 
 namespace nnladder {
 namespace {
@@ -34,6 +35,8 @@ Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::st
   return evaluation;
 }
 
+struct StoppedByObserver : std::exception {};
+
 }  // namespace
 
 Network::Predictor::Predictor(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
@@ -67,6 +70,38 @@ std::vector<int> Network::Predictor::classify(Features features) const {
                            labels[sample] = index_of_largest(logits, outputs);
                          }));
   return labels;
+}
+
+std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& observer) const {
+  const TrainedNetwork& network = contents().network();
+  const std::size_t width = network.model.outputs();
+  const int count = count_samples(inputs);
+  std::vector<double> result(count * width);
+  const LogitSink write_rows = row_by_row(network.model, [&](int sample, const double* logits) {
+    require_finite(logits, network.model.outputs(), sample);
+    std::ranges::copy(network.has_classes() ? network.probabilities(logits) : network.answer(logits).values,
+                      &result[sample * width]);
+  });
+  const LogitSink sink = [&](int first, std::span<const double> logits) {
+    if (observer.stop && observer.stop()) throw StoppedByObserver();
+    write_rows(first, logits);
+  };
+  try {
+    if (const std::optional<Samples> bytes = readable_in_place(inputs, network.schema)) {
+      contents().predict_raw(*bytes, count, sink);
+      return result;
+    }
+    Notes notes;
+    Dataset data = dataset_like(std::move(inputs), network.schema);
+    conform_input(data, network.schema, notes);
+    for (const Message& note : notes) {
+      if (observer.note) observer.note(note.text());
+    }
+    contents().predict(data, sink);
+    return result;
+  } catch (const StoppedByObserver&) {
+    return {};
+  }
 }
 
 std::vector<NamedPrediction> Network::Predictor::predict_files(

@@ -273,5 +273,71 @@ TEST(Library, ServesSeveralThreadsAtOnce) {
   for (std::future<void>& thread : threads) thread.get();
 }
 
+TEST(Library, TakesAnArrayOrItsColumnsAndGivesThemBack) {
+  const Points points;
+  const Data classes = points.classes();
+  const Examples examples = classes.training_examples();
+  EXPECT_EQ(std::get<ArrayView>(examples.inputs).dimensions, (std::vector<std::int64_t>{kSamples, 2}));
+  std::vector<TableColumn> columns{{"x"}, {"y"}};
+  for (std::size_t i = 0; i < points.features.size(); ++i)
+    columns[i % 2].numbers.push_back(points.features[i]);
+
+  const Network first = Network::train(classes, brief());
+  EXPECT_EQ(first.to_bytes(), contents_of(first));
+  EXPECT_EQ(Network::train(Data::of(examples), brief()).to_bytes(), first.to_bytes());
+  const Network second =
+      Network::from_bytes(Network::train(Data::of({columns, examples.targets}), brief()).to_bytes());
+  std::swap(columns[0], columns[1]);
+  const std::vector<double> probabilities = second.predictor().outputs(columns);
+  EXPECT_EQ(probabilities, first.predictor().outputs(examples.inputs));
+  EXPECT_DOUBLE_EQ(*std::max_element(probabilities.begin(), probabilities.begin() + 3),
+                   first.predict(points.features).front().probability);
+  EXPECT_TRUE(first.predictor().outputs(columns, {.stop = [] { return true; }}).empty());
+}
+
+TEST(Library, RefusesMalformedExamplesAsBadInput) {
+  using Columns = std::vector<TableColumn>;
+  const std::vector<float> values{1, 2};
+  const ArrayView array{values.data(), {2, 1}};
+  const Targets targets{{"a", "b"}, {0, 1}};
+  const std::vector<Examples> malformed{
+      {ArrayView{values.data(), {2}}, targets},
+      {ArrayView{values.data(), {2, -1}}, targets},
+      {ArrayView{values.data(), {2, 1LL << 40, 1LL << 40}}, targets},
+      {ArrayView{{}, {2, 1}}, targets},
+      {Columns(), targets},
+      {Columns{{"x", {1, 2}}, {"y", {1}}}, targets},
+      {Columns{{"x", {1}, {0}, {"word"}}}, targets},
+      {Columns{{"x", {}, {0, 1}, {"word"}}}, targets},
+      {Columns{{"x", {1, 2}}, {"", {1, 2}}}, targets},
+      {array, {}},
+      {array, {{"a", "b"}, {0, 2}}},
+      {array, {{"a", "a"}, {0, 1}}},
+      {array, {{"a", "b"}, {0, 1}, {1, 2}}},
+      {array, {.values = {1, 2, 3}}},
+      {array, {.values = {1, NAN}}},
+  };
+  for (const Examples& examples : malformed) {
+    try {
+      Data::of(examples);
+      ADD_FAILURE() << "accepted case " << &examples - malformed.data();
+    } catch (const Error& error) {
+      EXPECT_EQ(kind_of(error), Failure::kBadInput) << error.what();
+    }
+  }
+}
+
+TEST(Library, SweepsAndRecommendsSettings) {
+  const Data data = Points().classes();
+  int most_done = 0;
+  const SweepObserver observer{.progress = [&](int done, int runs) { most_done = runs == 6 ? done : -1; }};
+  const Sweep sweep = Sweep::run(data, brief(), {.learning_rates = {0, 0.5}, .folds = 3}, observer);
+  EXPECT_EQ(most_done, 6);
+  ASSERT_EQ(sweep.ranking.size(), 2);
+  EXPECT_EQ(sweep.ranking[0].settings.learning_rate, 0.5);
+  EXPECT_GT(Network::train(data, sweep.ranking[0].settings).test_accuracy(data), 0.95);
+  EXPECT_TRUE(Sweep::run(data, brief(), {}, {.stop = [] { return true; }}).stopped);
+}
+
 }  // namespace
 }  // namespace nnladder::test

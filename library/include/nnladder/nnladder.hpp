@@ -6,10 +6,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace nnladder {
@@ -34,6 +36,37 @@ struct SampleShape {
   int width = 1;
 };
 
+// A view of a row-major array: N x values, N x H x W, N x H x W x C with at most 4 channels, or else
+// N x C x H x W. Rows of values are a table, in which NaN is a gap, unless they are the pixels of squares.
+struct ArrayView {
+  std::variant<const std::uint8_t*, const float*, const double*> values;
+  std::vector<std::int64_t> dimensions;
+};
+
+// Either `numbers` or `codes` has a value for each row.
+struct TableColumn {
+  std::string name;                   // may be empty
+  std::vector<double> numbers{};      // NaN is a gap
+  std::vector<std::int32_t> codes{};  // indices into `words`; -1 is a gap
+  std::vector<std::string> words{};
+  bool categorical = false;  // the words are categories, even if they spell numbers or hardly repeat
+};
+
+using Inputs = std::variant<ArrayView, std::vector<TableColumn>>;
+
+// Classes, or else real values.
+struct Targets {
+  std::vector<std::string> classes{};  // in the order of the network's outputs
+  std::vector<std::int32_t> labels{};  // indices into `classes`
+  std::vector<double> values{};        // as many for each sample
+  std::string name{};
+};
+
+struct Examples {
+  Inputs inputs;
+  Targets targets;
+};
+
 struct DataSource {
   std::string path = "mnist";       // anything that `nnladder train --data` reads
   std::string label{};              // as for --label
@@ -56,6 +89,7 @@ class Data {
   static Data with_labels(Features features, SampleShape shape, const std::vector<std::string>& labels);
   static Data with_labels(Features features, SampleShape shape, const std::vector<int>& labels);
   static Data with_targets(Features features, SampleShape shape, const std::vector<float>& targets);
+  static Data of(Examples examples);  // from any array, or a table with text and gaps
   // The same training samples, with those of `test` to test on.
   Data tested_on(const Data& test) const;
 
@@ -64,9 +98,14 @@ class Data {
   SampleShape shape() const;
   // As Network::predict takes it. Throws if the sample has text or gaps; see Predictor::predict_files.
   std::vector<float> test_sample(int index) const;
+  // Before any scaling. An array is a view into this Data, with its channels first.
+  Examples training_examples() const;
+  Examples test_examples() const;
+  std::vector<std::string> notes() const;  // what was decided in reading it
 
  private:
   friend class Network;
+  friend class Sweep;
   struct Contents;
   explicit Data(Contents contents);
   const Contents& contents() const;
@@ -177,6 +216,37 @@ struct Evaluation {
   std::vector<std::string> notes{};    // such as samples that were left out
 };
 
+struct LayerDescription {
+  std::string kind;  // dense, conv, pool, relu, tanh, sigmoid, linear or softmax
+  SampleShape input;
+  SampleShape output;
+  int kernel = 1;
+  int stride = 1;
+  int padding = 0;
+  std::vector<double> weights{};  // in PyTorch's order
+  std::vector<double> biases{};
+};
+
+// A number is one input, and text one for each category. With `flags_gaps`, one more is 1 for a gap.
+struct ColumnEncoding {
+  std::string name;
+  int position = 0;  // among the training table's columns, without its label
+  bool is_text = false;
+  std::vector<std::string> categories{};
+  bool flags_gaps = false;
+};
+
+// The first layer sees (value / divisor - mean) / deviation, and 0 for a gap. There is a mean for each input,
+// for each channel, one for all, or none. A real-valued prediction is output * deviation + mean.
+struct Preprocessing {
+  std::vector<ColumnEncoding> columns;  // empty unless it was trained on columns
+  double divisor = 1;
+  std::vector<double> means{};
+  std::vector<double> deviations{};
+  std::vector<double> target_means{};
+  std::vector<double> target_deviations{};
+};
+
 class Network {
  public:
   class Predictor;
@@ -184,16 +254,23 @@ class Network {
   Network() = default;  // empty: using it throws
 
   static Network train(const Data& data, const Settings& settings = {}, const Observer& observer = {});
+  // The same, but it scales the samples in place if nothing else holds them.
+  static Network train(Data&& data, const Settings& settings = {}, const Observer& observer = {});
   static Network load(const std::string& path);
   // Weights from PyTorch, which say neither their layers nor what they read.
   static Network load_weights(const std::string& path, const std::string& model, const Data& like,
                               const std::vector<double>& normalize = {});
   void save(const std::string& path) const;
+  // The contents of such a file.
+  static Network from_bytes(const std::vector<std::uint8_t>& bytes);
+  std::vector<std::uint8_t> to_bytes() const;
 
   std::string model() const;
   SampleShape shape() const;
   const std::vector<std::string>& classes() const;  // empty for real-valued targets
   const TrainingReport& report() const;             // empty for a network that was loaded
+  std::vector<LayerDescription> layers() const;
+  Preprocessing preprocessing() const;
 
   // Builds one, which takes far longer than using it.
   Predictor predictor(const Machine& machine = {}) const;
@@ -219,6 +296,9 @@ class Network::Predictor {
 
   std::vector<Prediction> predict(Features features) const;
   std::vector<int> classify(Features features) const;  // indices into Network::classes; the quickest
+  // [sample][output]: each class's probability, or the predicted targets. Columns are matched by name if they
+  // have names. Of the observer, `note` and `stop` are used; once stopped, it returns nothing.
+  std::vector<double> outputs(Inputs inputs, const Observer& observer = {}) const;
   // What `nnladder predict` reads. With `raw`, pictures are only resized. `note` hears of files left out.
   std::vector<NamedPrediction> predict_files(const std::vector<std::string>& paths, bool raw = false,
                                              const std::string& label = "",
@@ -236,5 +316,55 @@ class Network::Predictor {
   const Contents& contents() const;
   std::shared_ptr<const Contents> contents_;
 };
+
+// Every combination is tried. An empty list stands for the value in Settings.
+struct Grid {
+  std::vector<std::string> models{};
+  std::vector<int> batches{};
+  std::vector<std::string> optimizers{};
+  std::vector<double> learning_rates{};
+  std::vector<double> momenta{};
+  std::vector<double> weight_decays{};
+  int seeds = 1;               // runs of each combination, counting up from Settings::seed
+  std::optional<int> folds{};  // unset: one hold-out, which Settings::validation sizes
+};
+
+// Any may be empty. `progress` and `stop` are called from the threads that train.
+struct SweepObserver {
+  std::function<void(const std::string&)> note{};
+  std::function<void(int done, int runs)> progress{};
+  std::function<bool()> stop{};
+};
+
+// What `nnladder sweep` does, up to the training of the best settings on all the samples.
+class Sweep {
+ public:
+  // The score is accuracy, or for real-valued targets the loss.
+  struct Row {
+    Settings settings;  // for Network::train; in the first row, with the best of its seeds
+    int runs = 0;
+    int diverged = 0;
+    std::optional<double> mean{};  // of the others
+    std::optional<double> spread{};
+  };
+
+  // Throws if every run diverges.
+  static Sweep run(const Data& data, const Settings& settings, const Grid& grid,
+                   const SweepObserver& observer = {});
+
+  std::vector<Row> ranking;  // best first; if stopped, of the runs that had finished
+  std::string stage;
+  std::string precision;
+  std::string device;
+  int at_once = 0;  // runs
+  double seconds = 0;
+  bool stopped = false;
+};
+
+enum class Failure : std::uint8_t { kBadInput, kDivergence, kOther };
+Failure kind_of(const std::exception& failure);
+
+// A message or a note with its control characters, and any bytes that are not UTF-8, as escapes.
+std::string for_display(const std::string& text);
 
 }  // namespace nnladder

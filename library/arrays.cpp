@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+
+#include <cmath>
+
+#include "common/data/pixels.hpp"
+#include "common/error.hpp"
+#include "common/formats/array.hpp"
+#include "common/limits.hpp"
+#include "common/parallel.hpp"
+#include "library/inputs.hpp"
+
+namespace nnladder {
+namespace {
+
+// Most of a large copy's time goes to page faults, of which huge pages have 512 times fewer.
+template <class From, class To>
+void copy_to_huge_pages(std::span<const From> from, std::vector<To>& to) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  to.reserve(from.size());
+  void* first = to.data();
+  std::size_t bytes = from.size() * sizeof(To);
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // only a hint
+  to.assign(from.begin(), from.end());
+}
+
+// An ArrayView whose type is known and whose dimensions are sound.
+template <class T>
+class TypedArray {
+ public:
+  TypedArray(const T* values, const ArrayView& array)
+      : dimensions_(array.dimensions),
+        count_(count_samples(array)),
+        shape_(sample_shape(dimensions_)),
+        values_(values, count_ * width()) {}
+
+  Dataset to_train_on(Notes& notes) const {
+    if (!is_flat()) return pictures(are_widened_bytes(values_));
+    const bool has_gaps = !is_finite();
+    if (const std::optional<Shape> square = square_of(width()); square && !has_gaps) {
+      constexpr int kEnoughRows = 1000;
+      const bool are_bytes = are_widened_bytes(values_);
+      if ((are_bytes && square->height >= kSurelyPictures) ||
+          resembles_pictures(columns<Column>((count_ + kEnoughRows - 1) / kEnoughRows), *square))
+        return copy(*square, are_bytes);
+    }
+    return has_gaps || kIsDouble ? dataset_from(columns<TableColumn>(), notes) : copy(shape_, false);
+  }
+
+  Dataset to_predict(const Schema& model) const {
+    if (!is_flat()) return pictures(model.bytes && are_widened_bytes(values_));
+    const bool takes_pictures = model.bytes || !model.shape.is_vector();
+    const bool needs_columns =
+        takes_pictures ? !is_finite() : kIsDouble || !model.columns.empty() || !is_finite();
+    if (needs_columns) return dataset_like(columns<TableColumn>(), model);
+    return copy(shape_, model.bytes && are_widened_bytes(values_));
+  }
+
+ private:
+  static constexpr bool kIsDouble =
+      std::is_same_v<T, double>;  // rows of these stay exact until they are scaled
+
+  std::size_t width() const { return shape_.size(); }
+  bool is_flat() const { return dimensions_.size() == 2; }
+
+  static bool fits_a_float(T value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
+
+  bool is_finite() const {
+    if constexpr (std::is_integral_v<T>) return true;
+    std::size_t misfits = 0;
+#pragma omp parallel for simd num_threads(helper_threads(0)) \
+    reduction(+ : misfits) if (values_.size() > kValuesWorthThreads)
+    for (std::size_t i = 0; i < values_.size(); ++i) misfits += fits_a_float(values_[i]) ? 0 : 1;
+    return misfits == 0;
+  }
+
+  Dataset copy(const Shape& shape, bool as_bytes) const {
+    Dataset data;
+    data.shape = shape;
+    data.count = count_;
+    as_bytes ? copy_to_huge_pages(values_, data.bytes) : copy_to_huge_pages(values_, data.floats);
+    return data;
+  }
+
+  Dataset pictures(bool are_bytes) const {
+    if (!are_bytes && !is_finite()) {
+      const auto bad = std::ranges::find_if_not(values_, fits_a_float);
+      const auto value = static_cast<double>(*bad);
+      throw InputError(fmt::format(
+          "picture {} (counting from 1) holds {}, which is not a finite 32-bit number",
+          (bad - values_.begin()) / width() + 1, std::isnan(value) ? "NaN" : fmt::to_string(value)));
+    }
+    Dataset data = copy(shape_, are_bytes || std::is_integral_v<T>);
+    if (has_channels_last(dimensions_)) move_channels_first(data);
+    return data;
+  }
+
+  // Of every step-th row. A few rows are spread at a time, so that they stay in the cache meanwhile.
+  template <class AnyColumn>
+  std::vector<AnyColumn> columns(std::size_t step = 1) const {
+    constexpr std::size_t kRowsAtOnce = 64;
+    const std::size_t rows = (count_ + step - 1) / step;
+    std::vector<AnyColumn> all(width());
+    for (AnyColumn& column : all) column.numbers.resize(rows);
+    for (std::size_t first = 0; first < rows; first += kRowsAtOnce) {
+      for (std::size_t c = 0; c < all.size(); ++c) {
+        for (std::size_t row = first; row < std::min(rows, first + kRowsAtOnce); ++row)
+          all[c].numbers[row] = values_[row * step * all.size() + c];
+      }
+    }
+    return all;
+  }
+
+  const Dimensions& dimensions_;
+  int count_;
+  Shape shape_;
+  std::span<const T> values_;
+};
+
+}  // namespace
+
+int count_samples(const ArrayView& array) {
+  const Dimensions& dimensions = array.dimensions;
+  const auto refuse = [&](const std::string& why) {
+    throw InputError(fmt::format("an array of shape ({}) {}", fmt::join(dimensions, ", "), why));
+  };
+  if (dimensions.size() < 2 || dimensions.size() > 4) refuse("does not have 2, 3 or 4 dimensions");
+  if (std::ranges::min(dimensions) < 1) refuse("is empty");
+  double values = 1;
+  for (std::size_t i = 1; i < dimensions.size(); ++i) values *= static_cast<double>(dimensions[i]);
+  if (dimensions[0] > limits::kSamples || values > limits::kValuesPerSample)
+    refuse(fmt::format("is beyond the limit of {} samples of {} values", limits::kSamples,
+                       limits::kValuesPerSample));
+  if (std::visit([](const auto* first) { return first == nullptr; }, array.values))
+    refuse("is a null pointer");
+  return static_cast<int>(dimensions[0]);
+}
+
+Dataset dataset_from(const ArrayView& array, Notes& notes) {
+  return std::visit([&](const auto* values) { return TypedArray(values, array).to_train_on(notes); },
+                    array.values);
+}
+
+Dataset dataset_like(const ArrayView& array, const Schema& model) {
+  return std::visit([&](const auto* values) { return TypedArray(values, array).to_predict(model); },
+                    array.values);
+}
+
+std::optional<Samples> readable_in_place(const Inputs& inputs, const Schema& model) {
+  const auto* array = std::get_if<ArrayView>(&inputs);
+  const auto* bytes = array != nullptr ? std::get_if<const std::uint8_t*>(&array->values) : nullptr;
+  if (bytes == nullptr || !model.bytes || model.range) return std::nullopt;  // a range has to be checked
+  const Shape shape = sample_shape(array->dimensions);
+  const bool fits = shape == model.shape || (shape.is_vector() && shape.size() == model.shape.size());
+  if (!fits || (has_channels_last(array->dimensions) && shape.channels > 1)) return std::nullopt;
+  return Samples{.bytes = *bytes, .features = shape.size()};
+}
+
+}  // namespace nnladder

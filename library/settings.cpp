@@ -1,0 +1,44 @@
+#include "library/contents.hpp"
+
+namespace nnladder {
+namespace {
+
+RecipeChanges changes_of(const Settings& settings) {
+  if (!settings.betas.empty() && settings.betas.size() != 2)
+    throw InputError(setting("betas") + " takes two numbers");
+  return {.epochs = settings.epochs,
+          .batch = settings.batch,
+          .rate = settings.learning_rate,
+          .optimizer = choice_named<Optimizer>("optimizer", settings.optimizer),
+          .momentum = settings.momentum,
+          .betas = settings.betas.empty() ? std::nullopt
+                                          : std::optional(std::array{settings.betas[0], settings.betas[1]}),
+          .weight_decay = settings.weight_decay,
+          .schedule = choice_named<Schedule>("schedule", settings.schedule),
+          .loss = choice_named<Loss>("loss", settings.loss),
+          .initialization = choice_named<Initialization>("init", settings.init),
+          .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
+          .shuffle = settings.shuffle};
+}
+
+}  // namespace
+
+Config config_of(const Settings& settings) {
+  if (const std::optional<double> share = settings.validation_fraction;
+      share && (settings.validation || !(*share < 1)))
+    throw InputError(setting("validation_fraction") + " must be below 1, and goes without " +
+                     setting("validation"));
+  return {.model = settings.model == Settings().model ? "" : settings.model,
+          .weights = settings.weights,
+          .resume = settings.resume,
+          .checkpoint = settings.checkpoint,
+          .limit = settings.limit,
+          .validation =
+              settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
+          .patience = settings.patience,
+          .normalize = settings.normalize,
+          .recipe = changes_of(settings),
+          .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
+}
+
+}  // namespace nnladder
