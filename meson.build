@@ -76,10 +76,19 @@ ladder = declare_dependency(
                             cpp_args: with_cuda ? cuda_define : '-DNNL_WHY_NO_CUDA=R"why(@0@)why"'.format(why_no_cuda)),
   dependencies: versions,
 )
-nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true)
-install_subdir('data/mnist', install_dir: data_dir)
+
+# In a wheel, the package's folder stands in for the prefix, so the program finds MNIST beside it all the same.
+for_wheel = get_option('wheel')
+package_python = import('python').find_installation(for_wheel ? '' : python.full_path(), required: for_wheel)
+package_dir = for_wheel ? package_python.get_install_dir(pure: false) / 'nnladder' : ''
+nnladder = executable('nnladder', 'app/main.cpp', dependencies: [command_line, ladder], install: true,
+                      install_dir: for_wheel ? package_dir / 'bin' : get_option('bindir'),
+                      install_tag: for_wheel ? 'wheel' : 'runtime')
+install_subdir('data/mnist', install_dir: for_wheel ? package_dir / 'share/nnladder' : data_dir,
+               install_tag: for_wheel ? 'wheel' : 'runtime')
 
 subdir('library')
+subdir('python')
 subdir('tests')
 subdir('bench')
 

@@ -8,4 +8,4 @@ import('pkgconfig').generate(name: 'nnladder', description: 'Trains small neural
                              libraries: ['-L${libdir}', '-lnnladder', '-Wl,-rpath,${libdir}'])
 
 library = declare_dependency(include_directories: headers, link_with: libnnladder)
-executable('classify', '../examples/classify.cpp', dependencies: library)
+executable('classify', '../examples/classify.cpp', dependencies: library, build_by_default: not for_wheel)

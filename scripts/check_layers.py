@@ -25,7 +25,7 @@ LEVELS = [
     [V4 + "engines/"],
     [version + "/" for version in VERSIONS],
     ["library/"],
-    ["app/", "bench/", "examples/", "tests/"],
+    ["app/", "bench/", "examples/", "python/", "tests/"],
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 
@@ -37,6 +37,8 @@ def folder_of(path: str) -> str:
 def may_include(source: str, header: str) -> bool:
     own, other = folder_of(source), folder_of(header)
     top, other_top = source.split("/")[0], header.split("/")[0]
+    if top == "python":
+        return other in ("python/", "library/include/")
     if top in VERSIONS and other_top == "app":
         return source == f"{top}/main.cpp"
     if top in VERSIONS and other_top in VERSIONS and top != other_top:

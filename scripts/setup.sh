@@ -32,23 +32,44 @@ pip_install() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }
 
-install_packages() {
-  local missing=() pair
+# The Debian name of each library that is not there, a line for each.
+missing_libraries() {
+  local pair
   local headers=(CLI/Version.hpp:libcli11-dev fmt/core.h:libfmt-dev nlohmann/json_fwd.hpp:nlohmann-json3-dev
-    zlib.h:zlib1g-dev png.h:libpng-dev jconfig.h:libjpeg-dev)
-  if [[ ${1:-} == with-tests ]]; then
-    headers+=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev)
-  fi
-  for pair in "${CXX:-c++}:g++" ninja:ninja-build pkg-config:pkg-config python3:python3; do
-    has "${pair%:*}" || missing+=("${pair#*:}")
-  done
+    zlib.h:zlib1g-dev png.h:libpng-dev jconfig.h:libjpeg-dev "$@")
   for pair in "${headers[@]}"; do
-    has_header "${pair%:*}" || missing+=("${pair#*:}")
+    has_header "${pair%:*}" || echo "${pair##*:}"
   done
+}
+
+missing_programs() {
+  local pair
+  for pair in "${CXX:-c++}:g++" pkg-config:pkg-config "$@"; do
+    has "${pair%:*}" || echo "${pair#*:}"
+  done
+}
+
+has_python_headers() { "$1" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; }
+
+install_packages() {
+  local missing=() for_tests=()
+  if [[ ${1:-} == with-tests ]]; then for_tests=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev); fi
+  mapfile -t missing < <(missing_programs ninja:ninja-build python3:python3; missing_libraries "${for_tests[@]}")
   if ((${#missing[@]} > 0)); then apt_install "${missing[@]}"; fi
   if [[ ! -e $build/.settings ]] && ! has_header zip.h; then
     apt_install libzip-dev || say "going on without libzip: .npz files cannot be read"
   fi
+}
+
+# What the Python package and its tests need. Meson is configured again if that had to be installed.
+install_python_needs() {
+  local needs=(nanobind pandas 'scikit-learn>=1.6')
+  has_python_headers python3 || apt_install python3-dev
+  if python3 -c 'import nanobind, pandas; from sklearn.utils import Tags' 2>/dev/null; then return; fi
+  say "installing ${needs[*]} into .venv"
+  pip_install "${needs[@]}"
+  hash -r
+  rm -f "$build/.settings"
 }
 
 # Before 1.4, Meson does not rebuild a .cu file when a header changes.
@@ -92,6 +113,7 @@ prepare() {
   export PATH=$venv/bin:$PATH
   install_packages "$@"
   install_meson
+  if [[ ${2:-} == with-python ]]; then install_python_needs; fi
   find_toolkit
   configure "$@"
 }

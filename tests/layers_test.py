@@ -21,6 +21,7 @@ class Layers(unittest.TestCase):
             ("v3_tiled_batched/main.cpp", "app/command_line.hpp"),
             ("v4_fused_streams/engines/a.cu", "v4_fused_streams/onchip/mlp/kernel.cuh"),
             ("examples/classify.cpp", "nnladder/nnladder.hpp"),
+            ("python/binding/module.cpp", "nnladder/nnladder.hpp"),
         ]:
             self.assertEqual(includes(source, header), [])
 
@@ -35,6 +36,8 @@ class Layers(unittest.TestCase):
             ("v3_tiled_batched/stages.cu", "v4_fused_streams/gemm/divisor.cuh"),
             ("v4_fused_streams/network/network.cuh", "v4_fused_streams/onchip/conv/stack.cuh"),
             ("library/include/nnladder/nnladder.hpp", "common/error.hpp"),
+            ("python/binding/module.cpp", "common/error.hpp"),
+            ("python/binding/module.cpp", "library/contents.hpp"),
         ]:
             self.assertEqual(includes(source, header), [f"{source}:1: may not include {header}"])
 

@@ -67,6 +67,12 @@ foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
   test('profile ' + where, python, args: [files('profile_test.py')], timeout: 300, depends: program,
        env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
+if with_python
+  test('Python package', python, timeout: 600, is_parallel: false, depends: [nnladder, extension],
+       args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '*_test.py'],
+       env: {'NNLADDER': nnladder.full_path(),
+             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
+endif
 test('layers', python, args: [files('layers_test.py')])
 test('setup', python, args: [files('setup_test.py')], timeout: 300)
 test('report', python, args: [files('report_test.py')], workdir: meson.project_source_root())

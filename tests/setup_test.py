@@ -237,5 +237,36 @@ class Run(Machine):
         self.assertIn("--wipe", self.start())
 
 
+class Wheel(Machine):
+    def prepare(self, *options):
+        command = [ROOT / "scripts/wheel-setup.sh", sys.executable, self.folder, *options]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, check=False)
+
+    def test_all_that_is_missing_is_named_in_one_message(self):
+        (self.folder / "bin/pkg-config").unlink()
+        self.script("bin/c++", "! grep -qE 'fmt|png'")
+        done = self.prepare()
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r"\A[^\n]* apt install pkg-config libfmt-dev libpng-dev\n\Z")
+
+    def test_the_compiler_is_found_or_installed(self):
+        self.cards("8.6")
+        nvcc = self.nvcc("12.4", "cuda/bin/nvcc")
+        self.assertIn(f":{nvcc.parent}:", self.prepare().stdout)
+        toolkit = self.folder / "toolkit/lib/python3.12/site-packages/nvidia/cu13"
+        self.script("toolkit/bin/pip", f'mkdir -p "{toolkit}/lib"; mv "{nvcc.parent}" "{toolkit}"')
+        self.nvcc("13.0", "cuda/bin/nvcc")
+        self.env["CUDA_HOME"] = str(self.folder / "nowhere")
+        self.assertTrue(self.prepare().stdout.startswith(f"{toolkit}/bin:"))
+
+    def test_a_gpu_is_left_idle_only_on_request(self):
+        self.assertEqual(self.prepare().returncode, 0)
+        self.cards("8.6", driver="550.54.15")
+        done = self.prepare()
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r"(?s)nvidia-cuda-toolkit.*-Csetup-args=-Dcuda=disabled")
+        self.assertEqual(self.prepare("-Dcuda=disabled").returncode, 0)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -1,0 +1,87 @@
+// NumPy arrays to and from the library's inputs. _inputs.py has brought them to the few types named here.
+#pragma once
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+
+#include "python/binding/text.hpp"
+
+namespace nnladder::python {
+
+namespace nb = nanobind;
+
+using AnyArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+std::vector<T> vector_of(nb::handle array) {
+  const auto typed = nb::cast<nb::ndarray<const T, nb::c_contig, nb::device::cpu>>(array, false);
+  return {typed.data(), typed.data() + typed.size()};
+}
+
+template <class T>
+nb::object numpy_of(std::vector<T> values, const std::vector<std::size_t>& shape) {
+  auto kept = std::make_unique<std::vector<T>>(std::move(values));
+  const nb::capsule owner(kept.get(),
+                          [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  return nb::cast(nb::ndarray<nb::numpy, T>(kept.release()->data(), shape.size(), shape.data(), owner));
+}
+
+template <class T>
+nb::object numpy_of(std::vector<T> values) {
+  const std::size_t size = values.size();
+  return numpy_of(std::move(values), {size});
+}
+
+// A list of (name, values, words, categorical), or an array, which has to outlive the result.
+inline Inputs inputs_of(nb::handle samples) {
+  if (nb::isinstance<nb::list>(samples)) {
+    std::vector<TableColumn> columns;
+    for (const nb::handle given : samples) {
+      TableColumn& column = columns.emplace_back(TableColumn{nb::cast<std::string>(given[0])});
+      if (given[2].is_none()) {
+        column.numbers = vector_of<double>(given[1]);
+      } else {
+        column.codes = vector_of<std::int32_t>(given[1]);
+        column.words = nb::cast<std::vector<std::string>>(given[2]);
+      }
+      column.categorical = nb::cast<bool>(given[3]);
+    }
+    return columns;
+  }
+  const auto array = nb::cast<AnyArray>(samples, false);
+  ArrayView view{{}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}};
+  if (array.dtype() == nb::dtype<std::uint8_t>()) {
+    view.values = static_cast<const std::uint8_t*>(array.data());
+  } else if (array.dtype() == nb::dtype<float>()) {
+    view.values = static_cast<const float*>(array.data());
+  } else if (array.dtype() == nb::dtype<double>()) {
+    view.values = static_cast<const double*>(array.data());
+  } else {
+    throw nb::type_error("the array is not of uint8, float32 or float64");
+  }
+  return view;
+}
+
+// The reverse, as a copy.
+inline nb::object samples_of(Inputs inputs) {
+  if (const auto* array = std::get_if<ArrayView>(&inputs)) {
+    const std::vector<std::size_t> shape(array->dimensions.begin(), array->dimensions.end());
+    std::size_t size = 1;
+    for (const std::size_t side : shape) size *= side;
+    return std::visit([&](const auto* first) { return numpy_of(std::vector(first, first + size), shape); },
+                      array->values);
+  }
+  nb::list columns;
+  for (TableColumn& column : std::get<std::vector<TableColumn>>(inputs)) {
+    const bool is_text = !column.codes.empty();
+    columns.append(nb::make_tuple(
+        column.name, is_text ? numpy_of(std::move(column.codes)) : numpy_of(std::move(column.numbers)),
+        is_text ? nb::cast(column.words) : nb::none(), column.categorical));
+  }
+  return columns;
+}
+
+}  // namespace nnladder::python

@@ -1,0 +1,112 @@
+#include "python/binding/records.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include "python/binding/arrays.hpp"
+
+namespace nnladder::python {
+namespace {
+
+void bind_requests(nb::module_& module) {
+  nb::class_<Settings>(module, "Settings")
+      .def(nb::init())
+      .def_rw("model", &Settings::model)
+      .def_rw("epochs", &Settings::epochs)
+      .def_rw("batch", &Settings::batch)
+      .def_rw("optimizer", &Settings::optimizer)
+      .def_rw("lr", &Settings::learning_rate)
+      .def_rw("momentum", &Settings::momentum)
+      .def_rw("betas", &Settings::betas)
+      .def_rw("weight_decay", &Settings::weight_decay)
+      .def_rw("schedule", &Settings::schedule)
+      .def_rw("loss", &Settings::loss)
+      .def_rw("init", &Settings::init)
+      .def_rw("shuffle", &Settings::shuffle)
+      .def_rw("random_state", &Settings::seed)
+      .def_rw("normalize", &Settings::normalize)
+      .def_rw("limit", &Settings::limit)
+      .def_rw("validation", &Settings::validation)
+      .def_rw("validation_fraction", &Settings::validation_fraction)
+      .def_rw("patience", &Settings::patience)
+      .def_rw("weights", &Settings::weights)
+      .def_rw("checkpoint", &Settings::checkpoint)
+      .def_rw("resume", &Settings::resume)
+      .def_rw("stage", &Settings::stage)
+      .def_rw("precision", &Settings::precision)
+      .def_rw("threads", &Settings::threads)
+      .def_rw("device", &Settings::device);
+  nb::class_<Grid>(module, "Grid")
+      .def(nb::init())
+      .def_rw("model", &Grid::models)
+      .def_rw("batch", &Grid::batches)
+      .def_rw("optimizer", &Grid::optimizers)
+      .def_rw("lr", &Grid::learning_rates)
+      .def_rw("momentum", &Grid::momenta)
+      .def_rw("weight_decay", &Grid::weight_decays)
+      .def_rw("seeds", &Grid::seeds)
+      .def_rw("folds", &Grid::folds);
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<Scores>(module, "Scores").def_ro("loss", &Scores::loss).def_ro("accuracy", &Scores::accuracy);
+  nb::class_<Epoch>(module, "Epoch")
+      .def_ro("training", &Epoch::training)
+      .def_ro("validation", &Epoch::validation)
+      .def_ro("seconds", &Epoch::seconds);
+  nb::class_<TrainingReport>(module, "Report")
+      .def_ro("stage", &TrainingReport::stage)
+      .def_ro("precision", &TrainingReport::precision)
+      .def_ro("device", &TrainingReport::device)
+      .def_ro("history", &TrainingReport::history)
+      .def_ro("best_epoch", &TrainingReport::best_epoch);
+  nb::class_<Sweep::Row>(module, "SweepRow")
+      .def_ro("settings", &Sweep::Row::settings)
+      .def_ro("runs", &Sweep::Row::runs)
+      .def_ro("diverged", &Sweep::Row::diverged)
+      .def_ro("mean", &Sweep::Row::mean)
+      .def_ro("spread", &Sweep::Row::spread);
+  nb::class_<Sweep>(module, "Sweep")
+      .def_ro("ranking", &Sweep::ranking)
+      .def_ro("stage", &Sweep::stage)
+      .def_ro("at_once", &Sweep::at_once)
+      .def_ro("seconds", &Sweep::seconds);
+}
+
+void bind_descriptions(nb::module_& module) {
+  using Layer = LayerDescription;
+  nb::class_<SampleShape>(module, "Shape")
+      .def_ro("channels", &SampleShape::channels)
+      .def_ro("height", &SampleShape::height)
+      .def_ro("width", &SampleShape::width);
+  nb::class_<Layer>(module, "Layer")
+      .def_ro("kind", &Layer::kind)
+      .def_ro("input", &Layer::input)
+      .def_ro("output", &Layer::output)
+      .def_ro("kernel", &Layer::kernel)
+      .def_ro("stride", &Layer::stride)
+      .def_ro("padding", &Layer::padding)
+      .def("weights", [](const Layer& layer) { return numpy_of(layer.weights); })
+      .def("biases", [](const Layer& layer) { return numpy_of(layer.biases); });
+  nb::class_<ColumnEncoding>(module, "ColumnEncoding")
+      .def_ro("name", &ColumnEncoding::name)
+      .def_ro("position", &ColumnEncoding::position)
+      .def_ro("is_text", &ColumnEncoding::is_text)
+      .def_ro("flags_gaps", &ColumnEncoding::flags_gaps);
+  nb::class_<Preprocessing>(module, "Preprocessing")
+      .def_ro("columns", &Preprocessing::columns)
+      .def_ro("divisor", &Preprocessing::divisor)
+      .def_ro("means", &Preprocessing::means)
+      .def_ro("deviations", &Preprocessing::deviations)
+      .def_ro("target_means", &Preprocessing::target_means)
+      .def_ro("target_deviations", &Preprocessing::target_deviations);
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module) {
+  bind_requests(module);
+  bind_results(module);
+  bind_descriptions(module);
+}
+
+}  // namespace nnladder::python

@@ -1,0 +1,132 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._inputs import Samples
+from ._listener import Listener
+
+__version__: str
+
+class DivergenceError(RuntimeError): ...
+
+class Settings:
+    model: str
+    epochs: int | None
+    batch: int | None
+    optimizer: str
+    lr: float | None
+    momentum: float | None
+    betas: list[float]
+    weight_decay: float | None
+    schedule: str
+    loss: str
+    init: str
+    shuffle: bool | None
+    random_state: int
+    normalize: list[float]
+    limit: int | None
+    validation: int | None
+    validation_fraction: float | None
+    patience: int | None
+    weights: str
+    checkpoint: str
+    resume: str
+    stage: str
+    precision: str
+    threads: int
+    device: int
+
+class Grid:
+    model: list[str]
+    batch: list[int]
+    optimizer: list[str]
+    lr: list[float]
+    momentum: list[float]
+    weight_decay: list[float]
+    seeds: int
+    folds: int | None
+
+class Scores:
+    loss: float
+    accuracy: float | None
+
+class Epoch:
+    training: Scores
+    validation: Scores | None
+    seconds: float
+
+class Report:
+    stage: str
+    precision: str
+    device: str
+    history: list[Epoch]
+    best_epoch: int | None
+
+class SweepRow:
+    settings: Settings
+    runs: int
+    diverged: int
+    mean: float | None
+    spread: float | None
+
+class Sweep:
+    ranking: list[SweepRow]
+    stage: str
+    at_once: int
+    seconds: float
+
+class Shape:
+    channels: int
+    height: int
+    width: int
+
+class Layer:
+    kind: str
+    input: Shape
+    output: Shape
+    kernel: int
+    stride: int
+    padding: int
+    def weights(self) -> NDArray[Any]: ...
+    def biases(self) -> NDArray[Any]: ...
+
+class ColumnEncoding:
+    name: str
+    position: int
+    is_text: bool
+    flags_gaps: bool
+
+class Preprocessing:
+    columns: list[ColumnEncoding]
+    divisor: float
+    means: list[float]
+    deviations: list[float]
+    target_means: list[float]
+    target_deviations: list[float]
+
+class Data:
+    @staticmethod
+    def of(samples: Samples, targets: NDArray[Any], classes: list[str], target_name: str, /) -> Data: ...
+
+class Predictor:
+    def outputs(self, samples: Samples, listener: Listener, /) -> NDArray[Any]: ...
+
+class Network:
+    @staticmethod
+    def load(path: str, /) -> Network: ...
+    def save(self, path: str, /) -> None: ...
+    def model(self) -> str: ...
+    def shape(self) -> Shape: ...
+    def classes(self) -> list[str]: ...
+    def report(self) -> Report: ...
+    def layers(self) -> list[Layer]: ...
+    def preprocessing(self) -> Preprocessing: ...
+    def predictor(self, settings: Settings, /) -> Predictor: ...
+
+_Split = tuple[Samples, NDArray[Any], list[str]]
+
+def read(
+    path: str, label: str, test_path: str, loss: str, drop: list[str], listener: Listener, /
+) -> tuple[_Split, _Split]: ...
+def train(data: Data, settings: Settings, listener: Listener, shows_progress: bool, /) -> Network: ...
+def sweep(data: Data, settings: Settings, grid: Grid, listener: Listener, shows_progress: bool, /) -> Sweep: ...

@@ -1,0 +1,252 @@
+"""The scikit-learn estimators."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _core
+from ._inputs import as_array_or_frame, samples_of, spelled
+from ._listener import Listener, scores_of
+from ._settings import checked, settings_of
+from ._targets import classes_named, encode_labels, name_of, real_targets
+from ._trained import Trained
+
+if TYPE_CHECKING:
+    import torch
+
+FilePath = str | os.PathLike[str]
+Self = TypeVar("Self", bound="Estimator")
+
+_PARAMETERS = """
+    X is an array or a CPU tensor of rows or of pictures (N x H x W, or with channels first or last), or a DataFrame,
+    which may hold text, categories and gaps. It is scaled for you.
+
+    Parameters
+    ----------
+    model : str, default="mlp"
+        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide), or layers such as "dense64,relu,dense10". A preset brings
+        a recipe, which every parameter left at None follows.
+    epochs, batch : int
+        Passes over the data, and samples in a step.
+    optimizer : {"sgd", "adam", "adamw"}
+    lr : float
+        The learning rate, or the schedule's peak.
+    momentum, weight_decay : float
+    betas : pair of float
+        Adam's decay rates.
+    schedule : {"constant", "cosine", "one-cycle"}
+    loss : {"cross-entropy", "mse"}
+    init : {"he", "xavier"}
+    shuffle : bool
+    random_state : int, RandomState or None, default=0
+        The seed of the first weights and of the order. None draws one.
+    normalize : sequence of float
+        Means and then deviations for pictures, as torchvision's Normalize takes them.
+    limit : int
+        Train on only so many of the first samples.
+    validation : int or float
+        Hold out so many samples, or this fraction, and score them after each epoch.
+    patience : int
+        Stop after so many epochs without a lower validation loss, and keep the best.
+    weights, checkpoint, resume : path
+        A file to start from, one to write after each epoch and on Ctrl-C, and one to go on from.
+    stage : str, default="auto"
+        A stage such as "v3.tiled", or a version's best: "v1" is the CPU, and "v4" the GPU.
+    precision : {"fp64", "fp32", "tf32", "bf16", "fp16"}
+    threads, device : int
+        How many CPU threads, and which GPU.
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    history_ : list of dict
+        Each epoch's loss, seconds and, where they apply, accuracy, validation_loss and validation_accuracy.
+    best_epoch_ : int or None
+        With `patience`, the index in history_ of the epoch that was kept.
+    stage_, precision_, device_ : str
+        What trained it.
+    model_ : str
+        Its layers.
+    input_shape_ : tuple
+        What a sample was taken to be: (features,), or (channels, height, width).
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+"""
+
+
+class Estimator(BaseEstimator):
+    def __init__(
+        self,
+        model: str = "mlp",
+        *,
+        epochs: int | None = None,
+        batch: int | None = None,
+        optimizer: str | None = None,
+        lr: float | None = None,
+        momentum: float | None = None,
+        betas: Sequence[float] | None = None,
+        weight_decay: float | None = None,
+        schedule: str | None = None,
+        loss: str | None = None,
+        init: str | None = None,
+        shuffle: bool | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        normalize: Sequence[float] | None = None,
+        limit: int | None = None,
+        validation: float | None = None,
+        patience: int | None = None,
+        weights: FilePath | None = None,
+        checkpoint: FilePath | None = None,
+        resume: FilePath | None = None,
+        stage: str = "auto",
+        precision: str | None = None,
+        threads: int | None = None,
+        device: int = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.epochs = epochs
+        self.batch = batch
+        self.optimizer = optimizer
+        self.lr = lr
+        self.momentum = momentum
+        self.betas = betas
+        self.weight_decay = weight_decay
+        self.schedule = schedule
+        self.loss = loss
+        self.init = init
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.normalize = normalize
+        self.limit = limit
+        self.validation = validation
+        self.patience = patience
+        self.weights = weights
+        self.checkpoint = checkpoint
+        self.resume = resume
+        self.stage = stage
+        self.precision = precision
+        self.threads = threads
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self: Self, X: Any, y: Any) -> Self:
+        """Train a new network on X and y. If that fails or is interrupted, the estimator stays as it was."""
+        settings = settings_of(self.get_params())
+        table = as_array_or_frame(X)
+        data, classes = self._data_of(table, y)
+        return self._fit_to(data, classes, table, settings)
+
+    def save(self, path: FilePath) -> None:
+        """Write the weights and the preprocessing as safetensors, for nnladder.load and the command."""
+        check_is_fitted(self)
+        self._trained.network.save(checked("path", path))
+
+    def to_torch(self) -> torch.nn.Module:
+        """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
+
+        It gives a classifier's logits, whose softmax is predict_proba, or a regressor's predictions. Its layers are
+        the nn.Sequential `layers`. A network that reads text has no such module.
+        """
+        from ._torch import Network
+
+        check_is_fitted(self)
+        return Network(self._trained.network).eval()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        accepted = tags.input_tags
+        accepted.allow_nan = accepted.sparse = accepted.string = accepted.three_d_array = True
+        return tags
+
+    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any] | None]:
+        """With the labels that its classes stand for, if it has classes."""
+        raise NotImplementedError
+
+    def _fit_to(
+        self: Self, data: _core.Data, classes: NDArray[Any] | None, table: Any, settings: _core.Settings
+    ) -> Self:
+        network = _core.train(data, settings, Listener(), bool(self.verbose))
+        validate_data(self, _as_rows(table), skip_check_array=True)
+        self._was_fitted_on_rows = table.ndim == 2
+        report = network.report()
+        self.history_ = [scores_of(epoch) for epoch in report.history]
+        self.best_epoch_ = report.best_epoch
+        self.stage_, self.precision_, self.device_ = report.stage, report.precision, report.device
+        return self._adopt(network, classes)
+
+    def _adopt(self: Self, network: _core.Network, classes: NDArray[Any] | None = None) -> Self:
+        shape = network.shape()
+        is_row = shape.height == shape.width == 1
+        self.input_shape_ = (shape.channels,) if is_row else (shape.channels, shape.height, shape.width)
+        self.model_ = network.model()
+        if names := network.classes():
+            self.classes_ = classes_named(names, classes)
+        self._trained = Trained(network)
+        return self
+
+    def _outputs(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        table = as_array_or_frame(X)
+        if hasattr(self, "n_features_in_"):  # a loaded network finds its columns as the command does
+            validate_data(self, _as_rows(table), reset=False, skip_check_array=True)
+            has_channels = len(self.input_shape_) == 3 and self.input_shape_[0] > 1
+            if has_channels and (table.ndim == 2) != self._was_fitted_on_rows:
+                raise ValueError(
+                    f"X has shape {table.shape}, but fit took {'rows' if self._was_fitted_on_rows else 'pictures'}; "
+                    "give the same, since a row does not say where its channels lie"
+                )
+        machine = {"stage": self.stage, "precision": self.precision, "threads": self.threads, "device": self.device}
+        return self._trained.outputs(samples_of(table), machine).reshape(len(table), -1)
+
+
+def _as_rows(table: Any) -> Any:
+    return table if table.ndim == 2 else table.reshape(len(table), -1)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    __doc__ = f"""A neural network that predicts classes. Labels may be of any kind, and are listed in `classes_`.
+    {_PARAMETERS}"""
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label of each sample."""
+        likeliest = self._outputs(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each sample's probability of each class, in the order of `classes_`."""
+        return self._outputs(X)
+
+    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any]]:
+        classes, labels = encode_labels(y, len(table))
+        if len(classes) == 1 and self.weights is None:
+            raise ValueError(f"y has only one class, {spelled(classes[0])!r}; a classifier needs at least two")
+        return _core.Data.of(samples_of(table), labels, [spelled(label) for label in classes], name_of(y)), classes
+
+
+class Regressor(RegressorMixin, Estimator):
+    __doc__ = f"""A neural network that predicts one real number for each sample, or several.
+    {_PARAMETERS}"""
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The targets in their own units: a number for each sample, or a row of them if there are several."""
+        predictions = self._outputs(X)
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, None]:
+        targets = real_targets(y, len(table))
+        return _core.Data.of(samples_of(table), targets, [], name_of(y)), None

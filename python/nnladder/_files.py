@@ -1,0 +1,82 @@
+"""The command's files: weights, and data in every format that it reads."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _core
+from ._estimators import Classifier, FilePath, Regressor
+from ._inputs import Samples, table_of
+from ._listener import Listener
+from ._settings import checked
+from ._targets import classes_named
+
+_MNIST = Path(__file__).parent / "share/nnladder/mnist"
+
+Split = tuple[Any, NDArray[Any]]
+
+
+def load(path: FilePath) -> Classifier | Regressor:
+    """Read weights or a checkpoint that `save` or the command wrote.
+
+    The file knows classes only by name, so `classes_` holds integers or booleans if the names spell such, and strings
+    otherwise. Columns are found by name. The file holds no history_.
+    """
+    network = _core.Network.load(_existing("path", path))
+    return (Classifier if network.classes() else Regressor)(network.model())._adopt(network)
+
+
+def load_data(
+    data: FilePath = "mnist",
+    *,
+    label: str | None = None,
+    drop: str | Sequence[str] = (),
+    test_data: FilePath | None = None,
+    loss: str | None = None,
+) -> tuple[Split, Split]:
+    """Read data as `nnladder train` does, and return (x, y), (test_x, test_y).
+
+    Pictures are arrays of N x H x W or N x C x H x W, and a table with a header or with text is a DataFrame. Nothing is
+    scaled.
+
+    Parameters
+    ----------
+    data : path, default="mnist"
+        The bundled MNIST; or IDX, CIFAR, CSV or npz data, or a folder with a folder of pictures for each class.
+    label : str
+        A table's target column: its name, "first", "last", or its number from 1, such as "3".
+    drop : str or sequence of str
+        Columns to leave out, named likewise.
+    test_data : path
+        The default is the test split of `data`, or else a fifth of it.
+    loss : {"cross-entropy", "mse"}
+        Whether whole numbers are classes or real-valued targets, where that is unclear.
+    """
+    if loss not in (None, "cross-entropy", "mse"):
+        raise ValueError(f"`loss` must be 'cross-entropy' or 'mse', not {loss!r}")
+    dropped = list(drop) if isinstance(drop, Sequence) and not isinstance(drop, str) else [drop]
+    if not all(isinstance(column, str) for column in [*dropped, "" if label is None else label]):
+        raise ValueError("`label` and `drop` take strings: a column's name, or its number from 1, such as '3'")
+    test_path = "" if test_data is None else _data_path("test_data", test_data)
+    training, test = _core.read(_data_path("data", data), label or "", test_path, loss or "", dropped, Listener())
+    return _split_of(*training), _split_of(*test)
+
+
+def _existing(name: str, path: FilePath) -> str:
+    text: str = checked(name, path)
+    os.stat(text)  # raises FileNotFoundError and its kin
+    return text
+
+
+def _data_path(name: str, path: FilePath) -> str:
+    return os.path.join(".", _existing(name, _MNIST if path == "mnist" else path))
+
+
+def _split_of(samples: Samples, targets: NDArray[Any], classes: list[str]) -> Split:
+    table = table_of(samples)
+    if classes:
+        return table, classes_named(classes)[targets]
+    return table, targets if len(targets) == len(table) else targets.reshape(len(table), -1)

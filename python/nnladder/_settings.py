@@ -1,0 +1,84 @@
+"""An estimator's parameters, checked for their types. The library checks their values."""
+
+import numbers
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from . import _core
+
+
+def _whole(value: Any, below: int = 2**31) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 0 <= int(value) < below:
+        raise TypeError(f"a whole number from 0 to {below - 1}")
+    return int(value)
+
+
+def _real(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError("a number")
+    return float(value)
+
+
+def _reals(value: Any) -> list[float]:
+    try:
+        return np.asarray(value, float).ravel().tolist()
+    except (TypeError, ValueError):
+        raise TypeError("a sequence of numbers") from None
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise TypeError("a string that is not empty")
+    return value
+
+
+def _truth(value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError("True or False")
+    return bool(value)
+
+
+def _path(value: Any) -> str:
+    if not isinstance(value, str | bytes | os.PathLike) or not os.fspath(value) or "\0" in os.fsdecode(value):
+        raise TypeError("a path")
+    return os.fsdecode(value)
+
+
+def _seed(value: Any) -> int:
+    if value is None or isinstance(value, np.random.RandomState):
+        return int(check_random_state(value).randint(2**31))
+    return _whole(value, 2**64)
+
+
+_KINDS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(["model", "optimizer", "schedule", "loss", "init", "stage", "precision"], _text),
+    **dict.fromkeys(["epochs", "batch", "limit", "validation", "patience", "threads", "device"], _whole),
+    **dict.fromkeys(["folds", "seeds"], _whole),
+    **dict.fromkeys(["lr", "momentum", "weight_decay"], _real),
+    **dict.fromkeys(["betas", "normalize"], _reals),
+    **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),
+    "shuffle": _truth,
+    "random_state": _seed,
+}
+
+
+def checked(name: str, value: object) -> Any:
+    """The value as the library takes it."""
+    try:
+        return _KINDS[name](value)
+    except TypeError as wanted:
+        raise ValueError(f"`{name}` must be {wanted}, not {value!r}") from None
+
+
+def settings_of(parameters: Mapping[str, Any]) -> _core.Settings:
+    settings = _core.Settings()
+    for name, value in parameters.items():
+        if name == "validation" and isinstance(value, float | np.floating) and 0 < value < 1:
+            settings.validation_fraction = float(value)
+        elif name != "verbose" and (value is not None or name == "random_state"):
+            setattr(settings, name, checked(name, value))
+    return settings

@@ -1,0 +1,64 @@
+"""Labels and real-valued targets. The library knows a class by its name, as the command's files do."""
+
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+
+from ._inputs import as_array, spelled
+
+
+def name_of(y: Any) -> str:
+    return y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else ""
+
+
+def encode_labels(y: Any, samples: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The classes in sorted order, and each sample's index among them."""
+    labels = column_or_1d(_one_for_each(y, samples), warn=True)
+    if labels.dtype.kind == "f":
+        assert_all_finite(labels, input_name="y")
+    codes, distinct = pd.factorize(labels.astype(labels.dtype.newbyteorder("="), copy=False))
+    if codes.min() < 0:
+        raise ValueError(f"y[{codes.argmin()}] is missing; leave out the samples that have no label")
+    examples = np.empty(len(distinct), np.intp)
+    examples[codes] = np.arange(samples)
+    classes = labels[examples]
+    are_numbers = all(isinstance(label, numbers.Real | np.bool_) for label in classes)
+    if are_numbers and any(label % 1 != 0 for label in classes if not isinstance(label, np.bool_)):
+        raise ValueError("Unknown label type: continuous. y holds fractions; use nnladder.Regressor to predict them")
+    if are_numbers and classes.dtype == object:
+        classes = np.array(classes.tolist())
+    order = np.argsort(classes if classes.dtype != object else [spelled(label) for label in classes])
+    return classes[order], np.argsort(order).astype(np.int32)[codes]
+
+
+def real_targets(y: Any, samples: int) -> NDArray[np.float64]:
+    return check_array(_one_for_each(y, samples), dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+
+
+def classes_named(names: list[str], known: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Of the known labels, if those are all there; else integers or booleans, if the names spell such."""
+    if known is not None:
+        places = {spelled(label): place for place, label in enumerate(known)}
+        if all(name in places for name in names):
+            return known[[places[name] for name in names]]
+        if known.dtype.kind in "UO":
+            return np.array(names)
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+        return np.array([int(name) for name in names])
+    if set(names) <= {"False", "True"}:
+        return np.array([name == "True" for name in names])
+    return np.array(names)
+
+
+def _one_for_each(y: Any, samples: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    targets = as_array(y)
+    if targets.shape[:1] != (samples,):
+        raise ValueError(f"X and y have inconsistent numbers of samples: X has {samples}, and y is {targets.shape}")
+    return targets
