@@ -25,6 +25,7 @@ from sklearn.neural_network import MLPClassifier
 
 Row = dict[str, Any]
 Split = tuple[Any, Any]
+Entrant = tuple[Row, Callable[..., Any], Split, Split]
 SEEDS = range(5)
 
 
@@ -33,25 +34,29 @@ def as_floats(split: Split) -> Split:
     return x.reshape(len(x), -1).astype(np.float32) / 255, y
 
 
-def measure(make: Callable[..., Any], training: Split, test: Split) -> Row:
-    """The median time and the mean accuracy over the seeds, after a fit that warms the process up."""
-    make().fit(training[0][:2000], training[1][:2000])
-    seconds, accuracies = [], []
+def measure(*entrants: Entrant) -> Iterator[Row]:
+    """Each one's median time and mean accuracy. They take turns, so that a busy moment does not fall on one alone."""
+    runs: list[list[tuple[float, float, str | None]]] = [[] for _ in entrants]
+    for _, make, (x, y), _ in entrants:
+        make().fit(x[:2000], y[:2000])  # warms the process up
     for seed in SEEDS:
-        start = time.perf_counter()
-        model = make(random_state=seed).fit(*training)
-        seconds.append(time.perf_counter() - start)
-        accuracies.append(model.score(*test))
-    return {
-        "seconds": statistics.median(seconds),
-        "accuracy": statistics.mean(accuracies),
-        "stage": getattr(model, "stage_", None),
-    }
+        for own, (_, make, training, test) in zip(runs, entrants, strict=True):
+            time.sleep(0.3)  # for the last one's threads to stop spinning
+            start = time.perf_counter()
+            model = make(random_state=seed).fit(*training)
+            own.append((time.perf_counter() - start, model.score(*test), getattr(model, "stage_", None)))
+    for own, (names, *_) in zip(runs, entrants, strict=True):
+        seconds, accuracies, stages = zip(*own, strict=True)
+        yield names | {
+            "seconds": statistics.median(seconds),
+            "accuracy": statistics.mean(accuracies),
+            "stage": stages[0],
+        }
 
 
 def fit(training: Split, test: Split) -> Iterator[Row]:
     for model in ("mlp", "cnn"):
-        yield {"model": model} | measure(partial(nnladder.Classifier, model), training, test)
+        yield from measure(({"model": model}, partial(nnladder.Classifier, model), training, test))
 
 
 def sweep(training: Split, _: Split) -> Iterator[Row]:
@@ -74,9 +79,11 @@ def scikit_learn(training: Split, test: Split) -> Iterator[Row]:
         peer = partial(MLPClassifier, (128,), batch_size=128, max_iter=5, **shared, **theirs)
         ours: Row = {"optimizer": optimizer, "lr": lr, "stage": "v1"}
         own = partial(nnladder.Classifier, "dense128,relu,dense10", batch=128, epochs=5, **shared, **ours)
-        yield {"optimizer": optimizer, "by": "scikit-learn", "input": "float32"} | measure(peer, *floats)
-        yield {"optimizer": optimizer, "by": "nnladder", "input": "float32"} | measure(own, *floats)
-        yield {"optimizer": optimizer, "by": "nnladder", "input": "uint8"} | measure(own, training, test)
+        yield from measure(
+            ({"optimizer": optimizer, "by": "scikit-learn", "input": "float32"}, peer, *floats),
+            ({"optimizer": optimizer, "by": "nnladder", "input": "float32"}, own, *floats),
+            ({"optimizer": optimizer, "by": "nnladder", "input": "uint8"}, own, training, test),
+        )
 
 
 def memory_in_use(on_gpu: bool) -> Row:
