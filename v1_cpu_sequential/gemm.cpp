@@ -13,13 +13,14 @@ constexpr int kPanelBytes = 16 * 1024;  // a strip of b, in half of the L1 cache
 constexpr int kBlockRows = 192;         // the rows of a that are reused from the L2 cache
 
 // A tile of c that is kVectors registers wide. Twelve accumulators hide the latency of two multiply-add units
-// and leave four of AVX2's sixteen registers for the operands.
+// and leave four of AVX2's sixteen registers for the operands. AVX-512 has room for more, and eight rows
+// divide the usual batches.
 template <class T, int kBytes, int kVectors>
 struct Tile {
   using Vector = typename VectorOf<T, kBytes>::Type;
   static constexpr int kLanes = kBytes / sizeof(T);
   static constexpr int kColumns = kVectors * kLanes;
-  static constexpr int kRows = kVectors == 3 ? 4 : 6;
+  static constexpr int kRows = kBytes == 64 ? 8 : (kVectors == 3 ? 4 : 6);
 
   // panel[depth][kColumns] = b[first_k...][first_column...], zero beyond the edge.
   static void pack(const Strided<T>& b, int first_k, int depth, int first_column, int columns, T* panel) {
@@ -40,9 +41,11 @@ struct Tile {
     }
   }
 
-  // accumulators[kRows][kColumns] = a * panel. Rows beyond the edge repeat the last one. This is a function
-  // of its own because, inlined among the outer loops, it loses its registers to them.
-  static void compute(const Strided<T> a, const T* panel, int depth, int rows, T* out) {
+  // out[kRows][kColumns] = a * panel + base, where a null base is zero. Rows beyond the edge repeat the last
+  // one. This is a function of its own because, inlined among the outer loops, it loses its registers to
+  // them.
+  static void compute(const Strided<T> a, const T* panel, int depth, int rows, const T* base,
+                      std::ptrdiff_t base_step, T* out, std::ptrdiff_t out_step) {
     run_with(VectorBytes<kBytes>{}, [=](auto) {
       std::ptrdiff_t a_rows[kRows];
       for (int i = 0; i < kRows; ++i) a_rows[i] = std::min(i, rows - 1) * a.row_step;
@@ -52,19 +55,24 @@ struct Tile {
 
 #pragma GCC unroll 4
       for (int k = 0; k < depth; ++k, a_column += a.column_step, b += kVectors) {
-#pragma GCC unroll 6
+#pragma GCC unroll 8
         for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 3
           for (int v = 0; v < kVectors; ++v) accumulators[i][v] += a_column[a_rows[i]] * b[v];
         }
       }
-#pragma GCC unroll 12
-      for (int i = 0; i < kRows * kVectors; ++i)
-        reinterpret_cast<Vector*>(out)[i] = accumulators[i / kVectors][i % kVectors];
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 3
+        for (int v = 0; v < kVectors; ++v) {
+          if (base != nullptr) accumulators[i][v] += reinterpret_cast<const Vector*>(base + i * base_step)[v];
+          reinterpret_cast<Vector*>(out + i * out_step)[v] = accumulators[i][v];
+        }
+      }
     });
   }
 
-  // c = accumulators + base. A null base is zero.
+  // c = accumulators + base, for a tile that reaches beyond the edge.
   static void store(const T* accumulators, const T* base, std::ptrdiff_t base_step, int rows, int columns,
                     T* c, std::ptrdiff_t c_step) {
     for (int i = 0; i < rows; ++i, accumulators += kColumns, c += c_step) {
@@ -88,13 +96,13 @@ struct Tile {
       const Strided<T> a{p.a.data + row * p.a.row_step + first_k * p.a.column_step, p.a.row_step,
                          p.a.column_step};
       const int rows = std::min(kRows, end_row - row);
-      alignas(64) T accumulators[kRows * kColumns];
-      compute(a, panel, depth, rows, accumulators);
       T* c = p.c + static_cast<std::ptrdiff_t>(row) * p.n + first_column;
       const bool adds = p.accumulate || first_k > 0;
-      if (rows == kRows && columns == kColumns) {  // with constant sizes, the loops unroll
-        store(accumulators, adds ? c : biases, adds ? p.n : 0, kRows, kColumns, c, p.n);
+      if (rows == kRows && columns == kColumns) {
+        compute(a, panel, depth, rows, adds ? c : biases, adds ? p.n : 0, c, p.n);
       } else {
+        alignas(64) T accumulators[kRows * kColumns];
+        compute(a, panel, depth, rows, nullptr, 0, accumulators, kColumns);
         store(accumulators, adds ? c : biases, adds ? p.n : 0, rows, columns, c, p.n);
       }
     }

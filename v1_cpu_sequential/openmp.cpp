@@ -5,6 +5,10 @@
 //
 // A step has two phases and two barriers. First each thread takes its own rows of the batch forward and
 // backward. Then each thread takes its own share of the weights: their gradient, and at once their update.
+//
+// So every weight crosses from the core that updated it to all the others, in every step. A first layer with
+// many inputs is therefore split by inputs in the forward pass too (split-K), at the price of a third
+// barrier: its weights then stay on their core, and only its partial outputs cross.
 #include "v1_cpu_sequential/openmp_forward.hpp"
 
 namespace nnladder::v1 {
@@ -29,23 +33,32 @@ class OpenMpEngine final : public Engine {
       if (layer.kind == LayerKind::kConv) conv_end = layer.weights + layer.parameter_count();
       if (layer.kind == LayerKind::kDense) widest = std::max<std::size_t>(widest, layer.out.pitch);
     }
-    workers_.resize(forward_.workers(), {std::vector<T>(conv_end),
-                                         std::vector<T>(kGradientRows * widest),
-                                         std::vector<float>(job.model.outputs()),
-                                         {}});
+    workers_.resize(forward_.workers(), {Aligned<T>(conv_end), Aligned<T>(kGradientRows * widest),
+                                         std::vector<float>(job.model.outputs())});
+    const PackedLayer& first = layout_.layers().front();
+    splits_inputs_ = first.kind == LayerKind::kDense && workers() > 1 && first.depth > job.batch_rows() &&
+                     first.depth >= kFewestInputsEach * workers();
+    for (int w = 0; w < workers() && splits_inputs_; ++w) {
+      const std::size_t rows = job.batch_rows();
+      workers_[w].inputs.resize(rows * share_of(first.depth, w, workers()).size());
+      workers_[w].partial_outputs.resize(rows * first.out.pitch);
+    }
   }
 
   std::string device() const override { return forward_.device(); }
   Predictor& predictor() override { return forward_; }
 
   void load(const State& state) override {
-    parameters_ = layout_.pack<T>(state.parameters);
-    if (rule_.moments >= 1) first_ = layout_.pack<T>(state.first_moment);
-    if (rule_.moments >= 2) second_ = layout_.pack<T>(state.second_moment);
+    parameters_ = aligned(layout_.pack<T>(state.parameters));
+    if (rule_.moments >= 1) first_ = aligned(layout_.pack<T>(state.first_moment));
+    if (rule_.moments >= 2) second_ = aligned(layout_.pack<T>(state.second_moment));
   }
 
   State state() const override {
-    return {layout_.unpack(parameters_), layout_.unpack(first_), layout_.unpack(second_)};
+    const auto unpack = [&](const Aligned<T>& values) {
+      return layout_.unpack(std::vector(values.begin(), values.end()));
+    };
+    return {unpack(parameters_), unpack(first_), unpack(second_)};
   }
 
   void train(const Span& span, std::span<Score> scores) override {
@@ -54,6 +67,10 @@ class OpenMpEngine final : public Engine {
       [[maybe_unused]] const FlushSubnormals flush;
       for (int step = 0; step < span.steps; ++step) {
         const Batch batch = job().batch(span, step);
+        if (splits_inputs_) {
+#pragma omp for schedule(static)
+          for (int w = 0; w < workers(); ++w) multiply_own_inputs(w, batch);
+        }
         // This loop's closing barrier: all rows' gradients exist, and nobody still reads the weights.
 #pragma omp for schedule(static)
         for (int w = 0; w < workers(); ++w) learn_from(w, batch, share_of(batch.rows, w, workers()));
@@ -69,12 +86,15 @@ class OpenMpEngine final : public Engine {
 
  private:
   static constexpr int kGradientRows = 96;  // of a dense layer's weights, updated while still in the cache
+  static constexpr int kFewestInputsEach = 128;  // with fewer, adding up the partial outputs costs too much
 
   struct alignas(64) Worker {
-    std::vector<T> conv_gradients;  // its rows' share, laid out like the parameters
-    std::vector<T> dense_gradient;
+    Aligned<T> conv_gradients;  // its rows' share, laid out like the parameters
+    Aligned<T> dense_gradient;
     std::vector<float> target;
-    Score score;
+    Score score{};
+    Aligned<T> inputs{};  // with splits_inputs_: its share of each row's
+    Aligned<T> partial_outputs{};
   };
 
   int workers() const { return static_cast<int>(workers_.size()); }
@@ -83,12 +103,38 @@ class OpenMpEngine final : public Engine {
   T* value(std::size_t l, int row) { return forward_.value(l, row); }
   T* value_gradient(std::size_t l, int row) { return value_gradients_[l].data() + forward_.offset(l, row); }
 
+  void multiply_own_inputs(int w, const Batch& batch) {
+    Worker& worker = workers_[w];
+    const PackedLayer& layer = layout_.layers().front();
+    const Range share = share_of(layer.depth, w, workers());
+    const int outputs = layer.out.pitch;
+    const T* weights = &parameters_[layer.weights + static_cast<std::size_t>(share.first) * outputs];
+    forward_.gather(job().data->samples(), batch, {0, batch.rows}, share, worker.inputs.data());
+    multiply<T>(simd_, {Strided<T>::rows_of(worker.inputs.data(), share.size()),
+                        Strided<T>::rows_of(weights, outputs), worker.partial_outputs.data(), batch.rows,
+                        outputs, share.size(), false, w == 0 ? &parameters_[layer.biases()] : nullptr});
+  }
+
+  void add_partial_outputs(int w, Range rows) {
+    const std::ptrdiff_t first = forward_.offset(1, rows.first);
+    const auto count = static_cast<int>(forward_.offset(1, rows.size()));
+    std::copy_n(workers_[0].partial_outputs.data() + first, count, value(1, rows.first));
+    for (int other = 1; other < workers(); ++other)
+      forward_.layers(w).add_rows(workers_[other].partial_outputs.data() + first, 1, count,
+                                  value(1, rows.first));
+  }
+
   void learn_from(int w, const Batch& batch, Range rows) {
     Worker& worker = workers_[w];
     const Samples samples = job().data->samples();
     const std::size_t end = layout_.layers().size();
     const Loss loss = job().recipe.loss;
-    forward_.forward_pass(w, samples, batch, rows);
+    if (splits_inputs_) {
+      add_partial_outputs(w, rows);
+      forward_.forward_from(1, w, rows);
+    } else {
+      forward_.forward_pass(w, samples, batch, rows);
+    }
 
     worker.score = {};
     for (int row = rows.first; row < rows.end; ++row) {
@@ -147,9 +193,12 @@ class OpenMpEngine final : public Engine {
     const T* dy = value_gradient(l + 1, 0);
     T* gradient = workers_[w].dense_gradient.data();
     const Range share = share_of(layer.depth, w, workers());
+    const bool has_own_inputs = l == 0 && splits_inputs_;
+    const T* x = has_own_inputs ? workers_[w].inputs.data() : value(l, 0) + share.first;
+    const int x_width = has_own_inputs ? share.size() : layer.depth;
     for (int k = share.first; k < share.end; k += kGradientRows) {
       const int count = std::min(kGradientRows, share.end - k);
-      multiply<T>(simd_, {Strided<T>::rows_of(value(l, 0) + k, layer.depth).transposed(),
+      multiply<T>(simd_, {Strided<T>::rows_of(x + k - share.first, x_width).transposed(),
                           Strided<T>::rows_of(dy, outputs), gradient, count, outputs, rows, false});
       update(rates, gradient, layer.weights + static_cast<std::size_t>(k) * outputs, count * outputs);
     }
@@ -184,12 +233,13 @@ class OpenMpEngine final : public Engine {
   Simd simd_;
   OpenMpForward<T> forward_;
   const Layout& layout_ = forward_.layout();
-  std::vector<T>& parameters_ = forward_.parameters;
+  Aligned<T>& parameters_ = forward_.parameters;
   std::size_t first_trained_;
   UpdateRule<T> rule_;
-  std::vector<T> first_;
-  std::vector<T> second_;
-  std::vector<std::vector<T>> value_gradients_;
+  bool splits_inputs_ = false;
+  Aligned<T> first_;
+  Aligned<T> second_;
+  std::vector<Aligned<T>> value_gradients_;
   std::vector<Worker> workers_;
 };
 
@@ -200,7 +250,7 @@ std::unique_ptr<Predictor> predictor_in(const PredictorSpec& spec, const std::ve
   Layout layout(spec.model, 1, kLayout);
   const int rows = layout.rows_within(kMostValues, 512);
   auto predictor = std::make_unique<OpenMpForward<T>>(spec, std::move(layout), rows, simd);
-  predictor->parameters = predictor->layout().template pack<T>(parameters);
+  predictor->parameters = aligned(predictor->layout().template pack<T>(parameters));
   return predictor;
 }
 

@@ -56,23 +56,66 @@ class OpenMpForward final : public Predictor {
   T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
 
   void forward_pass(int worker, const Samples& samples, const Batch& batch, Range rows) {
-    gather(samples, batch, rows);
+    gather(samples, batch, rows, {0, samples.features}, value(0, rows.first));
+    forward_from(0, worker, rows);
+  }
+
+  void forward_from(std::size_t first_layer, int worker, Range rows) {
     const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
       for (std::size_t l = first; l < end; ++l)
         layers_[worker].forward(layout_.layers()[l], parameters.data(), value(l, row), value(l + 1, row),
                                 count);
     };
-    for (int row = rows.first; row < rows.end; ++row) through(0, first_dense_, row, 1);
-    through(first_dense_, layout_.layers().size(), rows.first, rows.size());
+    for (int row = rows.first; row < rows.end; ++row) through(first_layer, first_dense_, row, 1);
+    through(std::max(first_layer, first_dense_), layout_.layers().size(), rows.first, rows.size());
   }
 
-  std::vector<T> parameters;  // packed
+  // x[row][input], for these rows and these of the first layer's inputs.
+  void gather(const Samples samples, const Batch& batch, Range rows, Range inputs, T* x) const {
+    const std::int32_t* sources = layout_.input_sources().data() + inputs.first;
+    const bool in_order = layout_.input().pixels() == 1 || layout_.input().channels == 1;
+    const int count = inputs.size();
+    constexpr int kAhead = 8;  // rows that are on their way from memory
+    std::array<int, kAhead> upcoming{};
+    const auto request = [&](int row) {
+      if (row >= rows.end) return;
+      upcoming[row % kAhead] = batch.sample(row);
+      prefetch(samples, upcoming[row % kAhead], in_order ? inputs : Range{0, samples.features});
+    };
+    for (int i = 0; i < kAhead; ++i) request(rows.first + i);
+    for (int row = rows.first; row < rows.end; ++row, x += count) {
+      const int sample = upcoming[row % kAhead];
+      request(row + kAhead);
+      vectorized(simd_, [=](auto) {
+        if (in_order) {
+#pragma omp simd
+          for (int i = 0; i < count; ++i) x[i] = samples.feature<T>(sample, inputs.first + i);
+        } else {
+          for (int i = 0; i < count; ++i) x[i] = samples.feature<T>(sample, sources[i]);
+        }
+      });
+    }
+  }
+
+  Aligned<T> parameters;  // packed
 
  private:
   // With fewer than eight rows of dense layers, a thread spends longer fetching the weights than using them.
   int useful_workers(int rows) const {
     const bool has_convolutions = std::ranges::count(spec().model.layers, LayerKind::kConv, &Layer::kind) > 0;
     return ceil_div(rows, has_convolutions ? 1 : 8);
+  }
+
+  // A shuffled sample is a cache miss, and so is its label. Unless it is inlined, GCC drops the call as
+  // having no effect.
+  [[gnu::always_inline]] static void prefetch(const Samples& samples, int sample, Range inputs) {
+    const std::size_t first = static_cast<std::size_t>(sample) * samples.features;
+    if (samples.bytes != nullptr) {
+      for (int i = inputs.first; i < inputs.end; i += 64) __builtin_prefetch(samples.bytes + first + i);
+    } else {
+      for (int i = inputs.first; i < inputs.end; i += 16) __builtin_prefetch(samples.floats + first + i);
+    }
+    if (samples.labels != nullptr) __builtin_prefetch(samples.labels + sample);
   }
 
   void run(const Samples& samples, int count, const LogitSink& sink) override {
@@ -87,32 +130,12 @@ class OpenMpForward final : public Predictor {
     }
   }
 
-  void gather(const Samples samples, const Batch& batch, Range rows) {
-    const std::int32_t* sources = layout_.input_sources().data();
-    const bool in_order = layout_.input().pixels() == 1 || layout_.input().channels == 1;
-    for (int row = rows.first; row < rows.end; ++row) {
-      if (samples.bytes != nullptr && row + 2 < rows.end) {  // a shuffled sample is a cache miss
-        const std::uint8_t* soon =
-            samples.bytes + static_cast<std::size_t>(batch.sample(row + 2)) * samples.features;
-        for (int i = 0; i < samples.features; i += 64) __builtin_prefetch(soon + i);
-      }
-      vectorized(simd_, [=, sample = batch.sample(row), x = value(0, row)](auto) {
-        if (in_order) {
-#pragma omp simd
-          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, i);
-        } else {
-          for (int i = 0; i < samples.features; ++i) x[i] = samples.feature<T>(sample, sources[i]);
-        }
-      });
-    }
-  }
-
   Simd simd_;
   int rows_;
   Layout layout_;
   std::size_t first_dense_;
   std::vector<BatchedLayers<T>> layers_;  // one for each thread
-  std::vector<std::vector<T>> values_;    // values_[l] enters layer l
+  std::vector<Aligned<T>> values_;        // values_[l] enters layer l
   std::vector<double> logits_;
 };
 

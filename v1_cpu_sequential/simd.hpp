@@ -1,7 +1,9 @@
 // One binary for every x86-64: a loop is compiled once for each instruction set, and chosen at run time.
 #pragma once
 
+#include <new>
 #include <type_traits>
+#include <vector>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -19,6 +21,25 @@ template <class T, int kBytes>
 struct VectorOf {
   using Type [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T))]] = T;
 };
+
+// Values that start on a cache line, so that a register's load need not touch two.
+template <class T>
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  T* allocate(std::size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), kLine)); }
+  void deallocate(T* values, std::size_t) { ::operator delete(values, kLine); }
+  bool operator==(const LineAllocator&) const = default;
+};
+
+template <class T>
+using Aligned = std::vector<T, LineAllocator<T>>;
+
+template <class T>
+Aligned<T> aligned(const std::vector<T>& values) {
+  return {values.begin(), values.end()};
+}
 
 // `flatten` inlines all of `work` into a function that may use the wider instructions. Nothing else in
 // the program is compiled with them, so nothing else can reach a CPU that lacks them.

@@ -10,10 +10,20 @@ namespace {
 
 bool takes_large_cases(const Trial& trial) { return !emulated() && !trial.is("v1") && !trial.is("v2"); }
 
+// With three threads, v1.openmp splits these first layers by their inputs.
+std::vector<Case> many_inputs_cases() {
+  return {
+      {"dense35,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1)},
+      {"dense7", {389, 1, 1}, 9, gentle_recipe(4, 2, Loss::kMse), Kind::kRegression},
+      {"dense17,sigmoid,dense3", {3, 13, 11}, 11, gentle_recipe(2, 3), Kind::kScaledBytes},
+  };
+}
+
 LADDER_SUITE(Agreement,
              {{"awkward", awkward_cases()},
               {"random", random_cases(16)},
               {"tiling", tiling_cases(), [](const Trial& trial) { return !emulated() || !trial.is("v2"); }},
+              {"many_inputs", many_inputs_cases(), [](const Trial& trial) { return trial.is("v1"); }},
               {"large", large_cases(), takes_large_cases},
               {"large_without_hopper", large_cases(), takes_large_cases},
               {"onchip", on_chip_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
