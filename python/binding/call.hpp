@@ -27,7 +27,7 @@ class Call {
 
   // From any thread: has Python's thread call the listener's method.
   template <class... Arguments>
-  void tell(const char* method, Arguments... arguments) {
+  void tell(const char* method, const Arguments&... arguments) {
     const std::scoped_lock lock(mutex_);
     news_.emplace_back([=, this] { listener_.attr(method)(nb::cast(arguments, nb::rv_policy::copy)...); });
   }
