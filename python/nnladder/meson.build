@@ -1,7 +1,7 @@
 package_files = files('__init__.py', '__main__.py', '_core.pyi', '_estimators.py', '_files.py', '_inputs.py',
                       '_listener.py', '_settings.py', '_sweep.py', '_targets.py', '_torch.py', '_trained.py', 'py.typed')
 
-# The library is linked in, and only the module's entry point shows, so that its CUDA runtime never meets PyTorch's.
+# The library is linked in with its symbols hidden, so that its CUDA runtime never meets PyTorch's.
 extension = package_python.extension_module(
   '_core', binding_sources, cpp_args: '-DNNL_VERSION="@0@"'.format(meson.project_version()),
   objects: libnnladder.extract_all_objects(recursive: false), include_directories: headers,
