@@ -87,6 +87,15 @@ class Parameters(Quiet):
             with self.subTest(given), self.assertRaisesRegex(ValueError, text):
                 Classifier(**given).fit(*points())
 
+    def test_a_precision_set_after_a_prediction_holds_for_the_next(self):
+        x, y = points()
+        model = Classifier(epochs=1, precision="fp32", **EXACT).fit(x, y)
+        untouched = copy.deepcopy(model)
+        single = model.predict_proba(x)
+        double = model.set_params(precision="fp64").predict_proba(x)
+        np.testing.assert_array_equal(double, untouched.set_params(precision="fp64").predict_proba(x))
+        self.assertFalse(np.array_equal(double, single))
+
     def test_the_seed_decides(self):
         def fitted(seed):
             return Classifier(epochs=1, random_state=seed).fit(*points()).history_[0]["loss"]

@@ -55,6 +55,12 @@ class Arrays(Quiet):
                 np.testing.assert_array_equal(probabilities(in_any_layout(x, random), y), probabilities(x / 1, y))
         np.testing.assert_array_equal(probabilities(sparse.csr_matrix(x), y), probabilities(x, y))
 
+    def test_integers_beyond_a_byte_keep_their_values(self):
+        for least in (-1, 227, 2**30):
+            x, y = least + np.arange(30).reshape(-1, 1), np.arange(30) % 2
+            with self.subTest(least):
+                np.testing.assert_array_equal(probabilities(x, y), probabilities(x / 1, y))
+
     def test_a_contiguous_array_reaches_the_library_as_it_is(self):
         for kind in ("u1", "f4", "f8"):
             x = np.ones((5, 8, 8), kind)
