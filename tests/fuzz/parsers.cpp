@@ -1,7 +1,5 @@
 #include "tests/fuzz/parsers.hpp"
 
-#include <cstring>
-
 #include "common/data/fit_schema.hpp"
 #include "common/formats/cifar.hpp"
 #include "common/formats/idx.hpp"
@@ -9,7 +7,6 @@
 #include "common/formats/picture.hpp"
 #include "common/formats/schema_metadata.hpp"
 #include "common/formats/table.hpp"
-#include "common/limits.hpp"
 #include "common/workflow/checkpoint.hpp"
 
 namespace nnladder::test {
@@ -42,19 +39,6 @@ void parse_table(const Bytes& bytes) {
   conform(again, schema);
 }
 
-// A few bytes of runs may stand for millions of pixels. Filling those in tries nothing new, and takes
-// seconds.
-void parse_picture(const Bytes& bytes) {
-  struct {
-    std::int32_t width, height, planes_and_bits, compression;
-  } header{};
-  constexpr std::size_t kWidthAt = 18;
-  if (bytes.size() >= kWidthAt + sizeof(header)) std::memcpy(&header, &bytes[kWidthAt], sizeof(header));
-  const std::int64_t pixels = std::abs(std::int64_t{header.width} * header.height);
-  const bool has_runs = header.compression == 1 || header.compression == 2;
-  if (!has_runs || pixels <= 10'000 || pixels > limits::kPicturePixels) decode_picture(bytes, "file");
-}
-
 void parse_records(const Bytes& bytes) {
   Dataset data;
   parse_cifar(bytes, "file", data);
@@ -72,7 +56,7 @@ std::vector<Parser> parsers() {
       {"cifar", parse_records, Bytes(3073, 7)},
       {"csv", parse_table,
        bytes_of("Title\r\nid;a;\"b \"\"c\";label\r\n1;0,5;-2;x\r\n\r\n2;1e3;\"4\";\"y\nz\"\r\n")},
-      {"bmp", parse_picture,
+      {"bmp", [](const Bytes& bytes) { decode_picture(bytes, "file"); },
        bytes_of("BM\0\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\2\0\0\0\2\0\0\0\1\0\x08\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0"
                 "\0\0\2\0\0\0\0\0\0\0"
                 "abc\0def\0\2\1\0\0\1\0\1\1\0\1"sv)},
