@@ -7,6 +7,8 @@
 //
 // An epilogue takes kRows rows by four columns at a time. fetch() loads what it needs from memory and
 // store() finishes; they are apart so that a kernel can have many fetches in flight, or start one early.
+// with_constants() calls use(copy) in the common cases, with a copy whose choices the compiler knows, and
+// returns whether it did.
 #pragma once
 
 #include "v4_fused_streams/gemm/divisor.cuh"
@@ -53,6 +55,13 @@ struct Activate {
   Activation activation;
 
   __device__ Fetched fetch(int /*row*/, int column) const { return load<4>(biases + column); }
+  template <class Use>
+  __device__ bool with_constants(const Use& use) const {
+    Activate relu = *this;
+    relu.activation = Activation::kRelu;
+    if (activation == Activation::kRelu) use(relu);
+    return activation == Activation::kRelu;
+  }
 
   __device__ void store(int row, int column, const Fetched& bias, const Quad (&accumulators)[kRows]) const {
     const auto finish = [&](int output_row, Quad sum) {
@@ -63,7 +72,7 @@ struct Activate {
     if (kRows == 1 || argmax == nullptr) {
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        if (row + i < rows) finish(row + i, accumulators[i]);
+        if (i == 0 || row + i < rows) finish(row + i, accumulators[i]);
       }
       return;
     }
@@ -121,6 +130,15 @@ struct PassBack {
       fetched.y = load<sizeof(T)>(reinterpret_cast<const std::uint32_t*>(output + i));
     if (argmax != nullptr) fetched.argmax = *reinterpret_cast<const std::uint32_t*>(argmax + i);
     return fetched;
+  }
+  template <class Use>
+  __device__ bool with_constants(const Use& use) const {
+    if (activation != Activation::kRelu || argmax != nullptr) return false;
+    PassBack copy = *this;
+    copy.activation = Activation::kRelu;
+    copy.argmax = nullptr;
+    use(copy);
+    return true;
   }
 
   __device__ void store(int row, int column, const Fetched& fetched, const Quad (&accumulators)[1]) const {
@@ -198,6 +216,18 @@ struct Update {
     if (rule.moments >= 1) fetched.first = load<4>(first + i);
     if (rule.moments >= 2) fetched.second = load<4>(second + i);
     return fetched;
+  }
+  template <class Use>
+  __device__ bool with_constants(const Use& use) const {
+    if (partials != nullptr) return false;
+#pragma unroll
+    for (int moments = 0; moments <= 2; ++moments) {
+      Update copy = *this;
+      copy.rule.moments = moments;
+      copy.partials = nullptr;
+      if (moments == rule.moments) use(copy);
+    }
+    return true;
   }
 
   __device__ void store(int row, int column, Fetched now, const Quad (&accumulators)[1]) const {

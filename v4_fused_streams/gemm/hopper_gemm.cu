@@ -17,6 +17,7 @@ namespace {
 // Operands move in boxes of 64 x 64 values, which lie in shared memory as they do in global memory.
 constexpr int kBox = 64;
 constexpr int kBoxBytes = kBox * kBox * 2;
+constexpr int kChunks = kBox / 8;  // of 16 bytes, in a row of a box
 constexpr int kM = 2 * kBox;
 
 // A block's warps: eight multiply, as two warpgroups with 64 rows each; one fetches; and in a weight
@@ -44,7 +45,7 @@ struct Operands {
 template <Pass kPass, class T, int kN, class Epilogue>
 struct HopperBlock {
   using Shape = PlainGemm<kPass, T>;
-  using Accumulators = AccumulatorTile<kM, kN, 1, kMultipliers, Epilogue, 8>;
+  using Accumulators = AccumulatorTile<kM, kN, 1, kMultipliers, Epilogue>;
   static constexpr int kStages = Pipeline<kN>::kStages;
   static_assert(Accumulators::kFloats * sizeof(float) <= sizeof(Pipeline<kN>::boxes));
 
@@ -95,36 +96,45 @@ struct HopperBlock {
     cuda::hold_until_here(accumulators);
   }
 
-  // A warp owns one box of a; a lane owns eight of its columns in every fourth row.
-  __device__ Pack<float, 8> add_biases(int box) const {
-    Pack<float, 8> accumulators{};
+  // The bias gradient is the sum over k of a, whose boxes have eight chunks of eight outputs each. The blocks
+  // that read the same a deal the chunks among them. A warp owns one box, and a lane two of its rows.
+  __device__ static int own_chunk(int turn) { return static_cast<int>(turn * gridDim.y + blockIdx.y); }
+
+  __device__ void add_biases(int box, Pack<float, 8> (&accumulators)[kChunks]) const {
+    const int lane = cuda::lane_index();
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
       const int stage = k_tile % kStages;
+      const T* row = reinterpret_cast<const T*>(pipeline.boxes[stage][box]) + lane * kBox;
       pipeline.filled[stage].await(k_tile / kStages);
 #pragma unroll
-      for (int row = cuda::lane_index() / 8, i = 0; i < kBox / 4; row += 4, ++i) {
-        const int swizzled = (cuda::lane_index() ^ row) % 8;
-        accumulators +=
-            load<8>(reinterpret_cast<const T*>(pipeline.boxes[stage][box]) + row * kBox + swizzled * 8)
-                .template as<float>();
+      for (int turn = 0; turn < kChunks; ++turn) {
+        if (own_chunk(turn) >= kChunks) break;
+        const T* swizzled = row + (own_chunk(turn) ^ lane) % kChunks * 8;
+        accumulators[turn] += load<8>(swizzled).template as<float>();
+        accumulators[turn] += load<8>(swizzled + cuda::kWarp * kBox).template as<float>();
       }
       __syncwarp();  // every lane has read the stage
-      if (cuda::lane_index() == 0) pipeline.emptied[stage].arrive();
+      if (lane == 0) pipeline.emptied[stage].arrive();
     }
-#pragma unroll
-    for (float& sum : accumulators.values) sum = cuda::warp_sum<8>(sum);
-    return accumulators;
   }
 
-  __device__ void finish_biases(const Pack<float, 8>& accumulators, int box, const Epilogue& epilogue,
-                                int m) const {
+  // Lanes 2 * turn and the next finish that turn's chunk.
+  __device__ void finish_biases(int box, const Pack<float, 8> (&accumulators)[kChunks],
+                                const Epilogue& epilogue, int m) const {
     const int lane = cuda::lane_index();
-    const int output = first_row + box * kBox + lane % 8 * 8 + lane / 8 * 4;
-    if (lane >= 16 || output >= m) return;
-    Quad quad[1];
+    Quad quad[1] = {};
 #pragma unroll
-    for (int j = 0; j < 4; ++j) quad[0][j] = lane < 8 ? accumulators[j] : accumulators[j + 4];
-    epilogue.store(m, output, epilogue.fetch(m, output), quad);
+    for (int turn = 0; turn < kChunks; ++turn) {
+      if (own_chunk(turn) >= kChunks) break;
+#pragma unroll
+      for (int j = 0; j < 8; ++j) {
+        const float sum = cuda::warp_sum(accumulators[turn][j]);
+        if (lane == 2 * turn + j / 4) quad[0][j % 4] = sum;
+      }
+    }
+    const int output = first_row + box * kBox + own_chunk(lane / 2) * 8 + lane % 2 * 4;
+    if (own_chunk(lane / 2) < kChunks && output < m)
+      epilogue.store(m, output, epilogue.fetch(m, output), quad);
   }
 
   __device__ void finish(const float (&accumulators)[kN / 2], const Epilogue& epilogue, int m, int n) const {
@@ -139,7 +149,7 @@ struct HopperBlock {
             Pack<float, 2>{accumulators[4 * j + 2], accumulators[4 * j + 3]});
     }
     cuda::numbered_barrier<2, kMultipliers>();  // all accumulators are written
-    Accumulators(epilogue, first_row, first_column, m, n).finish(shared);
+    Accumulators(epilogue, first_row, first_column, m, n).finish_large(shared);
   }
 };
 
@@ -153,7 +163,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   const HopperBlock<kPass, T, kN, Epilogue> block{*cuda::dynamic_shared<Pipeline<kN>>(),
                                                   static_cast<int>(blockIdx.x * kM),
                                                   static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
-  const bool with_biases = kPass == Pass::kGradient && blockIdx.y == 0;
+  const bool with_biases = kPass == Pass::kGradient && blockIdx.y < kChunks;
   const int warp =
       __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
   if (threadIdx.x < Pipeline<kN>::kStages) {
@@ -173,12 +183,12 @@ __global__ void __launch_bounds__(kThreads, 1)
     block.finish(accumulators, epilogue, m, n);
   } else {
     const bool adds_biases = with_biases && warp >= kFirstBiasWarp;
-    Pack<float, 8> biases{};
+    Pack<float, 8> biases[kChunks] = {};
     if (threadIdx.x == kFetchWarp * cuda::kWarp) block.fetch(operands);
-    if (adds_biases) biases = block.add_biases(warp - kFirstBiasWarp);
+    if (adds_biases) block.add_biases(warp - kFirstBiasWarp, biases);
     __syncwarp();
     cuda::numbered_barrier<1, kThreads>();
-    if (adds_biases) block.finish_biases(biases, warp - kFirstBiasWarp, epilogue, m);
+    if (adds_biases) block.finish_biases(warp - kFirstBiasWarp, biases, epilogue, m);
   }
 #endif
 }

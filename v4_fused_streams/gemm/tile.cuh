@@ -56,7 +56,7 @@ class TileReader {
 // A block's finished accumulators in shared memory, [kSplits][kRows][kPitch], on their way to an epilogue.
 // Going through shared memory adds up the parts of warps that split k, and gives each thread four
 // neighbouring columns whatever the arithmetic fused layers' own layout was.
-template <int kRows, int kColumns, int kSplits, int kThreads, class Epilogue, int kMostInFlight = 4>
+template <int kRows, int kColumns, int kSplits, int kThreads, class Epilogue>
 class AccumulatorTile {
  public:
   static constexpr int kPitch = kColumns + 8;  // rows start eight banks apart
@@ -90,25 +90,49 @@ class AccumulatorTile {
       for (int i = 0; i < kInFlight; ++i) {
         const int row = tile_row(first + i);
         if (row >= end_row_) continue;
-        Quad item[Epilogue::kRows];
-#pragma unroll
-        for (int r = 0; r < Epilogue::kRows; ++r) {
-          item[r] = load<4>(accumulators + index(0, row + r, tile_column()));
-#pragma unroll
-          for (int split = 1; split < kSplits; ++split)
-            item[r] += load<4>(accumulators + index(split, row + r, tile_column()));
-        }
-        epilogue_.store(first_row_ + row, column_, fetched[i], item);
+        store_item(epilogue_, accumulators, row, fetched[i]);
       }
     }
   }
 
+  // The same, for a thread with dozens of items. A branch makes each item wait for the one before it, so a
+  // whole tile with a common epilogue has a loop without any.
+  __device__ void finish_large(const float* accumulators) const {
+    constexpr int kTogether = sizeof(typename Epilogue::Fetched) <= sizeof(Quad) ? 16 : 8;
+    static_assert(kItems * kRowsPerRound == kRows && kItems % kTogether == 0);
+    const auto finish_whole = [&](const Epilogue& known) {
+#pragma unroll 1
+      for (int first = 0; first < kItems; first += kTogether) {
+        typename Epilogue::Fetched fetched[kTogether];
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i)
+          fetched[i] = known.fetch(first_row_ + tile_row(first + i), column_);
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i) store_item(known, accumulators, tile_row(first + i), fetched[i]);
+      }
+    };
+    if (end_row_ == kRows && epilogue_.with_constants(finish_whole)) return;
+    if (end_row_ > 0) finish(accumulators);
+  }
+
  private:
+  __device__ void store_item(const Epilogue& epilogue, const float* accumulators, int row,
+                             const typename Epilogue::Fetched& fetched) const {
+    Quad item[Epilogue::kRows];
+#pragma unroll
+    for (int r = 0; r < Epilogue::kRows; ++r) {
+      item[r] = load<4>(accumulators + index(0, row + r, tile_column()));
+#pragma unroll
+      for (int split = 1; split < kSplits; ++split)
+        item[r] += load<4>(accumulators + index(split, row + r, tile_column()));
+    }
+    epilogue.store(first_row_ + row, column_, fetched, item);
+  }
+
   static constexpr int kQuads = kColumns / 4;
   static constexpr int kRowsPerRound = kThreads / kQuads * Epilogue::kRows;
   static constexpr int kItems = ceil_div(kRows, kRowsPerRound);  // a thread
-  static constexpr int kInFlight = Epilogue::kRows > 1 ? 1
-                                                       : (kItems < kMostInFlight ? kItems : kMostInFlight);
+  static constexpr int kInFlight = Epilogue::kRows > 1 ? 1 : (kItems < 4 ? kItems : 4);
 
   __device__ static int tile_row(int item) {
     return threadIdx.x / kQuads * Epilogue::kRows + item * kRowsPerRound;
