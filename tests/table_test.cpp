@@ -203,12 +203,12 @@ TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
       for (std::size_t c = 0; c < sizes.size(); ++c)
         EXPECT_NEAR(held[c], 1.0 * sizes[c] * part.count / all.count, 1.5) << seed;
     };
-    Dataset rest = all;
-    expect_share(hold_out(rest, all.count / 5, true));
-    EXPECT_EQ(rest.count, all.count - all.count / 5);
+    const Parts parts = hold_out(all, all.count / 5, true);
+    expect_share(parts.held);
+    EXPECT_EQ(parts.kept.count, all.count - all.count / 5);
     std::vector<float> seen;
     for (int fold = 0; fold < 4; ++fold) {
-      const Dataset part = hold_out_fold(rest = all, fold, 4);
+      const Dataset part = hold_out_fold(all, fold, 4).held;
       expect_share(part);
       seen.insert(seen.end(), part.floats.begin(), part.floats.end());
     }

@@ -11,13 +11,11 @@ namespace {
 
 constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
 
-Dataset split_off(Dataset& data, const std::vector<bool>& is_held) {
+Parts split_off(const Dataset& data, const std::vector<bool>& is_held) {
   std::vector<int> held;
   std::vector<int> kept;
   for (int sample = 0; sample < data.count; ++sample) (is_held[sample] ? held : kept).push_back(sample);
-  Dataset result = select(data, held);
-  data = select(data, kept);
-  return result;
+  return {select(data, kept), select(data, held)};
 }
 
 // The samples class after class, in random order within each.
@@ -33,7 +31,7 @@ std::vector<int> shuffled_by_class(const Dataset& data) {
 
 }  // namespace
 
-Dataset hold_out(Dataset& data, int count, bool by_class) {
+Parts hold_out(const Dataset& data, int count, bool by_class) {
   std::vector<bool> is_held(data.count);
   if (!by_class || !data.has_classes()) {
     Random random(0, kHoldOutStream);
@@ -58,7 +56,7 @@ Dataset hold_out(Dataset& data, int count, bool by_class) {
   return split_off(data, is_held);
 }
 
-Dataset hold_out_fold(Dataset& data, int fold, int folds) {
+Parts hold_out_fold(const Dataset& data, int fold, int folds) {
   const std::vector<int> order = shuffled_by_class(data);
   std::vector<bool> is_held(data.count);
   for (int i = fold; i < data.count; i += folds) is_held[order[i]] = true;

@@ -6,12 +6,16 @@
 
 namespace nnladder {
 
-// Moves `count` random samples out of `data`. With `by_class`, each class gives its share, and keeps a sample
-// if it can. Without, the choice is the first release's, on which its checkpoints depend.
-Dataset hold_out(Dataset& data, int count, bool by_class);
+struct Parts {
+  Dataset kept;
+  Dataset held;
+};
 
-// Moves one of `folds` equal parts out of `data`. Each sample is in one of them, and each has its share of
-// every class.
-Dataset hold_out_fold(Dataset& data, int fold, int folds);
+// Holds out `count` random samples. With `by_class`, each class gives its share, and keeps a sample if it
+// can. Without, the choice is the first release's, on which its checkpoints depend.
+Parts hold_out(const Dataset& data, int count, bool by_class);
+
+// Holds out one of `folds` equal parts. Each sample is in one of them, and each has its share of every class.
+Parts hold_out_fold(const Dataset& data, int fold, int folds);
 
 }  // namespace nnladder

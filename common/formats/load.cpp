@@ -184,7 +184,9 @@ TrainingData load_training_data(const DataRequest& request) {
     const int count = splits.train.count;
     if (count < 2) throw InputError(fmt::format("{}: one sample is too few to train and test", request.path));
     const std::optional<Schema>& model = request.reading.like;
-    splits.test = hold_out(splits.train, std::max(1, count / kOneIn), !model || !model->first_release);
+    Parts parts = hold_out(splits.train, std::max(1, count / kOneIn), !model || !model->first_release);
+    splits.train = std::move(parts.kept);
+    splits.test = std::move(parts.held);
     splits.notes.emplace_back(
         fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
                     splits.test->count, count));

@@ -27,7 +27,7 @@ void apply_limit(Dataset& train, int limit, Notes& notes) {
                     "; is the file sorted?");
 }
 
-Dataset take_validation(Dataset& train, const Config& config, bool by_class, Notes& notes) {
+Parts take_validation(const Dataset& train, const Config& config, bool by_class, Notes& notes) {
   if (config.fold) {
     if (config.fold->count > train.count)
       throw InputError(setting("folds") +
@@ -51,11 +51,15 @@ Dataset take_validation(Dataset& train, const Config& config, bool by_class, Not
 
 void cut_training_data(Plan& plan, const Config& config, bool by_class) {
   const bool validates = config.validation || config.needs_validation || config.patience || config.fold;
-  if (!config.limit && !validates) return;
-  Dataset train = own(std::move(plan.data.train));
-  if (config.limit) apply_limit(train, *config.limit, plan.data.notes);
-  if (validates) plan.validation = share(take_validation(train, config, by_class, plan.data.notes));
-  plan.data.train = share(std::move(train));
+  if (config.limit) {
+    Dataset train = own(std::move(plan.data.train));
+    apply_limit(train, *config.limit, plan.data.notes);
+    plan.data.train = share(std::move(train));
+  }
+  if (!validates) return;
+  Parts parts = take_validation(*plan.data.train, config, by_class, plan.data.notes);
+  plan.data.train = share(std::move(parts.kept));
+  plan.validation = share(std::move(parts.held));
 }
 
 void note_unseen_classes(const Dataset& train, const SharedDataset& other, const char* name, Notes& notes) {

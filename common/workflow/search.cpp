@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <future>
 #include <map>
 
 #include "common/error.hpp"
@@ -78,20 +79,33 @@ Search::Search(const Config& config, const SweepGrid& grid, bool keeps_weights)
 
 void Search::run(const SplitData& data, const Stages& stages, const Note& note,
                  const std::function<bool()>& stop, const std::function<void(int)>& progress) {
-  const auto plan_for = [&](const std::vector<Setting>& group, int fold, const Note& tell) {
-    Config config = group.front().config;
+  struct Planned {
+    Plan plan;
+    std::vector<Message> notes;
+  };
+  const auto plan_for = [&](std::size_t group, int fold) {
+    Config config = groups_[group].front().config;
     config.validation = config_.validation;
     config.needs_validation = true;
     if (grid_.folds) config.fold = {fold, *grid_.folds};
-    return make_plan(config, data, stages, tell);
+    Planned planned;
+    planned.plan =
+        make_plan(config, data, stages, [&](const Message& text) { planned.notes.push_back(text); });
+    return planned;
   };
   // A mistake in the last model should not cost the work on the first.
-  for (std::size_t g = 1; g < groups_.size(); ++g) plan_for(groups_[g], 0, {});
+  for (std::size_t g = 1; g < groups_.size(); ++g) plan_for(g, 0);
 
   int done = 0;
-  for (std::vector<Setting>& group : groups_) {
-    for (int fold = 0; fold < grid_.folds.value_or(1) && !stop(); ++fold) {
-      const Plan plan = plan_for(group, fold, note);
+  const int folds = grid_.folds.value_or(1);
+  for (std::size_t g = 0; g < groups_.size(); ++g) {
+    std::future<Planned> next = std::async(std::launch::deferred, plan_for, g, 0);
+    for (int fold = 0; fold < folds && !stop(); ++fold) {
+      const Planned planned = next.get();
+      // Cutting out a fold copies the data, which takes about as long as training on it.
+      if (fold + 1 < folds) next = std::async(std::launch::async, plan_for, g, fold + 1);
+      if (note) std::ranges::for_each(planned.notes, note);
+      const Plan& plan = planned.plan;
       has_classes_ = plan.job.data->has_classes();
       const auto ended = [&](const SweepRun& run, const Engine& engine) {
         if (facts_.stage.empty())
@@ -102,7 +116,7 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
         }
         progress(++done);
       };
-      train(group, plan, fold, {grid_.most_at_once, !config_.weights.empty(), stop, ended});
+      train(groups_[g], plan, fold, {grid_.most_at_once, !config_.weights.empty(), stop, ended});
     }
   }
 }
