@@ -38,6 +38,25 @@ __device__ float scatter_sums(float (&values)[kCount]) {
   return cuda::warp_sum<kCount>(values[0]);
 }
 
+// By a warp whose lane i has the row's logit i. Writes the logits, or else the score and their gradients.
+// Returns the lane's gradient, or 0.
+template <class T>
+__device__ float finish_row(const LossTask& task, const Head<T>& head, int row, float logit, float target,
+                            float scale) {
+  const int lane = cuda::lane_index();
+  if (task.logits != nullptr) {
+    if (lane < head.outputs) task.logits[row * head.outputs + lane] = logit;
+    return 0;
+  }
+  const auto normalizer = cuda::warp_score<float>(
+      task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
+  if (lane >= head.outputs) return 0;
+  const float gradient =
+      scale * logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows);
+  head.gradient[row * head.pitch + lane] = static_cast<T>(gradient);
+  return gradient;
+}
+
 // A warp owns one row. Its lanes share out the inputs, four at a time; for the loss, lane i owns output i.
 // Rows of weights beyond the last are read as the last, which keeps the loads free of branches.
 template <class T, int kOutputs>
@@ -66,18 +85,8 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
       for (int j = 0; j < 4; ++j) sums[i] += x[j] * w[j];
     }
   }
-  const float logit = scatter_sums(sums) + bias;
-  if (task.logits != nullptr) {
-    if (owns_output) task.logits[row * head.outputs + lane] = logit;
-    return;
-  }
-
-  const auto normalizer = cuda::warp_score<float>(
-      task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
-  const float own_gradient =
-      owns_output ? scale * logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows) : 0;
-  if (owns_output) head.gradient[row * head.pitch + lane] = static_cast<T>(own_gradient);
-  if (!head.passes_back) return;
+  const float own_gradient = finish_row(task, head, row, scatter_sums(sums) + bias, target, scale);
+  if (task.logits != nullptr || !head.passes_back) return;
 
   float gradients[kOutputs];
 #pragma unroll
@@ -95,31 +104,24 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
   }
 }
 
+template <class T>
+bool is_narrow(const FusedLayer<T>& last, int most_outputs) {
+  return last.layer.kind == LayerKind::kDense && last.activation == Activation::kLinear &&
+         last.out.channels <= most_outputs;
+}
+
 // Beyond about a million inputs, the head's arithmetic does outweigh the launches that it saves.
 template <class T>
 bool suits_head(const FusedLayer<T>& last, std::size_t rows) {
-  return last.layer.kind == LayerKind::kDense && last.activation == Activation::kLinear &&
-         last.out.channels <= kWidestHead && rows * last.layer.depth <= 1U << 20U;
+  return is_narrow(last, kWidestHead) && rows * last.layer.depth <= 1U << 20U;
 }
 
-// `previous` is null if nothing before the head needs a gradient.
 template <class T>
-void head(const LossTask& task, const FusedLayer<T>& last, const T* input, const FusedLayer<T>* previous,
-          const Parameters<T>& parameters, const StreamContext& context) {
-  const PackedLayer& layer = last.layer;
-  const Head<T> head{input,
-                     parameters.operands + layer.weights,
-                     parameters.master.parameters + layer.biases(),
-                     last.gradient,
-                     layer.depth,
-                     layer.out.channels,
-                     layer.out.pitch,
-                     previous != nullptr};
-  Work work = gemm_work("head", layer, task.rows, sizeof(T));
-  if (head.passes_back) work.flops *= 2;
+void plain_head(const Work& work, const LossTask& task, const Head<T>& head, const PassBack<T>& previous,
+                const StreamContext& context) {
   cuda::launch(work, head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
                context.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
-               PassBack<T>(previous != nullptr ? *previous : last, layer.depth));
+               previous);
 }
 
 }  // namespace nnladder::v4

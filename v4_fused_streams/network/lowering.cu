@@ -70,9 +70,9 @@ Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, Loss loss) {
   }
   const std::size_t last = fused.size() - 1;
   for (; next < last; ++next) ops.push_back(op_for(link(next), gemms));
-  if (suits_head(fused[last], setup.rows)) {
+  if (suits_head(fused[last], setup.rows) || suits_tensor_head(fused[last], setup.rows)) {
     const bool passes_back = setup.trains && std::ranges::any_of(ops, &Op<T>::has_weights);
-    ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms, setup.parameters, loss, passes_back));
+    ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms, setup, loss, passes_back));
   } else {
     ops.push_back(op_for(link(last), gemms));
     ops.push_back(std::make_unique<LossOp<T>>(fused[last], loss));

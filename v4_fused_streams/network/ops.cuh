@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "v4_fused_streams/gemm/gemms.cuh"
-#include "v4_fused_streams/layers/head.cuh"
 #include "v4_fused_streams/layers/pool.cuh"
 #include "v4_fused_streams/layers/softmax.cuh"
+#include "v4_fused_streams/layers/tensor_head.cuh"
 #include "v4_fused_streams/network/op.cuh"
 
 namespace nnladder::v4 {
@@ -54,19 +54,35 @@ class GemmOp : public Op<T> {
 template <class T>
 class HeadOp final : public GemmOp<T> {
  public:
-  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Parameters<T>& parameters,
-         Loss loss, bool passes_back)
-      : GemmOp<T>(link, std::move(gemms)), parameters_(parameters), loss_(loss), passes_back_(passes_back) {}
+  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Setup<T>& setup, Loss loss,
+         bool passes_back)
+      : GemmOp<T>(link, std::move(gemms)),
+        parameters_(setup.parameters),
+        launch_(suits_head(link.own, setup.rows) ? plain_head<T> : tensor_head<T>),
+        loss_(loss),
+        passes_back_(passes_back) {}
 
   void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
     const Link<T>& link = this->link_;
-    head(loss_task(loss_, batch), link.own, link.input(batch),
-         passes_back_ ? &link.previous.value() : nullptr, parameters_, context);
+    const PackedLayer& layer = link.own.layer;
+    const Head<T> head{link.input(batch),
+                       parameters_.operands + layer.weights,
+                       parameters_.master.parameters + layer.biases(),
+                       link.own.gradient,
+                       layer.depth,
+                       layer.out.channels,
+                       layer.out.pitch,
+                       passes_back_};
+    Work work = gemm_work("head", layer, batch.rows, sizeof(T));
+    if (passes_back_) work.flops *= 2;
+    launch_(work, loss_task(loss_, batch), head,
+            PassBack<T>(passes_back_ ? link.previous.value() : link.own, layer.depth), context);
   }
   void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
 
  private:
   Parameters<T> parameters_;
+  decltype(&plain_head<T>) launch_;
   Loss loss_;
   bool passes_back_;
 };
