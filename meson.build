@@ -13,7 +13,7 @@ threads = dependency('threads')
 in_groups = ['unity=on', 'unity_size=9']
 
 python = find_program('python3')
-cuda = {'obstacle': [], 'warning': [], 'target': [], 'flag': [], 'clusters': [], 'include': [], 'library': []}
+cuda = {'obstacle': [], 'warning': [], 'target': [], 'flag': [], 'include': [], 'library': []}
 nvcc = find_program('nvcc', required: get_option('cuda'))
 if nvcc.found()
   plan = run_command(python, files('scripts/cuda_plan.py'), nvcc.full_path(), get_option('gpu_arch'), check: false)

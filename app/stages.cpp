@@ -14,17 +14,15 @@ std::vector<std::string_view> names_in(const std::vector<Precision>& precisions)
   return names;
 }
 
-// What a stage that runs here still cannot do: a precision, or a kind of model.
+// The precisions that a stage lacks here, though it runs.
 Json gaps_of(const Stage& stage, int device, Reasons& reasons) {
   Json gaps = Json::array();
-  const auto add = [&](const std::string& what, const std::string& reason) {
-    if (reason.empty()) return;
-    gaps.push_back({{"what", what}, {"reason", reason}});
-    reasons.add(reason, what);
-  };
-  for (const Precision precision : stage.precisions)
-    add(std::string(name_of(precision)), stage.obstacle(precision, device));
-  if (stage.caveat) add("part of " + stage.name, stage.caveat(device));
+  for (const Precision precision : stage.precisions) {
+    const std::string reason = stage.obstacle(precision, device);
+    if (reason.empty()) continue;
+    gaps.push_back({{"what", name_of(precision)}, {"reason", reason}});
+    reasons.add(reason, std::string(name_of(precision)));
+  }
   return gaps;
 }
 

@@ -98,7 +98,6 @@ def for_card(nvcc: Nvcc, card: int) -> Iterator[Line]:
         yield gencode("89", "sm_90", "compute_89")
     elif card in WITH_OWN_INSTRUCTIONS:
         yield gencode(f"{card}a", f"sm_{card}a")
-        yield "clusters", str(card)
     else:
         yield gencode(str(card), f"sm_{card}", f"compute_{card}")  # the PTX lets any later card run it
 

@@ -142,6 +142,43 @@ std::vector<Case> on_chip_cases() {
   };
 }
 
+std::vector<Case> grid_cases() {
+  return {
+      {"dense17,tanh,dense9,dense20,sigmoid,dense5,tanh,dense33,tanh,dense4",
+       {19, 1, 1},
+       40,
+       gentle_recipe(17, 2)},
+      {"dense20,tanh,dense128", {9, 1, 1}, 21, gentle_recipe(16, 1), Kind::kFloats},
+      {"dense530,tanh,dense49", {3, 1, 1}, 9, gentle_recipe(5, 3, Loss::kMse), Kind::kRegression},
+      {"dense65", {150, 1, 1}, 25, gentle_recipe(18, 0), Kind::kScaledBytes},
+      {"dense6,tanh,dense3", {2, 1, 1}, 300, gentle_recipe(270, 4)},
+  };
+}
+
+std::vector<Case> large_grid_cases() {
+  return {
+      {"dense1024,tanh,dense512,tanh,dense512,tanh,dense256,tanh,dense256,tanh,dense100",
+       {3, 32, 32},
+       1100,
+       gentle_recipe(1024, 2)},
+      {"dense1024,tanh,dense1024,tanh,dense1024,tanh,dense1024,tanh,dense1024,tanh,dense10",
+       {1, 28, 28},
+       150,
+       gentle_recipe(100, 3)},
+      {"dense300,tanh,dense100,tanh,dense10", {1, 28, 28}, 300, gentle_recipe(128, 1), Kind::kFloats},
+      {"dense130,tanh,dense3", {40, 1, 1}, 5000, gentle_recipe(4099, 0)},
+  };
+}
+
+std::vector<Case> tall_head_cases() {
+  return {{"dense1029,relu,dense11", {3, 1, 1}, 1030, gentle_recipe(1027, 1)},
+          {"conv5k1,pool2,tanh,dense16",
+           {1, 24, 24},
+           1040,
+           gentle_recipe(1025, 0, Loss::kMse),
+           Kind::kRegression}};
+}
+
 std::vector<Case> kinked_cases() {
   return {
       {"dense40,relu,dense10", {1, 9, 9}, 50, gentle_recipe(32, 0)},

@@ -40,8 +40,14 @@ std::vector<Case> awkward_cases();
 std::vector<Case> tiling_cases();
 // Enough blocks for a real card to choose its largest tiles.
 std::vector<Case> large_cases();
-// The corners of v4.onchip's range. The first is an MLP.
+// The corners of the range of v4.onchip's cluster kernel and convolution stack. The first is an MLP.
 std::vector<Case> on_chip_cases();
+// MLPs that only its grid kernel takes: small ones with every kind of head, and the corners of an H100's
+// range.
+std::vector<Case> grid_cases();
+std::vector<Case> large_grid_cases();
+// A narrow last layer with too many inputs for the FP32 units.
+std::vector<Case> tall_head_cases();
 // ReLU and pooling in every position: fused, alone, on the chip, and before a narrow or a wide last layer.
 std::vector<Case> kinked_cases();
 Case random_case(std::uint64_t seed);

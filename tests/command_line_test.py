@@ -1,6 +1,5 @@
 """train, compare and sweep, run as a user would."""
 
-import ctypes
 import json
 import os
 import pty
@@ -78,23 +77,11 @@ class Train(WithFolder):
                 self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))
 
 
-def has_clusters():
-    """Asked of the driver, and never of the program under test."""
-    cuda, major, minor = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_int()
-    assert cuda.cuInit(0) == 0 and cuda.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), 0) == 0
-    plays_another = "NNLADDER_NO_HOPPER" in os.environ or os.environ.get("NNLADDER_AS_CARD")
-    return f"{major.value}{minor.value}" in os.environ["NNLADDER_CLUSTER_CODE"].split() and not plays_another
-
-
 class Ladder(WithFolder):
     def test_compare_covers_every_stage_that_runs(self):
         stages = {row["stage"]: row for row in result_of("stages")["stages"]}
         self.assertGreaterEqual(len(stages), 14)
         here = [name for name, row in stages.items() if row["runs_here"]]
-        if "v4.onchip" in here and not has_clusters():
-            self.assert_refused(["train", *SMALL, "--stage", "v4.onchip"], "a Hopper card")
-            self.assertIn("a Hopper card", stages["v4.onchip"]["not_here"][-1]["reason"])
-            here.remove("v4.onchip")
         result = result_of("compare", *SMALL)
         rows = result["stages"]
         not_run = [row["stage"] for row in result["not_run"] if row["reason"]]

@@ -40,6 +40,7 @@ ladder_tests = static_library(
   'ladder/predictor_test.cpp',
   'ladder/repeat_test.cpp',
   'ladder/sanitizer_test.cpp',
+  'ladder/side_by_side_test.cpp',
   override_options: in_groups + ['optimization=1'],
   dependencies: testing,
 ).extract_all_objects(recursive: false)
@@ -57,8 +58,7 @@ test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', su
 
 foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'install']
   test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
-       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
-             'NNLADDER_CLUSTER_CODE': ' '.join(cuda['clusters'])},
+       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string()},
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)
 endforeach
 

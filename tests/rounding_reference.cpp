@@ -108,12 +108,23 @@ class RoundedBatch {
     return rounding_.precision == Precision::kTf32 ? rounded(std::move(values), 10) : stored(values);
   }
 
+  bool is_on_chip() const { return rounding_.kernels != Kernels::kLayerByLayer; }
+  bool is_in_cluster() const { return rounding_.kernels == Kernels::kCluster; }
+
   // A narrow last layer runs forward and backward inside the loss kernel, in FP32 registers.
-  bool is_head(std::size_t l) const {
-    const PackedLayer& layer = layers_[l];
-    const std::int64_t depth = std::int64_t{layer.in.pixels()} * round_up(layer.in.channels, 8);
-    return !rounding_.on_chip_mlp && l + 1 == layers_.size() && layer.kind == LayerKind::kDense &&
-           layer.out.channels <= 32 && job_.batch_rows() * depth <= 1 << 20;
+  bool is_head(std::size_t l) const { return is_narrow_last(l, 32) && !has_many_inputs(l); }
+  // With many rows it does that on the tensor cores, and only the logits escape rounding.
+  bool is_tensor_head(std::size_t l) const {
+    return is_narrow_last(l, 16) && has_many_inputs(l) && job_.batch_rows() >= 1024 &&
+           rounding_.precision != Precision::kTf32;
+  }
+  bool is_narrow_last(std::size_t l, int outputs) const {
+    return !is_on_chip() && l + 1 == layers_.size() && layers_[l].kind == LayerKind::kDense &&
+           layers_[l].out.channels <= outputs;
+  }
+  bool has_many_inputs(std::size_t l) const {
+    return std::int64_t{job_.batch_rows()} * layers_[l].in.pixels() * round_up(layers_[l].in.channels, 8) >
+           1 << 20;
   }
 
   Values inputs() const {
@@ -123,7 +134,7 @@ class RoundedBatch {
       for (const std::int32_t source : layout_.input_sources())
         x.push_back(samples.feature<float>(batch_.sample(row), source));
     }
-    return rounding_.on_chip_mlp && multiplies_whole_bytes() ? x : stored(x);
+    return is_in_cluster() && multiplies_whole_bytes() ? x : stored(x);
   }
 
   bool multiplies_whole_bytes() const {
@@ -135,14 +146,14 @@ class RoundedBatch {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
       const PackedLayer& layer = layers_[l];
       Values y(static_cast<std::size_t>(batch_.rows) * layer.out.size());
-      if (rounding_.on_chip_mlp && layer.depth > 0) {
+      if (is_in_cluster() && layer.depth > 0) {
         add_rounded_parts(l, x, y);
       } else {
         const Values taken = layer.depth > 0 && !is_head(l) ? operand(x) : x;
         arithmetic_.forward(layer, parameters_.data(), taken.data(), y.data(), batch_.rows);
       }
       const bool is_last = l + 1 == layers_.size();
-      const bool is_stored = is_last ? !is_head(l) && !rounding_.on_chip_mlp : starts_[l + 1];
+      const bool is_stored = is_last ? !is_head(l) && !is_tensor_head(l) && !is_on_chip() : starts_[l + 1];
       inputs_.push_back(std::exchange(x, is_stored ? stored(y) : y));
       outputs_.push_back(std::move(y));
     }
@@ -203,7 +214,7 @@ class RoundedBatch {
     using Matrix = v1::Strided<double>;
     const PackedLayer& layer = layers_[l];
     const int units = layer.out.channels;
-    const Values x = rounding_.on_chip_mlp ? inputs_[l] : operand(inputs_[l]);
+    const Values x = is_in_cluster() ? inputs_[l] : operand(inputs_[l]);
     const Values taken = gradient_operand(dy);
     if (layer.kind == LayerKind::kConv) {
       arithmetic_.add_conv_gradient(layer, x.data(), taken.data(), gradient, batch_.rows);

@@ -11,9 +11,13 @@
 
 namespace nnladder::test {
 
+// Where a stage's kernels round. v4.onchip's two for MLPs never store the logits, and the cluster's also
+// rounds the partial sums that it exchanges.
+enum class Kernels : std::uint8_t { kLayerByLayer, kGrid, kCluster };
+
 struct Rounding {
   Precision precision = Precision::kFp64;  // FP64 and FP32 round nothing
-  bool on_chip_mlp = false;                // that kernel also rounds the partial sums that it exchanges
+  Kernels kernels = Kernels::kLayerByLayer;
 };
 
 // The state after one step of the job's first epoch, taken from `start`.

@@ -81,7 +81,6 @@ class Plan(Machine):
                 "compute_120,code=[sm_120,compute_120]",
             ],
         )
-        self.assertEqual(plan["clusters"], ["90", "100"])
         self.assertNotIn("warning", plan)
 
     def test_without_cards_it_builds_for_all_that_nvcc_knows(self):
@@ -93,7 +92,6 @@ class Plan(Machine):
         plan = self.plan("12.4")
         self.assertEqual(plan["flag"], ["compute_90,code=[compute_90]"])
         self.assertIn("does not know compute capability 12.0", plan["warning"][1])
-        self.assertNotIn("clusters", plan)
 
     def test_a_card_that_is_too_old_is_skipped(self):
         self.cards("6.1", "7.0", "8.9")

@@ -1,5 +1,5 @@
 v4_sources = [
-  'engines/onchip_mlp_engine.cu',
+  'engines/onchip_mlp.cu',
   'gemm/bf16_gemm.cu',
   'gemm/cublas_gemm.cu',
   'gemm/fp16_gemm.cu',
@@ -9,6 +9,10 @@ v4_sources = [
   'network/lowering.cu',
   'onchip/conv/plan.cu',
   'onchip/conv/stack.cu',
+  'onchip/grid/kernel.cu',
+  'onchip/grid/plan.cpp',
+  'onchip/grid/program.cpp',
+  'onchip/grid/schedule.cpp',
   'onchip/mlp/plan.cpp',
   'stages.cu',
 ]

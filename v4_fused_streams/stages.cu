@@ -2,11 +2,11 @@
 
 #include "common/text.hpp"
 #include "v4_fused_streams/engines/graph_engine.cuh"
-#include "v4_fused_streams/engines/onchip_mlp_engine.hpp"
+#include "v4_fused_streams/engines/onchip_mlp.hpp"
 #include "v4_fused_streams/engines/streams_engine.cuh"
 #include "v4_fused_streams/gemm/cublas.hpp"
 #include "v4_fused_streams/onchip/conv/stack.cuh"
-#include "v4_fused_streams/onchip/mlp/plan.hpp"
+#include "v4_fused_streams/onchip/grid/plan.hpp"
 
 namespace nnladder::v4 {
 namespace {
@@ -48,9 +48,11 @@ Stage& attach(Stage& stage, const GemmTable& gemms = kOurGemms) {
 
 // Data that would leave the network little room is streamed instead, by the stages below v4.graph.
 std::string resident_limit(const Job& job) {
-  const Dataset& data = *job.data;
-  const std::size_t bytes =
-      data.bytes.size() + sizeof(float) * (data.floats.size() + data.targets.size() + data.labels.size());
+  const auto bytes_of = [](const Dataset& data) {
+    return data.bytes.size() +
+           sizeof(float) * (data.floats.size() + data.targets.size() + data.labels.size());
+  };
+  const std::size_t bytes = bytes_of(*job.data) + (job.validation != nullptr ? bytes_of(*job.validation) : 0);
   cuda::open_device(job.device);
   return bytes <= cuda::free_memory() / 3
              ? ""
@@ -67,15 +69,11 @@ auto with_stack(Precision precision, const Use& use) {
   return use(Kernels<Bf16>{bf16_gemms, conv::kLayout.im2col, conv::make_stack<Bf16>});
 }
 
-std::string on_chip_range(const Model& model, int rows, int device) {
-  const std::string outside = is_cnn(model) ? conv::limit(model, rows, cuda::open_device(device).shared_bytes)
-                                            : mlp::limit(model, rows);
-  return outside.empty() ? "" : "v4.onchip takes " + outside;
-}
+std::string as_refusal(const std::string& limit) { return limit.empty() ? "" : "v4.onchip takes " + limit; }
 
 void attach_on_chip(Stage& stage) {
   stage.make = [](const Job& job) {
-    if (!is_cnn(job.model)) return mlp::make_engine(job);
+    if (!is_cnn(job.model)) return make_on_chip_mlp(job);
     return with_stack(job.precision, [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
       return std::make_unique<GraphEngine<T>>(job, kernels);
     });
@@ -87,12 +85,20 @@ void attach_on_chip(Stage& stage) {
   };
   stage.obstacle = cuda::gpu_obstacle;
   stage.limit = [](const Job& job) {
-    std::string reason = resident_limit(job);
-    if (reason.empty()) reason = on_chip_range(job.model, job.batch_rows(), job.device);
-    return reason.empty() && !is_cnn(job.model) ? mlp::obstacle(job) : reason;
+    if (std::string reason = resident_limit(job); !reason.empty()) return reason;
+    const cuda::Device device = cuda::open_device(job.device);
+    return as_refusal(is_cnn(job.model) ? conv::limit(job.model, job.batch_rows(), device.shared_bytes)
+                                        : grid::limit(job, device));
   };
-  stage.predictor_limit = [](const PredictorSpec& spec) { return on_chip_range(spec.model, 1, spec.device); };
-  stage.caveat = [](int device) { return mlp::obstacle(device); };
+  stage.predictor_limit = [](const PredictorSpec& spec) {
+    return as_refusal(is_cnn(spec.model)
+                          ? conv::limit(spec.model, 1, cuda::open_device(spec.device).shared_bytes)
+                          : grid::limit(spec.model));
+  };
+  stage.is_slower = [](const Job& job) { return !is_cnn(job.model) && is_graph_faster(job); };
+  stage.side_by_side = [make = stage.make](const Job& job, int runs, int most_at_once) {
+    return is_cnn(job.model) ? SideBySide{1, make} : on_chip_mlps(job, runs, most_at_once);
+  };
 }
 
 std::string gpu_or_cublas_obstacle(Precision precision, int device) {

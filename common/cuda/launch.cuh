@@ -23,6 +23,7 @@ struct Launch {
   // ended, and must then wait for that one itself.
   bool pdl = false;
   SharedMemoryOptIn* opt_in = nullptr;  // needed for more than 48 KB
+  bool cooperative = false;             // all blocks run at the same time, so they may wait for each other
 };
 
 // Empty unless a profiler watches, since the queries would slow every launch.
@@ -48,11 +49,17 @@ void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape
             const Arguments&... arguments) {
   if (shape.shared_bytes > SharedMemoryOptIn::kBytesWithoutAsking)
     shape.opt_in->allow(reinterpret_cast<const void*>(kernel));
-  cudaLaunchAttribute pdl{};
-  pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  pdl.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{shape.grid,   shape.block, shape.shared_bytes,
-                                  shape.stream, &pdl,        shape.pdl && watcher() == nullptr ? 1U : 0U};
+  cudaLaunchAttribute attribute{};
+  cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, shape.stream, &attribute, 1};
+  if (shape.cooperative) {
+    attribute.id = cudaLaunchAttributeCooperative;
+    attribute.val.cooperative = 1;
+  } else if (shape.pdl && watcher() == nullptr) {
+    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attribute.val.programmaticStreamSerializationAllowed = 1;
+  } else {
+    config.numAttrs = 0;
+  }
   enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
           [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
 }

@@ -29,7 +29,8 @@ class OnGpu {
 
 class GpuEngine : public Engine, protected OnGpu {
  public:
-  explicit GpuEngine(const Job& job) : Engine(job), OnGpu(std::make_shared<Gpu>(job.device)) {}
+  explicit GpuEngine(const Job& job, Pooling pooling = Pooling::kNone)
+      : Engine(job), OnGpu(std::make_shared<Gpu>(job.device, pooling)) {}
   std::string device() const final { return device_.name(); }
   std::unique_ptr<Profiler> profiler() const final {
     select_device();

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "common/cuda/played_card.hpp"
 #include "common/cuda/watch.hpp"
 #include "common/error.hpp"
+#include "common/portable.hpp"
 #include "common/text.hpp"
 
 namespace nnladder::cuda {
@@ -94,7 +96,30 @@ void* DeviceMemory::allocate(std::size_t bytes) {
   check(status, "cudaMalloc");
   blocks_.emplace_back(block);
   held_ += bytes;
-  check(cudaMemset(block, 0, bytes), "cudaMemset");
+  return block;
+}
+
+void* DeviceMemory::allocate_zeros(std::size_t bytes) {
+  constexpr std::size_t kPoolBytes = std::size_t{8} << 20U;
+  constexpr std::size_t kAlignment = 256;  // as cudaMalloc's
+  if (bytes == 0) return nullptr;
+  const bool is_pooled = pooling_ == Pooling::kPooled;
+  if (is_pooled) bytes = round_up(bytes, kAlignment);
+  if (bytes > pool_.size()) {
+    const std::size_t size = is_pooled ? std::max(bytes, kPoolBytes) : bytes;
+    auto* block = static_cast<std::byte*>(allocate(size));
+    if (block == nullptr) return nullptr;
+    check(cudaMemset(block, 0, size), "cudaMemset");
+    pool_ = {block, size};
+  }
+  return std::exchange(pool_, pool_.subspan(bytes)).data();
+}
+
+void* DeviceMemory::allocate_copy(const void* from, std::size_t bytes, const Stream& stream) {
+  void* block = allocate(bytes);
+  if (block != nullptr)
+    check(cudaMemcpyAsync(block, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+  stream.synchronize();
   return block;
 }
 
@@ -139,6 +164,11 @@ int threads_per_sm() {
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   enqueue({.work = {"copy", static_cast<double>(bytes)}, .is_copy = true}, stream,
           [&] { check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync"); });
+}
+
+void fill_async(void* to, int byte, std::size_t bytes, cudaStream_t stream) {
+  enqueue({.work = {"fill", static_cast<double>(bytes)}, .is_copy = true}, stream,
+          [&] { check(cudaMemsetAsync(to, byte, bytes, stream), "cudaMemsetAsync"); });
 }
 
 void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -65,20 +66,37 @@ class Graph {
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 PinnedMemory allocate_pinned(std::size_t bytes);
 
+// A dozen threads that make engines at once spend most of their time waiting for cudaMalloc, unless they ask
+// for few large blocks. Otherwise each array has a block of its own, so that compute-sanitizer knows its
+// bounds.
+enum class Pooling : bool { kNone, kPooled };
+
 // Owns all of an engine's device memory. A failed allocation gives null and is reported by `confirm`,
 // which by then knows the whole amount that the job needs.
 class DeviceMemory {
  public:
+  explicit DeviceMemory(Pooling pooling) : pooling_(pooling) {}
+  DeviceMemory() = default;
+
   template <class T>
   T* zeros(std::size_t count) {
-    return static_cast<T*>(allocate(count * sizeof(T)));
+    return static_cast<T*>(allocate_zeros(count * sizeof(T)));
+  }
+  // Waits for `stream` alone, so other threads can go on allocating meanwhile.
+  template <class T>
+  const T* copy_of(const std::vector<T>& values, const Stream& stream) {
+    return static_cast<T*>(allocate_copy(values.data(), values.size() * sizeof(T), stream));
   }
   void confirm() const;  // call after the last allocation and before the first use
 
  private:
   void* allocate(std::size_t bytes);
+  void* allocate_zeros(std::size_t bytes);
+  void* allocate_copy(const void* from, std::size_t bytes, const Stream& stream);
 
+  Pooling pooling_ = Pooling::kNone;
   std::vector<Owned<void*, cudaFree>> blocks_;
+  std::span<std::byte> pool_;  // the zeros that are left
   std::size_t held_ = 0;
   std::size_t needed_ = 0;
 };
@@ -102,6 +120,7 @@ std::size_t free_memory();
 int threads_per_sm();
 
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+void fill_async(void* to, int byte, std::size_t bytes, cudaStream_t stream);
 // To the host, after the stream's work.
 void fetch(void* to, const void* from, std::size_t bytes, const Stream& stream);
 void copy_and_wait(void* to, const void* from, std::size_t bytes);

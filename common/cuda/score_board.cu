@@ -16,10 +16,10 @@ __global__ void add_scores(const Score* samples, int count, int batch_rows, Scor
 
 }  // namespace
 
-ScoreBoard::ScoreBoard(const Job& job, int most_steps, DeviceMemory& memory)
-    : batch_rows_(job.batch_rows()),
+ScoreBoard::ScoreBoard(int batch_rows, int most_steps, int totals, DeviceMemory& memory)
+    : batch_rows_(batch_rows),
       samples_(memory.zeros<Score>(static_cast<std::size_t>(most_steps) * batch_rows_)),
-      totals_(memory.zeros<Score>(job.steps_per_epoch())) {}
+      totals_(memory.zeros<Score>(totals)) {}
 
 void ScoreBoard::add_up(int samples, int first_total, cudaStream_t stream) const {
   launch({"add_scores", 1.0 * samples * sizeof(Score)}, add_scores,

@@ -12,7 +12,9 @@ namespace nnladder::cuda {
 class ScoreBoard {
  public:
   // Room for the samples of `most_steps` steps, and for the totals of an epoch.
-  ScoreBoard(const Job& job, int most_steps, DeviceMemory& memory);
+  ScoreBoard(const Job& job, int most_steps, DeviceMemory& memory)
+      : ScoreBoard(job.batch_rows(), most_steps, job.steps_per_epoch(), memory) {}
+  ScoreBoard(int batch_rows, int most_steps, int totals, DeviceMemory& memory);
 
   Score* samples_of(int step) const { return samples_ + static_cast<std::size_t>(step) * batch_rows_; }
   Score* total_of(int step) const { return totals_ + step; }

@@ -9,6 +9,7 @@
 #include "common/model/state.hpp"
 #include "common/train/job.hpp"
 #include "common/train/profiler.hpp"
+#include "common/train/scoring.hpp"
 
 namespace nnladder {
 
@@ -36,18 +37,16 @@ class Engine {
   // The forward pass on this engine's weights, whatever they are at the time. The first call may allocate.
   virtual Predictor& predictor() = 0;
 
+  // Of those weights, by the job's loss, on the first `count` samples.
+  virtual Metrics metrics_on(const Dataset& data, int count) {
+    return evaluate(predictor(), data.samples(), count, job_.recipe.loss);
+  }
+
   // Spans run fastest when they start and end on multiples of this many steps.
   virtual int preferred_steps() const { return 1; }
 
-  // How many such engines can train side by side, each from its own host thread, without slowing down.
-  virtual int runs_at_once() const { return 1; }
-
   // Takes on a recipe with another seed, rate, momentum or weight decay, if that needs no new engine.
   virtual bool retune(const Recipe& /*recipe*/) { return false; }
-
-  // Makes further engines for the same model, data and card, which share this one's copy of the data. It may
-  // outlive this engine. Empty if there is nothing to share.
-  virtual Maker sibling_maker() const { return {}; }
 
   // Null on the CPU.
   virtual std::unique_ptr<Profiler> profiler() const { return nullptr; }

@@ -28,7 +28,7 @@ struct Batch {
   NNL_HOST_DEVICE int sample(int row) const { return order(first + row); }
 };
 
-// Everything that decides what a run computes. `data` must outlive the engines made from the job.
+// Everything that decides what a run computes. Its data sets must outlive the engines made from it.
 struct Job {
   Model model;
   Recipe recipe;
@@ -36,6 +36,8 @@ struct Job {
   Precision precision = Precision::kFp32;
   int threads = 0;  // on the host; 0 chooses
   int device = 0;   // which GPU
+  // What the run will be scored on, if anything. A stage may keep it on the GPU.
+  const Dataset* validation = nullptr;
 
   int batch_rows() const { return std::min(recipe.batch, data->count); }
   int steps_per_epoch() const { return ceil_div(data->count, batch_rows()); }

@@ -57,6 +57,7 @@ struct Demand {
   bool is_real_valued;  // BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real target
   std::function<std::string(const Stage&, Precision)> limit;
   Fp16Range range{};
+  std::function<bool(const Stage&, Precision)> is_slower = [](const Stage&, Precision) { return false; };
 
   bool is_suited_by(Precision precision) const {
     return precision == Precision::kFp16 ? range.has_room()
@@ -65,13 +66,19 @@ struct Demand {
 };
 
 Demand demand_of(const Job& job, std::vector<const Dataset*> also_scored = {}) {
-  const auto limit = [&job](const Stage& stage, Precision precision) {
+  const auto at = [&job](Precision precision) {
     Job asked = job;
     asked.precision = precision;
-    return stage.limit ? stage.limit(asked) : "";
+    return asked;
   };
   also_scored.push_back(job.data);
-  return {job.device, job.data->bytes.empty() || !job.data->has_classes(), limit, Fp16Range(also_scored)};
+  return {
+      job.device, job.data->bytes.empty() || !job.data->has_classes(),
+      [at](const Stage& stage, Precision precision) { return stage.limit ? stage.limit(at(precision)) : ""; },
+      Fp16Range(also_scored),
+      [at](const Stage& stage, Precision precision) {
+        return stage.is_slower && stage.is_slower(at(precision));
+      }};
 }
 
 // Left to choose, it takes the first precision that runs and suits the data, or else the first that runs.
@@ -96,6 +103,7 @@ Choice best_of(const std::vector<const Stage*>& stages, std::optional<Precision>
   std::string first_obstacle;
   for (const Stage* stage : stages) {
     Choice choice = try_stage(*stage, wanted, demand);
+    if (choice.stage != nullptr && stages.size() > 1 && demand.is_slower(*stage, choice.precision)) continue;
     if (choice.stage != nullptr && !wanted && stages.size() > 1 && !demand.is_suited_by(choice.precision)) {
       choice = {
           nullptr, choice.precision,

@@ -13,6 +13,14 @@
 
 namespace nnladder {
 
+// Engines that train at the same time, each from its own host thread, and share one copy of the data. Their
+// jobs may differ in the recipe's seed, rate, momentum and weight decay. Each gives the bits that it would
+// alone.
+struct SideBySide {
+  int at_once = 1;
+  Engine::Maker make;
+};
+
 struct Stage {
   std::string name;
   std::string idea;
@@ -27,8 +35,11 @@ struct Stage {
   // Why a job is outside the stage's range; empty if it is inside.
   std::function<std::string(const Job&)> limit = nullptr;
   std::function<std::string(const PredictorSpec&)> predictor_limit = nullptr;
-  // What the stage cannot do on a card that runs it, whatever the job's size; empty if nothing.
-  std::function<std::string(int device)> caveat = nullptr;
+  // Whether the stage below would be faster at a job that is inside the range. Only a name for several
+  // stages, such as `auto`, asks.
+  std::function<bool(const Job&)> is_slower = nullptr;
+  // For that many runs like the job, of which no more than `most_at_once` may train together.
+  std::function<SideBySide(const Job&, int runs, int most_at_once)> side_by_side = nullptr;
   std::string varies{};    // for a stage beside the ladder: the one that it is measured against
   bool by_sample = false;  // whether it works through a batch one sample at a time
 

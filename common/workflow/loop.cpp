@@ -17,7 +17,7 @@ namespace {
 }
 
 Metrics evaluate_first(Engine& engine, const Dataset& data, int count) {
-  const Metrics metrics = evaluate(engine.predictor(), data.samples(), count, engine.job().recipe.loss);
+  const Metrics metrics = engine.metrics_on(data, count);
   require_finite(metrics);
   return metrics;
 }

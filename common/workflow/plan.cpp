@@ -100,6 +100,7 @@ Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsF
 
   Job& job = plan.job;
   job.data = plan.data.train.get();
+  job.validation = plan.validation.get();
   job.threads = config.placement.threads;
   job.device = config.placement.device;
   job.recipe = recipe_for(config, *job.data, weights);

@@ -1,10 +1,12 @@
 // Runs a grid on one CPU thread. Each CUDA thread is a fiber that runs until it meets a barrier or a
 // shuffle. One warp gets as far ahead of the next as the barriers allow, so a missing barrier shows.
+// Blocks run one after another. Those of a cooperative launch take turns, each until it waits for another.
 #include <cuda_runtime.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
 #include <cstdio>
+#include <deque>
 #include <utility>
 
 #include "common/cuda/ptx/cp_async.cuh"
@@ -13,10 +15,9 @@ namespace emulator {
 namespace {
 
 constexpr int kWarp = 32;
-constexpr int kMostThreads = 1024;
 constexpr std::size_t kStackBytes = std::size_t{128} * 1024;
 
-enum class Status : std::uint8_t { kDone, kReady, kAtShuffle, kAtBarrier };
+enum class Status : std::uint8_t { kDone, kReady, kAtShuffle, kAtBarrier, kAtPartialBarrier, kAwaitsSignal };
 
 // ucontext only starts a fiber. Switching with it would cost two system calls.
 struct Context {
@@ -29,14 +30,24 @@ struct Fiber {
   Status status = Status::kDone;
   dim3 index;
   unsigned exchanges = 0;
+  std::uint64_t signals_seen = 0;
   CopyQueue copies;
 };
 
-Fiber fibers[kMostThreads];
-Context scheduler;
+// The fibers are kept for later launches.
+struct Block {
+  std::deque<Fiber> fibers;
+  std::vector<std::uint8_t> shared;
+  dim3 index;
+};
+
+std::deque<Block> residents;
+Block* block = nullptr;
+Fiber* fiber = nullptr;
 int current = 0;
+int partial_barrier_threads = 0;
+Context scheduler;
 const std::function<void()>* running = nullptr;
-void* shared_memory = nullptr;
 Writes* hidden = nullptr;            // from the present block, until it awaits them
 std::array<Words, kWarp> offers[2];  // two, so that a lane may offer again while others still read
 
@@ -49,8 +60,8 @@ std::array<Words, kWarp> offers[2];  // two, so that a lane may offer again whil
 }
 
 void pause(Status status) {
-  fibers[current].status = status;
-  switch_to(fibers[current].context, scheduler);
+  fiber->status = status;
+  switch_to(fiber->context, scheduler);
 }
 
 void fiber_main() {
@@ -71,71 +82,126 @@ void fiber_main() {
 }
 
 void resume(int thread) {
-  Fiber& fiber = fibers[current = thread];
-  threadIdx = fiber.index;
-  if (std::exchange(fiber.started, true)) return switch_to(scheduler, fiber.context);
+  fiber = &block->fibers[current = thread];
+  threadIdx = fiber->index;
+  if (std::exchange(fiber->started, true)) return switch_to(scheduler, fiber->context);
   start_fiber();
 }
 
-// Until each of its lanes is done or at a barrier. Returns whether any is at a barrier.
+[[noreturn]] void fail(const char* reason) {
+  static_cast<void>(std::fprintf(stderr, "emulator: %s\n", reason));
+  std::abort();
+}
+
+int block_threads() { return static_cast<int>(blockDim.x * blockDim.y * blockDim.z); }
+
+bool may_run(const Fiber& one) {
+  return one.status == Status::kReady || one.status == Status::kAtShuffle ||
+         (one.status == Status::kAwaitsSignal && one.signals_seen != signals);
+}
+
+// Until each of its lanes is done or has to wait for another warp. Returns whether any ran.
 bool run_warp(int first, int end) {
+  bool ran = false;
   while (true) {
     int at_shuffle = 0;
-    bool at_barrier = false;
     for (int thread = first; thread < end; ++thread) {
-      if (fibers[thread].status != Status::kDone) resume(thread);
-      at_shuffle += static_cast<int>(fibers[thread].status == Status::kAtShuffle);
-      at_barrier = at_barrier || fibers[thread].status == Status::kAtBarrier;
+      if (!may_run(block->fibers[thread])) continue;
+      ran = true;
+      resume(thread);
+      at_shuffle += static_cast<int>(fiber->status == Status::kAtShuffle);
     }
-    if (at_shuffle == 0) return at_barrier;
-    if (at_shuffle != kWarp) {
-      static_cast<void>(
-          std::fputs("emulator: only part of a warp reached a warp-wide instruction\n", stderr));
-      std::abort();
-    }
+    if (at_shuffle == 0) return ran;
+    if (at_shuffle != kWarp) fail("only part of a warp reached a warp-wide instruction");
   }
+}
+
+// Lets the block's first threads go on, if all of them that are not done stand at the barrier.
+bool open_barrier(Status barrier, int threads) {
+  const auto first = block->fibers.begin();
+  const auto count = [&](Status status) {
+    return std::ranges::count(first, first + threads, status, &Fiber::status);
+  };
+  const auto arrived = count(barrier);
+  if (arrived == 0 || arrived + count(Status::kDone) < threads) return false;
+  for (int thread = 0; thread < threads; ++thread) {
+    if (first[thread].status == barrier) first[thread].status = Status::kReady;
+  }
+  return true;
 }
 
 void reveal() {
   if (hidden != nullptr) swap_into_memory(*std::exchange(hidden, nullptr));
 }
 
-void run_block() {
-  const int threads = static_cast<int>(blockDim.x * blockDim.y * blockDim.z);
-  for (int thread = 0; thread < threads; ++thread) {
-    Fiber& fiber = fibers[thread];
-    fiber.status = Status::kReady;
-    fiber.index = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
-    fiber.exchanges = 0;
-    fiber.copies.closed.clear();
+void start_block(Block& one, unsigned number, std::size_t shared_bytes) {
+  one.index = {number % gridDim.x, number / gridDim.x % gridDim.y, number / gridDim.x / gridDim.y};
+  one.shared = std::vector<std::uint8_t>(shared_bytes, 0xff);  // NaN in every format
+  one.fibers.resize(std::max<std::size_t>(one.fibers.size(), block_threads()));
+  for (int thread = 0; thread < block_threads(); ++thread) {
+    Fiber& next = one.fibers[thread];
+    next.status = Status::kReady;
+    next.index = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
+    next.exchanges = 0;
+    next.copies.closed.clear();
   }
-  for (bool waiting = true; waiting;) {
-    waiting = false;
+}
+
+// Until it is done or has to wait for another block. Returns whether it ran at all.
+bool run_block(Block& one) {
+  block = &one;
+  blockIdx = one.index;
+  const int threads = block_threads();
+  for (bool ran = false;; ran = true) {
+    bool moved = false;
     for (int first = 0; first < threads; first += kWarp)
-      waiting |= run_warp(first, std::min(threads, first + kWarp));
+      moved |= run_warp(first, std::min(threads, first + kWarp));
+    moved |= open_barrier(Status::kAtBarrier, threads);
+    moved |= open_barrier(Status::kAtPartialBarrier, std::min(threads, partial_barrier_threads));
+    if (!moved) return ran;
+  }
+}
+
+void run_together(unsigned first, unsigned count, std::size_t shared_bytes) {
+  residents.resize(std::max<std::size_t>(residents.size(), count));
+  for (unsigned i = 0; i < count; ++i) start_block(residents[i], first + i, shared_bytes);
+  // An earlier block always goes first, so it gets as far ahead of the others as it can.
+  for (unsigned i = 0; i < count;) i = run_block(residents[i]) && i > 0 ? 0 : i + 1;
+  for (unsigned i = 0; i < count; ++i) {
+    for (const Fiber& one : residents[i].fibers) {
+      if (one.status != Status::kDone) fail("a thread waits for something that never comes");
+    }
   }
 }
 
 }  // namespace
 
-void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, Writes unseen,
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
               const std::function<void()>& kernel) {
   gridDim = grid;
-  blockDim = block;
+  blockDim = threads;
   running = &kernel;
-  std::vector<std::uint8_t> shared(shared_bytes);
-  shared_memory = shared.data();
-  for (unsigned i = 0; i < grid.x * grid.y * grid.z; ++i) {
-    blockIdx = {i % grid.x, i / grid.x % grid.y, i / grid.x / grid.y};
-    std::ranges::fill(shared, 0xff);  // NaN in every format
+  const unsigned blocks = grid.x * grid.y * grid.z;
+  const unsigned together = cooperative ? blocks : 1;
+  for (unsigned first = 0; first < blocks; first += together) {
     swap_into_memory(unseen);
     hidden = &unseen;
-    run_block();
+    run_together(first, together, shared_bytes);
     reveal();
   }
 }
 
 void block_barrier() { pause(Status::kAtBarrier); }
+
+void barrier_of_first(int threads) {
+  partial_barrier_threads = threads;
+  pause(Status::kAtPartialBarrier);
+}
+
+void await_signal() {
+  fiber->signals_seen = signals;
+  pause(Status::kAwaitsSignal);
+}
 
 // The block's threads all get this far first, so that each of them runs ahead of the wait.
 void await_unseen_writes() {
@@ -144,9 +210,9 @@ void await_unseen_writes() {
   reveal();
 }
 
-void* dynamic_shared() { return shared_memory; }
+void* dynamic_shared() { return block->shared.data(); }
 int thread_in_block() { return current; }
-unsigned exchanges() { return fibers[current].exchanges; }
+unsigned exchanges() { return fiber->exchanges; }
 
 void require_ampere(const char* instruction) {
   if (card.architecture >= 80) return;
@@ -154,10 +220,10 @@ void require_ampere(const char* instruction) {
   std::abort();
 }
 
-CopyQueue& copy_queue() { return fibers[current].copies; }
+CopyQueue& copy_queue() { return fiber->copies; }
 
 const std::array<Words, kWarp>& exchange(const Words& mine) {
-  std::array<Words, kWarp>& offered = offers[fibers[current].exchanges++ % 2];
+  std::array<Words, kWarp>& offered = offers[fiber->exchanges++ % 2];
   offered[current % kWarp] = mine;
   pause(Status::kAtShuffle);
   return offered;

@@ -26,10 +26,14 @@ LADDER_SUITE(Agreement,
               {"many_inputs", many_inputs_cases(), [](const Trial& trial) { return trial.is("v1"); }},
               {"large", large_cases(), takes_large_cases},
               {"large_without_hopper", large_cases(), takes_large_cases},
-              {"onchip", on_chip_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+              {"onchip", on_chip_cases(), takes_on_chip_case},
+              {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
+              {"large_grid", large_grid_cases(),
+               [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 
 int steps_for(const std::string& group) {
   if (group == "tiling") return emulated() ? 1 : 3;
+  if (group == "large_grid" || (group == "grid" && emulated())) return 6;  // the exchange has four slots
   return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
 }
 

@@ -7,9 +7,13 @@
 #include "common/validation/harness.hpp"
 #include "library/all_stages.hpp"
 #include "tests/ladder/trial.hpp"
+#include "v4_fused_streams/engines/onchip_mlp.hpp"
+#include "v4_fused_streams/onchip/grid/program.hpp"
 
 namespace nnladder::test {
 namespace {
+
+namespace grid = v4::grid;
 
 // These variables are meant for a real card. The emulator's is each test's own choice.
 class WithoutPlayedCards : public testing::Environment {
@@ -110,7 +114,7 @@ TEST_P(SharedLimit, IsSetOnceToAllThatTheCardHas) {
   for (const auto& [kernel, bytes] : emulator::shared_limits) EXPECT_EQ(bytes, emulator::card.shared_bytes);
 }
 
-// What `auto` gives each card. An MLP stays off the chip, since the emulator has no clusters.
+// What `auto` gives each card.
 std::string chosen_for(const Case& description) {
   const Stages stages = all_stages();
   const Choice choice = choose_stage(stages, "auto", {}, Problem(description).job);
@@ -125,21 +129,70 @@ TEST_F(Cards, GetTheirBestStage) {
   const Case cnn{find_preset("cnn").value_or(Preset()).layers(10), {1, 28, 28}, 4, {}};
   const Case table{"dense8,relu,dense2", {5, 1, 1}, 4, {}, Kind::kFloats};
   EXPECT_EQ(chosen_for(cnn), "v4.onchip bf16");
-  EXPECT_EQ(chosen_for(table), "v4.graph fp16");
+  EXPECT_EQ(chosen_for(table), "v4.onchip fp16");
   emulator::card = emulator::kTuring;
   EXPECT_EQ(chosen_for(cnn), "v4.onchip fp16");
-  EXPECT_EQ(chosen_for(table), "v4.graph fp16");
+  EXPECT_EQ(chosen_for(table), "v4.onchip fp16");
   emulator::card = {.architecture = 70};
   EXPECT_EQ(chosen_for(cnn), "v4.graph fp32");
 }
 
 TEST_F(Cards, FallBackWhenTheClusterQueryFails) {
   emulator::card = {.architecture = 90, .claims_clusters = true};
+  const Case small{"dense8,relu,dense2", {5, 1, 1}, 4, {}};
+  EXPECT_EQ(chosen_for(small), "v4.onchip bf16");
+  EXPECT_FALSE(v4::trains_in_cluster(Problem(small).job));
+}
+
+TEST_F(Cards, LeaveAnMlpToTheGraphWhereThatIsFaster) {
+  emulator::card = {.sm_count = 132, .shared_bytes = 227 * 1024};
+  const auto mlp = [](int units, int batch) {
+    return Case{"dense" + std::to_string(units) + ",relu,dense" + std::to_string(units) + ",relu,dense10",
+                {784, 1, 1},
+                batch,
+                {.batch = batch}};
+  };
+  EXPECT_EQ(chosen_for(mlp(512, 128)), "v4.onchip bf16");
+  EXPECT_EQ(chosen_for(mlp(1024, 4096)), "v4.graph bf16");
+  EXPECT_EQ(chosen_for(mlp(2048, 16)), "v4.graph bf16");
   const Stages stages = all_stages();
-  const Choice choice =
-      choose_stage(stages, "auto", {}, Problem({"dense8,relu,dense2", {5, 1, 1}, 4, {}}).job);
-  EXPECT_EQ(choice.stage->name, "v4.graph");
-  EXPECT_TRUE(choice.note.ends_with("MIG slice does not grant")) << choice.note;
+  const Problem large(mlp(1024, 4096));
+  EXPECT_EQ(choose_stage(stages, "auto", {}, large.job).note, "");
+  EXPECT_EQ(choose_stage(stages, "v4.onchip", {}, large.job).stage->name, "v4.onchip");
+}
+
+TEST_F(Cards, SayWhichLimitAnMlpExceeds) {
+  emulator::card = {.sm_count = 2, .shared_bytes = 64 * 1024};
+  Stages stages = all_stages();
+  const auto refusal = [&](const Case& description) {
+    return stage_called(stages, "v4.onchip").limit(Problem(description).job);
+  };
+  EXPECT_EQ(refusal({"dense320,dense2", {496, 1, 1}, 4, {}}), "");
+  EXPECT_EQ(refusal({"dense320,dense2", {497, 1, 1}, 4, {}}),
+            "v4.onchip takes weights and optimizer state that this card's 2 SMs could hold: 655360 bytes, "
+            "not 675840 bytes");
+  EXPECT_NE(refusal({"dense320,dense2", {496, 1, 1}, 4, {.momentum = 0.5}}), "");
+  EXPECT_EQ(refusal({"dense2", {304, 1, 1}, 1024, {.batch = 1024}}), "");
+  EXPECT_TRUE(
+      refusal({"dense2", {304, 1, 1}, 1025, {.batch = 1025}}).starts_with("v4.onchip takes a batch with"));
+}
+
+// A block then has more weights and more orders than its shared memory holds.
+LADDER_SUITE(OneSm, {{"spilling",
+                      {{"dense130,tanh,dense40,tanh,dense3", {70, 1, 1}, 40, gentle_recipe(20, 2)}},
+                      [](const Trial& trial) { return trial.is("v4.onchip") && trial.on_turing; }}});
+
+TEST_P(OneSm, KeepsTheRestInL2) {
+  const Problem problem = make_problem();
+  emulator::card.sm_count = 1;
+  const grid::Footprint footprint =
+      grid::write_program(grid::make_plan(problem.job, 1), emulator::card.shared_bytes).footprint;
+  ASSERT_GT(footprint.spilled_tiles, 0);
+  ASSERT_GT(footprint.rounds, footprint.held_rounds);
+  const State actual = engine_step(*engine_for(problem), problem.start, 0);
+  const State reference = rounded_step(problem.job, problem.start, 0, rounding_of(problem));
+  EXPECT_EQ(step_disagreements(actual, reference, problem.start, problem.job.model),
+            std::vector<std::string>());
 }
 
 TEST_F(Cards, PlayOnlyWhatIsLess) {

@@ -16,14 +16,22 @@ std::vector<Case> large_relu_cases() {
   return cases;
 }
 
-LADDER_SUITE(Gradient,
-             {{"awkward", awkward_cases(), rounds},
-              {"random", random_cases(16), rounds},
-              {"kinked", kinked_cases(), rounds},
-              {"tiling", tiling_cases(), rounds},
-              {"large", large_relu_cases(), rounds_on_a_gpu},
-              {"large_without_hopper", large_relu_cases(), rounds_on_a_gpu},
-              {"onchip", on_chip_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
+                        {"random", random_cases(16), rounds},
+                        {"kinked", kinked_cases(), rounds},
+                        {"tiling", tiling_cases(), rounds},
+                        {"tall_head", tall_head_cases(),
+                         [](const Trial& trial) {
+                           return emulated() ? trial.is("v4.tensor") && trial.precision != Precision::kTf32 &&
+                                                   trial.description.input.is_vector()
+                                             : trial.rounds();
+                         }},
+                        {"large", large_relu_cases(), rounds_on_a_gpu},
+                        {"large_without_hopper", large_relu_cases(), rounds_on_a_gpu},
+                        {"onchip", on_chip_cases(), takes_on_chip_case},
+                        {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
+                        {"large_grid", large_grid_cases(),
+                         [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 
 // The state that the engine would have reached with one tensor's gradient scaled.
 State with_scaled_gradient(State state, const State& start, const Tensor& tensor, double factor) {
@@ -43,13 +51,14 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
   Job& job = problem.job;
   job.recipe.weight_decay = 0;  // which would dilute a wrong gradient
   const State& start = problem.start;
-  const Rounding rounding{trial.precision, trial.is("v4.onchip") && !problem.name.starts_with("conv")};
   std::optional<WithVariable> as_ada;
   if (trial.group == "large_without_hopper") as_ada.emplace("NNLADDER_NO_HOPPER", "1");
+  const Rounding rounding = rounding_of(problem);
   const auto engine = engine_for(problem);
 
   std::vector<int> steps{0};
-  const bool is_slow = emulated() ? trial.group == "tiling" : trial.group.starts_with("large");
+  const bool is_slow =
+      emulated() ? trial.group == "tiling" || trial.group == "tall_head" : trial.group.starts_with("large");
   if (job.steps_per_epoch() > 1 && !is_slow) steps.push_back(job.steps_per_epoch() - 1);  // the short batch
   for (const int step : steps) {
     const State actual = engine_step(*engine, start, step);

@@ -8,10 +8,7 @@ namespace {
 
 std::vector<Case> beyond_the_chip() {
   std::vector<Case> cases = awkward_cases();
-  cases.push_back({"dense257,relu,dense2", {5, 1, 1}, 4, {}});
-  cases.push_back({"dense8,relu,dense33", {5, 1, 1}, 4, {}});
-  cases.push_back({"dense8,relu,dense2", {1025, 1, 1}, 4, {}});
-  cases.push_back({"dense8,relu,dense2", {5, 1, 1}, 257, {.batch = 257}});
+  cases.push_back({"dense8,relu,dense129", {5, 1, 1}, 4, {}});
   cases.push_back({"conv33k3,pool2,dense2", {1, 6, 6}, 4, {}});
   cases.push_back({"conv3k3,pool2,dense2", {5, 6, 6}, 4, {}});
   return cases;
@@ -32,7 +29,7 @@ LADDER_SUITE(MillionsOfInputs, {{"wide",
                                   {"conv8k1,dense2,tanh", {1, 520, 520}, 2, {.batch = 2}}},
                                  [](const Trial& trial) {
                                    return !emulated() && trial.precision != Precision::kFp64 &&
-                                          (trial.is("v3") || trial.is("v4"));
+                                          (trial.is("v3") || trial.is("v4")) && !trial.is("v4.onchip");
                                  }}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MillionsOfInputs);
 
@@ -40,7 +37,7 @@ TEST_P(MillionsOfInputs, GetTheirGradient) {
   Problem problem = make_problem();
   problem.job.recipe.momentum = 0.5;  // the first moment is then the gradient
   const State actual = engine_step(*engine_for(problem), problem.start, 0);
-  const State reference = rounded_step(problem.job, problem.start, 0, {problem.job.precision});
+  const State reference = rounded_step(problem.job, problem.start, 0, rounding_of(problem));
   EXPECT_LT(relative_error(actual.first_moment, reference.first_moment), kRoundedBound);
 }
 

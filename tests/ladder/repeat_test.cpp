@@ -52,11 +52,15 @@ Case preset_case(const char* preset, int batch) {
   return {find_preset(preset).value_or(Preset()).layers(10), {1, 28, 28}, 3000, gentle_recipe(batch, 0)};
 }
 
-LADDER_SUITE(Concurrent, {{"preset",
-                           {preset_case("mlp", 128), preset_case("mlp-deep", 100), preset_case("cnn", 256)},
-                           [](const Trial& trial) {
-                             return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph"));
-                           }}});
+LADDER_SUITE(Concurrent,
+             {{"preset",
+               {preset_case("mlp", 128),
+                preset_case("mlp-deep", 100),
+                preset_case("cnn", 256),
+                {"dense512,relu,dense512,relu,dense10", {1, 28, 28}, 3000, gentle_recipe(128, 2)}},
+               [](const Trial& trial) {
+                 return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph"));
+               }}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Concurrent);
 
 // A race shows as a rare difference, or as a hang.

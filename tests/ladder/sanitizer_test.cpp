@@ -19,6 +19,7 @@ std::vector<Group> every_kernel() {
   std::vector<Case> on_chip = on_chip_cases();
   for (Case& description : on_chip)
     description.recipe.batch = std::min(description.recipe.batch, description.layers[0] == 'c' ? 2 : 33);
+  for (const Case& description : grid_cases()) on_chip.push_back(description);
   const auto has_many_tiles = [](const Trial& trial) {
     return trial.is("v3.vectorized") || (trial.is("v4") && !trial.is("v4.onchip"));
   };
@@ -31,6 +32,7 @@ std::vector<Group> every_kernel() {
           {"tall",  // for the stages that choose their tile by how many blocks fill the card
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
            [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},
+          {"tall_head", tall_head_cases(), [](const Trial& trial) { return trial.is("v4.tensor"); }},
           {"onchip", on_chip, [](const Trial& trial) { return trial.is("v4.onchip"); }}};
 }
 
@@ -43,12 +45,14 @@ TEST_P(EveryKernel, TakesAStep) {
 }
 
 // Fewer launches still, for racecheck on the stages that live in shared memory.
-LADDER_SUITE(Tiny, {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
-                    {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
-                    {"onchip",
-                     {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
-                      {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)}},
-                     [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+LADDER_SUITE(Tiny,
+             {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
+              {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
+              {"onchip",
+               {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)},
+                {"dense40,tanh,dense7,tanh,dense20,tanh,dense35", {70, 1, 1}, 54, gentle_recipe(18, 1)}},
+               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
 
 TEST_P(Tiny, TakesSteps) {
   const Problem problem = make_problem();

@@ -8,6 +8,7 @@
 #include "v1_cpu_sequential/stages.hpp"
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
+#include "v4_fused_streams/engines/onchip_mlp.hpp"
 #endif
 #ifdef NNL_EMULATOR
 #include <cuda_runtime_api.h>
@@ -42,10 +43,9 @@ bool in_on_chip_range(const Case& description) {
   const int batch = std::min(description.recipe.batch, description.samples);
   std::string letters = outline(model);
   if (!letters.starts_with('c')) {
-    const std::array shapes{"dd", "dad", "ddd", "dadd", "ddad", "dadad"};
-    return std::ranges::count(shapes, letters) == 1 && model.input().size() <= 1024 &&
-           model.outputs() <= 32 && batch <= 256 &&
-           std::ranges::all_of(model.layers, [](const Layer& layer) { return layer.out.size() <= 256; });
+    while (letters.starts_with("dd") || letters.starts_with("dad"))
+      letters.erase(0, letters[1] == 'a' ? 2 : 1);
+    return letters == "d" && model.outputs() <= 128;
   }
   int convolutions = 0;
   for (; letters.starts_with("cp") || letters.starts_with("cap"); ++convolutions)
@@ -55,6 +55,25 @@ bool in_on_chip_range(const Case& description) {
            return layer.kind != LayerKind::kConv || (layer.out.channels <= 32 && layer.kernel <= 5 &&
                                                      layer.stride == 1 && layer.padding < layer.kernel);
          });
+}
+
+// The rest of that table, which depends on the card.
+bool is_mlp_too_large([[maybe_unused]] const Job& job) {
+#ifdef NNL_WITH_CUDA
+  const cuda::Device card = cuda::open_device(0);
+  double weights = 0;
+  double widths = round_up(job.model.input().size(), 16);
+  for (const Layer& layer : job.model.layers) {
+    if (layer.kind != LayerKind::kDense) continue;
+    weights += 1.0 * round_up(layer.fan_in, 16) * round_up(layer.out.channels, 16);
+    widths += round_up(layer.out.channels, 16);
+  }
+  return std::max(4 * weights * (1 + UpdateRule<float>(job.recipe).moments),
+                  2 * widths * round_up(job.batch_rows(), 16)) >
+         card.sm_count * (card.shared_bytes + 256.0 * 1024);
+#else
+  return false;
+#endif
 }
 
 // Asked of the card, and never of the stage under test.
@@ -119,11 +138,14 @@ void LadderTest::SetUp() {
   if (const std::string obstacle = trial.stage.obstacle(trial.precision, 0); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   if (!trial.stage.limit || trial.group == "outside") return;
-  const std::string refusal = trial.stage.limit(make_problem().job);
-  if (trial.is("v4.onchip") && !has_clusters()) {
-    if (!trial.description.layers.starts_with("conv")) GTEST_SKIP() << "an on-chip MLP needs clusters";
+  const Problem problem = make_problem();
+  const std::string refusal = trial.stage.limit(problem.job);
+  if (trial.is("v4.onchip") && trial.description.layers.starts_with("conv")) {
     const bool is_large = trial.description.input.size() >= 3 * 32 * 32;
-    if (is_large && refusal.ends_with("shared memory")) GTEST_SKIP() << refusal;
+    if (is_large && !has_clusters() && refusal.ends_with("shared memory")) GTEST_SKIP() << refusal;
+  } else if (trial.is("v4.onchip") && is_mlp_too_large(problem.job)) {
+    ASSERT_NE(refusal.find("SMs could hold"), std::string::npos) << refusal;
+    GTEST_SKIP() << refusal;
   }
   ASSERT_EQ(refusal, "") << "the case is inside the documented range";
 }
@@ -139,6 +161,15 @@ Problem LadderTest::make_problem() {
   problem.job.precision = GetParam().precision;
   problem.job.threads = 3;
   return problem;
+}
+
+Rounding LadderTest::rounding_of([[maybe_unused]] const Problem& problem) {
+  Rounding rounding{GetParam().precision};
+#ifdef NNL_WITH_CUDA
+  if (GetParam().is("v4.onchip") && !problem.name.starts_with("conv"))
+    rounding.kernels = v4::trains_in_cluster(problem.job) ? Kernels::kCluster : Kernels::kGrid;
+#endif
+  return rounding;
 }
 
 WithVariable::WithVariable(const char* name, const char* value) : name_(name) {

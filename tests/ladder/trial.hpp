@@ -9,6 +9,7 @@
 
 #include "common/train/stage.hpp"
 #include "tests/cases.hpp"
+#include "tests/rounding_reference.hpp"
 
 namespace nnladder::test {
 
@@ -37,6 +38,11 @@ struct Group {
   std::function<bool(const Trial&)> wanted = [](const Trial&) { return true; };
 };
 
+// The MLPs among on_chip_cases() are the cluster's corners, which the emulator lacks.
+inline bool takes_on_chip_case(const Trial& trial) {
+  return trial.is("v4.onchip") && (!emulated() || trial.description.layers.starts_with("conv"));
+}
+
 // The wanted cases on every stage whose documented range holds them; or, with `outside`, does not.
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = false);
 
@@ -46,6 +52,7 @@ class LadderTest : public testing::TestWithParam<Trial> {
   void SetUp() override;
   void TearDown() override;
   static Problem make_problem();  // at the trial's precision
+  static Rounding rounding_of(const Problem& problem);
   static std::unique_ptr<Engine> engine_for(const Problem& problem) {
     return GetParam().stage.make(problem.job);
   }

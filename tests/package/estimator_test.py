@@ -140,7 +140,7 @@ class Fitting(Quiet):
 
     def test_a_stage_passed_over_is_only_logged(self):
         with self.assertLogs("nnladder", "INFO") as logs:
-            model = Classifier("dense2000,relu,dense3", epochs=1).fit(*points())  # too wide for v4.onchip
+            model = Classifier("dense8,relu,relu,dense3", epochs=1).fit(*points())  # not for v4.onchip
         self.assertIn(f"; using {model.stage_}", logs.output[0])
 
     def test_progress_shows_only_when_asked(self):

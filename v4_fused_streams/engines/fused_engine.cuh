@@ -11,8 +11,9 @@ namespace nnladder::v4 {
 template <class T>
 class FusedEngine : public cuda::GpuEngine {
  public:
-  FusedEngine(const Job& job, const Kernels<T>& kernels, const Overlap& overlap = {})
-      : GpuEngine(job),
+  FusedEngine(const Job& job, const Kernels<T>& kernels, const Overlap& overlap = {},
+              cuda::Pooling pooling = cuda::Pooling::kNone)
+      : GpuEngine(job, pooling),
         kernels_(kernels),
         weights_(std::make_shared<Weights<T>>(job.model, job.batch_rows(), kernels.input,
                                               UpdateRule<float>(job.recipe), *gpu_)),

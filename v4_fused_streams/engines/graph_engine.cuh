@@ -35,7 +35,7 @@ class GraphEngine : public FusedEngine<T> {
   GraphEngine(const Job& job, const Kernels<T>& kernels)
       : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = true}),
         chunk_steps_(steps_per_chunk()),
-        data_(make_resident(*job.data, this->memory_)),
+        data_(make_resident(*job.data, this->memory_, this->stream_)),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
         settings_(this->memory_.template zeros<ChunkSettings>(1)) {

@@ -13,7 +13,7 @@ struct __half {
   explicit __half(float value) : bits(std::signbit(value) ? 0x8000 : 0) {
     const float size = std::abs(value);
     if (!(size < 65520)) {
-      bits |= std::isnan(value) ? 0x7fff : 0x7c00;
+      bits = std::isnan(value) ? 0x7fff : bits | 0x7c00U;
       return;
     }
     // A fraction that rounds up to 2,048 carries into the exponent by itself.

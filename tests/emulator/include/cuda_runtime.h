@@ -12,6 +12,7 @@
 
 #define __global__
 #define __device__
+#define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -36,10 +37,16 @@ using std::min;
 
 namespace emulator {
 
-void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes, Writes unseen,
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
               const std::function<void()>& kernel);
 void block_barrier();
+void barrier_of_first(int threads);
 void await_unseen_writes();
+
+// Counts the writes that another thread may be waiting for.
+inline std::uint64_t signals = 1;
+void await_signal();
+
 void* dynamic_shared();
 int thread_in_block();
 
@@ -63,6 +70,7 @@ T from_lane(const T& value, int lane) {
 }  // namespace emulator
 
 inline void __syncthreads() { emulator::block_barrier(); }
+inline void __syncwarp() { emulator::exchange({}); }
 template <class T>
 T __shfl_sync(unsigned, T value, int lane) {
   return emulator::from_lane(value, lane);
@@ -70,6 +78,10 @@ T __shfl_sync(unsigned, T value, int lane) {
 template <class T>
 T __shfl_xor_sync(unsigned, T value, int distance) {
   return emulator::from_lane(value, (emulator::thread_in_block() % 32) ^ distance);
+}
+inline int __any_sync(unsigned, bool mine) {
+  const auto& all = emulator::exchange({mine});
+  return std::ranges::any_of(all, [](const emulator::Words& words) { return words[0] != 0; });
 }
 inline long long clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
@@ -79,17 +91,25 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
   for (unsigned i = 0; i < 4; ++i) result |= (bytes >> 8 * (pattern >> 4 * i & 7U) & 0xffU) << 8 * i;
   return result;
 }
+#define __expf std::exp
+#define __logf std::log
+inline float __fdividef(float x, float y) { return x / y; }
 inline float __frcp_rn(float value) { return 1 / value; }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
-enum { cudaLaunchAttributeProgrammaticStreamSerialization, cudaLaunchAttributeClusterDimension };
+enum {
+  cudaLaunchAttributeProgrammaticStreamSerialization,
+  cudaLaunchAttributeClusterDimension,
+  cudaLaunchAttributeCooperative
+};
 
 struct cudaLaunchAttribute {
   int id;
   struct {
     int programmaticStreamSerializationAllowed;
     dim3 clusterDim;
+    int cooperative;
   } val;
 };
 struct cudaLaunchConfig_t {
@@ -127,14 +147,16 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   const dim3 block = config->blockDim;
   const unsigned threads = block.x * block.y * block.z;
   const std::size_t bytes = config->dynamicSmemBytes;
-  if (grid.x == 0 || grid.y - 1 >= emulator::card.most_grid_y || grid.z - 1 >= 65535 || threads - 1 >= 1024 ||
+  const bool cooperative = config->numAttrs > 0 && config->attrs->id == cudaLaunchAttributeCooperative;
+  if (grid.x == 0 || (cooperative && grid.x > emulator::card.sm_count) ||
+      grid.y - 1 >= emulator::card.most_grid_y || grid.z - 1 >= 65535 || threads - 1 >= 1024 ||
       bytes > emulator::shared_limit_of(reinterpret_cast<const void*>(kernel))) {
     return cudaErrorInvalidConfiguration;
   }
-  return emulator::enqueue([=, stream = config->stream, pdl = config->numAttrs > 0,
+  return emulator::enqueue([=, stream = config->stream, pdl = config->numAttrs > 0 && !cooperative,
                             values = std::tuple<Parameters...>(arguments...)] {
     const auto run = [&] {
-      emulator::run_grid(grid, block, bytes, pdl ? stream->unsettled : emulator::Writes(),
+      emulator::run_grid(grid, block, bytes, cooperative, pdl ? stream->unsettled : emulator::Writes(),
                          [&] { std::apply(kernel, values); });
     };
     emulator::card.architecture >= 90 ? void(stream->unsettled = emulator::writes_of(run)) : run();

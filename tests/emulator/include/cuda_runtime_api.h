@@ -63,13 +63,12 @@ struct cudaFuncAttributes {
 
 namespace emulator {
 
-// Few SMs, so that small tests reach the tiles meant for large GEMMs.
-inline constexpr int kSmCount = 4;
 inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
 
 // What tests may change. The card is Ada, unless they do.
 struct Card {
   int architecture = 89;  // with 90 it has PDL, though still no wgmma or clusters
+  int sm_count = 4;       // few, so that small tests reach the tiles meant for large GEMMs
   int shared_bytes = 99 * 1024;
   int resident_threads = 1536;
   int most_grid_y = 65535;
@@ -116,7 +115,7 @@ inline cudaError_t cudaGetDeviceCount(int* count) { return emulator::set(count, 
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaGetDevice(int* device) { return emulator::set(device, 0); }
 inline cudaError_t cudaDeviceGetAttribute(int* value, int which, int) {
-  if (which == cudaDevAttrMultiProcessorCount) return emulator::set(value, emulator::kSmCount);
+  if (which == cudaDevAttrMultiProcessorCount) return emulator::set(value, emulator::card.sm_count);
   if (which == cudaDevAttrMaxSharedMemoryPerBlockOptin)
     return emulator::set(value, emulator::card.shared_bytes);
   if (which == cudaDevAttrMaxGridDimY) return emulator::set(value, emulator::card.most_grid_y);
@@ -159,6 +158,10 @@ inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 }
 inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
   return emulator::enqueue([=] { std::memset(memory, value, bytes); });
+}
+inline cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t stream) {
+  emulator::enqueue([=] { stream->unsettled.clear(); });
+  return cudaMemset(memory, value, bytes);
 }
 inline cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int) {
   return emulator::enqueue([=] { std::memcpy(to, from, bytes); });

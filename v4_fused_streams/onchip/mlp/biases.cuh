@@ -26,11 +26,11 @@ class Biases {
   __device__ explicit Biases(const BiasShare& share) : share_(share) {}
 
   __device__ void load(const Task& task) {
-    owned_.load(task, [&](int) { return share_.place; });
+    owned_.load(task, [&](int) { return share_.place; }, sums());
     publish();
   }
-  __device__ void store(const Task& task) const {
-    owned_.store(task, [&](int) { return share_.place; });
+  __device__ void store(const Task& task) {
+    owned_.store(task, [&](int) { return share_.place; }, sums());
   }
 
   // A sum over rows is a GEMM with ones.
@@ -41,32 +41,36 @@ class Biases {
     const ByRows<SharedTile> own_panel =
         share_.gradients.from(min(lane / 16, share_.panels - 1) * share_.tiles_apart);
     const RowAddress own_row = thread.base + lane % 16 * kPieceRowBytes;
-    Accumulator sums[2] = {};
+    Accumulator totals[2] = {{gradient_[0], gradient_[1]}, {gradient_[0], gradient_[1]}};
 #pragma unroll 4
     for (int tile = 0; tile < tiles; ++tile) {
       const FragmentBPair dz = load_b_transposed(own_row + own_panel[tile].offset);
 #pragma unroll
-      for (int p = 0; p < 2; ++p) mma<T>(sums[p], kOnes, dz[p]);
+      for (int p = 0; p < 2; ++p) mma<T>(totals[p], kOnes, dz[p]);
     }
-    gradient_ += lane_g() == 0 ? sums[0].row(0) : sums[1].row(0);
+    gradient_ = lane_g() == 0 ? totals[0].row(0) : totals[1].row(0);
   }
 
-  template <int kMoments>
+  __device__ void begin_step(const Task& /*task*/, float kept) {
+    owned_.begin_step(kept, share_.scale, sums());
+  }
   __device__ void update(const Task& task, const StepSettings& settings) {
     if (share_.panels == 0) return;
-    owned_.template update<kMoments>(
-        task, settings, [&](int) { return Pair{gradient_[0] * share_.scale, gradient_[1] * share_.scale}; });
-    gradient_ = {};
+    owned_.update(task, settings, share_.scale, sums());
     publish();
   }
 
  private:
+  __device__ auto sums() {
+    return [this](int /*pair*/, int j) -> float& { return gradient_[j]; };
+  }
+
   __device__ void publish() const {
     if (lane_g() < share_.panels) cuda::store(share_.shared + 2 * cuda::lane_index(), owned_.weights[0]);
   }
 
   BiasShare share_;
-  Owned<T, 1, kBiasSlot> owned_;
+  Owned<T, 1> owned_;
   Pair gradient_{};
 };
 

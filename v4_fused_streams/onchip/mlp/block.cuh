@@ -19,13 +19,17 @@ constexpr int kFirstBiasWarp = 1;
 constexpr int kLastBiasWarp = 2;  // and, with more than 16 outputs, the one after the next
 constexpr int kSecondBiasWarp = 3;
 constexpr int kSettingsWarp = 4;
-constexpr int kLossWarp = 5;
+constexpr int kLossWarp =
+    5;  // for a block's second role, this and the next two have a twin four warps before
 constexpr int kTargetWarp = 6;
 constexpr int kInputWarp = 7;
 
 // kFirst and kSecond: a block's panels in each hidden layer. From phase 2 to phase 5, a warp owns 16 rows.
-template <class T, int kFirst, int kSecond>
+// With kRoles = 2 there are half as many blocks, and each does the work of two, in the same order.
+template <class T, int kFirst, int kSecond, int kRoles>
 class Block {
+  static_assert(kRoles == 1 || (kRoles == kFirst && kSecond == 0));
+  static constexpr int kRanks = kBlocks / kRoles;
   static constexpr bool kDeep = kSecond > 0;
   static constexpr int kSecondOrOne = kDeep ? kSecond : 1;
   static constexpr int kLastInputs = kDeep ? kSecond : kFirst;
@@ -43,19 +47,17 @@ class Block {
   // Inlined, or all of this object, weights and all, would move from registers to local memory.
   __device__ __forceinline__ void run() {
     start();
-    Chunk chunk = Chunk::first_of(task_);
-    const int sample = sample_to_fetch(chunk);
-    bring_targets(chunk, sample, 0);
-    bring_inputs(chunk, sample, 0);
-    for (int step = 0; chunk.first < task_.samples.rows; ++round_) {
-      const Chunk next = chunk.next(task_);
-      forward_and_backward(step, chunk, next);
+    Rows rows = Rows::from(task_, 0, role());
+    const int sample = sample_to_fetch(rows);
+    bring_targets(rows, sample, 0);
+    bring_inputs(rows, sample, 0);
+    for (; !rows.is_empty(); ++step_) {
+      const Rows next = Rows::from(task_, rows.end, role());
+      forward_and_backward(rows, next);
       add_weight_gradients();
-      if (chunk.ends_batch()) {
-        update();
-        ++step;
-      }
-      chunk = next;
+      const StepSettings settings = control().settings;
+      for_each_layer([&](auto& layer) { layer.update(task_, settings); });
+      rows = next;
     }
     for_each_layer([&](auto& layer) { layer.store(task_); });
     cuda::cluster_barrier();  // no block leaves while another may still signal to it
@@ -68,12 +70,12 @@ class Block {
   };
 
   // Phases 1 to 5.
-  __device__ void forward_and_backward(int step, const Chunk& chunk, const Chunk& next) {
+  __device__ void forward_and_backward(const Rows& rows, const Rows& next) {
     const bool has_rows = thread_.warp < plan_.tiles;
     if (threadIdx.x == kThreads - 1) announce_exchanges();
-    if (kDeep) cuda::cluster_arrive();  // done with the last chunk's exchanged gradients
-    control().inputs_filled[round_ % 2].receive(round_ / 2);
-    first_.forward(plan_, inputs_of(plan_, round_), buffers_.first_partials(round_));
+    if (kDeep) cuda::cluster_arrive();  // done with the last step's exchanged gradients
+    control().inputs_filled[step_ % 2].receive(step_ / 2);
+    first_.forward(plan_, inputs_of(plan_, step_), buffers_.first_partials(step_));
     __syncthreads();  // all warps' partial sums are written, and the last update's weights and biases
 
     Values values;
@@ -84,29 +86,29 @@ class Block {
       send_logits(values);
       keep(values);
     }
-    cuda::cluster_arrive();  // done with the last chunk's samples, and with this one's partial sums
+    cuda::cluster_arrive();  // done with the last step's samples, and with this one's partial sums
 
     // While the logits and their gradients travel, single warps have time for other jobs.
-    if (threadIdx.x == kSettingsWarp * cuda::kWarp) control().settings = task_.settings[step];
+    if (threadIdx.x == kSettingsWarp * cuda::kWarp) control().settings = task_.settings[step_];
     const int sample = sample_to_fetch(next);
-    bring_targets(next, sample, round_ + 1);
-    if (thread_.warp == kLossWarp && owns_rows())
-      plan_.output_panels == 2 ? loss<2>(chunk, step) : loss<4>(chunk, step);
+    bring_targets(next, sample, step_ + 1);
+    if (is_warp(kLossWarp) && owns_rows()) plan_.output_panels == 2 ? loss<2>(rows) : loss<4>(rows);
+    decay_momentum();
     cuda::cluster_wait();  // TMA may bring the next samples, and the second layer's gradients
-    if (!kDeep) bring_inputs(next, sample, round_ + 1);
+    if (!kDeep) bring_inputs(next, sample, step_ + 1);
 
-    control().logit_gradients.receive(round_);
+    control().logit_gradients.receive(step_);
     if (has_rows) backward(values);
     if (kDeep && thread_.warp == kInputWarp) {
-      control().second_gradients.await(round_);  // keeps out of the large exchanges' way
-      bring_inputs(next, sample, round_ + 1);
+      control().second_gradients.await(step_);  // keeps out of the large exchanges' way
+      bring_inputs(next, sample, step_ + 1);
     }
     __syncthreads();  // all rows' values and gradients are written
   }
 
   // The end of phase 1.
   __device__ void finish_first_layer(Values& values) const {
-    const PartialTile partials = buffers_.first_partials(round_)[thread_.warp];
+    const PartialTile partials = buffers_.first_partials(step_)[thread_.warp];
 #pragma unroll
     for (int p = 0; p < kFirst; ++p)
       values.first.activate(plan_.first, p, add_partials<T, kWarps>(partials + p, kFirst),
@@ -120,21 +122,28 @@ class Block {
       const PartialTile place = partials + (panel / kBlocks * kBlocks + rank());
       cuda::send(panel % kBlocks, &place.own(), {sums.upper, sums.lower}, control().second_partials);
     });
-    control().second_partials.receive(round_);
+    control().second_partials.receive(step_);
 #pragma unroll
     for (int p = 0; p < kSecond; ++p)
       values.second.activate(plan_.second, p, add_partials<T, kBlocks>(partials + p * kBlocks, 1), 1,
                              control().second_biases);
   }
 
-  // Phase 3. A warp's 16 rows belong to two blocks.
+  // Phase 3. A warp's 16 rows have two owners.
   __device__ void send_logits(const Values& values) const {
-    const FragmentA& x = kDeep ? values.second.values : values.first.values;
-    last_.forward(x, control().last_biases, [&](int panel, const PackedTile& sums) {
-      Word* place = &word_of(logit_partials(plan_, panel / 2, rank()).piece(panel % 2));
-      cuda::send(2 * thread_.warp, place, {sums.upper}, control().logit_partials);
-      cuda::send(2 * thread_.warp + 1, place, {sums.lower}, control().logit_partials);
-    });
+#pragma unroll
+    for (int role = 0; role < kRoles; ++role) {
+      FragmentA x = kDeep ? values.second.values : values.first.values;
+      if (kRoles == 2) x.side(1 - role) = {};
+      last_.forward(x, role == 0 ? control().last_biases : nullptr, [&](int panel, const PackedTile& sums) {
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          const SharedTile tile = logit_partials(plan_, half % kRoles, panel / 2, role * kRanks + rank());
+          cuda::send((2 * thread_.warp + half) / kRoles, &word_of(tile.piece(panel % 2)),
+                     {half == 0 ? sums.upper : sums.lower}, control().logit_partials);
+        }
+      });
+    }
   }
 
   // For the weight gradients, which sum over all warps' rows.
@@ -146,13 +155,12 @@ class Block {
 
   // Phase 4.
   template <int kOutputPanels>
-  __device__ void loss(const Chunk& chunk, int step) const {
-    const int batch_rows = chunk.batch_end - step * task_.batch_rows;
-    OwnRowsLoss<T, kOutputPanels> rows(task_, chunk, batch_rows, task_.settings[step].scale<T>(), round_);
-    control().logit_partials.receive(round_);
+  __device__ void loss(const Rows& batch) const {
+    OwnRowsLoss<T, kOutputPanels> rows(task_, batch, task_.settings[step_].scale<T>(), step_);
+    control().logit_partials.receive(step_);
     rows.add_up_logits(thread_);
     rows.softmax();
-    rows.broadcast_gradients(buffers_.logit_gradients());
+    rows.template broadcast_gradients<kRanks>(buffers_.logit_gradients());
     rows.write_score();  // while those travel
   }
 
@@ -181,9 +189,9 @@ class Block {
     if (const int p = cuda::lane_index(); p < kSecond) {
       const SharedTile place = buffers_.second_gradients()[thread_.warp] + (p * kBlocks + rank());
       cuda::tma_multicast(place.piece(0), relay + p * kTileBytes, kTileBytes, control().second_gradients,
-                          kAllBlocks);
+                          kMaskOfAll<kBlocks>);
     }
-    control().second_gradients.receive(round_);
+    control().second_gradients.receive(step_);
   }
 
   // Phase 6. The barrier that ends it is in FirstLayer::forward.
@@ -193,18 +201,12 @@ class Block {
                        kDeep ? buffers_.second_values() : buffers_.first_values());
     if constexpr (kDeep)
       second_.add_gradient(plan_.tiles, buffers_.second_gradients(), buffers_.first_values());
-    first_.add_gradient(plan_, inputs_of(plan_, round_), buffers_.first_gradients());
+    first_.add_gradient(plan_, inputs_of(plan_, step_), buffers_.first_gradients());
   }
 
-  __device__ __forceinline__ void update() {
-    const StepSettings settings = control().settings;
-    const int moments = task_.rule.moments;
-    moments == 0 ? update<0>(settings) : (moments == 1 ? update<1>(settings) : update<2>(settings));
-  }
-
-  template <int kMoments>
-  __device__ void update(const StepSettings& settings) {
-    for_each_layer([&](auto& layer) { layer.template update<kMoments>(task_, settings); });
+  __device__ void decay_momentum() {
+    const float kept = task_.rule.momentum * task_.settings[step_].scale<T>();
+    for_each_layer([&](auto& layer) { layer.begin_step(task_, kept); });
   }
 
   template <class Visit>
@@ -232,9 +234,10 @@ class Block {
     cuda::cluster_barrier();  // every block is ready to receive
   }
 
-  // Tells each barrier how many bytes this round will bring.
+  // Tells each barrier how many bytes this step will bring.
   __device__ void announce_exchanges() const {
-    if (owns_rows()) control().logit_partials.arrive_expecting(plan_.output_panels * kBlocks * kPieceBytes);
+    if (owns_rows())
+      control().logit_partials.arrive_expecting(kRoles * plan_.output_panels * kBlocks * kPieceBytes);
     control().logit_gradients.arrive_expecting(plan_.tiles * plan_.output_panels * kTileBytes);
     if constexpr (kDeep) {
       control().second_partials.arrive_expecting(plan_.tiles * buffers_.kExchangeStride);
@@ -242,17 +245,24 @@ class Block {
     }
   }
 
-  __device__ bool owns_rows() const { return rank() * kOwnedRows < plan_.tiles * kTileRows; }
+  __device__ bool is_warp(int job) const {
+    return kRoles == 1 ? thread_.warp == job : thread_.warp % 4 == job % 4;
+  }
+  __device__ Role role() const {
+    const int index = kRoles == 1 ? 0 : thread_.warp / 4;
+    return {index, kRoles * rank() + index};
+  }
+  __device__ bool owns_rows() const { return kRoles * rank() * kOwnedRows < plan_.tiles * kTileRows; }
 
   // The shuffle takes a while, so only the two warps that need it ask.
-  __device__ int sample_to_fetch(const Chunk& chunk) const {
-    return thread_.warp == kInputWarp || thread_.warp == kTargetWarp ? chunk.own_sample(task_) : 0;
+  __device__ int sample_to_fetch(const Rows& rows) const {
+    return is_warp(kInputWarp) || is_warp(kTargetWarp) ? rows.own_sample(task_) : 0;
   }
-  __device__ void bring_inputs(const Chunk& chunk, int sample, int round) const {
-    if (thread_.warp == kInputWarp && !chunk.is_empty()) fetch_inputs(task_, chunk, sample, round);
+  __device__ void bring_inputs(const Rows& rows, int sample, int step) const {
+    if (is_warp(kInputWarp) && !rows.is_empty()) fetch_inputs<kRanks>(task_, rows, sample, step);
   }
-  __device__ void bring_targets(const Chunk& chunk, int sample, int round) const {
-    if (thread_.warp == kTargetWarp && !chunk.is_empty()) fetch_targets(task_, sample, round);
+  __device__ void bring_targets(const Rows& rows, int sample, int step) const {
+    if (is_warp(kTargetWarp) && !rows.is_empty()) fetch_targets(task_, rows.role, sample, step);
   }
 
   // The last layer's biases are block 0's, and join its partial logits. In the others they stay zero.
@@ -291,10 +301,10 @@ class Block {
   Buffers<kFirst, kSecond> buffers_;
   Thread thread_;
   FirstLayer<T, kFirst> first_;
-  SplitLayer<T, kFirst, kBlocks * kSecondOrOne, kSecondLayerSlot> second_;
-  SplitLayer<T, kLastInputs, kMostOutputs / kPanel, kLastLayerSlot> last_;
+  SplitLayer<T, kFirst, kBlocks * kSecondOrOne> second_;
+  SplitLayer<T, kLastInputs, kMostOutputs / kPanel> last_;
   Biases<T> biases_;
-  int round_ = 0;  // chunks so far
+  int step_ = 0;  // of this launch
 };
 
 }  // namespace nnladder::v4::mlp

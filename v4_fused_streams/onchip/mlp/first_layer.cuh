@@ -12,8 +12,10 @@ class FirstLayer {
  public:
   __device__ explicit FirstLayer(const Thread& thread) : thread_(thread) {}
 
-  __device__ void load(const Task& task) { owned_.load(task, Place{task.plan.first, thread_.warp}); }
-  __device__ void store(const Task& task) const { owned_.store(task, Place{task.plan.first, thread_.warp}); }
+  __device__ void load(const Task& task) { owned_.load(task, Place{task.plan.first, thread_.warp}, sums()); }
+  __device__ void store(const Task& task) {
+    owned_.store(task, Place{task.plan.first, thread_.warp}, sums());
+  }
 
   // Leaves this warp's partial sums for every row. All warps must call it.
   __device__ void forward(const Plan& plan, int buffer, ByRows<PartialTile> partials) const {
@@ -26,15 +28,11 @@ class FirstLayer {
     with_warp_inputs(plan, thread_, buffer, [&](const auto& inputs) { add_gradient(inputs, gradients); });
   }
 
-  template <int kMoments>
+  __device__ void begin_step(const Task& task, float kept) {
+    owned_.begin_step(kept, ByteScales<T>{task.plan}.of_accumulator(), sums());
+  }
   __device__ void update(const Task& task, const StepSettings& settings) {
-    const float scale = ByteScales<T>{task.plan}.of_accumulator();
-    owned_.template update<kMoments>(task, settings, [&](int pair) {
-      const Pair gradient = gradients_[pair / 2].column(pair % 2);
-      return Pair{gradient[0] * scale, gradient[1] * scale};
-    });
-#pragma unroll
-    for (int i = 0; i < kFragments; ++i) gradients_[i] = {};
+    owned_.update(task, settings, ByteScales<T>{task.plan}.of_accumulator(), sums());
   }
 
  private:
@@ -43,6 +41,10 @@ class FirstLayer {
   static constexpr int kFragments = kMostGroups * 2 * kPanels;
   __device__ static int fragment(int group, int half, int panel) {
     return (group * 2 + half) * kPanels + panel;
+  }
+
+  __device__ auto sums() {
+    return [this](int pair, int j) -> float& { return gradients_[pair / 2].values[2 * j + pair % 2]; };
   }
 
   struct Place {
@@ -71,7 +73,7 @@ class FirstLayer {
     const float scale = ByteScales<T>{inputs.plan}.operand();
 #pragma unroll
     for (int f = 0; f < Inputs::kGroups * 2 * kPanels; ++f) weights[f] = as_operand(f, scale);
-    // The partial sums overwrite what the last chunk's gradients read. By waiting only now, a warp that had
+    // The partial sums overwrite what the last step's gradients read. By waiting only now, a warp that had
     // no bias or later layer to attend to has got its update done meanwhile.
     cuda::numbered_barrier<1, kThreads>();
 
@@ -150,7 +152,7 @@ class FirstLayer {
   }
 
   Thread thread_;
-  Owned<T, 2 * kFragments, kFirstLayerSlot> owned_;
+  Owned<T, 2 * kFragments> owned_;
   Accumulator gradients_[kFragments] = {};
 };
 

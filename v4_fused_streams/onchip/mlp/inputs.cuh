@@ -1,4 +1,4 @@
-// A chunk's samples in shared memory, as the first layer's operand. A warp has up to kMostGroups groups of
+// A batch's samples in shared memory, as the first layer's operand. A warp has up to kMostGroups groups of
 // the inputs, each two halves of 16. In a fragment, the even inputs of a half come before the odd ones.
 //
 // Bytes stay bytes until they are in a register. The 16 bits 0x00bb are a subnormal number: exactly bb *
@@ -60,7 +60,7 @@ class InputGroup {
   FragmentA raw_[kValueBytes];
 };
 
-// One warp's groups of one chunk.
+// One warp's groups of one batch.
 template <int kGroupsOfWarp, bool kBytes>
 struct WarpInputs {
   static constexpr int kGroups = kGroupsOfWarp;
@@ -76,9 +76,9 @@ struct WarpInputs {
     return group + 1 < kGroups || half == 0 || first_input(thread.warp, group, half) < plan.first.depth;
   }
 
-  // This lane's row of the warp's first group. Rows beyond the chunk's room repeat the last.
+  // This lane's row of the warp's first group. Rows beyond the buffer repeat the last.
   __device__ RowAddress row_in(int row_tile) const {
-    const int row = min(row_tile * kTileRows + cuda::lane_index() % 16, plan.chunk_rows - 1);
+    const int row = min(row_tile * kTileRows + cuda::lane_index() % 16, plan.rows - 1);
     return row * plan.row_bytes + (thread.base + buffer + thread.warp * kGroup * (kBytes ? 1 : 2) +
                                    cuda::lane_index() / 16 * kPieceRowBytes);
   }

@@ -1,19 +1,19 @@
-// v4.onchip, for MLPs
+// v4.onchip, for small MLPs on Hopper
 // Bottleneck: a step of the mlp preset is 0.07 µs of arithmetic. v4.graph spends the rest on the gaps between
 //             four kernels and on fetching the same weights from L2 again.
 // Remedy:     one launch an epoch. A cluster of 16 blocks keeps the weights in its registers, split by hidden
 //             unit, and the blocks store what little they exchange straight into each other's shared memory.
 // Benchmark:  epoch/mlp:128/v4.onchip
 //
-// For each chunk of a batch, every block (block.cuh):
+// In each step, every block (block.cuh):
 //   1. computes its own units of the first hidden layer, for all rows (first_layer.cuh);
 //  (2. with a second hidden layer: sends its partial sum for each unit to that unit's block, and finishes
 //      its own;)
 //   3. sends its partial sum for each logit to the block that owns the row (split_layer.cuh);
 //   4. computes the loss of its own 8 rows, and sends their gradients to all blocks (loss.cuh);
 //   5. goes back to its own hidden units (with a second layer, sharing those gradients with all blocks too);
-//   6. adds to its own weights' gradients, and after a batch's last chunk updates them (owned.cuh).
-// Meanwhile TMA delivers the next chunk's samples, which are read once for all 16 blocks (fetch.cuh).
+//   6. computes its own weights' gradients, and updates them (owned.cuh).
+// Meanwhile TMA delivers the next step's samples, which are read once for all 16 blocks (fetch.cuh).
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
 #include "common/cuda/cluster_launch.cuh"
@@ -40,7 +40,8 @@ __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_byte
 Kernel kernel_for(const Plan& plan) { return plan.fp16 ? fp16_kernel(plan) : bf16_kernel(plan); }
 
 cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
-  return {kBlocks, kThreads, stream, static_cast<std::size_t>(plan.shared_bytes), false, &opt_in};
+  return {
+      kBlocks / plan.roles, kThreads, stream, static_cast<std::size_t>(plan.shared_bytes), false, &opt_in};
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 
 namespace nnladder::v4::mlp {
 
-constexpr std::size_t kMomentFloats = std::size_t{2} * kMostPairs * kBlocks * kThreads;
-
 constexpr std::size_t kRelayBytes = std::size_t{2} * kBlocks * kWarps * kTileBytes;
 
 // One launch: any number of consecutive steps.
@@ -17,11 +15,9 @@ struct Task {
   const std::uint8_t* inputs;  // all samples, as store_inputs left them
   Samples targets;
   Batch samples;  // of all the steps
-  int batch_rows;
   Loss loss;
   const StepSettings* settings;  // [step]
   Score* scores;                 // [sample]
-  float* moments;                // room for kMomentFloats a moment
   std::uint8_t* relay;           // room for kRelayBytes
 };
 
@@ -33,7 +29,7 @@ Kernel fp16_kernel(const Plan& plan);
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,
                   cudaStream_t stream);
 
-// Changes the master weights and their moments, and not the GEMMs' copy.
+// Changes the master weights and their momentum, and not the GEMMs' copy.
 void train(const Task& task, cuda::Gpu& gpu);
 
 // How many such launches the card can run at once.

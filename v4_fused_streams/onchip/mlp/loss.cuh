@@ -8,13 +8,14 @@
 namespace nnladder::v4::mlp {
 
 // Sends an 8x8 piece to the same place in every block. A lane sends a whole row, to a quarter of them.
-__device__ inline void broadcast(Word word, std::uint8_t* piece, cuda::Barrier& barrier) {
+template <int kRanks>
+__device__ void broadcast(Word word, std::uint8_t* piece, cuda::Barrier& barrier) {
   Word row[4];
 #pragma unroll
   for (int i = 0; i < 4; ++i) row[i] = __shfl_sync(cuda::kAllLanes, word, i, 4);
 #pragma unroll
-  for (int i = 0; i < kBlocks / 4; ++i)
-    cuda::send((rank() + 4 * i + lane_t()) % kBlocks, piece + lane_g() * kPieceRowBytes, row, barrier);
+  for (int i = 0; i < kRanks / 4; ++i)
+    cuda::send((rank() + 4 * i + lane_t()) % kRanks, piece + lane_g() * kPieceRowBytes, row, barrier);
 }
 
 // Over the four lanes that share a row.
@@ -32,15 +33,17 @@ template <class T, int kPanels>
 class OwnRowsLoss {
  public:
   // Whatever can be done before the logits arrive.
-  __device__ OwnRowsLoss(const Task& task, const Chunk& chunk, int batch_rows, float loss_scale, int round)
+  __device__ OwnRowsLoss(const Task& task, const Rows& rows, float loss_scale, int step)
       : task_(task),
-        chunk_(chunk),
+        rows_(rows),
         outputs_(task.plan.last.units),
         cross_entropy_(task.loss == Loss::kCrossEntropy) {
-    weight_ = loss_scale * __fdividef(cross_entropy_ ? 1.0F : 2.0F,
-                                      static_cast<float>(batch_rows * (cross_entropy_ ? 1 : outputs_)));
+    weight_ = loss_scale *
+              __fdividef(cross_entropy_ ? 1.0F : 2.0F,
+                         static_cast<float>((rows.end - rows.first) * (cross_entropy_ ? 1 : outputs_)));
 #pragma unroll
-    for (int i = 0; i < kValues; ++i) targets_[i] = own_targets(task.plan, round, i / 2)[i % 2];
+    for (int i = 0; i < kValues; ++i)
+      targets_[i] = own_targets(task.plan, rows.role.in_block, step, i / 2)[i % 2];
   }
 
   __device__ void add_up_logits(const Thread& thread) {
@@ -49,7 +52,8 @@ class OwnRowsLoss {
       Accumulator sums[2] = {};  // its upper rows are the pair's first panel
 #pragma unroll
       for (int sender = 0; sender < kBlocks; sender += 2)
-        add_sides<T>(sums[sender / 2 % 2], load_a(thread.rows_of(logit_partials(task_.plan, pair, sender))));
+        add_sides<T>(sums[sender / 2 % 2],
+                     load_a(thread.rows_of(logit_partials(task_.plan, rows_.role.in_block, pair, sender))));
       sums[0] += sums[1];
 #pragma unroll
       for (int i = 0; i < 4; ++i) logits_[4 * pair + i] = sums[0].values[i];
@@ -67,12 +71,14 @@ class OwnRowsLoss {
   }
 
   // Into this block's 8 rows of every block's `gradients`.
+  template <int kRanks>
   __device__ void broadcast_gradients(ByRows<SharedTile> gradients) const {
     const float inverse = __fdividef(1, total_);
+    const int owner = rows_.role.in_cluster;
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
-      broadcast(to_word<T>({gradient(2 * p, inverse), gradient(2 * p + 1, inverse)}),
-                (gradients[rank() / 2] + p).piece(rank() % 2), control().logit_gradients);
+      broadcast<kRanks>(to_word<T>({gradient(2 * p, inverse), gradient(2 * p + 1, inverse)}),
+                        (gradients[owner / 2] + p).piece(owner % 2), control().logit_gradients);
     }
   }
 
@@ -88,8 +94,8 @@ class OwnRowsLoss {
     }
     misses = sum_across_row(misses);
     verdict = across_row(verdict, [](int a, int b) { return min(a, b); });
-    if (lane_t() == 0 && chunk_.has_own_row()) {
-      task_.scores[chunk_.first + own_row()] = {
+    if (lane_t() == 0 && rows_.has_own_row()) {
+      task_.scores[rows_.first + rows_.own_row()] = {
           cross_entropy_ ? misses + __logf(total_) : __fdividef(misses, outputs_),
           static_cast<double>(verdict % 2)};
     }
@@ -103,11 +109,11 @@ class OwnRowsLoss {
 
   __device__ float gradient(int i, float inverse_total) const {
     const float prediction = cross_entropy_ ? exponentials_[i] * inverse_total : logits_[i];
-    return chunk_.has_own_row() && exists(i) ? (prediction - targets_[i]) * weight_ : 0.0F;
+    return rows_.has_own_row() && exists(i) ? (prediction - targets_[i]) * weight_ : 0.0F;
   }
 
   const Task& task_;
-  const Chunk& chunk_;
+  const Rows& rows_;
   int outputs_;
   bool cross_entropy_;
   float weight_;  // of one miss in the batch's mean

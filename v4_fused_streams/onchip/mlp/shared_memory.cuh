@@ -8,9 +8,9 @@
 namespace nnladder::v4::mlp {
 
 __device__ inline int rank() { return static_cast<int>(blockIdx.x); }
-__device__ inline int first_unit_of(int own_panel) { return (own_panel * kBlocks + rank()) * kPanel; }
-// Of a chunk, a block fetches 8 rows and computes their loss. This is the calling lane's.
-__device__ inline int own_row() { return rank() * kOwnedRows + lane_g(); }
+__device__ inline int first_unit_of(int own_panel) {
+  return (own_panel * static_cast<int>(gridDim.x) + rank()) * kPanel;
+}
 
 __device__ inline std::uint8_t* at(int offset) { return cuda::dynamic_shared<std::uint8_t>() + offset; }
 
@@ -40,7 +40,7 @@ struct PartialTile {
   __device__ PackedTile& own() const { return reinterpret_cast<PackedTile*>(at(offset))[cuda::lane_index()]; }
 };
 
-// For each 16 rows of the chunk, a run of tiles.
+// For each 16 rows of the batch, a run of tiles.
 template <class Tile>
 struct ByRows {
   Tile first;
@@ -75,18 +75,18 @@ static_assert(sizeof(Control) <= kControlBytes);
 
 __device__ inline Control& control() { return *cuda::dynamic_shared<Control>(); }
 
-// The samples and their targets have two buffers each, which rounds (chunks) use in turn.
-__device__ inline int inputs_of(const Plan& plan, int round) {
-  return plan.inputs + (round & 1) * plan.buffer_bytes;
+// The samples and their targets have two buffers each, which the steps use in turn.
+__device__ inline int inputs_of(const Plan& plan, int step) {
+  return plan.inputs + (step & 1) * plan.buffer_bytes;
 }
-__device__ inline Pair& own_targets(const Plan& plan, int round, int panel) {
-  return reinterpret_cast<Pair*>(
-      at(plan.targets))[(round % 2 * plan.output_panels + panel) * cuda::kWarp + cuda::lane_index()];
+__device__ inline Pair& own_targets(const Plan& plan, int role, int step, int panel) {
+  return reinterpret_cast<Pair*>(at(
+      plan.targets))[((2 * role + step % 2) * plan.output_panels + panel) * cuda::kWarp + cuda::lane_index()];
 }
 
 // A tile for each pair of output panels and each sender: a piece for each of the two panels.
-__device__ inline SharedTile logit_partials(const Plan& plan, int pair, int sender) {
-  return SharedTile{plan.logit_partials} + (pair * kBlocks + sender);
+__device__ inline SharedTile logit_partials(const Plan& plan, int role, int pair, int sender) {
+  return SharedTile{plan.logit_partials} + ((role * plan.output_panels / 2 + pair) * kBlocks + sender);
 }
 
 // The buffers whose shape depends on kFirst and kSecond, a block's panels in each hidden layer.
@@ -101,8 +101,8 @@ struct Buffers {
   const Plan& plan;
 
   // [warp][panel]
-  __device__ ByRows<PartialTile> first_partials(int round) const {
-    return {{kBorrows ? inputs_of(plan, round + 1) : plan.scratch}, kPartialsStride};
+  __device__ ByRows<PartialTile> first_partials(int step) const {
+    return {{kBorrows ? inputs_of(plan, step + 1) : plan.scratch}, kPartialsStride};
   }
   // Once a warp has added up those of its rows, the scratch holds their values and gradients instead.
   __device__ ByRows<SharedTile> first_values() const { return {{plan.scratch}, kScratchStride}; }

@@ -9,7 +9,7 @@ namespace nnladder::v4::mlp {
 // Output panels go in pairs, which is what one ldmatrix loads. A warp owns the master weights of up to
 // kRounds pairs. The 16-bit copy in shared memory has a tile for each output panel, with a piece for each own
 // panel.
-template <class T, int kPanels, int kMostOutputPanels, int kSlot>
+template <class T, int kPanels, int kMostOutputPanels>
 class SplitLayer {
   static constexpr int kMostOutputPairs = kMostOutputPanels / 2;
   static constexpr int kRounds = ceil_div(kMostOutputPairs, kWarps);
@@ -20,10 +20,10 @@ class SplitLayer {
       : thread_(thread), layer_(layer), pairs_(output_panels / 2), weights_(weights) {}
 
   __device__ void load(const Task& task) {
-    owned_.load(task, Place{*this});
+    owned_.load(task, Place{*this}, sums());
     publish();
   }
-  __device__ void store(const Task& task) const { owned_.store(task, Place{*this}); }
+  __device__ void store(const Task& task) { owned_.store(task, Place{*this}, sums()); }
 
   // Calls deliver(output panel, partial sums) for 16 rows.
   template <class Deliver>
@@ -67,12 +67,10 @@ class SplitLayer {
     }
   }
 
-  template <int kMoments>
+  __device__ void begin_step(const Task& /*task*/, float kept) { owned_.begin_step(kept, 1, sums()); }
   __device__ void update(const Task& task, const StepSettings& settings) {
     if (own_pair(0) >= pairs_) return;
-    owned_.template update<kMoments>(task, settings, [&](int i) { return gradients_[i / 2].row(i % 2); });
-#pragma unroll
-    for (int i = 0; i < kFragments; ++i) gradients_[i] = {};
+    owned_.update(task, settings, 1, sums());
     publish();
   }
 
@@ -82,6 +80,9 @@ class SplitLayer {
   static constexpr int kFragments = kRounds * kPanels;
   __device__ int output_panel(int owned) const { return 2 * own_pair(owned / 2 / kPanels) + owned % 2; }
   __device__ static int input_panel(int owned) { return owned / 2 % kPanels; }
+  __device__ auto sums() {
+    return [this](int owned, int j) -> float& { return gradients_[owned / 2].values[owned % 2 * 2 + j]; };
+  }
 
   // Counted from the last warp, because the first ones may have a group of inputs more.
   __device__ int own_pair(int round) const { return round * kWarps + kWarps - 1 - thread_.warp; }
@@ -115,7 +116,7 @@ class SplitLayer {
   const Dense& layer_;
   int pairs_;
   SharedTile weights_;
-  Owned<T, 2 * kFragments, kSlot> owned_;
+  Owned<T, 2 * kFragments> owned_;
   Accumulator gradients_[kFragments] = {};
 };
 

@@ -50,6 +50,14 @@ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   }
 }
 
+inline std::uint32_t movmatrix(std::uint32_t pair) {
+  const auto& lanes = emulator::exchange({pair});
+  const int g = emulator::thread_in_block() % 32 / 4;
+  const int t = emulator::thread_in_block() % 4;
+  const auto half = [&](int row) { return lanes[4 * row + g / 2][0] >> (g % 2 * 16) & 0xffffU; };
+  return half(2 * t) | half(2 * t + 1) << 16U;
+}
+
 template <class T>
 void mma_m16n8k16(float (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
   emulator::require_ampere("m16n8k16");

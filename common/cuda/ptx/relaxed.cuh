@@ -1,0 +1,59 @@
+// Global memory that blocks share while they run. These accesses go to L2, where all SMs see the same.
+#pragma once
+
+#include <cstdint>
+
+#include "common/cuda/pack.cuh"
+
+namespace nnladder::cuda {
+
+// Each of the four words is read or written whole. PTX promises no order among them.
+__device__ inline Pack<std::uint32_t, 4> load_relaxed(const void* from) {
+  Pack<std::uint32_t, 4> words;
+  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(from));
+  return words;
+}
+
+__device__ inline void store_relaxed(void* to, const Pack<std::uint32_t, 4>& words) {
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1,%2,%3,%4};" ::"l"(to), "r"(words[0]), "r"(words[1]),
+               "r"(words[2]), "r"(words[3]));
+}
+
+// The same address, hidden from the compiler, which would otherwise work it out again at every use.
+template <class T>
+__device__ T* worked_out(T* address) {
+  asm volatile("" : "+l"(address));
+  return address;
+}
+
+// Whoever sees the new count through load_acquire also sees all that came before it.
+__device__ inline void increment_release(unsigned* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+__device__ inline unsigned load_acquire(const unsigned* counter) {
+  unsigned value;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+  return value;
+}
+
+// Called by a whole warp between two looks at what it waits for. After some seconds of that, it ends the
+// kernel with an error.
+class Patience {
+ public:
+  __device__ void wait() {
+    if (--looks_left_ == 0) __trap();
+  }
+  // Leaves L2 to the warps that are in a hurry.
+  __device__ void doze() {
+    __nanosleep(100);
+    wait();
+  }
+
+ private:
+  int looks_left_ = 1 << 24;
+};
+
+}  // namespace nnladder::cuda

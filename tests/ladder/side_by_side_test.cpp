@@ -1,0 +1,63 @@
+// What a sweep asks of v4.onchip: runs that share the card, and scores that are computed there.
+#include <future>
+
+#include "common/validation/harness.hpp"
+#include "tests/ladder/trial.hpp"
+
+namespace nnladder::test {
+namespace {
+
+// For the cluster, where there is one, and for the grid.
+std::vector<Case> shared_cases() {
+  const int samples = emulated() ? 40 : 2500;
+  return {{"dense40,relu,dense10", {140, 1, 1}, samples, gentle_recipe(20, 1)},
+          {emulated() ? "dense40,tanh,dense20,tanh,dense35" : "dense300,tanh,dense100,tanh,dense35",
+           {emulated() ? 70 : 784, 1, 1},
+           samples,
+           gentle_recipe(emulated() ? 33 : 128, 2, Loss::kMse),
+           Kind::kRegression}};
+}
+
+LADDER_SUITE(Team, {{"shared", shared_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Team);
+
+TEST_P(Team, GivesEachRunTheBitsThatItHasAlone) {
+  const Problem problem = make_problem();
+  const auto parameters_from = [&](const Engine::Maker& make, int seed) {
+    Job job = problem.job;
+    job.recipe.seed = seed;
+    const auto engine = make(job);
+    std::vector<Score> scores;
+    run_steps(*engine, problem.start, emulated() ? 2 : 100, scores);
+    return engine->state().parameters;
+  };
+  const int runs = emulated() ? 2 : 12;
+  const SideBySide team = GetParam().stage.side_by_side(problem.job, runs, runs);
+  EXPECT_GT(team.at_once, 1);
+  const auto policy = emulated() ? std::launch::deferred : std::launch::async;  // it has one thread
+  std::vector<std::future<std::vector<double>>> together(team.at_once);
+  for (int seed = 0; seed < team.at_once; ++seed)
+    together[seed] = std::async(policy, parameters_from, team.make, seed);
+  for (int seed = 0; seed < team.at_once; ++seed)
+    EXPECT_TRUE(together[seed].get() == parameters_from(GetParam().stage.make, seed)) << seed;
+}
+
+TEST_P(Team, ScoresOnTheGpuAsThePredictorDoes) {
+  Problem problem = make_problem();
+  Case other = GetParam().description;
+  other.recipe.seed += 1;
+  other.samples = emulated() ? 21 : 4500;
+  const Problem held_out(other);
+  problem.job.validation = held_out.data.get();
+  const auto engine = engine_for(problem);
+  engine->load(problem.start);
+  for (const auto& [data, count] : {std::pair{held_out.data.get(), other.samples}, {problem.data.get(), 4}}) {
+    const Metrics wanted = evaluate(engine->predictor(), data->samples(), count, problem.job.recipe.loss);
+    const Metrics actual = engine->metrics_on(*data, count);
+    EXPECT_NEAR(actual.loss, wanted.loss, 1e-12);
+    EXPECT_EQ(actual.accuracy, wanted.accuracy);
+  }
+}
+
+}  // namespace
+}  // namespace nnladder::test

@@ -1,0 +1,44 @@
+// v4.onchip's engine for any MLP, on any card. The idea is in onchip/grid/kernel.cu.
+#pragma once
+
+#include "v4_fused_streams/engines/onchip_engine.cuh"
+#include "v4_fused_streams/onchip/grid/kernel.cuh"
+
+namespace nnladder::v4 {
+
+template <class T>
+class GridEngine final : public OnChipEngine<T> {
+ public:
+  GridEngine(const Job& job, const Kernels<T>& kernels, bool is_in_team, grid::Plan plan,
+             const Arriving<OnChipData>& data)
+      : OnChipEngine<T>(job, kernels, is_in_team),
+        plan_(std::move(plan)),
+        program_(plan_, this->device_.shared_bytes, this->memory_) {
+    this->take(data.get());
+  }
+
+  // Nothing interrupts a launch, and a card that drives a display ends any that lasts two seconds.
+  int preferred_steps() const override {
+    constexpr double kMicrosecondsPerLaunch = 20'000;
+    return static_cast<int>(std::ceil(kMicrosecondsPerLaunch / plan_.microseconds));
+  }
+
+ private:
+  void launch(const Batch& samples, const StepSettings* settings) override {
+    const Job& job = this->job();
+    const grid::Steps steps{this->weights_->parameters().master,
+                            UpdateRule<float>(job.recipe),
+                            this->data_->train,
+                            samples,
+                            job.batch_rows(),
+                            job.recipe.loss,
+                            settings,
+                            this->scores_.samples_of(0)};
+    grid::train(plan_, program_, steps, job.precision, *this->gpu_);
+  }
+
+  grid::Plan plan_;
+  grid::DeviceProgram program_;
+};
+
+}  // namespace nnladder::v4

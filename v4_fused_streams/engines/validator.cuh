@@ -1,0 +1,67 @@
+// Scores samples that are on the GPU already. Only each batch's total comes back.
+#pragma once
+
+#include "common/cuda/gather.cuh"
+#include "common/cuda/score_board.hpp"
+#include "common/cuda/warp_loss.cuh"
+#include "v4_fused_streams/network/network.cuh"
+#include "v4_fused_streams/network/weights.cuh"
+
+namespace nnladder::v4 {
+
+// A warp owns one row, and computes in Real.
+template <class Real>
+__global__ void score_kernel(Loss loss, const float* logits, const float* targets, int rows, int outputs,
+                             Score* scores) {
+  const int row = cuda::warp_index();
+  if (row >= rows) return;
+  cuda::warp_score<Real>(
+      loss, [&](int i) -> Real { return logits[row * outputs + i]; },
+      [&](int i) { return targets[row * outputs + i]; }, outputs, scores + row);
+}
+
+template <class T>
+class Validator {
+ public:
+  Validator(const Job& job, int most_samples, const Weights<T>& weights, const Kernels<T>& kernels,
+            cuda::Gpu& gpu)
+      : stream_(gpu.stream),
+        loss_(job.recipe.loss),
+        rows_(weights.layout().rows_within(kMostValues, std::min(most_samples, kMostRows))),
+        network_(weights.setup(rows_, job.precision, false),
+                 lower(weights.setup(rows_, job.precision, false), kernels, loss_), {}),
+        batch_(weights.layout(), rows_, gpu.memory),
+        logits_(gpu.memory.zeros<float>(static_cast<std::size_t>(rows_) * job.model.outputs())),
+        scores_(rows_, 1, ceil_div(most_samples, rows_), gpu.memory) {}
+
+  Metrics metrics_on(const Samples& on_device, int count) const {
+    std::vector<Score> totals(ceil_div(count, rows_));
+    for (int i = 0, first = 0; first < count; ++i, first += rows_) {
+      const int rows = std::min(rows_, count - first);
+      batch_.gather(on_device, {Shuffle(), first, rows}, stream_);
+      network_.infer({.inputs = batch_.inputs(), .rows = rows, .logits = logits_});
+      cuda::launch({"score", 2.0 * rows * on_device.outputs * sizeof(float)}, score_kernel<double>,
+                   cuda::one_thread_each(static_cast<std::size_t>(rows) * cuda::kWarp, stream_), loss_,
+                   logits_, batch_.targets(), rows, on_device.outputs, scores_.samples_of(0));
+      scores_.add_up(rows, i, stream_);
+    }
+    scores_.read(totals, stream_);
+    Score total;
+    for (const Score& part : totals) total += part;
+    return Metrics::of(total, count);
+  }
+
+ private:
+  static constexpr int kMostRows = 2048;
+  static constexpr std::size_t kMostValues = std::size_t{1} << 23U;
+
+  const cuda::Stream& stream_;
+  Loss loss_;
+  int rows_;
+  Network<T> network_;
+  cuda::Gathered<T, kAlignment> batch_;
+  float* logits_;
+  cuda::ScoreBoard scores_;
+};
+
+}  // namespace nnladder::v4
