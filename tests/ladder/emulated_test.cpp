@@ -177,6 +177,38 @@ TEST_F(Cards, SayWhichLimitAnMlpExceeds) {
       refusal({"dense2", {304, 1, 1}, 1025, {.batch = 1025}}).starts_with("v4.onchip takes a batch with"));
 }
 
+// Enough steps in one launch to use each slot of the exchange three times.
+LADDER_SUITE(ManySteps, {{"slots",
+                          {{"dense40,tanh,dense20,tanh,dense3", {70, 1, 1}, 230, gentle_recipe(18, 1)},
+                           {"dense3", {70, 1, 1}, 230, gentle_recipe(18, 0)}},
+                          [](const Trial& trial) { return trial.is("v4.onchip") && !trial.on_turing; }}});
+
+TEST_P(ManySteps, GiveTheBitsOfSingleOnes) {
+  const Problem problem = make_problem();
+  emulator::card.sm_count = 9;
+  const int steps = problem.job.steps_per_epoch();
+  const auto engine = engine_for(problem);
+  std::vector<Score> scores;
+  run_steps(*engine, problem.start, steps, scores);
+  const State whole = engine->state();
+  engine->load(problem.start);
+  for (int step = 0; step < steps; ++step) engine->train({0, step, 1}, std::span(scores).first(1));
+  EXPECT_TRUE(engine->state().parameters == whole.parameters);
+}
+
+TEST(NarrowedPlan, KeepsEachSplitThatAFreshOneWouldChange) {
+  const Problem problem({"dense300,relu,dense100,relu,dense10", {784, 1, 1}, 128, {}});
+  const auto splits = [](const grid::Plan& plan) {
+    std::vector<int> all;
+    for (const grid::Phase& phase : plan.phases) all.push_back(phase.split);
+    return all;
+  };
+  const grid::Plan alone = grid::make_plan(problem.job, 132);
+  EXPECT_EQ(grid::narrowed(alone, 16).blocks, 16);
+  EXPECT_EQ(splits(grid::narrowed(alone, 16)), splits(alone));
+  EXPECT_NE(splits(grid::make_plan(problem.job, 16)), splits(alone));
+}
+
 // A block then has more weights and more orders than its shared memory holds.
 LADDER_SUITE(OneSm, {{"spilling",
                       {{"dense130,tanh,dense40,tanh,dense3", {70, 1, 1}, 40, gentle_recipe(20, 2)}},
