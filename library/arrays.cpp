@@ -15,15 +15,17 @@ namespace nnladder {
 namespace {
 
 // Most of a large copy's time goes to page faults, of which huge pages have 512 times fewer.
-template <class From, class To>
-void copy_to_huge_pages(std::span<const From> from, std::vector<To>& to) {
+template <class To, class From>
+std::vector<To> copy_to_huge_pages(std::span<const From> from) {
   constexpr std::size_t kHugePage = 2 << 20;
+  std::vector<To> to;
   to.reserve(from.size());
   void* first = to.data();
   std::size_t bytes = from.size() * sizeof(To);
   if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
     madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // only a hint
   to.assign(from.begin(), from.end());
+  return to;
 }
 
 // An ArrayView whose type is known and whose dimensions are sound.
@@ -34,7 +36,8 @@ class TypedArray {
       : dimensions_(array.dimensions),
         count_(count_samples(array)),
         shape_(sample_shape(dimensions_)),
-        values_(values, count_ * width()) {}
+        values_(values, count_ * width()),
+        stays_(array.stays) {}
 
   Dataset to_train_on(Notes& notes) const {
     if (!is_flat()) return pictures(are_widened_bytes(values_));
@@ -44,9 +47,9 @@ class TypedArray {
       const bool are_bytes = are_widened_bytes(values_);
       if ((are_bytes && square->height >= kSurelyPictures) ||
           resembles_pictures(columns<Column>((count_ + kEnoughRows - 1) / kEnoughRows), *square))
-        return copy(*square, are_bytes);
+        return dataset(*square, are_bytes);
     }
-    return has_gaps || kIsDouble ? dataset_from(columns<TableColumn>(), notes) : copy(shape_, false);
+    return has_gaps || kIsDouble ? dataset_from(columns<TableColumn>(), notes) : dataset(shape_, false);
   }
 
   Dataset to_predict(const Schema& model) const {
@@ -55,7 +58,7 @@ class TypedArray {
     const bool needs_columns =
         takes_pictures ? !is_finite() : kIsDouble || !model.columns.empty() || !is_finite();
     if (needs_columns) return dataset_like(columns<TableColumn>(), model);
-    return copy(shape_, model.bytes && are_widened_bytes(values_));
+    return dataset(shape_, model.bytes && are_widened_bytes(values_));
   }
 
  private:
@@ -76,11 +79,19 @@ class TypedArray {
     return misfits == 0;
   }
 
-  Dataset copy(const Shape& shape, bool as_bytes) const {
+  template <class Stored>
+  void fill(Values<Stored>& stored) const {
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (stays_) stored = Values<T>::borrowing(values_);
+    }
+    if (stored.empty()) stored = copy_to_huge_pages<Stored>(values_);
+  }
+
+  Dataset dataset(const Shape& shape, bool as_bytes) const {
     Dataset data;
     data.shape = shape;
     data.count = count_;
-    as_bytes ? copy_to_huge_pages(values_, data.bytes) : copy_to_huge_pages(values_, data.floats);
+    as_bytes ? fill(data.bytes) : fill(data.floats);
     return data;
   }
 
@@ -92,7 +103,7 @@ class TypedArray {
           "picture {} (counting from 1) holds {}, which is not a finite 32-bit number",
           (bad - values_.begin()) / width() + 1, std::isnan(value) ? "NaN" : fmt::to_string(value)));
     }
-    Dataset data = copy(shape_, are_bytes || std::is_integral_v<T>);
+    Dataset data = dataset(shape_, are_bytes || std::is_integral_v<T>);
     if (has_channels_last(dimensions_)) move_channels_first(data);
     return data;
   }
@@ -117,6 +128,7 @@ class TypedArray {
   int count_;
   Shape shape_;
   std::span<const T> values_;
+  bool stays_;
 };
 
 }  // namespace

@@ -70,7 +70,8 @@ Data Data::with_targets(Features features, SampleShape shape, const std::vector<
                                  targets.size(), limits::kLayerWidth, data.count));
   }
   data.target_width = static_cast<int>(targets.size() / data.count);
-  data.targets = copy_features({.floats = targets.data()}, {data.target_width, 1, 1}, 0, data.count).floats;
+  data.targets =
+      copy_features({.floats = targets.data()}, {data.target_width, 1, 1}, 0, data.count).floats.edit();
   return Data(Contents{{kInMemory, share(std::move(data)), nullptr}, {"", ""}});
 }
 
@@ -97,8 +98,9 @@ std::vector<float> Data::test_sample(int index) const {
     cells.push_back(static_cast<float>(column.numbers[index]));
   }
   if (!cells.empty()) return cells;
-  const Dataset sample = copy_features(contents().test->samples(), contents().test->shape, index, 1);
-  return sample.bytes.empty() ? sample.floats : std::vector<float>(sample.bytes.begin(), sample.bytes.end());
+  Dataset sample = copy_features(contents().test->samples(), contents().test->shape, index, 1);
+  return sample.bytes.empty() ? std::move(sample.floats.edit())
+                              : std::vector<float>(sample.bytes.begin(), sample.bytes.end());
 }
 
 }  // namespace nnladder

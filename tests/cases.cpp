@@ -29,11 +29,11 @@ Dataset random_data(const Case& description, int outputs) {
     for (int i = 0; i < data.shape.size(); ++i) {
       const bool marked = (i + label) % 3 == 0;
       if (description.kind == Kind::kBytes || description.kind == Kind::kScaledBytes) {
-        data.bytes.push_back(random.between(0, marked ? 255 : 100));
+        data.bytes.edit().push_back(random.between(0, marked ? 255 : 100));
       } else if (description.kind == Kind::kTies) {  // flat stripes: whole windows of equal values
-        data.bytes.push_back((i / data.shape.width / 5 + label) % 3 * 120);
+        data.bytes.edit().push_back((i / data.shape.width / 5 + label) % 3 * 120);
       } else {
-        data.floats.push_back(static_cast<float>(random.normal() / 2 + (marked ? 0.5 : 0)));
+        data.floats.edit().push_back(static_cast<float>(random.normal() / 2 + (marked ? 0.5 : 0)));
       }
     }
   }

@@ -74,7 +74,7 @@ TEST_P(PyTorch, GivesTheSameLogitsLossesAndWeights) {
   Dataset data;
   data.count = sides[0];
   data.shape = {sides[1], sides[2], sides[3]};
-  data.floats.assign(x.begin(), x.end());
+  data.floats.edit().assign(x.begin(), x.end());
   data.targets.assign(targets.begin(), targets.end());
   data.target_width = static_cast<int>(targets.size()) / data.count;
   const Job job{parse_model(description["layers"].get<std::string>(), data.shape), recipe_of(description),

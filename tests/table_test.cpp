@@ -193,8 +193,8 @@ TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
     Dataset all;
     all.count = random.between(50, 300);
     all.classes = {"a", "b", "c", "d"};
-    all.floats.resize(all.count);
-    std::iota(all.floats.begin(), all.floats.end(), 0.0F);
+    all.floats.edit().resize(all.count);
+    std::iota(all.floats.edit().begin(), all.floats.edit().end(), 0.0F);
     for (int i = 0; i < all.count; ++i)
       all.labels.push_back(std::min(random.between(0, 3), random.between(0, 3)));
     const std::vector<int> sizes = class_sizes(all);
@@ -215,6 +215,22 @@ TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
     std::ranges::sort(seen);
     EXPECT_EQ(seen, all.floats) << seed;
   }
+}
+
+TEST(FarSamples, AreFoundInEveryPieceOfBorrowedFloats) {
+  constexpr int kFeatures = 1000;
+  Dataset data;
+  data.shape = {kFeatures, 1, 1};
+  data.count = 2500;
+  std::vector<float> floats(std::size_t{kFeatures} * data.count);
+  floats[3] = floats.back() = floats[std::size_t{1500} * kFeatures] = 2000;
+  data.floats = Values<float>::borrowing(floats);
+  Schema schema;
+  schema.shape = data.shape;
+  schema.bytes = false;
+  schema.features = {std::vector<double>(kFeatures), std::vector<double>(kFeatures, 1e-3)};
+  conform(data, schema);
+  EXPECT_EQ(far_samples(data, schema), (std::vector{0, 1500, 2499}));
 }
 
 }  // namespace

@@ -91,8 +91,8 @@ TEST(StageChoice, TakesFp16ForRealValuesThatItHolds) {
     return choice.stage->name + " " + std::string(name_of(choice.precision));
   };
   EXPECT_EQ(chosen("auto"), "v4.narrow fp16");
-  for (float* value :
-       {&problem.data->floats[5], &problem.data->targets[2], &test.floats[7], &test.targets[1]}) {
+  for (float* value : {&problem.data->floats.edit()[5], &problem.data->targets[2], &test.floats.edit()[7],
+                       &test.targets[1]}) {
     const float before = std::exchange(*value, -2000);
     EXPECT_EQ(chosen("auto"), "v4.wide tf32");
     EXPECT_EQ(chosen("auto", Precision::kFp16), "v4.narrow fp16");
@@ -104,7 +104,7 @@ TEST(StageChoice, TakesFp16ForRealValuesThatItHolds) {
     *value = before;
   }
   for (Dataset* data : {problem.data.get(), &test}) {
-    for (float& value : data->floats) value *= 1e-6F;
+    for (float& value : data->floats.edit()) value *= 1e-6F;
   }
   EXPECT_EQ(chosen("auto"), "v4.wide tf32");
 }

@@ -19,6 +19,13 @@ const std::uint8_t* whichever(const A* a, const B* b) {
   return a != nullptr ? reinterpret_cast<const std::uint8_t*>(a) : reinterpret_cast<const std::uint8_t*>(b);
 }
 
+// The features of consecutive samples.
+void stage(const Samples& all, int first, int count, std::uint8_t* to, int threads) {
+  if (all.bytes == nullptr) return read_floats(all, first, count, reinterpret_cast<float*>(to), threads);
+  const std::size_t size = all.features;
+  parallel_copy(to, all.bytes + first * size, count * size, threads);
+}
+
 }  // namespace
 
 SampleSize SampleSize::of(const PredictorSpec& spec) {
@@ -43,12 +50,10 @@ BatchBuffer::BatchBuffer(SampleSize size, int rows, HostMemory kind, DeviceMemor
 
 Samples BatchBuffer::send(const Samples& all, const Batch& batch, cudaStream_t stream) {
   std::uint8_t* to = host();
-  const std::uint8_t* features = whichever(all.bytes, all.floats);
   const std::uint8_t* targets = whichever(all.labels, all.targets);  // null if there is only input to predict
   for (int row = 0; row < batch.rows; ++row) {
-    const std::size_t sample = batch.sample(row);
-    std::memcpy(to + features_offset_ + row * size_.features, features + sample * size_.features,
-                size_.features);
+    const int sample = batch.sample(row);
+    stage(all, sample, 1, to + features_offset_ + row * size_.features, 1);
     if (targets != nullptr)
       std::memcpy(to + row * size_.targets, targets + sample * size_.targets, size_.targets);
   }
@@ -57,8 +62,7 @@ Samples BatchBuffer::send(const Samples& all, const Batch& batch, cudaStream_t s
 
 Samples BatchBuffer::send_features(const Samples& all, int first, int rows, int threads,
                                    cudaStream_t stream) {
-  parallel_copy(host() + features_offset_, whichever(all.bytes, all.floats) + first * size_.features,
-                rows * size_.features, threads);
+  stage(all, first, rows, host() + features_offset_, threads);
   return start_copy(all, rows, stream);
 }
 

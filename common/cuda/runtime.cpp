@@ -115,14 +115,6 @@ void* DeviceMemory::allocate_zeros(std::size_t bytes) {
   return std::exchange(pool_, pool_.subspan(bytes)).data();
 }
 
-void* DeviceMemory::allocate_copy(const void* from, std::size_t bytes, const Stream& stream) {
-  void* block = allocate(bytes);
-  if (block != nullptr)
-    check(cudaMemcpyAsync(block, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
-  stream.synchronize();
-  return block;
-}
-
 void DeviceMemory::confirm() const {
   check(cudaStreamSynchronize(nullptr), "clearing device memory");
   if (needed_ == held_) return;

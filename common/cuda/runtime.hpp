@@ -82,17 +82,15 @@ class DeviceMemory {
   T* zeros(std::size_t count) {
     return static_cast<T*>(allocate_zeros(count * sizeof(T)));
   }
-  // Waits for `stream` alone, so other threads can go on allocating meanwhile.
   template <class T>
-  const T* copy_of(const std::vector<T>& values, const Stream& stream) {
-    return static_cast<T*>(allocate_copy(values.data(), values.size() * sizeof(T), stream));
+  T* uninitialized(std::size_t count) {
+    return static_cast<T*>(allocate(count * sizeof(T)));
   }
   void confirm() const;  // call after the last allocation and before the first use
 
  private:
   void* allocate(std::size_t bytes);
   void* allocate_zeros(std::size_t bytes);
-  void* allocate_copy(const void* from, std::size_t bytes, const Stream& stream);
 
   Pooling pooling_ = Pooling::kNone;
   std::vector<Owned<void*, cudaFree>> blocks_;

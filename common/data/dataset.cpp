@@ -7,19 +7,20 @@
 #include <numeric>
 
 #include "common/error.hpp"
+#include "common/parallel.hpp"
 
 namespace nnladder {
 namespace {
 
-float largest_magnitude(const std::vector<float>& values) {
+float largest_magnitude(std::span<const float> values) {
   float largest = 0;
 #pragma omp simd reduction(max : largest)
   for (std::size_t i = 0; i < values.size(); ++i) largest = std::max(largest, std::abs(values[i]));
   return largest;
 }
 
-template <class T>
-const T* or_null(const std::vector<T>& values) {
+template <class Container>
+auto or_null(const Container& values) {
   return values.empty() ? nullptr : values.data();
 }
 
@@ -31,8 +32,15 @@ std::string describe(const Shape& shape) {
 }
 
 Samples Dataset::samples() const {
-  return {or_null(bytes), or_null(floats), or_null(labels), or_null(targets),
-          shape.size(),   outputs(),       byte_scale};
+  return {or_null(bytes),
+          or_null(floats),
+          or_null(labels),
+          or_null(targets),
+          shape.size(),
+          outputs(),
+          byte_scale,
+          or_null(float_scale.means),
+          or_null(float_scale.deviations)};
 }
 
 void Dataset::drop_targets() {
@@ -62,8 +70,8 @@ Dataset copy_features(const Samples& samples, const Shape& shape, int first, int
   Dataset data;
   data.shape = shape;
   data.count = count;
-  if (samples.bytes != nullptr) data.bytes.assign(samples.bytes + begin, samples.bytes + end);
-  if (samples.floats != nullptr) data.floats.assign(samples.floats + begin, samples.floats + end);
+  if (samples.bytes != nullptr) data.bytes.edit().assign(samples.bytes + begin, samples.bytes + end);
+  if (samples.floats != nullptr) data.floats.edit().assign(samples.floats + begin, samples.floats + end);
   const auto bad = std::ranges::find_if(data.floats, [](float value) { return !std::isfinite(value); });
   if (bad != data.floats.end()) {
     throw InputError(fmt::format("sample {} holds {}, which is not a finite number",
@@ -72,8 +80,38 @@ Dataset copy_features(const Samples& samples, const Shape& shape, int first, int
   return data;
 }
 
+void read_floats(const Samples& samples, int first, int count, float* to, int threads) {
+  const std::size_t size = samples.features;
+  const float* from = samples.floats + first * size;
+  if (samples.means == nullptr) return parallel_copy(to, from, count * size * sizeof(float), threads);
+#pragma omp parallel for num_threads(helper_threads(threads)) if (count * size >= kValuesWorthThreads / 4)
+  for (std::size_t start = 0; start < count * size; start += size) {
+#pragma omp simd
+    for (std::size_t i = 0; i < size; ++i)
+      to[start + i] = standardized(from[start + i], samples.means[i], samples.deviations[i]);
+  }
+}
+
+void for_each_piece(const Dataset& data, const std::function<void(std::span<const float>)>& visit) {
+  if (data.float_scale.means.empty()) return visit(data.floats);
+  const std::size_t size = data.shape.size();
+  const int most = static_cast<int>(std::max<std::size_t>(1, kValuesWorthThreads / size));
+  std::vector<float> piece;
+  for (int first = 0; first < data.count; first += most) {
+    const int count = std::min(most, data.count - first);
+    piece.resize(count * size);
+    read_floats(data.samples(), first, count, piece.data(), 0);
+    visit(piece);
+  }
+}
+
 float largest_feature(const Dataset& data) {
-  if (data.bytes.empty()) return largest_magnitude(data.floats);
+  if (data.bytes.empty()) {
+    float largest = 0;
+    for_each_piece(
+        data, [&](std::span<const float> piece) { largest = std::max(largest, largest_magnitude(piece)); });
+    return largest;
+  }
   const auto [scale, offset] = data.byte_scale;
   return static_cast<float>(std::max(std::abs(offset), std::abs(255 * scale + offset)));
 }
@@ -86,6 +124,7 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .bytes = select_rows(data.bytes, data.shape.size(), samples),
           .floats = select_rows(data.floats, data.shape.size(), samples),
           .byte_scale = data.byte_scale,
+          .float_scale = data.float_scale,
           .table = select(data.table, data.target_width, samples),
           .labels = select_rows(data.labels, 1, samples),
           .classes = data.classes,

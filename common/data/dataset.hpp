@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "common/data/table.hpp"
+#include "common/data/values.hpp"
 #include "common/portable.hpp"
 
 namespace nnladder {
@@ -33,6 +35,16 @@ struct ByteScale {
   bool is_plain() const { return scale == 1.0 / 255 && offset == 0; }
 };
 
+// The network sees (x - mean) / deviation. Floats that belong to the caller are scaled as they are read.
+struct FloatScale {
+  std::vector<double> means;  // of each feature; empty if the floats are as the network sees them
+  std::vector<double> deviations;
+};
+
+inline float standardized(float value, double mean, double deviation) {
+  return static_cast<float>((value - mean) / deviation);
+}
+
 // Samples as an engine reads them, in host or device memory. Of each pair of pointers, one is null.
 struct Samples {
   const std::uint8_t* bytes = nullptr;
@@ -42,10 +54,15 @@ struct Samples {
   int features = 0;
   int outputs = 0;
   ByteScale byte_scale{};
+  const double* means = nullptr;  // a FloatScale. Floats reach the GPU scaled, so only the host has one.
+  const double* deviations = nullptr;
 
   template <class T>
   NNL_HOST_DEVICE T feature(int sample, int index) const {
     const std::size_t at = static_cast<std::size_t>(sample) * features + index;
+#ifndef __CUDA_ARCH__
+    if (means != nullptr) return standardized(floats[at], means[index], deviations[index]);
+#endif
     if (bytes == nullptr) return floats[at];
     return static_cast<T>(bytes[at]) * static_cast<T>(byte_scale.scale) + static_cast<T>(byte_scale.offset);
   }
@@ -63,9 +80,10 @@ struct Dataset {
 
   // Features, [count][shape]: bytes or floats. Until `conform` has run, they may be a table's columns
   // instead.
-  std::vector<std::uint8_t> bytes;
-  std::vector<float> floats;
+  Values<std::uint8_t> bytes;
+  Values<float> floats;
   ByteScale byte_scale{};
+  FloatScale float_scale{};
   Table table{};
 
   // Targets: indices into `classes`, or `target_width` real numbers a sample.
@@ -98,6 +116,12 @@ Dataset own(SharedDataset data);  // without a copy, if nobody else holds it
 inline bool is_byte(float value) {
   return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
 }
+
+// The floats of consecutive samples, as the network sees them, on at most that many threads; 0 chooses.
+void read_floats(const Samples& samples, int first, int count, float* to, int threads);
+
+// The same for all of a data set's, in order and in pieces of whole samples.
+void for_each_piece(const Dataset& data, const std::function<void(std::span<const float>)>& visit);
 
 // The largest magnitude among the features as the network sees them, and among the real targets. 0 if there
 // are none.

@@ -17,8 +17,8 @@ constexpr double kPresetContrast = 1.0 / 3;  // about the deviation of MNIST's p
 constexpr std::size_t kMostCategories = 256;
 
 // Of each column of rows that are `width` long.
-template <class T>
-Scaling measure(const std::vector<T>& values, std::size_t width) {
+template <class Container>
+Scaling measure(const Container& values, std::size_t width) {
   std::vector<Moments> moments(values.empty() ? 0 : width);
   for (std::size_t first = 0; first < values.size(); first += width) {
     for (std::size_t c = 0; c < width; ++c) moments[c].add(values[first + c]);

@@ -47,10 +47,11 @@ bool holds_bytes(const Column& column) {
 void narrow_to_bytes(Dataset& data) {
   const std::vector<Column>& columns = data.table.columns;
   if (!std::ranges::all_of(columns, holds_bytes)) return;
-  data.bytes.resize(data.count * columns.size());
+  std::vector<std::uint8_t>& bytes = data.bytes.edit();
+  bytes.resize(data.count * columns.size());
   for (std::size_t c = 0; c < columns.size(); ++c) {
     for (int row = 0; row < data.count; ++row)
-      data.bytes[row * columns.size() + c] = static_cast<std::uint8_t>(columns[c].numbers[row]);
+      bytes[row * columns.size() + c] = static_cast<std::uint8_t>(columns[c].numbers[row]);
   }
   data.table.columns = {};
 }
@@ -58,10 +59,10 @@ void narrow_to_bytes(Dataset& data) {
 void transpose_pictures(Dataset& data) {
   if (data.shape.channels != 1 || data.shape.height != data.shape.width) return;
   const std::size_t side = data.shape.width;
-  for (std::size_t first = 0; first < data.bytes.size(); first += side * side) {
+  std::vector<std::uint8_t>& bytes = data.bytes.edit();
+  for (std::size_t first = 0; first < bytes.size(); first += side * side) {
     for (std::size_t y = 0; y < side; ++y) {
-      for (std::size_t x = 0; x < y; ++x)
-        std::swap(data.bytes[first + y * side + x], data.bytes[first + x * side + y]);
+      for (std::size_t x = 0; x < y; ++x) std::swap(bytes[first + y * side + x], bytes[first + x * side + y]);
     }
   }
 }

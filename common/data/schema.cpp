@@ -8,7 +8,6 @@
 
 #include "common/data/classes.hpp"
 #include "common/error.hpp"
-#include "common/parallel.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
@@ -94,22 +93,23 @@ void encode_table(Dataset& data, const Schema& schema) {
   const Scaling unscaled;
   const Scaler scale(schema.bytes ? unscaled : schema.features, size / schema.shape.channels,
                      schema.first_release);
-  data.floats.assign(data.count * size, 0);
+  std::vector<float> floats(data.count * size);
   std::size_t first = 0;
   for (std::size_t c = 0; c < inputs.size(); first += inputs[c++].inputs()) {
     const Column& column = *columns[c];
     if (inputs[c].is_text) {
-      encode_text(column, inputs[c], size, &data.floats[first]);
+      encode_text(column, inputs[c], size, &floats[first]);
       continue;
     }
     if (column.is_text() || (column.missing() > 0 && (schema.bytes || schema.features.means.empty())))
       refuse_text(column);
     for (std::size_t row = 0; row < column.numbers.size(); ++row) {
-      data.floats[row * size + first] = scale(column.numbers[row], first);
+      floats[row * size + first] = scale(column.numbers[row], first);
       if (inputs[c].flags_gaps)
-        data.floats[row * size + first + 1] = static_cast<float>(std::isnan(column.numbers[row]));
+        floats[row * size + first + 1] = static_cast<float>(std::isnan(column.numbers[row]));
     }
   }
+  data.floats = std::move(floats);
   data.table.columns = {};
 }
 
@@ -124,22 +124,17 @@ void make_table(Dataset& data) {
   data.bytes = {};
 }
 
-// What Scaler does, for values without gaps, in a loop that compiles to SIMD.
-void standardize(std::vector<float>& values, const Shape& shape, const Scaling& scaling) {
+// What Scaler does, for values without gaps. Borrowed ones are left as they are, for their readers to scale.
+void standardize(Dataset& data, const Shape& shape, const Scaling& scaling) {
   const std::size_t size = shape.size();
-  std::vector<double> means(size);
-  std::vector<double> deviations(size);
   for (std::size_t i = 0; i < size; ++i) {
     const std::size_t group = i / (size / shape.channels) % scaling.means.size();
-    means[i] = scaling.means[group];
-    deviations[i] = scaling.deviations[group];
+    data.float_scale.means.push_back(scaling.means[group]);
+    data.float_scale.deviations.push_back(scaling.deviations[group]);
   }
-#pragma omp parallel for num_threads(helper_threads(0)) if (values.size() > kValuesWorthThreads)
-  for (std::size_t first = 0; first < values.size(); first += size) {
-    float* const sample = &values[first];
-    for (std::size_t i = 0; i < size; ++i)
-      sample[i] = static_cast<float>((sample[i] - means[i]) / deviations[i]);
-  }
+  if (data.floats.is_borrowed()) return;
+  read_floats(data.samples(), 0, data.count, data.floats.edit().data(), 0);
+  data.float_scale = {};
 }
 
 void scale_array(Dataset& data, const Schema& schema) {
@@ -149,9 +144,9 @@ void scale_array(Dataset& data, const Schema& schema) {
                                  describe(data.shape)));
   }
   if (schema.bytes) return;
-  if (!data.bytes.empty()) data.floats.assign(data.bytes.begin(), data.bytes.end());
+  if (!data.bytes.empty()) data.floats.edit().assign(data.bytes.begin(), data.bytes.end());
   data.bytes = {};
-  if (!schema.features.means.empty()) standardize(data.floats, schema.shape, schema.features);
+  if (!schema.features.means.empty()) standardize(data, schema.shape, schema.features);
 }
 
 void conform_targets(Dataset& data, const Schema& schema) {
@@ -193,7 +188,7 @@ void conform(Dataset& data, const Schema& schema) {
   if (schema.bytes && !data.floats.empty()) {
     if (!std::ranges::all_of(data.floats, is_byte))
       throw InputError("the model takes whole numbers from 0 to 255, and these are not");
-    data.bytes.assign(data.floats.begin(), data.floats.end());
+    data.bytes.edit().assign(data.floats.begin(), data.floats.end());
     data.floats = {};
   }
   if (data.outputs() > 0) conform_targets(data, schema);  // else it is only input to predict
@@ -210,18 +205,23 @@ SharedDataset conformed(SharedDataset data, const Schema& schema) {
 
 std::vector<int> far_samples(const Dataset& data, const Schema& schema) {
   constexpr float kDeviations = 1e6;
-  const auto has_far = [&](const std::vector<float>& values, const Scaling& scaling, std::size_t sample) {
-    const std::size_t width = scaling.means.empty() ? 0 : values.size() / data.count;
-    int found = 0;  // counted, since a loop that leaves early does not compile to SIMD
-    for (std::size_t i = sample * width; i < (sample + 1) * width; ++i)
-      found += std::abs(values[i]) < kDeviations ? 0 : 1;
-    return found > 0;
-  };
   std::vector<int> far;
-  for (int sample = 0; sample < data.count; ++sample) {
-    if (has_far(data.floats, schema.features, sample) || has_far(data.targets, schema.targets, sample))
-      far.push_back(sample);
-  }
+  // Of the samples from number `sample` on. Returns the number of the next.
+  const auto look_through = [&](std::span<const float> values, std::size_t width, int sample) {
+    for (std::size_t first = 0; first < values.size(); first += width, ++sample) {
+      int found = 0;  // counted, since a loop that leaves early does not compile to SIMD
+      for (std::size_t i = first; i < first + width; ++i) found += std::abs(values[i]) < kDeviations ? 0 : 1;
+      if (found > 0) far.push_back(sample);
+    }
+    return sample;
+  };
+  int next = 0;
+  if (!schema.features.means.empty())
+    for_each_piece(
+        data, [&](std::span<const float> piece) { next = look_through(piece, data.shape.size(), next); });
+  if (!schema.targets.means.empty()) look_through(data.targets, data.target_width, 0);
+  std::ranges::sort(far);
+  far.erase(std::ranges::unique(far).begin(), far.end());
   return far;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,8 +36,8 @@ struct Table {
   std::vector<int> label_positions;
 };
 
-template <class T>
-std::vector<T> select_rows(const std::vector<T>& values, std::size_t width, std::span<const int> rows) {
+template <class Container, class T = std::ranges::range_value_t<Container>>
+std::vector<T> select_rows(const Container& values, std::size_t width, std::span<const int> rows) {
   std::vector<T> result;
   if (values.empty()) return result;
   result.reserve(rows.size() * width);

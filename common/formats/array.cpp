@@ -101,8 +101,8 @@ Shape sample_shape(const Dimensions& dimensions) {
 
 void move_channels_first(Dataset& data) {
   if (data.shape.channels == 1) return;
-  move_channels_first(data.bytes, data.shape);
-  move_channels_first(data.floats, data.shape);
+  move_channels_first(data.bytes.edit(), data.shape);
+  move_channels_first(data.floats.edit(), data.shape);
 }
 
 Dataset features_of(Array array) {
@@ -112,11 +112,11 @@ Dataset features_of(Array array) {
   if (array.type.kind == ElementType::Kind::kUnsigned && array.type.bytes == 1) {
     data.bytes = std::move(array.data);
   } else {
-    data.floats.resize(array.data.size() / array.type.bytes);
-    for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats[i] = finite_at(array, i);
+    data.floats.edit().resize(array.data.size() / array.type.bytes);
+    for (std::size_t i = 0; i < data.floats.size(); ++i) data.floats.edit()[i] = finite_at(array, i);
   }
   if (array.dimensions.size() > 2 && are_widened_bytes(std::span<const float>(data.floats))) {
-    data.bytes.assign(data.floats.begin(), data.floats.end());
+    data.bytes.edit().assign(data.floats.begin(), data.floats.end());
     data.floats = {};
   }
   if (data.shape.is_vector() && array.type.bytes > 1) keep_exact(array, data);

@@ -72,7 +72,7 @@ void parse_cifar(std::span<const std::uint8_t> bytes, const Path& file, Dataset&
                                    at / variant.record() + 1, label, variant.name, variant.classes));
     }
     data.labels.push_back(label);
-    data.bytes.insert(data.bytes.end(), pixels, pixels + kPixels);
+    data.bytes.edit().insert(data.bytes.edit().end(), pixels, pixels + kPixels);
   }
   data.shape = kImage;
   data.count = static_cast<int>(data.labels.size());
@@ -83,7 +83,7 @@ Dataset read_cifar_files(std::span<const Path> files) {
   Dataset data;
   for (const Path& file : files) {
     const Bytes bytes = read_file(file);
-    data.bytes.reserve(files.size() * bytes.size());
+    data.bytes.edit().reserve(files.size() * bytes.size());
     parse_cifar(bytes, file, data);
   }
   name_classes(files.front().parent_path(), data);

@@ -20,14 +20,14 @@ constexpr std::size_t kMostNamed = 20;
 // Drops two of three channels that are all equal.
 void make_grey_if_colourless(Dataset& data) {
   const std::size_t plane = data.shape.size() / 3;
-  for (auto image = data.bytes.begin(); image != data.bytes.end(); image += 3 * plane) {
+  for (const auto* image = data.bytes.begin(); image != data.bytes.end(); image += 3 * plane) {
     if (!std::equal(image, image + 2 * plane, image + plane)) return;
   }
   for (std::size_t i = 1; i < static_cast<std::size_t>(data.count); ++i) {
-    std::copy_n(&data.bytes[3 * i * plane], plane, &data.bytes[i * plane]);
+    std::copy_n(&data.bytes[3 * i * plane], plane, &data.bytes.edit()[i * plane]);
   }
-  data.bytes.resize(data.count * plane);
-  data.bytes.shrink_to_fit();
+  data.bytes.edit().resize(data.count * plane);
+  data.bytes.edit().shrink_to_fit();
   data.shape.channels = 1;
 }
 
@@ -40,8 +40,9 @@ void append_on_scale(const Bytes& sample, const Schema& model, bool is_prepared,
   const bool stays = !is_prepared && darkest >= low - slack && lightest <= high + slack;
   for (const std::uint8_t pixel : sample) {
     const double value = stays ? pixel : low + (high - low) * pixel / 255;
-    model.bytes ? data.bytes.push_back(static_cast<std::uint8_t>(std::lround(std::clamp(value, 0.0, 255.0))))
-                : data.floats.push_back(static_cast<float>(value));
+    model.bytes
+        ? data.bytes.edit().push_back(static_cast<std::uint8_t>(std::lround(std::clamp(value, 0.0, 255.0))))
+        : data.floats.edit().push_back(static_cast<float>(value));
   }
 }
 
@@ -60,7 +61,7 @@ bool add_decoded(const Picture& picture, const Path& file, const ReadOptions& op
   if (options.like && options.like->range) {
     append_on_scale(sample, *options.like, as_digit, data);
   } else {
-    data.bytes.insert(data.bytes.end(), sample.begin(), sample.end());
+    data.bytes.edit().insert(data.bytes.edit().end(), sample.begin(), sample.end());
   }
   ++data.count;
   data.sample_names.push_back(file.string());

@@ -76,7 +76,7 @@ std::string fingerprint(const Dataset& data) {
           crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof values[0]);
   };
   add(data.bytes);
-  add(data.floats);
+  for_each_piece(data, add);
   add(data.labels);
   add(data.targets);
   return fmt::format("{} samples, checksum {:08x}", data.count, checksum);

@@ -35,7 +35,8 @@ nb::object numpy_of(std::vector<T> values) {
   return numpy_of(std::move(values), {size});
 }
 
-// A list of (name, values, words, categorical), or an array, which has to outlive the result.
+// A list of (name, values, words, categorical), or an array, which has to outlive the result and all that is
+// made from it.
 inline Inputs inputs_of(nb::handle samples) {
   if (nb::isinstance<nb::list>(samples)) {
     std::vector<TableColumn> columns;
@@ -52,7 +53,7 @@ inline Inputs inputs_of(nb::handle samples) {
     return columns;
   }
   const auto array = nb::cast<AnyArray>(samples, false);
-  ArrayView view{{}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}};
+  ArrayView view{{}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}, true};
   if (array.dtype() == nb::dtype<std::uint8_t>()) {
     view.values = static_cast<const std::uint8_t*>(array.data());
   } else if (array.dtype() == nb::dtype<float>()) {

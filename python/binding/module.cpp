@@ -42,7 +42,7 @@ nb::tuple read(const std::string& path, const std::string& label, const std::str
   return nb::make_tuple(tuple_of(data.training_examples()), tuple_of(data.test_examples()));
 }
 
-// It empties `data`, whose samples can then be scaled in place.
+// It empties `data`, so that samples which it had to copy can be scaled in place.
 Network train(Data& data, const Settings& settings, nb::handle listener, bool shows_progress) {
   Call call(listener);
   Observer observer{.note = call.note(), .stop = call.stop()};
@@ -123,7 +123,7 @@ void bind(nb::module_& module) {
 
   bind_records(module);
   bind_network(module);
-  nb::class_<Data>(module, "Data").def_static("of", data_of);
+  nb::class_<Data>(module, "Data").def_static("of", data_of, nb::keep_alive<0, 1>());
   module.def("read", read);
   module.def("train", train);
   module.def("sweep", sweep);

@@ -1,7 +1,9 @@
 // A seed gives the same bits, whatever else changes.
 #include <cmath>
 
+#include "common/data/fit_schema.hpp"
 #include "common/validation/harness.hpp"
+#include "common/workflow/checkpoint.hpp"
 #include "common/workflow/loop.hpp"
 #include "tests/ladder/trial.hpp"
 
@@ -46,6 +48,26 @@ TEST_P(LongEpoch, LetsNanReachTheLoss) {
   engine->load(problem.start);
   History history;
   EXPECT_REFUSAL(train_epochs(*engine, history), std::runtime_error, "diverged at step 1 of epoch 1");
+}
+
+LADDER_SUITE(Borrowed, {{"floats",
+                         {{"dense9,relu,dense4", {7, 1, 1}, 11, gentle_recipe(4, 1), Kind::kFloats},
+                          {"conv3k3,pool2,dense2", {3, 4, 4}, 5, gentle_recipe(3, 0), Kind::kFloats}}}});
+
+TEST_P(Borrowed, FloatsGiveTheBitsOfAScaledCopy) {
+  Problem problem = make_problem();
+  const Dataset raw = *problem.data;
+  Notes notes;
+  const Schema schema = fit_schema(raw, true, notes);
+  const auto outcome = [&](Values<float> floats) {
+    problem.data->floats = std::move(floats);
+    conform(*problem.data, schema);
+    return std::tuple(record_trace(*engine_for(problem), problem.start, 2), fingerprint(*problem.data),
+                      largest_feature(*problem.data));
+  };
+  const auto of_copy = outcome(raw.floats);
+  EXPECT_TRUE(outcome(Values<float>::borrowing(raw.floats)) == of_copy);
+  EXPECT_EQ(problem.data->floats.data(), raw.floats.data());
 }
 
 Case preset_case(const char* preset, int batch) {

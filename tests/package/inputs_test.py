@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import enum
+import subprocess
+import sys
 
 import nnladder
 import numpy as np
@@ -65,6 +67,25 @@ class Arrays(Quiet):
         for kind in ("u1", "f4", "f8"):
             x = np.ones((5, 8, 8), kind)
             self.assertIs(as_array_or_frame(x), x)
+
+    def test_fit_makes_no_copy_of_bytes_or_floats(self):
+        script = """if True:
+            import resource, sys
+            import numpy as np
+            from nnladder import Classifier
+            peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            kind, rows = sys.argv[1], int(sys.argv[2])
+            random = np.random.default_rng(0)
+            x = random.integers(0, 256, (rows, 50, 50), "u1") if kind == "u1" else random.random((rows, 2500), "f4")
+            y = np.arange(rows) % 2
+            Classifier("dense2", epochs=1).fit(x[:500], y[:500])
+            before = peak()
+            Classifier("dense2", epochs=1).fit(x, y)
+            print((peak() - before) / x.nbytes)
+        """
+        for kind, rows in (("u1", "80000"), ("f4", "20000")):
+            with self.subTest(kind):
+                self.assertLess(float(subprocess.check_output([sys.executable, "-c", script, kind, rows])), 0.25)
 
     def test_the_callers_arrays_are_not_changed(self):
         x, y = points()

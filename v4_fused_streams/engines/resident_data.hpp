@@ -5,11 +5,25 @@
 
 namespace nnladder::v4 {
 
-// A whole data set in device memory, as it is stored: MNIST's bytes are 47 MB.
+// A whole data set in device memory, as it is stored: MNIST's bytes are 47 MB. It waits for `stream` alone,
+// so other threads can go on meanwhile.
 inline Samples make_resident(const Dataset& data, cuda::DeviceMemory& memory, const cuda::Stream& stream) {
-  const auto copy = [&](const auto& values) { return memory.copy_of(values, stream); };
-  return {copy(data.bytes),  copy(data.floats), copy(data.labels), copy(data.targets),
-          data.shape.size(), data.outputs(),    data.byte_scale};
+  auto* bytes = memory.uninitialized<std::uint8_t>(data.bytes.size());
+  auto* floats = memory.uninitialized<float>(data.floats.size());
+  auto* labels = memory.uninitialized<std::int32_t>(data.labels.size());
+  auto* targets = memory.uninitialized<float>(data.targets.size());
+  const auto send = [&](auto* to, const auto& values) {
+    if (to == nullptr) return to;  // nothing to send, or no room, which DeviceMemory::confirm reports
+    cuda::copy_async(to, values.data(), values.size() * sizeof *to, stream);
+    stream.synchronize();
+    return to + values.size();
+  };
+  send(bytes, data.bytes);
+  float* next = floats;
+  for_each_piece(data, [&](std::span<const float> piece) { next = send(next, piece); });
+  send(labels, data.labels);
+  send(targets, data.targets);
+  return {bytes, floats, labels, targets, data.shape.size(), data.outputs(), data.byte_scale};
 }
 
 }  // namespace nnladder::v4

@@ -41,6 +41,9 @@ struct SampleShape {
 struct ArrayView {
   std::variant<const std::uint8_t*, const float*, const double*> values;
   std::vector<std::int64_t> dimensions;
+  // A promise that the values outlive any Data made from them, unchanged. Bytes and floats are then not
+  // copied.
+  bool stays = false;
 };
 
 // Either `numbers` or `codes` has a value for each row.
