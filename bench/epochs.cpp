@@ -17,6 +17,12 @@ void register_benchmarks() {
       }
     }
   }
+  for (const Workload& workload : kTextbookWorkloads) {
+    for (const Stage& stage : stages()) {
+      if (stage.name == "v1.openmp" || stage.name == "v4.graph" || stage.name == "v4.onchip")
+        add_training("epoch/" + workload.name(), stage, workload.job(), std::nullopt, {}, false);
+    }
+  }
 }
 
 }  // namespace nnladder::bench

@@ -108,8 +108,10 @@ void add_training(const std::string& family, const Stage& stage, const Job& job,
   chosen.precision = choice.precision;
   const std::string name = fmt::format("{}/{}/{}", family, stage.name, name_of(choice.precision));
   const auto ready = [=, &stage]() -> Engine& { return engine_for(name, stage, chosen, effort.seconds); };
-  add(name, effort.repetitions,
-      [=](benchmark::State& state) { return time_training(state, ready(), chosen, effort.seconds); });
+  add(name, effort.repetitions, [=, &stage](benchmark::State& state) {
+    if (stage.is_slower && stage.is_slower(chosen)) state.counters["passed_over"] = 1;  // by `auto`
+    return time_training(state, ready(), chosen, effort.seconds);
+  });
   if (!inference) return;
   add("inference/" + name, effort.repetitions,
       [=](benchmark::State& state) { return time_inference(state, ready(), effort.seconds / 4); });

@@ -37,6 +37,7 @@ void add_neighbours(const Job& base) {
   preset.recipe.epochs = 1;
   const std::pair<const char*, Job> neighbours[] = {{"preset-recipe", preset},
                                                     {"batch-100", Workload{"mlp", 100}.job()},
+                                                    {"batch-512", Workload{"mlp", 512}.job()},
                                                     {"96-units", with_layers(base, 96, 10)},
                                                     {"200-units", with_layers(base, 200, 10)},
                                                     {"26-classes", letters}};

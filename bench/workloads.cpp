@@ -33,7 +33,8 @@ Job preset_job(const char* preset) {
 std::string Workload::name() const { return fmt::format("{}:{}", preset, batch); }
 
 Job Workload::job() const {
-  Job job = preset_job(preset);
+  const Dataset& data = mnist().train;
+  Job job = layers != nullptr ? Job{parse_model(layers, data.shape), {}, &data} : preset_job(preset);
   job.recipe = {.epochs = 1, .batch = batch};
   if (job.model.layers.front().kind == LayerKind::kConv) {
     job.recipe.optimizer = Optimizer::kAdam;

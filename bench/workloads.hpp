@@ -1,4 +1,4 @@
-// The jobs that the study measures. peers/peers.py runs the same five.
+// The jobs that the study measures. peers/peers.py runs the same ten.
 #pragma once
 
 #include <array>
@@ -13,16 +13,26 @@ const TrainingData& mnist();
 const Stages& stages();
 
 struct Workload {
-  const char* preset;
+  const char* preset;  // or just a name, if it has layers of its own
   int batch;
+  const char* layers = nullptr;
 
   std::string name() const;
-  // The preset's layers at a constant rate: plain SGD for an MLP, Adam for a CNN.
+  // Its layers at a constant rate: plain SGD for an MLP, Adam for a CNN.
   Job job() const;
 };
 
 constexpr std::array<Workload, 5> kWorkloads{
     {{"mlp", 128}, {"mlp-deep", 100}, {"mlp-wide", 2048}, {"cnn", 256}, {"cnn-wide", 512}}};
+
+// The shapes that textbooks and the frameworks' own examples train. Only the top of the ladder is timed on
+// them.
+constexpr std::array<Workload, 5> kTextbookWorkloads{
+    {{"mlp-300", 128, "dense300,relu,dense100,relu,dense10"},
+     {"mlp-512", 128, "dense512,relu,dense512,relu,dense10"},
+     {"cnn-lenet", 64, "conv6k5p2,relu,pool2,conv16k5,relu,pool2,dense120,relu,dense84,relu,dense10"},
+     {"cnn-keras", 128, "conv32k3,relu,pool2,conv64k3,relu,pool2,dense10"},
+     {"cnn-torch", 64, "conv32k3,relu,conv64k3,relu,pool2,dense128,relu,dense10"}}};
 
 // The preset with its own recipe, as `nnladder train --model PRESET` runs it.
 Job preset_job(const char* preset);

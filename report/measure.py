@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import math
 import os
 import re
 import shutil
@@ -15,10 +16,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .results import NEIGHBOURS, ROOT, WORKLOADS, Rows
+from .results import NEIGHBOURS, ROOT, TEXTBOOK, WORKLOADS, Rows
 
 # Rows whose time the GPU decides, and not the host.
 GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/(bf|fp)16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
+SWEEP_RUNS = 56
 
 
 def output_of(*command: object) -> str:
@@ -81,7 +83,7 @@ def summary_of(runs: list[Any]) -> dict[str, Any]:
         "us": statistics.median(times),
         "spread": (max(times) - min(times)) / statistics.median(times),
     }
-    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "block_threads"):
+    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "block_threads", "passed_over"):
         if counter in runs[0]:
             row[counter] = statistics.median(run[counter] for run in runs)
     if any(run.get("label") for run in runs):
@@ -110,11 +112,24 @@ def peer_rows(machine: Machine, works: str, modes: str, dtypes: str, epochs: int
     return {f"{row.pop('work')}/{row.pop('peer')}/{row.pop('dtype')}": row for row in rows}
 
 
-def peers_on_gpu(machine: Machine) -> Rows:
-    """Unless all are asked for, it leaves out settings that are not the fastest."""
-    jax, dtypes = ("jax-scan,jax-scan-unrolled", "tf32,bf16") if machine.all_peers else ("jax-scan-unrolled", "fastest")
-    rows = peer_rows(machine, ",".join([*WORKLOADS, *NEIGHBOURS.values()]), jax, dtypes)
-    return rows | peer_rows(machine, ",".join(WORKLOADS), "torch-eager,torch-graph,torch-compile-graph", dtypes, 3)
+def jax(machine: Machine) -> Rows:
+    """On a GPU. Unless all settings are asked for, it leaves out an unrolled scan where that is known not to pay."""
+    if not machine.has_gpu:
+        return {}
+    dtypes = "tf32,bf16" if machine.all_peers else "fastest"
+    works = [*WORKLOADS, *TEXTBOOK]
+    unrolled = [work for work in works if machine.all_peers or work in WORKLOADS or work.startswith("mlp")]
+    rows = peer_rows(machine, ",".join([*unrolled, *NEIGHBOURS.values()]), "jax-scan-unrolled", dtypes)
+    rows |= peer_rows(machine, ",".join(works), "jax-scan", dtypes)
+    if machine.has_peer("jax"):
+        text = output_of(machine.python, ROOT / "bench/peers/vmap_sweep.py", ROOT / "data/mnist", SWEEP_RUNS)
+        rows |= {f"sweep/{row.pop('batches')}": row for row in json_lines(text)}
+    return rows
+
+
+def torch_on_gpu(machine: Machine) -> Rows:
+    works, dtypes = (WORKLOADS + TEXTBOOK, "tf32,bf16") if machine.all_peers else (WORKLOADS, "fastest")
+    return peer_rows(machine, ",".join(works), "torch-eager,torch-graph,torch-compile-graph", dtypes, 3)
 
 
 def peers_on_cpu(machine: Machine) -> Rows:
@@ -137,7 +152,7 @@ def peers_on_cpu(machine: Machine) -> Rows:
 
 
 def peers(machine: Machine) -> Rows:
-    rows = peers_on_gpu(machine) if machine.has_gpu else peers_on_cpu(machine)
+    rows = torch_on_gpu(machine) if machine.has_gpu else peers_on_cpu(machine)
     # Whole processes: three epochs, counting the warm-up, and the test, in the modes that finish soonest.
     for mode in filter(machine.has_peer, ("jax-scan", "torch-graph" if machine.has_gpu else "torch-eager")):
         rows[f"process/{mode}"] = {"seconds": timed(*peer_command(machine, "mlp:128", mode, "tf32", 2))[0]}
@@ -158,6 +173,10 @@ def kernels(machine: Machine) -> Rows:
 
 def scaling(machine: Machine) -> Rows:
     return machine.benchmark("scaling")
+
+
+def choice(machine: Machine) -> Rows:
+    return machine.benchmark("choice") if machine.has_gpu else {}
 
 
 def learning(machine: Machine) -> Rows:
@@ -181,15 +200,15 @@ def learning(machine: Machine) -> Rows:
 
 def process(machine: Machine) -> Rows:
     """Whole programs, from start to exit. They take turns, so that a slow minute falls on all alike."""
-    sweep = ["sweep", "--lr", "0.02,0.05,0.1,0.15,0.2,0.25,0.3", "--seeds", 8]
+    sweep = ["sweep", "--lr", "0.02,0.05,0.1,0.15,0.2,0.25,0.3", "--seeds", SWEEP_RUNS // 7]
     jobs: dict[str, list[Any]] = {"cpu": ["train", "--stage", "v1.openmp"]}
     if machine.has_gpu:
         jobs |= {"context": [], "train": ["train"], "cnn": ["train", "--model", "cnn"]}
-        jobs |= {"sweep": sweep, "in-turn": [*sweep, "--at-once", 1]}
+        jobs |= {"sweep": sweep, "long-sweep": [*sweep, "--epochs", 30], "in-turn": [*sweep, "--at-once", 1]}
     runs = defaultdict(list)
     for turn in range(5):
         for name, job in jobs.items():
-            if turn >= 3 and name in ("cpu", "sweep", "in-turn"):
+            if turn >= 3 and name in ("cpu", "long-sweep", "in-turn"):
                 continue
             seconds, text = timed(machine.nnladder, *job, "--json") if job else timed(machine.build / "bench/context")
             runs[name].append((seconds, json.loads(text or "{}")))
@@ -200,6 +219,10 @@ def process(machine: Machine) -> Rows:
             inside = [result["seconds"]["train"] if "test" in result else result["seconds"] for _, result in done]
             row |= {"train_seconds": statistics.median(inside), "stage": first["stage"], "device": first["device"]}
             row["accuracy"] = first.get("best", first)["test"]["accuracy"]
+        if "settings" in first:
+            epochs = 30 if name == "long-sweep" else 3
+            steps = SWEEP_RUNS * epochs * math.ceil((60_000 - first["validation_samples"]) / 128)
+            row["step_us"] = 1e6 * row["train_seconds"] / steps
     child = subprocess.Popen([machine.nnladder, *jobs["cpu"]], stdout=subprocess.DEVNULL)
     rows["cpu"]["peak_bytes"] = 1024 * os.wait4(child.pid, 0)[2].ru_maxrss
     return rows
@@ -244,7 +267,22 @@ def turing(machine: Machine) -> Rows:
 
 PARTS: dict[str, Callable[[Machine], Rows]] = {
     part.__name__: part
-    for part in (card, epochs, peers, prediction, learning, process, kernels, scaling, traces, counters, repeat, turing)
+    for part in (
+        card,
+        epochs,
+        peers,
+        jax,
+        prediction,
+        learning,
+        process,
+        kernels,
+        scaling,
+        choice,
+        traces,
+        counters,
+        repeat,
+        turing,
+    )
 }
 
 

@@ -7,11 +7,14 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 MEASURED = ROOT / "report/measured"
 WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:512"]
+# Only the top of the ladder is timed on these.
+TEXTBOOK = ["mlp-300:128", "mlp-512:128", "cnn-lenet:64", "cnn-keras:128", "cnn-torch:64"]
 
 # The peers' names for the neighbours of mlp:128.
 NEIGHBOURS = {
     "preset-recipe": "mlp-momentum:128",
     "batch-100": "mlp:100",
+    "batch-512": "mlp:512",
     "96-units": "mlp-96:128",
     "200-units": "mlp-200:128",
     "26-classes": "mlp-26-classes:128",
@@ -36,6 +39,8 @@ class Results:
     def rows(self, part: str, prefix: str = "") -> Rows:
         """Those that start with the prefix, named without it."""
         rows = self.parts.get(part, {}).get("rows", {})
+        if part == "peers":
+            rows = rows | self.rows("jax")
         return {
             name.removeprefix(prefix): row
             for name, row in rows.items()
@@ -62,8 +67,9 @@ class Results:
         return float(self.first("epochs", f"epoch/{workload}/{stage}/")["step_us"])
 
     def top_stage(self, workload: str) -> str:
-        """The highest on the ladder that took the workload, as `auto` would choose."""
-        return [stage for stage in self.ladder(workload) if stage != "v4.cublas"][-1]
+        """The one that `auto` chooses."""
+        ladder = self.ladder(workload)
+        return [stage for stage, row in ladder.items() if stage != "v4.cublas" and "passed_over" not in row][-1]
 
     def best_peer(self, workload: str, prefix: str = "") -> float:
         return float(min(row["step_us"] for row in self.some("peers", f"{workload}/{prefix}").values()))

@@ -1,8 +1,10 @@
 """The generated tables. A page asks for one by its function's name."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from statistics import geometric_mean
 
-from .results import NEIGHBOURS, WORKLOADS, Results, Row, Unmeasured, gain_of
+from .results import NEIGHBOURS, TEXTBOOK, WORKLOADS, Results, Row, Unmeasured, gain_of
 from .text import accuracy, duration, marked, number, or_blank, table, times
 
 TABLES: dict[str, Callable[[Results], str]] = {}
@@ -21,8 +23,13 @@ def machine(r: Results) -> str:
         host = f"{m['card']} (driver {m.get('driver_version', m['driver'])}, {m['toolkit']}) and {host}"
     minutes = sum(part["machine"]["seconds"] for part in r.parts.values()) / 60
     versions = sorted({row["version"] for row in r.rows("peers").values() if "version" in row})
+    parts_at = defaultdict(list)
+    for name, part in sorted(r.parts.items(), key=lambda item: item[1]["machine"]["date"], reverse=True):
+        parts_at[part["machine"].get("commit", m.get("commit", "unknown")), part["machine"]["date"]].append(f"`{name}`")
+    (commit, date), *earlier = parts_at
     return (
-        f"Measured on {host}, at commit `{m.get('commit', 'unknown')}`, on {m['date']}, in {minutes:.1f} minutes."
+        f"Measured on {host}, at commit `{commit}`, on {date}, in {minutes:.1f} minutes."
+        + "".join(f" {', '.join(parts_at[when])}: at commit `{when[0]}`, on {when[1]}." for when in earlier)
         + (f" Peers: {', '.join(versions)}." if versions else "")
         + f"\nThe rows are in [measured/{r.name}](measured/{r.name})."
     )
@@ -32,15 +39,16 @@ def against_peers(r: Results, columns: dict[str, str]) -> str:
     def peer(workload: str, prefix: str) -> str:
         return duration(r.best_peer(workload, prefix))
 
-    rows = []
-    for workload in WORKLOADS:
+    rows, ratios = [], []
+    for workload in WORKLOADS + TEXTBOOK:
         if r.rows("peers", f"{workload}/"):
             stage = r.top_stage(workload)
             ours = r.rows("peers", "ours/").get(workload, {}).get("step_us") or r.step_us(workload, stage)
             cells = [or_blank(peer, workload, prefix) for prefix in columns.values()]
-            rows.append(
-                [f"`{workload}`", f"`{stage}`", duration(ours), *cells, f"**{times(r.best_peer(workload) / ours)}**"]
-            )
+            ratios.append(r.best_peer(workload) / ours)
+            rows.append([f"`{workload}`", f"`{stage}`", duration(ours), *cells, f"**{times(ratios[-1])}**"])
+    if len(rows) == len(WORKLOADS + TEXTBOOK):
+        rows.append(["Geometric mean", *[""] * (2 + len(columns)), f"**{times(geometric_mean(ratios))}**"])
     return table(["Model:batch", "Stage", "nnladder", *columns, "Over the fastest"], rows, 2)
 
 
@@ -92,6 +100,30 @@ def process(r: Results) -> str:
         rows.append([f"Three epochs of `mlp:128` in `{mode}`", duration(1e6 * row["seconds"]), ""])
     memory = f"On the CPU, the process peaks at {measured['cpu']['peak_bytes'] / 1e6:.0f} MB of memory."
     return table(["Program", "Start to exit", "Of which training"], rows) + f"\n\n{memory}"
+
+
+@generated
+def sweep(r: Results) -> str:
+    peer = min(row["step_us"] for row in r.some("jax", "sweep/").values())
+    names = {"sweep": "`nnladder sweep`, 3 epochs", "long-sweep": "`nnladder sweep`, 30 epochs"}
+    steps = {text: r.first("process", name)["step_us"] for name, text in names.items()}
+    rows = [[text, duration(us), times(peer / us)] for text, us in steps.items()]
+    return table(["56 runs of `mlp`", "Per run and step", "Over JAX"], [["`jax.vmap`", duration(peer), ""], *rows])
+
+
+@generated
+def choice(r: Results) -> str:
+    steps: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, row in r.some("choice", "choice/").items():
+        model, stage, _ = name.split("/")
+        steps[model][stage] = row["step_us"]
+    gains = [step["v4.graph"] / step["v4.onchip"] for step in steps.values() if "v4.onchip" in step]
+    mean = geometric_mean(gains + [1.0] * (len(steps) - len(gains)))
+    return (
+        f"`auto` takes `v4.onchip` for {len(gains)} of {len(steps)} random MLPs, which it trains from "
+        f"{times(min(gains, default=1))} to {times(max(gains, default=1))} as fast as `v4.graph` does. "
+        f"The geometric mean over all {len(steps)} is {times(mean)}."
+    )
 
 
 @generated
@@ -291,7 +323,7 @@ def floors(r: Results) -> str:
 def as_turing(r: Results) -> str:
     def cells(workload: str) -> list[str]:
         rows = r.some("turing", f"epoch/{workload}/")
-        best = [name for name in rows if name.endswith("/fp16")][-1]
+        best = [name for name, row in rows.items() if name.endswith("/fp16") and "passed_over" not in row][-1]
         slow, fast = rows["v4.graph/fp32"]["step_us"], rows[best]["step_us"]
         return [f"`{workload}`", f"`{best.split('/')[0]}`", duration(slow), duration(fast), times(slow / fast)]
 

@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from report import evidence, measure, pages, text  # noqa: E402
-from report.results import WORKLOADS, Results  # noqa: E402
+from report.results import TEXTBOOK, WORKLOADS, Results  # noqa: E402
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), *ROOT.glob("report/*.md")]
 
@@ -26,7 +26,7 @@ def with_invented_gpu():
     rates = {"us": 1.0, "FLOP/s": 1e12, "bytes/s": 1e11, "calls_a_step": 1}
     epochs = {
         f"epoch/{work}/{stage}/{precision}": {"us": 8192e3 / 2**i, "step_us": 8192 / 2**i, "spread": 0.1}
-        for work in WORKLOADS
+        for work in WORKLOADS + TEXTBOOK
         for i, stage in enumerate(stages)
         for precision in ("fp32", "bf16", "fp16")
     }
@@ -38,6 +38,13 @@ def with_invented_gpu():
         "epochs": epochs,
         "repeat": epochs | {f"no-hopper/{name}": row for name, row in epochs.items()},
         "turing": epochs,
+        "jax": {f"{work}/jax-scan/bf16": {"step_us": 2.0 * 4**i} for i, work in enumerate(TEXTBOOK)}
+        | {"sweep/shared": {"step_us": 3.0}},
+        "choice": {
+            "choice/0/v4.graph/bf16": {"step_us": 8.0},
+            "choice/0/v4.onchip/bf16": {"step_us": 2.0},
+            "choice/1/v4.graph/bf16": {"step_us": 5.0},
+        },
         "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
         "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
         "prediction": {"predict/mlp:10000/v4.onchip/bf16": {"us": 500.0}, "torch/mlp:10000/cuda": {"us": 1000.0}},
@@ -47,6 +54,7 @@ def with_invented_gpu():
     results = Results("two-cores")
     results.machine |= {"fp32_lanes": "128", "sm_count": "132"}
     results.parts |= {part: {"machine": results.machine, "rows": rows} for part, rows in invented.items()}
+    results.parts["process"]["rows"] |= dict.fromkeys(["sweep", "long-sweep"], {"seconds": 1.0, "step_us": 1.0})
     return results
 
 
@@ -73,6 +81,22 @@ class Pages(unittest.TestCase):
         rows = pages.block("speedups", with_invented_gpu())
         self.assertIn("| `v3.tiled` | fp32 | 512 ms | 512 µs | 10% | 2.00x | 16.0x |", rows)
         self.assertIn("| 10% | 8.00x |", rows.splitlines()[-1])  # v4.cublas, over v4.tensor
+
+    def test_the_top_stage_is_the_one_that_auto_takes(self):
+        results = with_invented_gpu()
+        self.assertEqual(results.top_stage("mlp-wide:2048"), "v4.onchip")
+        results.first("epochs", "epoch/mlp-wide:2048/v4.onchip/")["passed_over"] = 1
+        self.assertEqual(results.top_stage("mlp-wide:2048"), "v4.graph")
+
+    def test_means_are_geometric(self):
+        results = with_invented_gpu()
+        self.assertIn("over all 2 is 2.00x", pages.block("choice", results))
+        self.assertNotIn("Geometric mean", pages.block("headline", results))  # of all ten, or of none
+        ours = results.step_us("mlp:128", "v4.onchip")
+        peers = {f"{work}/jax/bf16": {"step_us": ours} for work in WORKLOADS + TEXTBOOK}
+        peers["mlp:128/jax/bf16"]["step_us"] *= 1024
+        results.parts |= {"peers": results.parts["peers"] | {"rows": peers}, "jax": results.parts["jax"] | {"rows": {}}}
+        self.assertRegex(pages.block("headline", results), r"Geometric mean.*\*\*2.00x")
 
     def test_predictions_use_the_cards_own_lanes(self):
         results = with_invented_gpu()
