@@ -30,6 +30,9 @@ Dataset random_data(const Case& description, int outputs) {
       const bool marked = (i + label) % 3 == 0;
       if (description.kind == Kind::kBytes || description.kind == Kind::kScaledBytes) {
         data.bytes.edit().push_back(random.between(0, marked ? 255 : 100));
+      } else if (description.kind == Kind::kSparse) {  // from nearly all zeros to half
+        const bool is_zero = random.between(0, data.shape.size()) > i / 2;
+        data.bytes.edit().push_back(is_zero ? 0 : random.between(1, marked ? 255 : 100));
       } else if (description.kind == Kind::kTies) {  // flat stripes: whole windows of equal values
         data.bytes.edit().push_back((i / data.shape.width / 5 + label) % 3 * 120);
       } else {

@@ -10,7 +10,7 @@
 
 namespace nnladder::test {
 
-enum class Kind : std::uint8_t { kBytes, kFloats, kRegression, kTies, kScaledBytes };
+enum class Kind : std::uint8_t { kBytes, kFloats, kRegression, kTies, kScaledBytes, kSparse };
 
 struct Case {
   std::string layers;

@@ -8,8 +8,10 @@
 //
 // So every weight crosses from the core that updated it to all the others, in every step. A first layer with
 // many inputs is therefore split by inputs in the forward pass too (split-K), at the price of a third
-// barrier: its weights then stay on their core, and only its partial outputs cross.
+// barrier: its weights then stay on their core, and only its partial outputs cross. If a batch's inputs are
+// mostly zeros, that layer skips them (sparse.hpp).
 #include "v1_cpu_sequential/openmp_forward.hpp"
+#include "v1_cpu_sequential/sparse.hpp"
 
 namespace nnladder::v1 {
 namespace {
@@ -40,7 +42,9 @@ class OpenMpEngine final : public Engine {
                      first.depth >= kFewestInputsEach * workers();
     for (int w = 0; w < workers() && splits_inputs_; ++w) {
       const std::size_t rows = job.batch_rows();
-      workers_[w].inputs.resize(rows * share_of(first.depth, w, workers()).size());
+      const std::size_t inputs = share_of(first.depth, w, workers()).size();
+      workers_[w].inputs.resize(rows * inputs);
+      workers_[w].by_row = workers_[w].by_input = Sparse<T>(rows, inputs);
       workers_[w].partial_outputs.resize(rows * first.out.pitch);
     }
   }
@@ -95,6 +99,9 @@ class OpenMpEngine final : public Engine {
     Score score{};
     Aligned<T> inputs{};  // with splits_inputs_: its share of each row's
     Aligned<T> partial_outputs{};
+    bool is_sparse = false;  // then these two hold `inputs` as well
+    Sparse<T> by_row{};
+    Sparse<T> by_input{};
   };
 
   int workers() const { return static_cast<int>(workers_.size()); }
@@ -110,9 +117,16 @@ class OpenMpEngine final : public Engine {
     const int outputs = layer.out.pitch;
     const T* weights = &parameters_[layer.weights + static_cast<std::size_t>(share.first) * outputs];
     forward_.gather(job().data->samples(), batch, {0, batch.rows}, share, worker.inputs.data());
+    const T* biases = w == 0 ? &parameters_[layer.biases()] : nullptr;
+    worker.is_sparse = worker.by_row.compress(simd_, worker.inputs.data(), batch.rows, share.size());
+    if (worker.is_sparse) {
+      worker.by_input.transpose(worker.by_row, batch.rows, share.size());
+      return worker.by_row.multiply(simd_, 0, batch.rows, weights, outputs, biases,
+                                    worker.partial_outputs.data());
+    }
     multiply<T>(simd_, {Strided<T>::rows_of(worker.inputs.data(), share.size()),
                         Strided<T>::rows_of(weights, outputs), worker.partial_outputs.data(), batch.rows,
-                        outputs, share.size(), false, w == 0 ? &parameters_[layer.biases()] : nullptr});
+                        outputs, share.size(), false, biases});
   }
 
   void add_partial_outputs(int w, Range rows) {
@@ -198,8 +212,12 @@ class OpenMpEngine final : public Engine {
     const int x_width = has_own_inputs ? share.size() : layer.depth;
     for (int k = share.first; k < share.end; k += kGradientRows) {
       const int count = std::min(kGradientRows, share.end - k);
-      multiply<T>(simd_, {Strided<T>::rows_of(x + k - share.first, x_width).transposed(),
-                          Strided<T>::rows_of(dy, outputs), gradient, count, outputs, rows, false});
+      if (has_own_inputs && workers_[w].is_sparse) {
+        workers_[w].by_input.multiply(simd_, k - share.first, count, dy, outputs, nullptr, gradient);
+      } else {
+        multiply<T>(simd_, {Strided<T>::rows_of(x + k - share.first, x_width).transposed(),
+                            Strided<T>::rows_of(dy, outputs), gradient, count, outputs, rows, false});
+      }
       update(rates, gradient, layer.weights + static_cast<std::size_t>(k) * outputs, count * outputs);
     }
     if (w == 0) {

@@ -87,12 +87,8 @@ class OpenMpForward final : public Predictor {
       const int sample = upcoming[row % kAhead];
       request(row + kAhead);
       vectorized(simd_, [=](auto) {
-        if (in_order) {
-#pragma omp simd
-          for (int i = 0; i < count; ++i) x[i] = samples.feature<T>(sample, inputs.first + i);
-        } else {
-          for (int i = 0; i < count; ++i) x[i] = samples.feature<T>(sample, sources[i]);
-        }
+        if (in_order) return read_run(samples, sample, inputs, x);
+        for (int i = 0; i < count; ++i) x[i] = samples.feature<T>(sample, sources[i]);
       });
     }
   }
@@ -104,6 +100,27 @@ class OpenMpForward final : public Predictor {
   int useful_workers(int rows) const {
     const bool has_convolutions = std::ranges::count(spec().model.layers, LayerKind::kConv, &Layer::kind) > 0;
     return ceil_div(rows, has_convolutions ? 1 : 8);
+  }
+
+  // Samples::feature, with its choices outside the loops, which then compile to SIMD.
+  static void read_run(const Samples& samples, int sample, Range inputs, T* x) {
+    const std::size_t first = static_cast<std::size_t>(sample) * samples.features + inputs.first;
+    const int count = inputs.size();
+    if (samples.bytes != nullptr) {
+      const std::uint8_t* bytes = samples.bytes + first;
+      const auto scale = static_cast<T>(samples.byte_scale.scale);
+      const auto offset = static_cast<T>(samples.byte_scale.offset);
+#pragma omp simd
+      for (int i = 0; i < count; ++i) x[i] = static_cast<T>(bytes[i]) * scale + offset;
+    } else if (samples.means != nullptr) {
+      const float* floats = samples.floats + first;
+      const double* means = samples.means + inputs.first;
+      const double* deviations = samples.deviations + inputs.first;
+#pragma omp simd
+      for (int i = 0; i < count; ++i) x[i] = standardized(floats[i], means[i], deviations[i]);
+    } else {
+      std::copy_n(samples.floats + first, count, x);
+    }
   }
 
   // A shuffled sample is a cache miss, and so is its label. Unless it is inlined, GCC drops the call as

@@ -16,6 +16,8 @@ std::vector<Case> many_inputs_cases() {
       {"dense35,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1)},
       {"dense7", {389, 1, 1}, 9, gentle_recipe(4, 2, Loss::kMse), Kind::kRegression},
       {"dense17,sigmoid,dense3", {3, 13, 11}, 11, gentle_recipe(2, 3), Kind::kScaledBytes},
+      {"dense187,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1), Kind::kSparse},
+      {"dense3", {400, 1, 1}, 5, gentle_recipe(2, 2), Kind::kSparse},
   };
 }
 
