@@ -199,8 +199,8 @@ TEST_P(ManySteps, GiveTheBitsOfSingleOnes) {
 TEST(NarrowedPlan, KeepsEachSplitThatAFreshOneWouldChange) {
   const Problem problem({"dense300,relu,dense100,relu,dense10", {784, 1, 1}, 128, {}});
   const auto splits = [](const grid::Plan& plan) {
-    std::vector<int> all;
-    for (const grid::Phase& phase : plan.phases) all.push_back(phase.split);
+    std::vector<int> all(plan.phases.size());
+    std::ranges::transform(plan.phases, all.begin(), &grid::Phase::split);
     return all;
   };
   const grid::Plan alone = grid::make_plan(problem.job, 132);
