@@ -59,6 +59,7 @@ void register_benchmarks() {
       for (const Precision precision : stage.precisions_here(0)) {
         Job job = workload.job();
         job.precision = precision;
+        job.recipe.epochs = 1000;  // as in a long run, whose graphs have their full length
         // cuBLAS in FP32 is the yardstick of the FP32 stages.
         const bool wanted = precision == stage.precisions_here(0).front() ||
                             (!stage.varies.empty() && precision == Precision::kFp32);

@@ -55,8 +55,9 @@ def measure(*entrants: Entrant) -> Iterator[Row]:
 
 
 def fit(training: Split, test: Split) -> Iterator[Row]:
-    for model in ("mlp", "cnn"):
-        yield from measure(({"model": model}, partial(nnladder.Classifier, model), training, test))
+    settings: list[Row] = [{"model": "mlp"}, {"model": "cnn", "epochs": 1}, {"model": "cnn"}]
+    for setting in settings:
+        yield from measure((setting, partial(nnladder.Classifier, **setting), training, test))
 
 
 def sweep(training: Split, _: Split) -> Iterator[Row]:

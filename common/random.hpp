@@ -13,7 +13,7 @@ class Random {
   // Different streams of one seed are unrelated.
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : state_(mix(mix(seed) + stream)) {}
 
-  std::uint64_t next() { return mix(state_ += 0x9e3779b97f4a7c15ULL); }
+  std::uint64_t next() { return mix(state_ += kStep); }
   double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }  // in [0, 1)
   int between(int low, int high) { return low + static_cast<int>(uniform() * (high - low + 1)); }
   double normal() {
@@ -21,7 +21,16 @@ class Random {
     return radius * std::cos(2 * std::numbers::pi * uniform());
   }
 
+  // As it would be after that many calls of normal().
+  Random after_normals(std::uint64_t count) const {
+    Random later = *this;
+    later.state_ += 2 * count * kStep;
+    return later;
+  }
+
  private:
+  static constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15ULL;
+
   static std::uint64_t mix(std::uint64_t x) {
     x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9ULL;
     x = (x ^ (x >> 27U)) * 0x94d049bb133111ebULL;

@@ -7,6 +7,8 @@
 #include "common/error.hpp"
 #include "common/formats/weights_file.hpp"
 #include "common/model/layout.hpp"
+#include "common/model/state.hpp"
+#include "common/random.hpp"
 #include "tests/cases.hpp"
 
 namespace nnladder::test {
@@ -135,6 +137,17 @@ TEST(Safetensors, ReadsHalfPrecision) {
   const Safetensors file = parse_safetensors(bytes, "w");
   EXPECT_EQ(file.tensors.at("h").values, (std::vector{-2.5, 0x1p-24}));
   EXPECT_EQ(file.tensors.at("b").values, std::vector{1.5});
+}
+
+TEST(InitialState, IsTheSequenceThatOneThreadWouldDraw) {
+  const Model model = parse_model("dense300,relu,dense2", {200, 1, 1});
+  const State state = initial_state(model, Initialization::kHe, 7);
+  Random random(7);
+  for (const Layer& layer : model.layers) {
+    for (std::size_t i = layer.weights; layer.has_parameters() && i < layer.biases; ++i)
+      ASSERT_EQ(state.parameters[i], static_cast<float>(std::sqrt(2.0 / layer.fan_in) * random.normal()))
+          << i;
+  }
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 #include "common/model/state.hpp"
 
+#include "common/parallel.hpp"
 #include "common/random.hpp"
 
 namespace nnladder {
 namespace {
+
+constexpr std::size_t kWeightsWorthThreads = 50'000;
 
 bool feeds_relu(const Model& model, std::size_t index) {
   for (std::size_t next = index + 1; next < model.layers.size(); ++next) {
@@ -26,9 +29,11 @@ State initial_state(const Model& model, Initialization method, std::uint64_t see
         method == Initialization::kByActivation ? feeds_relu(model, index) : method == Initialization::kHe;
     const double fan_out = 1.0 * layer.out.channels * layer.kernel * layer.kernel;
     const double deviation = std::sqrt(2 / (layer.fan_in + (he ? 0 : fan_out)));
-    for (std::size_t i = layer.weights; i < layer.biases; ++i) {
-      state.parameters[i] = static_cast<float>(deviation * random.normal());
-    }
+    const std::size_t count = layer.biases - layer.weights;
+#pragma omp parallel for num_threads(helper_threads(0)) if (count > kWeightsWorthThreads)
+    for (std::size_t i = 0; i < count; ++i)
+      state.parameters[layer.weights + i] = static_cast<float>(deviation * random.after_normals(i).normal());
+    random = random.after_normals(count);
   }
   return state;
 }

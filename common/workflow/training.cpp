@@ -21,7 +21,8 @@ Training::Training(const Plan& plan, const Config& config)
   if (!checkpoint_.empty()) require_writable(checkpoint_);
   engine_ = plan.stage->make(plan.job);
   engine_->load(plan.start);
-  engine_->predictor().warm_up();  // also, a lack of memory for it shows before the training, not after
+  // This way a lack of memory for the predictor shows before the training, and not after.
+  if (plan.data.test || plan.validation) engine_->predictor().warm_up();
 }
 
 void Training::end_epoch(int epoch) {

@@ -1,5 +1,6 @@
 # The GPU stages, compiled unchanged for the CPU. include/ comes first and stands in for CUDA's headers.
 emulator_flags = ['-Wno-unknown-pragmas', '-Wno-sign-compare', '-Wno-maybe-uninitialized', '-fno-strict-aliasing']
+emulator_flags += cpp.get_supported_arguments('-Wno-dangling-reference')  # g++ 13 mistakes a static for a temporary
 sanitizers = ['-fsanitize=address,alignment', '-fno-sanitize-recover=all']
 if not cpp.has_multi_link_arguments(sanitizers)
   warning('AddressSanitizer is missing: the emulator tests run without it.')

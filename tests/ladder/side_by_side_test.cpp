@@ -11,7 +11,7 @@ namespace {
 std::vector<Case> shared_cases() {
   const int samples = emulated() ? 40 : 2500;
   return {{"dense40,relu,dense10", {140, 1, 1}, samples, gentle_recipe(20, 1)},
-          {emulated() ? "dense40,tanh,dense20,tanh,dense35" : "dense300,tanh,dense100,tanh,dense35",
+          {emulated() ? "dense40,tanh,dense20,tanh,dense35" : "dense100,tanh,dense50,tanh,dense35",
            {emulated() ? 70 : 784, 1, 1},
            samples,
            gentle_recipe(emulated() ? 33 : 128, 2, Loss::kMse),

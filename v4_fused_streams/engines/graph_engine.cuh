@@ -14,6 +14,7 @@
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
 #include "v4_fused_streams/engines/resident_data.hpp"
+#include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
 
@@ -38,7 +39,8 @@ class GraphEngine : public FusedEngine<T> {
         data_(make_resident(*job.data, this->memory_, this->stream_)),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
-        settings_(this->memory_.template zeros<ChunkSettings>(1)) {
+        settings_(this->memory_.template zeros<ChunkSettings>(1)),
+        validator_(job, kFewSamples, *this->weights_, kernels, *this->gpu_) {
     this->memory_.confirm();
     // An epoch is full chunks and a last one, which may have fewer steps and a shorter last batch.
     const int last_chunk = (job.steps_per_epoch() - 1) / chunk_steps_ * chunk_steps_;
@@ -51,6 +53,12 @@ class GraphEngine : public FusedEngine<T> {
   }
 
   int preferred_steps() const override { return 16 * chunk_steps_; }
+
+  Metrics metrics_on(const Dataset& data, int count) override {
+    this->select_device();
+    const bool is_here = &data == this->job().data && count <= kFewSamples;
+    return is_here ? validator_.metrics_on(data_, count) : Engine::metrics_on(data, count);
+  }
 
  private:
   void enqueue(const Span& span) override {
@@ -79,7 +87,10 @@ class GraphEngine : public FusedEngine<T> {
     constexpr std::size_t kMostChunkBytes = 256U << 20U;
     const std::size_t step_bytes =
         sizeof(T) * this->job().batch_rows() * this->weights_->layout().input().size();
-    const int most = std::min(kMostChunkSteps, this->job().steps_per_epoch());
+    // Making a graph takes as long as replaying it several times, so a short run gets short ones.
+    const std::int64_t all_steps = std::int64_t{this->job().recipe.epochs} * this->job().steps_per_epoch();
+    const int most =
+        std::min(all_steps < 1000 ? kMostChunkSteps / 4 : kMostChunkSteps, this->job().steps_per_epoch());
     return static_cast<int>(std::clamp<std::size_t>(kMostChunkBytes / step_bytes, 1, most));
   }
 
@@ -95,6 +106,7 @@ class GraphEngine : public FusedEngine<T> {
   Samples data_;
   cuda::Gathered<T, kAlignment> chunk_;
   ChunkSettings* settings_;
+  Validator<T> validator_;
   std::map<int, cuda::Graph> graphs_;  // by the number of samples in the chunk
 };
 

@@ -81,8 +81,6 @@ class OnChipEngine : public FusedEngine<T> {
   std::shared_ptr<const OnChipData> data_;
 
  private:
-  static constexpr int kFewSamples = 16;  // enough to tell whether a run has diverged
-
   void enqueue(const Span& span) final {
     const Batch samples = this->job().samples_of(span);
     launch(samples, this->send_settings(span));

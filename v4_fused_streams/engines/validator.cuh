@@ -9,6 +9,8 @@
 
 namespace nnladder::v4 {
 
+constexpr int kFewSamples = 4;  // as many as the epoch loop scores, to tell whether the last step diverged
+
 // A warp owns one row, and computes in Real.
 template <class Real>
 __global__ void score_kernel(Loss loss, const float* logits, const float* targets, int rows, int outputs,
