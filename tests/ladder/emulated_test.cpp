@@ -181,7 +181,7 @@ TEST_F(Cards, SayWhichLimitAnMlpExceeds) {
 LADDER_SUITE(ManySteps, {{"slots",
                           {{"dense40,tanh,dense20,tanh,dense3", {70, 1, 1}, 230, gentle_recipe(18, 1)},
                            {"dense3", {70, 1, 1}, 230, gentle_recipe(18, 0)}},
-                          [](const Trial& trial) { return trial.is("v4.onchip") && !trial.on_turing; }}});
+                          [](const Trial& trial) { return trial.is("v4.onchip"); }}});
 
 TEST_P(ManySteps, GiveTheBitsOfSingleOnes) {
   const Problem problem = make_problem();
@@ -212,7 +212,9 @@ TEST(NarrowedPlan, KeepsEachSplitThatAFreshOneWouldChange) {
 // A block then has more weights and more orders than its shared memory holds.
 LADDER_SUITE(OneSm, {{"spilling",
                       {{"dense130,tanh,dense40,tanh,dense3", {70, 1, 1}, 40, gentle_recipe(20, 2)}},
-                      [](const Trial& trial) { return trial.is("v4.onchip") && trial.on_turing; }}});
+                      [](const Trial& trial) {
+                        return trial.is("v4.onchip") && trial.precision == Precision::kFp16;
+                      }}});
 
 TEST_P(OneSm, KeepsTheRestInL2) {
   const Problem problem = make_problem();

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <mutex>
 #include <vector>
 
 #include "visibility.h"
@@ -84,6 +85,7 @@ inline int shared_limit_of(const void* kernel) {
   return shared_limits.contains(kernel) ? shared_limits[kernel] : 48 * 1024;
 }
 
+inline std::mutex allocating;  // an upload has a thread of its own, though no kernel runs meanwhile
 inline cudaGraph_t capturing = nullptr;
 
 inline cudaError_t enqueue(const std::function<void()>& work) {
@@ -142,10 +144,12 @@ inline cudaError_t cudaFuncSetAttribute(const void* kernel, int, int bytes) {
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   const bool fits = bytes <= emulator::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
+  const std::scoped_lock lock(emulator::allocating);
   if (fits) emulator::allocations[*memory] = bytes;
   return fits ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFree(void* memory) {
+  const std::scoped_lock lock(emulator::allocating);
   emulator::allocations.erase(memory);
   std::free(memory);
   return cudaSuccess;
