@@ -211,7 +211,7 @@ TEST(NarrowedPlan, KeepsEachSplitThatAFreshOneWouldChange) {
 
 // A block then has more weights and more orders than its shared memory holds.
 LADDER_SUITE(OneSm, {{"spilling",
-                      {{"dense130,tanh,dense40,tanh,dense3", {70, 1, 1}, 40, gentle_recipe(20, 2)}},
+                      {{"dense130,tanh,dense40,tanh,dense3", {70, 1, 1}, 70, gentle_recipe(70, 2)}},
                       [](const Trial& trial) {
                         return trial.is("v4.onchip") && trial.precision == Precision::kFp16;
                       }}});
