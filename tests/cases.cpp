@@ -17,10 +17,12 @@ Dataset random_data(const Case& description, int outputs) {
   Dataset data;
   data.shape = description.input;
   data.count = description.samples;
-  if (description.kind == Kind::kScaledBytes) data.byte_scale = {1.0 / 150, -0.4};
+  if (description.kind == Kind::kScaledBytes || description.kind == Kind::kSparseScaledBytes) data.byte_scale = {1.0 / 150, -0.4};
   const bool regression = description.kind == Kind::kRegression;
   for (int i = 0; i < outputs && !regression; ++i) data.classes.push_back(std::to_string(i));
   data.target_width = regression ? outputs : 0;
+  // From never to one time in eight, and always for a few features.
+  const auto is_rare = [&](int i) { return i % 97 == 5 || random.between(0, data.shape.size()) < i / 8; };
   for (int sample = 0; sample < data.count; ++sample) {
     const int label = std::min(random.between(0, outputs - 1), random.between(0, outputs - 1));
     if (!regression) data.labels.push_back(label);
@@ -30,9 +32,11 @@ Dataset random_data(const Case& description, int outputs) {
       const bool marked = (i + label) % 3 == 0;
       if (description.kind == Kind::kBytes || description.kind == Kind::kScaledBytes) {
         data.bytes.edit().push_back(random.between(0, marked ? 255 : 100));
-      } else if (description.kind == Kind::kSparse) {  // from nearly all zeros to half
-        const bool is_zero = random.between(0, data.shape.size()) > i / 2;
-        data.bytes.edit().push_back(is_zero ? 0 : random.between(1, marked ? 255 : 100));
+      } else if (description.kind == Kind::kSparseFloats) {
+        data.floats.edit().push_back(is_rare(i) ? static_cast<float>(random.normal()) : 0.125F * (i % 3 - 1));
+      } else if (description.kind == Kind::kSparseBytes || description.kind == Kind::kSparseScaledBytes) {
+        const int usual = description.kind == Kind::kSparseBytes ? 0 : 7;
+        data.bytes.edit().push_back(is_rare(i) ? random.between(0, marked ? 255 : 100) : usual);
       } else if (description.kind == Kind::kTies) {  // flat stripes: whole windows of equal values
         data.bytes.edit().push_back((i / data.shape.width / 5 + label) % 3 * 120);
       } else {
@@ -170,6 +174,15 @@ std::vector<Case> large_grid_cases() {
        gentle_recipe(100, 3)},
       {"dense300,tanh,dense100,tanh,dense10", {1, 28, 28}, 300, gentle_recipe(128, 1), Kind::kFloats},
       {"dense130,tanh,dense3", {40, 1, 1}, 5000, gentle_recipe(4099, 0)},
+  };
+}
+
+std::vector<Case> sparse_cases() {
+  return {
+      {"dense187,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1), Kind::kSparseBytes},
+      {"dense65,sigmoid,dense3", {3, 13, 11}, 75, gentle_recipe(33, 2), Kind::kSparseScaledBytes},
+      {"dense31", {401, 1, 1}, 130, gentle_recipe(64, 3), Kind::kSparseFloats},
+      {"dense32,tanh,dense2", {385, 1, 1}, 9, gentle_recipe(1, 0), Kind::kSparseFloats},
   };
 }
 

@@ -10,7 +10,16 @@
 
 namespace nnladder::test {
 
-enum class Kind : std::uint8_t { kBytes, kFloats, kRegression, kTies, kScaledBytes, kSparse };
+enum class Kind : std::uint8_t {
+  kBytes,
+  kFloats,
+  kRegression,
+  kTies,
+  kScaledBytes,
+  kSparseBytes,        // most are zero
+  kSparseScaledBytes,  // most are 7, and the network sees neither that nor zero
+  kSparseFloats,       // most are a value that depends on the feature
+};
 
 struct Case {
   std::string layers;
@@ -46,6 +55,8 @@ std::vector<Case> on_chip_cases();
 // range.
 std::vector<Case> grid_cases();
 std::vector<Case> large_grid_cases();
+// First layers in which v1.openmp skips most inputs.
+std::vector<Case> sparse_cases();
 // A narrow last layer with too many inputs for the FP32 units.
 std::vector<Case> tall_head_cases();
 // ReLU and pooling in every position: fused, alone, on the chip, and before a narrow or a wide last layer.

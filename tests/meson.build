@@ -19,6 +19,7 @@ unit_test = executable(
   'profiler_test.cpp',
   'reference_test.cpp',
   'saving_test.cpp',
+  'sparse_test.cpp',
   'table_test.cpp',
   'train_test.cpp',
   override_options: in_groups + ['optimization=1'],

@@ -8,10 +8,12 @@
 //
 // So every weight crosses from the core that updated it to all the others, in every step. A first layer with
 // many inputs is therefore split by inputs in the forward pass too (split-K), at the price of a third
-// barrier: its weights then stay on their core, and only its partial outputs cross. If a batch's inputs are
-// mostly zeros, that layer skips them (sparse.hpp).
+// barrier: its weights then stay on their core, and only its partial outputs cross. That layer also skips
+// the inputs that equal their usual value, if most do (sparse_gemm.hpp).
+#include <optional>
+
 #include "v1_cpu_sequential/openmp_forward.hpp"
-#include "v1_cpu_sequential/sparse.hpp"
+#include "v1_cpu_sequential/sparse_gemm.hpp"
 
 namespace nnladder::v1 {
 namespace {
@@ -37,16 +39,7 @@ class OpenMpEngine final : public Engine {
     }
     workers_.resize(forward_.workers(), {Aligned<T>(conv_end), Aligned<T>(kGradientRows * widest),
                                          std::vector<float>(job.model.outputs())});
-    const PackedLayer& first = layout_.layers().front();
-    splits_inputs_ = first.kind == LayerKind::kDense && workers() > 1 && first.depth > job.batch_rows() &&
-                     first.depth >= kFewestInputsEach * workers();
-    for (int w = 0; w < workers() && splits_inputs_; ++w) {
-      const std::size_t rows = job.batch_rows();
-      const std::size_t inputs = share_of(first.depth, w, workers()).size();
-      workers_[w].inputs.resize(rows * inputs);
-      workers_[w].by_row = workers_[w].by_input = Sparse<T>(rows, inputs);
-      workers_[w].partial_outputs.resize(rows * first.out.pitch);
-    }
+    plan_first_layer();
   }
 
   std::string device() const override { return forward_.device(); }
@@ -73,7 +66,7 @@ class OpenMpEngine final : public Engine {
         const Batch batch = job().batch(span, step);
         if (splits_inputs_) {
 #pragma omp for schedule(static)
-          for (int w = 0; w < workers(); ++w) multiply_own_inputs(w, batch);
+          for (int w = 0; w < workers(); ++w) multiply_own_inputs(w, span, step);
         }
         // This loop's closing barrier: all rows' gradients exist, and nobody still reads the weights.
 #pragma omp for schedule(static)
@@ -99,9 +92,7 @@ class OpenMpEngine final : public Engine {
     Score score{};
     Aligned<T> inputs{};  // with splits_inputs_: its share of each row's
     Aligned<T> partial_outputs{};
-    bool is_sparse = false;  // then these two hold `inputs` as well
-    Sparse<T> by_row{};
-    Sparse<T> by_input{};
+    std::optional<SparseGemm<T>> sparse{};  // in place of `inputs`, if most equal their background
   };
 
   int workers() const { return static_cast<int>(workers_.size()); }
@@ -110,20 +101,42 @@ class OpenMpEngine final : public Engine {
   T* value(std::size_t l, int row) { return forward_.value(l, row); }
   T* value_gradient(std::size_t l, int row) { return value_gradients_[l].data() + forward_.offset(l, row); }
 
-  void multiply_own_inputs(int w, const Batch& batch) {
+  void plan_first_layer() {
+    const PackedLayer& layer = layout_.layers().front();
+    const int rows = job().batch_rows();
+    if (layer.kind != LayerKind::kDense || layer.depth <= rows || layer.depth < kFewestInputsEach * workers())
+      return;
+    const Background<T> background = find_background<T>(*job().data);
+    const bool is_sparse = SparseGemm<T>::pays(background.density, layer.out.pitch);
+    splits_inputs_ = is_sparse || workers() > 1;
+    for (int w = 0; w < workers() && splits_inputs_; ++w) {
+      const Range share = share_of(layer.depth, w, workers());
+      workers_[w].partial_outputs.resize(static_cast<std::size_t>(rows) * layer.out.pitch);
+      if (is_sparse) {
+        workers_[w].sparse.emplace(simd_, SparseBatch<T>(job().data->samples(), background, share.first, share.size(), rows),
+                                   rows, layer.out.pitch);
+      } else {
+        workers_[w].inputs.resize(static_cast<std::size_t>(rows) * share.size());
+      }
+    }
+  }
+
+  void multiply_own_inputs(int w, const Span& span, int step) {
+    const Batch batch = job().batch(span, step);
     Worker& worker = workers_[w];
     const PackedLayer& layer = layout_.layers().front();
     const Range share = share_of(layer.depth, w, workers());
     const int outputs = layer.out.pitch;
     const T* weights = &parameters_[layer.weights + static_cast<std::size_t>(share.first) * outputs];
-    forward_.gather(job().data->samples(), batch, {0, batch.rows}, share, worker.inputs.data());
     const T* biases = w == 0 ? &parameters_[layer.biases()] : nullptr;
-    worker.is_sparse = worker.by_row.compress(simd_, worker.inputs.data(), batch.rows, share.size());
-    if (worker.is_sparse) {
-      worker.by_input.transpose(worker.by_row, batch.rows, share.size());
-      return worker.by_row.multiply(simd_, 0, batch.rows, weights, outputs, biases,
-                                    worker.partial_outputs.data());
+    if (worker.sparse) {
+      SparseBatch<T>& x = worker.sparse->batch();
+      if (step == 0) x.expect(batch);
+      x.compress(simd_);
+      if (step + 1 < span.steps) x.expect(job().batch(span, step + 1));
+      return worker.sparse->forward(weights, biases, worker.partial_outputs.data());
     }
+    forward_.gather(job().data->samples(), batch, {0, batch.rows}, share, worker.inputs.data());
     multiply<T>(simd_, {Strided<T>::rows_of(worker.inputs.data(), share.size()),
                         Strided<T>::rows_of(weights, outputs), worker.partial_outputs.data(), batch.rows,
                         outputs, share.size(), false, biases});
@@ -210,10 +223,12 @@ class OpenMpEngine final : public Engine {
     const bool has_own_inputs = l == 0 && splits_inputs_;
     const T* x = has_own_inputs ? workers_[w].inputs.data() : value(l, 0) + share.first;
     const int x_width = has_own_inputs ? share.size() : layer.depth;
+    SparseGemm<T>* sparse = has_own_inputs && workers_[w].sparse ? &*workers_[w].sparse : nullptr;
+    if (sparse != nullptr) sparse->set_output_gradient(dy);
     for (int k = share.first; k < share.end; k += kGradientRows) {
       const int count = std::min(kGradientRows, share.end - k);
-      if (has_own_inputs && workers_[w].is_sparse) {
-        workers_[w].by_input.multiply(simd_, k - share.first, count, dy, outputs, nullptr, gradient);
+      if (sparse != nullptr) {
+        sparse->weight_gradient(k - share.first, count, gradient);
       } else {
         multiply<T>(simd_, {Strided<T>::rows_of(x + k - share.first, x_width).transposed(),
                             Strided<T>::rows_of(dy, outputs), gradient, count, outputs, rows, false});

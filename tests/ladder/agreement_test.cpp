@@ -16,8 +16,6 @@ std::vector<Case> many_inputs_cases() {
       {"dense35,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1)},
       {"dense7", {389, 1, 1}, 9, gentle_recipe(4, 2, Loss::kMse), Kind::kRegression},
       {"dense17,sigmoid,dense3", {3, 13, 11}, 11, gentle_recipe(2, 3), Kind::kScaledBytes},
-      {"dense187,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1), Kind::kSparse},
-      {"dense3", {400, 1, 1}, 5, gentle_recipe(2, 2), Kind::kSparse},
   };
 }
 
@@ -26,6 +24,7 @@ LADDER_SUITE(Agreement,
               {"random", random_cases(16)},
               {"tiling", tiling_cases(), [](const Trial& trial) { return !emulated() || !trial.is("v2"); }},
               {"many_inputs", many_inputs_cases(), [](const Trial& trial) { return trial.is("v1"); }},
+              {"sparse", sparse_cases(), [](const Trial& trial) { return trial.is("v1"); }},
               {"large", large_cases(), takes_large_cases},
               {"large_without_hopper", large_cases(), takes_large_cases},
               {"onchip", on_chip_cases(), takes_on_chip_case},
@@ -35,7 +34,7 @@ LADDER_SUITE(Agreement,
 
 int steps_for(const std::string& group) {
   if (group == "tiling") return emulated() ? 1 : 3;
-  if (group == "large_grid" || (group == "grid" && emulated())) return 6;  // the exchange has four slots
+  if (group == "large_grid" || (group == "grid" && emulated())) return 6;
   return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
 }
 

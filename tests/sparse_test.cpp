@@ -1,0 +1,91 @@
+// v1.openmp's sparse first layer. The ladder's tests hold sparse_cases() to the reference on three threads.
+#include <gtest/gtest.h>
+
+#include "common/data/fit_schema.hpp"
+#include "common/random.hpp"
+#include "common/validation/harness.hpp"
+#include "tests/cases.hpp"
+#include "v1_cpu_sequential/sparse_gemm.hpp"
+
+namespace nnladder::test {
+namespace {
+
+bool sparsity_pays(const Problem& problem) {
+  const double density = v1::find_background<float>(*problem.data).density;
+  return v1::SparseGemm<float>::pays(density, problem.job.model.layers.front().out.size());
+}
+
+Trace openmp_trace(const Problem& problem, int steps) {
+  return record_trace(*v1::make_openmp(problem.job, v1::best_simd()), problem.start, steps);
+}
+
+TEST(Sparse, PaysForTheSparseCasesAlone) {
+  for (Case description : sparse_cases()) {
+    EXPECT_TRUE(sparsity_pays(Problem(description))) << description.layers;
+    description.kind = Kind::kBytes;
+    EXPECT_FALSE(sparsity_pays(Problem(description))) << description.layers;
+  }
+}
+
+TEST(Sparse, FindsEachInputsCommonValue) {
+  const Problem problem({"dense2", {40, 1, 1}, 500, gentle_recipe(8, 0), Kind::kSparseFloats});
+  const auto background = v1::find_background<float>(*problem.data);
+  for (int input = 0; input < 40; ++input)
+    EXPECT_EQ(background.values[input], input == 5 ? 0 : 0.125F * (input % 3 - 1)) << input;
+}
+
+TEST(Sparse, AgreesWithTheReferenceAtRandomSizes) {
+  for (int seed = 0; seed < 12; ++seed) {
+    Random random(seed, 0);
+    const int threads = random.between(1, 2);
+    const int batch = random.between(1, 70);
+    const Kind kind = std::array{Kind::kSparseBytes, Kind::kSparseScaledBytes, Kind::kSparseFloats}.at(seed % 3);
+    Problem problem({"dense" + std::to_string(random.between(40, 100)) + ",tanh,dense3",
+                     {random.between(256, 300), 1, 1},
+                     batch + random.between(8, 40),
+                     gentle_recipe(batch, seed),
+                     kind});
+    ASSERT_TRUE(sparsity_pays(problem)) << problem.name;
+    problem.job.precision = Precision::kFp64;
+    problem.job.threads = threads;
+    const Trace reference = record_trace(*v1::make_sequential(problem.job), problem.start, 4);
+    const Tolerance tolerance = tolerance_for(Precision::kFp64, problem.job.model);
+    for (const std::string& line : disagreements(openmp_trace(problem, 4), reference, problem.job.model, tolerance))
+      ADD_FAILURE() << problem.name << ": " << line;
+  }
+}
+
+// Each step prepares the next one's batch, which must not matter.
+TEST(Sparse, RepeatsItsBitsHoweverAnEpochIsCut) {
+  Problem problem({"dense40,relu,dense3", {300, 1, 1}, 50, gentle_recipe(8, 3), Kind::kSparseScaledBytes});
+  ASSERT_TRUE(sparsity_pays(problem));
+  const auto trained_in = [&](const std::vector<Span>& spans) {
+    const auto engine = v1::make_openmp(problem.job, v1::best_simd());
+    engine->load(problem.start);
+    for (const Span& span : spans) {
+      std::vector<Score> scores(span.steps);
+      engine->train(span, scores);
+    }
+    return engine->state().parameters;
+  };
+  EXPECT_EQ(trained_in({{0, 0, 7}}), trained_in({{0, 0, 1}, {0, 1, 4}, {0, 5, 2}}));
+}
+
+TEST(Sparse, BorrowedFloatsGiveTheBitsOfAScaledCopy) {
+  Problem problem({"dense40,relu,dense3", {301, 1, 1}, 200, gentle_recipe(32, 1), Kind::kSparseFloats});
+  const Dataset raw = *problem.data;
+  Notes notes;
+  const Schema schema = fit_schema(raw, true, notes);
+  const auto outcome = [&](Values<float> floats) {
+    problem.data->floats = std::move(floats);
+    conform(*problem.data, schema);
+    EXPECT_TRUE(sparsity_pays(problem));
+    return openmp_trace(problem, 3);
+  };
+  const Trace of_copy = outcome(raw.floats);
+  EXPECT_TRUE(outcome(Values<float>::borrowing(raw.floats)) == of_copy);
+  EXPECT_NE(problem.data->samples().means, nullptr);
+}
+
+}  // namespace
+}  // namespace nnladder::test
