@@ -17,7 +17,8 @@ Dataset random_data(const Case& description, int outputs) {
   Dataset data;
   data.shape = description.input;
   data.count = description.samples;
-  if (description.kind == Kind::kScaledBytes || description.kind == Kind::kSparseScaledBytes) data.byte_scale = {1.0 / 150, -0.4};
+  if (description.kind == Kind::kScaledBytes || description.kind == Kind::kSparseScaledBytes)
+    data.byte_scale = {1.0 / 150, -0.4};
   const bool regression = description.kind == Kind::kRegression;
   for (int i = 0; i < outputs && !regression; ++i) data.classes.push_back(std::to_string(i));
   data.target_width = regression ? outputs : 0;

@@ -39,7 +39,8 @@ TEST(Sparse, AgreesWithTheReferenceAtRandomSizes) {
     Random random(seed, 0);
     const int threads = random.between(1, 2);
     const int batch = random.between(1, 70);
-    const Kind kind = std::array{Kind::kSparseBytes, Kind::kSparseScaledBytes, Kind::kSparseFloats}.at(seed % 3);
+    const Kind kind =
+        std::array{Kind::kSparseBytes, Kind::kSparseScaledBytes, Kind::kSparseFloats}.at(seed % 3);
     Problem problem({"dense" + std::to_string(random.between(40, 100)) + ",tanh,dense3",
                      {random.between(256, 300), 1, 1},
                      batch + random.between(8, 40),
@@ -50,7 +51,8 @@ TEST(Sparse, AgreesWithTheReferenceAtRandomSizes) {
     problem.job.threads = threads;
     const Trace reference = record_trace(*v1::make_sequential(problem.job), problem.start, 4);
     const Tolerance tolerance = tolerance_for(Precision::kFp64, problem.job.model);
-    for (const std::string& line : disagreements(openmp_trace(problem, 4), reference, problem.job.model, tolerance))
+    for (const std::string& line :
+         disagreements(openmp_trace(problem, 4), reference, problem.job.model, tolerance))
       ADD_FAILURE() << problem.name << ": " << line;
   }
 }

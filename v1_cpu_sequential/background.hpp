@@ -14,9 +14,9 @@ namespace nnladder::v1 {
 
 template <class T>
 struct Background {
-  std::vector<T> values;  // of each input; zero where no value is common
+  std::vector<T> values;      // of each input; zero where no value is common
   std::vector<float> stored;  // the same before scaling; NaN, which equals nothing, if no sample showed it
-  double density = 1;     // the share of pairs of neighbouring inputs in which either differs from it
+  double density = 1;         // the share of pairs of neighbouring inputs in which either differs from it
 };
 
 // Judges by evenly spaced samples. So the answer depends on the data alone, and a resumed run gets the same.

@@ -113,8 +113,9 @@ class OpenMpEngine final : public Engine {
       const Range share = share_of(layer.depth, w, workers());
       workers_[w].partial_outputs.resize(static_cast<std::size_t>(rows) * layer.out.pitch);
       if (is_sparse) {
-        workers_[w].sparse.emplace(simd_, SparseBatch<T>(job().data->samples(), background, share.first, share.size(), rows),
-                                   rows, layer.out.pitch);
+        workers_[w].sparse.emplace(
+            simd_, SparseBatch<T>(job().data->samples(), background, share.first, share.size(), rows), rows,
+            layer.out.pitch);
       } else {
         workers_[w].inputs.resize(static_cast<std::size_t>(rows) * share.size());
       }

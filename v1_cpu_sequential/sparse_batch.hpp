@@ -89,7 +89,9 @@ class SparseBatch {
 
   // Unless it is inlined, GCC drops the call as having no effect.
   [[gnu::always_inline]] void prefetch(std::size_t at) const {
-    __builtin_prefetch(samples_.bytes != nullptr ? static_cast<const void*>(samples_.bytes + at) : samples_.floats + at, 0, 2);
+    __builtin_prefetch(
+        samples_.bytes != nullptr ? static_cast<const void*>(samples_.bytes + at) : samples_.floats + at, 0,
+        2);
   }
 
   std::uint32_t* masks_of(std::ptrdiff_t row) { return &masks_[row / kMaskRows * round_up(inputs_, 2)]; }
@@ -128,7 +130,9 @@ class SparseBatch {
       for (std::uint32_t mask = masks_of(first)[k] | masks_of(first)[k + 1]; mask != 0; mask &= mask - 1) {
         const int row = first + std::countr_zero(mask);
         const Stored* x = data + offsets_[row] + k;
-        *next++ = {row, {scalings[0](x[0]) - usual.values[0], kWidth == 2 ? scalings[1](x[1]) - usual.values[1] : 0}};
+        *next++ = {
+            row,
+            {scalings[0](x[0]) - usual.values[0], kWidth == 2 ? scalings[1](x[1]) - usual.values[1] : 0}};
       }
     }
     if (usual.values[0] != 0 || usual.values[1] != 0) *next++ = usual;

@@ -1,8 +1,8 @@
-// The first layer's two GEMMs, on a SparseBatch: x = s + 1 * background, with the background as a last row of s.
-// So x * w is s * w plus that row's result, and in x^T * dy that row meets the sum of dy's rows.
+// The first layer's two GEMMs, on a SparseBatch: x = s + 1 * background, with the background as a last row of
+// s. So x * w is s * w plus that row's result, and in x^T * dy that row meets the sum of dy's rows.
 //
-// A pair of inputs keeps its weights, or their gradients, in eight registers. Each value that is loaded from y
-// or dy then serves two multiply-adds.
+// A pair of inputs keeps its weights, or their gradients, in eight registers. Each value that is loaded from
+// y or dy then serves two multiply-adds.
 #pragma once
 
 #include "v1_cpu_sequential/sparse_batch.hpp"
@@ -13,7 +13,9 @@ template <class T>
 class SparseGemm {
  public:
   // A pair that is kept costs about as much as 1.4 dense ones, and storing it as much as 32 more outputs.
-  static bool pays(double density, int outputs) { return 1.4 * density * (round_up(outputs, 32) + 32) < outputs; }
+  static bool pays(double density, int outputs) {
+    return 1.4 * density * (round_up(outputs, 32) + 32) < outputs;
+  }
 
   SparseGemm(Simd simd, SparseBatch<T> batch, int most_rows, int outputs)
       : simd_(simd),
@@ -29,7 +31,8 @@ class SparseGemm {
       using Vector = typename S::Vector;
       T* panel = panels_.data();
       std::fill_n(panel, (x_.rows() + 1) * S::kColumns, T{0});
-      if (biases != nullptr) std::copy_n(biases + strip.first, strip.columns, panel + x_.rows() * S::kColumns);
+      if (biases != nullptr)
+        std::copy_n(biases + strip.first, strip.columns, panel + x_.rows() * S::kColumns);
       for (std::ptrdiff_t k = 0; k < x_.inputs(); k += 2) {
         Vector weights[2][kVectors];
         strip.load(w + k * outputs_, weights[0]);
@@ -39,13 +42,13 @@ class SparseGemm {
           const T left = entry.values[0];
           const T right = entry.values[1];
 #pragma GCC unroll 4
-          for (int v = 0; v < kVectors; ++v)
-            sums[v] = sums[v] + left * weights[0][v] + right * weights[1][v];
+          for (int v = 0; v < kVectors; ++v) sums[v] = sums[v] + left * weights[0][v] + right * weights[1][v];
         }
       }
       for (std::ptrdiff_t row = 0; row < x_.rows(); ++row) {
         Vector sums[kVectors];
-        for (int v = 0; v < kVectors; ++v) sums[v] = S::row_of(panel, row)[v] + S::row_of(panel, x_.rows())[v];
+        for (int v = 0; v < kVectors; ++v)
+          sums[v] = S::row_of(panel, row)[v] + S::row_of(panel, x_.rows())[v];
         strip.store(sums, y + row * outputs_);
       }
     });
