@@ -125,6 +125,7 @@ std::vector<Experiment> experiments() {
   constexpr int kSeeds = 10;
   std::vector<Experiment> all;
   for (const Stage& stage : stages()) all.push_back({"curve", "mlp:128", kWorkloads[0].job(), 1, stage.name});
+  all.push_back({"curve", "cnn", preset_job("cnn"), 1});
 
   const auto at_each_precision = [&](const std::string& name, const Job& job, int seeds) {
     for (const Precision precision : {Precision::kBf16, Precision::kFp16, Precision::kFp32})
