@@ -91,5 +91,6 @@ subdir('library')
 subdir('python')
 subdir('tests')
 subdir('bench')
+subdir('exercises')
 
 summary('GPU stages', with_cuda ? 'for compute capability ' + ', '.join(cuda['target']) : 'none: ' + why_no_cuda)

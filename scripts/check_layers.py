@@ -25,7 +25,7 @@ LEVELS = [
     [V4 + "engines/"],
     [version + "/" for version in VERSIONS],
     ["library/"],
-    ["app/", "bench/", "examples/", "python/", "tests/"],
+    ["app/", "bench/", "examples/", "exercises/", "python/", "tests/"],
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 

@@ -24,11 +24,11 @@ if with_cuda
   foreach folder : cuda['include']
     has_cublas = has_cublas or import('fs').exists(folder / 'cublas_v2.h')
   endforeach
-  beyond_the_emulator += has_cublas ? 'gemm/cublas.cpp' : 'gemm/no_cublas.cpp'
-  libraries = cuda['library'].get(0, '.')  # where cuBLAS is, if the loader does not know
+  cublas_source = has_cublas ? 'gemm/cublas.cpp' : 'gemm/no_cublas.cpp'
+  cublas_folder = '-DNNL_CUDA_LIBRARIES="@0@"'.format(cuda['library'].get(0, '.'))  # if the loader does not know
   v4 = declare_dependency(
-    link_with: static_library('v4', beyond_the_emulator, v4_sources, dependencies: common_cuda,
-                              cpp_args: '-DNNL_CUDA_LIBRARIES="@0@"'.format(libraries)),
+    link_with: static_library('v4', beyond_the_emulator, cublas_source, v4_sources, dependencies: common_cuda,
+                              cpp_args: cublas_folder),
     dependencies: common_cuda,
   )
   executable('v4_fused_streams', 'main.cpp', dependencies: [command_line, v4])

@@ -193,7 +193,7 @@ inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, int) {
 }
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return emulator::destroy(event); }
 inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  emulator::enqueue([=] { event->unsettled = stream->unsettled; });
+  if (stream != nullptr) emulator::enqueue([=] { event->unsettled = stream->unsettled; });
   return emulator::set(&event->time, std::chrono::steady_clock::now());
 }
 inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {

@@ -1,0 +1,123 @@
+// Checks the answer that it is linked with on the GPU, and times it beside cuBLAS, or beside a plain copy.
+//   on_gpu EXERCISE SIDE
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <stdexcept>
+
+#include "exercises/checker/lessons.hpp"
+#include "exercises/checker/verdict.hpp"
+#include "v4_fused_streams/gemm/cublas.hpp"
+
+namespace checker {
+namespace {
+
+constexpr int kNoGpu = 77;
+
+void check(cudaError_t status) {
+  if (status != cudaSuccess)
+    throw std::runtime_error(fmt::format("CUDA reports: {}.", cudaGetErrorString(status)));
+}
+
+// A problem's arrays, in the GPU's memory.
+class Uploaded {
+ public:
+  explicit Uploaded(const Problem& problem) {
+    for (const Array& array : problem.arrays) {
+      void* memory = nullptr;
+      check(cudaMalloc(&memory, array.values.size() * sizeof(float)));
+      owners_.emplace_back(memory, cudaFree);
+      places_.push_back(static_cast<float*>(memory));
+      check(cudaMemcpy(memory, array.values.data(), array.values.size() * sizeof(float), cudaMemcpyDefault));
+    }
+  }
+
+  const std::vector<float*>& places() const { return places_; }
+
+ private:
+  std::vector<std::shared_ptr<void>> owners_;
+  std::vector<float*> places_;
+};
+
+// Of a large output, a prime stride picks a few thousand elements from all rows and columns.
+void check_on_gpu(const Problem& problem, const Uploaded& arrays) {
+  now_checking(problem);
+  problem.call(arrays.places());
+  std::vector<float> output(problem.arrays.back().values.size());
+  check(cudaMemcpy(output.data(), arrays.places().back(), output.size() * sizeof(float), cudaMemcpyDefault));
+  check_output(problem, output, output.size() > 100'000 ? 1009 : 1);
+}
+
+std::shared_ptr<CUevent_st> recorded_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDefault));
+  std::shared_ptr<CUevent_st> owner(event, cudaEventDestroy);
+  check(cudaEventRecord(event, nullptr));
+  return owner;
+}
+
+// The median of five runs. All are queued behind a warm-up, so that the GPU does not wait for the host.
+double seconds_of(const std::function<void()>& work) {
+  std::array<std::shared_ptr<CUevent_st>, 6> ends;
+  for (auto& end : ends) {
+    work();
+    end = recorded_event();
+  }
+  check(cudaDeviceSynchronize());
+  std::array<float, 5> milliseconds{};
+  for (std::size_t i = 0; i < milliseconds.size(); ++i)
+    check(cudaEventElapsedTime(&milliseconds[i], ends[i].get(), ends[i + 1].get()));
+  std::ranges::sort(milliseconds);
+  return milliseconds[2] / 1e3;
+}
+
+std::string beside_cublas(GemmShape shape, double seconds) {
+  const std::string speed = fmt::format("{:.3g} TFLOP/s", 2e-12 * shape.m * shape.n * shape.k / seconds);
+  if (const std::string why = nnladder::v4::cublas_obstacle(); !why.empty()) {
+    return fmt::format("{}. There is no cuBLAS to compare with: {}", speed, why);
+  }
+  const Uploaded arrays(gemm_problem(shape.m, shape.n, shape.k));
+  const std::vector<float*>& at = arrays.places();
+  const nnladder::v4::Cublas cublas(nnladder::Precision::kFp32);
+  const double theirs = seconds_of(
+      [&] { cublas.multiply({at[0], true}, {at[1], false}, at[2], shape.m, shape.n, shape.k, nullptr); });
+  return fmt::format("{}, or {:.1f}% of cuBLAS's speed on an FP32 GEMM of that size", speed,
+                     100 * theirs / seconds);
+}
+
+std::string beside_a_copy(const Problem& problem, const Uploaded& arrays, double seconds) {
+  const std::size_t bytes = problem.arrays.front().values.size() * sizeof(float);
+  const double copy = seconds_of(
+      [&] { check(cudaMemcpy(arrays.places().back(), arrays.places().front(), bytes, cudaMemcpyDefault)); });
+  return fmt::format("{:.0f} GB/s, or {:.1f}% of the speed of a plain copy", 2e-9 * bytes / seconds,
+                     100 * copy / seconds);
+}
+
+int run(int exercise, int side) {
+  int devices = 0;
+  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return kNoGpu;
+  const Lesson wanted = lesson(exercise);
+  for (const Problem& problem : wanted.problems) check_on_gpu(problem, Uploaded(problem));
+  const Problem large = wanted.large(side);
+  const Uploaded arrays(large);
+  check_on_gpu(large, arrays);
+  const double seconds = seconds_of([&] { large.call(arrays.places()); });
+  cudaDeviceProp card{};
+  check(cudaGetDeviceProperties(&card, 0));
+  fmt::print("The result is right on {}.\nWith {}, it takes {:.3g} ms: {}.\n", card.name, large.sizes,
+             1e3 * seconds,
+             large.gemm.m > 0 ? beside_cublas(large.gemm, seconds) : beside_a_copy(large, arrays, seconds));
+  return 0;
+}
+
+}  // namespace
+}  // namespace checker
+
+int main(int /*count*/, char** arguments) try {
+  return checker::run(std::stoi(arguments[1]), std::stoi(arguments[2]));
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
+}
