@@ -1,4 +1,4 @@
-"""Measures this machine into report/measured/NAME, then renders report/README.md and its figures from that.
+"""Measures this machine into report/measured/NAME, and writes its report there.
 
 ./run report                    every part
 ./run report epochs peers       only these; the others stay as they were last measured
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from . import measure, pages
-from .results import MEASURED, Results
+from .results import MEASURED, PUBLISHED, ROOT, Results
 
 
 def main() -> int:
@@ -29,18 +29,26 @@ def main() -> int:
 
     failed = []
     if parts := [part for part in args.parts or measure.PARTS if part != "render"]:
+        if args.name != "local" and (changed := measure.uncommitted_code()):
+            parser.error(
+                f"rows under a name must belong to a commit, but {changed[0]} has changed: commit, or leave out --name"
+            )
         machine = measure.Machine(args.build.resolve(), args.python, args.all_peers)
         failed = [part for part in parts if not measure.record(machine, part, MEASURED / args.name)]
     results = Results(args.name)
     if not results.parts:
         parser.error(f"nothing is measured under the name '{args.name}'")
 
-    from . import figures  # only this needs matplotlib
+    from . import diagrams, figures  # only these need matplotlib
 
     figures.draw_all(results)
-    for path, text in pages.rendered(results).items():
+    if args.name == PUBLISHED:
+        diagrams.draw_all()
+    rendered = pages.rendered(results)
+    for path, text in rendered.items():
         path.write_text(text, encoding="utf-8")
-    print(f"report: rendered report/README.md from report/measured/{args.name}", file=sys.stderr)
+    written = "the study" if args.name == PUBLISHED else next(iter(rendered)).relative_to(ROOT)
+    print(f"report: wrote {written}", file=sys.stderr)
     if failed:
         print(f"report: these parts failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

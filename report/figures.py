@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,8 +11,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from .pages import FIGURES
-from .results import Results, Unmeasured
-from .text import duration
+from .results import PUBLISHED, WIDE, Results, Unmeasured
+from .text import duration, number
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777"
 VERSIONS = {"v1": GREY, "v2": ORANGE, "v3": SKY, "v4": BLUE}
@@ -76,7 +77,7 @@ def ladder(r: Results) -> None:
             )
             axes.legend(loc="lower right", fontsize=8, handlelength=1.5)
         logarithmic(axes.xaxis, MICROSECONDS)
-        axes.set(title=workload, xlabel="time a training step (log scale)", ylim=(len(stages) - 0.4, -0.6))
+        axes.set(title=workload, xlabel="time per training step (log scale)", ylim=(len(stages) - 0.4, -0.6))
         axes.set_xlim(min(steps.values()) / 3, max(steps.values()) * 14)
         axes.xaxis.set_major_locator(LogLocator(base=100))
         axes.set_xticks([], minor=True)
@@ -123,29 +124,49 @@ def kernels(r: Results) -> None:
     legend_of_kinds()
 
 
+def requested_intensity(stage: str, blocks: float) -> float:
+    """FLOP for each byte that a 2048³ GEMM asks global memory for, which follows from its tile."""
+    area = 1 if stage == "v3.batched" else round(2048 * 2048 / blocks)  # what shares its loads: a thread, or a block
+    rows = 2 ** ((area.bit_length() - 1) // 2)
+    return float(2 * area / ((rows + area / rows) * (2 if stage == "v4.tensor" else 4)))
+
+
 def roofline(r: Results) -> None:
     bandwidth = r.card("ceiling/memory") / 1e12
-    stages = {"v3.batched": ORANGE, "v3.padded": PINK, "v3.vectorized": GREEN, "v4.graph": SKY, "v4.onchip": BLUE}
-    markers = {"mlp:128": "o", "cnn:256": "^", "mlp-wide:2048": "s"}
     (axes,) = panels(1, 1, 4.6)
-    for name, label in (("fp32", "FP32"), (f"cublas-{r.half()}", f"{r.half().upper()} tensor cores")):
+    for name, label in (("fp32", "FP32 units"), (f"cublas-{r.half()}", f"{r.half().upper()} tensor cores")):
         if f"ceiling/{name}" in r.rows("card"):
             peak = r.card(f"ceiling/{name}") / 1e12
-            axes.plot([1, peak / bandwidth, 2000], [bandwidth, peak, peak], color="black", linewidth=1)
-            axes.text(1900, peak * 1.12, label, ha="right")
-    axes.text(3, bandwidth * 3.4, "main memory", ha="right")
-    for stage, colour in stages.items():
-        for workload, marker in markers.items():
-            if r.rows("kernels", f"kernel/{workload}/{stage}/"):
-                rows = [row for row in r.kernels(workload, stage) if row["FLOP/s"] > 0]
-                x, y = [row["FLOP/s"] / row["bytes/s"] for row in rows], [row["FLOP/s"] / 1e12 for row in rows]
-                axes.scatter(x, y, color=colour, marker=marker, s=26, zorder=2)
-    handles = [Patch(color=colour, label=stage) for stage, colour in stages.items()]
-    handles += [axes.scatter([], [], color=GREY, marker=marker, label=name) for name, marker in markers.items()]
-    plt.gcf().legend(handles=handles, loc="outside right center")
+            axes.plot([0.1, peak / bandwidth, 2000], [0.1 * bandwidth, peak, peak], color="black", linewidth=1)
+            axes.text(1900, peak * 1.15, f"{label}: {number(peak)} TFLOP/s", ha="right")
+    axes.text(1.5, bandwidth * 1.9, f"main memory: {number(1000 * bandwidth)} GB/s", ha="right")
+    for stage in ("v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.tensor"):
+        row = r.kernel(WIDE, stage, "dense_forward 2048x2048")
+        point = requested_intensity(stage, row["blocks"]), row["FLOP/s"] / 1e12
+        axes.scatter(*point, color=VERSIONS[stage[:2]], s=45, zorder=3)
+        side = -1 if point[1] > bandwidth * point[0] else 1  # away from the roof
+        place = {"xytext": (8 * side, -2), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        axes.annotate(f"{stage}: {number(point[1])}", point, va="top" if side > 0 else "center", **place)
     logarithmic(axes.xaxis, PLAIN)
     logarithmic(axes.yaxis, PLAIN)
-    axes.set(title="Each point is one GEMM kernel", xlabel="FLOP for each byte that it must move", ylabel="TFLOP/s")
+    axes.margins(y=0.1)
+    axes.set(
+        title="One forward GEMM of 2048³, stage by stage",
+        xlabel="FLOP per byte requested from global memory",
+        ylabel="TFLOP/s",
+    )
+
+
+def cnn_curve(r: Results) -> None:
+    """Every stage follows the same curve, so the study may borrow it from the CPU."""
+    source = Results("two-cores") if r.name == PUBLISHED and not r.rows("learning", "curve/cnn/") else r
+    name, row = next(iter(source.some("learning", "curve/cnn/").items()))
+    stage, precision, epochs = name.split("/")
+    (axes,) = panels(1, 1, 3)
+    axes.plot(row["losses"], color=BLUE, linewidth=0.8)
+    logarithmic(axes.yaxis, PLAIN)
+    title = f"cnn with its own recipe, on {stage} in {precision}: {100 * row['accuracy']:.2f}% after {epochs} epochs"
+    axes.set(title=title, xlabel="step", ylabel="loss of the batch")
 
 
 def scaling(r: Results) -> None:
@@ -209,10 +230,10 @@ def race(r: Results) -> None:
     plt.gcf().legend(loc="outside lower center", ncols=len(LINES))
 
 
-DRAWINGS: list[Callable[[Results], None]] = [ladder, curves, kernels, roofline, scaling, streams, race]
+DRAWINGS: list[Callable[[Results], None]] = [ladder, curves, cnn_curve, kernels, roofline, scaling, streams, race]
 
 
-def draw_all(results: Results) -> None:
+def set_style() -> None:
     plt.switch_backend("agg")
     plt.rc("svg", hashsalt="nnladder")  # the same rows give the same bytes
     plt.rc("font", size=9)
@@ -220,13 +241,21 @@ def draw_all(results: Results) -> None:
     plt.rc("grid", color="#e4e4e4")
     plt.rc("axes", grid=True, axisbelow=True)
     plt.rc("axes.spines", top=False, right=False)
+
+
+def save(path: Path) -> None:
+    plt.savefig(path, facecolor="white", metadata={"Date": None, "Creator": None})
+
+
+def draw_all(results: Results) -> None:
+    set_style()
     folder = FIGURES / results.name
     folder.mkdir(parents=True, exist_ok=True)
     for draw in DRAWINGS:
         path = folder / f"{draw.__name__}.svg"
         try:
             draw(results)
-            plt.savefig(path, facecolor="white", metadata={"Date": None, "Creator": None})
+            save(path)
         except Unmeasured:
             path.unlink(missing_ok=True)
         plt.close("all")

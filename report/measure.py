@@ -38,6 +38,15 @@ def timed(*command: object) -> tuple[float, str]:
     return time.perf_counter() - start, text
 
 
+def uncommitted_code() -> list[str] | None:
+    """The files that differ from the last commit, but for pages and rows. None outside a git checkout."""
+    status = ["git", "status", "--porcelain", "--", ".", ":!report/measured", ":!report/figures", ":!*.md"]
+    if not shutil.which("git"):
+        return None
+    done = subprocess.run(status, cwd=ROOT, capture_output=True, text=True, check=False)
+    return [line[3:] for line in done.stdout.splitlines()] if done.returncode == 0 else None
+
+
 class Machine:
     def __init__(self, build: Path, python: str, all_peers: bool) -> None:
         self.build, self.python, self.all_peers = build, python, all_peers
@@ -304,6 +313,8 @@ def record(machine: Machine, part: str, folder: Path) -> bool:
         print(f"report: {name}: {message}", file=sys.stderr)
     if rows:
         facts = machine.facts | {"date": str(datetime.date.today()), "seconds": round(time.perf_counter() - start, 1)}
+        if "commit" in facts and uncommitted_code() == []:  # git counts the rows of an earlier part as a change
+            facts["commit"] = facts["commit"].removesuffix("-dirty")
         print(f"report: {part} took {facts['seconds']} s", file=sys.stderr, flush=True)
         lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(row))}" for name, row in rows.items())
         folder.mkdir(parents=True, exist_ok=True)

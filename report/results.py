@@ -1,14 +1,34 @@
 """One machine's measured rows, and the questions that tables and figures ask of them."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 MEASURED = ROOT / "report/measured"
+PUBLISHED = "h100"
+SMALL, WIDE, CNN = "mlp:128", "mlp-wide:2048", "cnn:256"  # those whose kernels are timed one by one
 WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:512"]
 # Only the top of the ladder is timed on these.
 TEXTBOOK = ["mlp-300:128", "mlp-512:128", "cnn-lenet:64", "cnn-keras:128", "cnn-torch:64"]
+
+# What each stage is measured against, so that a new stage changes no other's gain.
+BASELINES = {
+    "v1.openmp": "v1.sequential",
+    "v2.naive": "v1.openmp",
+    "v3.batched": "v2.naive",
+    "v3.tiled": "v3.batched",
+    "v3.padded": "v3.tiled",
+    "v3.transposed": "v3.padded",
+    "v3.vectorized": "v3.transposed",
+    "v4.fused": "v3.vectorized",
+    "v4.streams": "v4.fused",
+    "v4.tensor": "v4.streams",
+    "v4.graph": "v4.tensor",
+    "v4.onchip": "v4.graph",
+    "v4.cublas": "v4.tensor",
+}
 
 # The peers' names for the neighbours of mlp:128.
 NEIGHBOURS = {
@@ -83,6 +103,20 @@ class Results:
             for name, row in self.some("kernels", f"{prefix}{precision}/").items()
         ]
 
+    def kernel(self, workload: str, stage: str, name: str, precision: str = "") -> Row:
+        for row in self.kernels(workload, stage, precision):
+            if row["name"] == name:
+                return row
+        raise Unmeasured(name)
+
+    def calls(self, workload: str, stage: str) -> float:
+        """Launches and copies per step."""
+        return float(sum(row["calls_a_step"] for row in self.kernels(workload, stage)))
+
+    def busy_us(self, workload: str, stage: str, pattern: str = "") -> float:
+        """Per step, of the kernels whose names start with the pattern, each timed alone."""
+        return float(sum(row["step_us"] for row in self.kernels(workload, stage) if re.match(pattern, row["name"])))
+
     def step_flops(self, workload: str) -> float:
         """Of v3.batched, which pads nothing."""
         return float(sum(row["FLOP/s"] * row["step_us"] / 1e6 for row in self.kernels(workload, "v3.batched")))
@@ -110,5 +144,6 @@ def gain_of(stage: str, ladder: Rows) -> float:
 
 
 def previous_of(stage: str, stages: list[str]) -> str:
-    """The stage that it is measured against."""
-    return "v4.tensor" if stage == "v4.cublas" and "v4.tensor" in stages else stages[max(stages.index(stage) - 1, 0)]
+    """The stage that it is measured against: its baseline, or else the one above it."""
+    baseline = BASELINES.get(stage, "")
+    return baseline if baseline in stages else stages[max(stages.index(stage) - 1, 0)]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from statistics import geometric_mean
 
-from .results import NEIGHBOURS, TEXTBOOK, WORKLOADS, Results, Row, Unmeasured, gain_of
+from .results import NEIGHBOURS, SMALL, TEXTBOOK, WORKLOADS, Results, Row, Unmeasured, gain_of
 from .text import accuracy, duration, marked, number, or_blank, table, times
 
 TABLES: dict[str, Callable[[Results], str]] = {}
@@ -183,16 +183,13 @@ def speedups(r: Results) -> str:
 @generated
 def versions(r: Results) -> str:
     pairs = [
-        ("v1 to v2", "v1.sequential", "v2.naive", "2.6x"),
-        ("v2 to v3", "v2.naive", "v3.transposed", "43x"),
-        ("v3 to v4", "v3.transposed", "v4.tensor", "2.3x"),
-        ("Tiling, transposition and fusion", "v3.batched", "v4.fused", "1.41x"),
+        ("v1 to v2", "v1.sequential", "v2.naive"),
+        ("v2 to v3", "v2.naive", "v3.transposed"),
+        ("v3 to v4", "v3.transposed", "v4.tensor"),
+        ("Tiling, transposition and fusion", "v3.batched", "v4.fused"),
     ]
-    rows = [
-        [name, f"`{a}` to `{b}`", times(r.step_us("mlp:128", a) / r.step_us("mlp:128", b)), classic]
-        for name, a, b, classic in pairs
-    ]
-    return table(["Gain", "Stages", "Here", "Classic studies"], rows, 2)
+    rows = [[name, f"`{a}` to `{b}`", times(r.step_us(SMALL, a) / r.step_us(SMALL, b))] for name, a, b in pairs]
+    return table(["Step", "Stages", f"Gain on `{SMALL}`"], rows, 2)
 
 
 @generated
@@ -235,14 +232,16 @@ def accuracies(r: Results) -> str:
 
 @generated
 def classics(r: Results) -> str:
+    course = "https://github.com/akula-rajesh/gpu-programming-assignment-1/blob/bb9d474/report.md"
+    fast_cnn = "https://github.com/tuomaso/train_mnist_fast"
     recipes = {
-        "sgd-batch-1": ("`mlp`, SGD 0.01, batch 1, 3 epochs", "96.75%"),
-        "sgd-batch-256": ("`mlp`, SGD 0.1, batch 256, 3 epochs", "93.11%"),
+        "sgd-batch-1": ("`mlp`, SGD 0.01, batch 1, 3 epochs", ""),
+        "sgd-batch-256": ("`mlp`, SGD 0.1, batch 256, 3 epochs", ""),
         "one-cycle-batch-256": ("`mlp`, SGD 0.2, momentum 0.9, one-cycle, batch 256, 3 epochs", ""),
-        "sgd-batch-128": ("`mlp`, SGD 0.01, batch 128, 10 epochs", "93.0%"),
-        "adam-batch-128": ("`mlp`, Adam 0.001, batch 128, 10 epochs", "97.3%"),
-        "deep-32000": ("`mlp-deep`, SGD 0.3, batch 100, 5 epochs of 32,000 images", "96.9%"),
-        "cnn-one-epoch": ("`cnn`, its own recipe, 1 epoch", "99.04%"),
+        "sgd-batch-128": ("`mlp`, SGD 0.01, batch 128, 10 epochs", f"[93.0%]({course})"),
+        "adam-batch-128": ("`mlp`, Adam 0.001, batch 128, 10 epochs", f"[97.3%]({course})"),
+        "deep-32000": ("`mlp-deep`, SGD 0.3, batch 100, 5 epochs of 32,000 images", ""),
+        "cnn-one-epoch": ("`cnn`, its own recipe, 1 epoch", f"[99.04%]({fast_cnn})"),
     }
     rows = [
         [recipe, *learning_cells(name, row), published]
@@ -305,14 +304,13 @@ def losers(r: Results) -> str:
 def floors(r: Results) -> str:
     def row_for(workload: str) -> list[str]:
         stage = r.top_stage(workload)
-        launches = sum(kernel["calls_a_step"] for kernel in r.kernels(workload, stage))
         arithmetic = 1e6 * r.step_flops(workload) / r.card(f"ceiling/cublas-{r.half()}")
         return [
             f"`{workload}`",
             f"`{stage}`",
             duration(r.step_us(workload, stage)),
             duration(arithmetic),
-            f"{launches:.1f}",
+            f"{r.calls(workload, stage):.1f}",
         ]
 
     header = ["Workload", "Stage", "A step", "Its arithmetic at peak 16-bit throughput", "Launches and copies per step"]

@@ -2,17 +2,21 @@
 
 import copy
 import re
+import shutil
+import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from report import evidence, measure, pages, text  # noqa: E402
-from report.results import TEXTBOOK, WORKLOADS, Results  # noqa: E402
+from report.results import MEASURED, PUBLISHED, TEXTBOOK, WORKLOADS, Results  # noqa: E402
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), *ROOT.glob("report/*.md")]
+PAGES = [*pages.PAGES, *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), ROOT / "exercises/README.md"]
 
 
 def read(path):
@@ -23,7 +27,8 @@ def with_invented_gpu():
     """Test input for the GPU's tables: each stage takes half as long as the one before."""
     stages = ["v1.sequential", *evidence.CASES, "v4.cublas"]
     kinds = ["copy", "update", *(f"dense_{name} 2048x2048" for name in ("forward", "backward", "gradient", "update"))]
-    rates = {"us": 1.0, "FLOP/s": 1e12, "bytes/s": 1e11, "calls_a_step": 1}
+    kinds.append("dense_forward 128x784")
+    rates = {"blocks": 4, "block_threads": 32, "us": 1.0, "FLOP/s": 1e12, "bytes/s": 1e11, "calls_a_step": 1}
     epochs = {
         f"epoch/{work}/{stage}/{precision}": {"us": 8192e3 / 2**i, "step_us": 8192 / 2**i, "spread": 0.1}
         for work in WORKLOADS + TEXTBOOK
@@ -59,23 +64,54 @@ def with_invented_gpu():
 
 
 class Pages(unittest.TestCase):
-    def test_no_table_is_stale(self):
-        name = re.search(r"\(measured/([^)]+)\)", read(pages.STUDY))[1]
-        for path, wanted in pages.rendered(Results(name)).items():
-            self.assertEqual(read(path), wanted, f"{path} is stale: ./run report render --name {name}")
+    def test_no_table_or_excerpt_is_stale(self):
+        for path, wanted in pages.rendered(Results(PUBLISHED)).items():
+            self.assertEqual(read(path), wanted, f"{path} is stale: ./run report render --name {PUBLISHED}")
+            self.assertNotIn("Not measured", wanted, path)
 
     def test_a_changed_measurement_changes_the_page(self):
-        results = Results(pages.PUBLISHED)
+        results = Results(PUBLISHED)
         slower = copy.deepcopy(results)
         for row in slower.rows("learning").values():
             row["accuracy"] -= 0.001
-        for path in (ROOT / "README.md", pages.STUDY):
-            self.assertNotEqual(pages.filled(read(path), slower), pages.filled(read(path), results))
+        for path in (ROOT / "README.md", ROOT / "report/README.md"):
+            self.assertNotEqual(pages.rendered(slower)[path], pages.rendered(results)[path])
 
     def test_a_gpu_fills_every_table(self):
-        for _, name, _ in pages.BLOCK.findall(read(pages.STUDY)):
-            if not name.startswith("figure "):
-                self.assertNotIn("Not measured", pages.block(name, with_invented_gpu()), name)
+        results = with_invented_gpu()
+        for page in [pages.TEMPLATE, *pages.PAGES]:
+            for _, name, _ in pages.BLOCK.findall(read(page)):
+                if not name.startswith("figure "):
+                    self.assertNotIn("Not measured", pages.block(name, results), name)
+
+    def test_an_excerpt_must_be_found_once(self):
+        tiled = "v3_tiled_batched/tiled.cuh"
+        self.assertIn("```cpp\nusing Tiled = TiledWith<0>;\n```", pages.excerpt(tiled, "using Tiled", "Tiled"))
+        for first, last in (("no such line", "}"), ("__syncthreads", "}"), ("using Tiled", "no such line")):
+            self.assertRaises(LookupError, pages.excerpt, tiled, first, last)
+
+    def test_another_card_gets_a_page_of_its_own(self):
+        results = with_invented_gpu()
+        results.machine |= {"card": "Tesla T4", "driver": "12.4", "toolkit": "CUDA 12.4", "sm_count": "40"}
+        del results.parts["card"]["rows"]["floor/cluster-barrier"]
+        ((path, page),) = pages.rendered(results).items()
+        self.assertEqual(path, MEASURED / results.name / "README.md")
+        self.assertIn("Measured on Tesla T4", page)
+        self.assertNotRegex(page, r"(?i)h100|hopper|wgmma|cluster|132 SMs")
+        self.assert_links_lead_somewhere(path, page)
+
+    def test_a_new_stage_changes_no_other_gain(self):
+        results = with_invented_gpu()
+        before = pages.block("speedups", results).splitlines()
+        rows = {}
+        for name, row in results.parts["epochs"]["rows"].items():
+            if "/v4.fused/" in name:
+                rows[name.replace("v4.fused", "v3.mine")] = row | {"us": 1.0}
+            rows[name] = row
+        results.parts["epochs"]["rows"] = rows
+        after = pages.block("speedups", results).splitlines()
+        self.assertEqual([line for line in after if "v3.mine" not in line], before)
+        self.assertEqual(len(after), len(before) + 1)
 
     def test_gains_are_over_the_stage_before(self):
         rows = pages.block("speedups", with_invented_gpu())
@@ -100,10 +136,10 @@ class Pages(unittest.TestCase):
 
     def test_predictions_use_the_cards_own_lanes(self):
         results = with_invented_gpu()
-        predict = evidence.CASES["v3.padded"].predicted_us
-        with_128 = predict(results)
+        predict = evidence.CASES["v3.padded"].prediction
+        with_128 = predict(results).us
         results.machine["fp32_lanes"] = "64"
-        self.assertEqual(predict(results), with_128 / 2)
+        self.assertEqual(predict(results).us, with_128 / 2)
 
     def test_any_part_may_be_missing(self):
         whole = with_invented_gpu()
@@ -111,24 +147,51 @@ class Pages(unittest.TestCase):
             for kept in ({part}, set(whole.parts) - {part}):
                 results = copy.copy(whole)
                 results.parts = {name: whole.parts[name] for name in kept}
-                self.assertIn("Measured on", pages.filled(read(pages.STUDY), results))
-                self.assertIn("Measured on", pages.block("machine", results))  # the two cores' block always says so
+                self.assertIn("Measured on", *pages.rendered(results).values())
 
     def test_a_machine_without_a_gpu_has_its_cpu_rows(self):
-        study = pages.filled(read(pages.STUDY), Results("two-cores"))
+        (study,) = pages.rendered(Results("two-cores")).values()
         self.assertIn("| `v1.openmp` | fp32 |", study)
         self.assertNotIn("| `v4.graph` | bf16 |", study)
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
-            prose = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
-            for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
-                path = page.parent / target if target else page
-                self.assertTrue(path.exists(), f"{page}: {target}")
-                if anchor:
-                    headings = re.findall(r"^#+ (.*)", read(path), re.MULTILINE)
-                    anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-                    self.assertIn(anchor, anchors, page)
+            self.assert_links_lead_somewhere(page, read(page))
+
+    def assert_links_lead_somewhere(self, page, markdown):
+        prose = re.sub(r"```.*?```", "", markdown, flags=re.DOTALL)
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+            path = page.parent / target if target else page
+            self.assertTrue(path.exists(), f"{page}: {target}")
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", read(path), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+                self.assertIn(anchor, anchors, page)
+
+
+class Commits(unittest.TestCase):
+    def test_published_rows_belong_to_a_commit(self):
+        for name in (PUBLISHED, "two-cores"):
+            for part in Results(name).parts.values():
+                self.assertRegex(part["machine"]["commit"], r"^[0-9a-f]+$")
+
+    @unittest.skipUnless(shutil.which("git"), "no git")
+    def test_named_rows_are_refused_while_code_is_uncommitted(self):
+        with tempfile.TemporaryDirectory() as name, mock.patch.object(measure, "ROOT", root := Path(name)):
+            shutil.copytree(ROOT / "report", root / "report", ignore=shutil.ignore_patterns("figures", "measured"))
+            (root / ".gitignore").write_text("__pycache__\n")
+            identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+            for command in (["init"], ["add", "."], [*identity, "commit", "-m", "first"]):
+                subprocess.run(["git", *command], cwd=root, capture_output=True, check=True)
+            (root / "report/measured").mkdir()
+            (root / "report/measured/card.json").write_text("rows")
+            (root / "report/README.md").write_text("a page")
+            self.assertEqual(measure.uncommitted_code(), [])
+            (root / "kernel.cu").write_text("code")
+            command = [sys.executable, "-m", "report", "card", "--name", "t4"]
+            done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+            self.assertEqual(done.returncode, 2)
+            self.assertIn("kernel.cu has changed", done.stderr)
 
 
 class Numbers(unittest.TestCase):

@@ -1,0 +1,285 @@
+"""The chapters' diagrams. They show an idea at a size that fits a page, and hold no measurement."""
+
+import matplotlib.pyplot as plt
+
+from .figures import save, set_style
+from .pages import FIGURES
+from .sketch import BLUE, GREEN, GREY, ORANGE, PINK, WHITE, arrow, box, cells, label, sheet, track
+
+
+def step() -> None:
+    sheet(27)
+    for x, name in ((3, "layer 1"), (34, "layer 2")):
+        box(x, 2, 23, 6, f"{name}, forward\ny = x wᵀ", BLUE)
+        box(x, 19, 23, 6, f"{name}, weight gradient\ndw = dyᵀ x, then update", GREEN)
+    box(34, 10.5, 23, 6, "layer 2, input gradient\ndx = dy w", ORANGE)
+    box(72, 2, 25, 6, "loss, and its gradient dy")
+    arrow((26, 5), (34, 5))
+    label(30, 3.3, "ReLU")
+    arrow((57, 5), (72, 5))
+    label(64.5, 3.3, "logits")
+    arrow((78, 8), (57, 13.5))
+    arrow((88, 8), (57, 22))
+    arrow((34, 13.5), (20, 19))
+    label(16, 13.5, "through ReLU's derivative")
+
+
+def cpu() -> None:
+    sheet(27)
+    label(20, 2, "Threads share out the rows of the batch")
+    cells((12, 5), 8, 10, 2.4, lambda r, _: (BLUE, GREEN)[r // 4])
+    label(11, 9.8, "thread 0", "right")
+    label(11, 19.4, "thread 1", "right")
+    label(72, 2, "One vector instruction updates 8 neighbouring outputs")
+    cells((49, 13), 4, 1, 2.4, lambda r, _: ORANGE if r == 0 else WHITE)
+    cells((55, 8), 1, 16, 2.4, lambda _, c: PINK if c < 8 else WHITE)
+    cells((55, 13), 4, 16, 2.4, lambda r, c: BLUE if r == 0 and c < 8 else WHITE)
+    label(48, 14.2, "an input", "right")
+    label(64.6, 6.3, "8 weights")
+    label(74, 24.5, "a tile of outputs, which stays in registers")
+
+
+def threads() -> None:
+    sheet(24)
+    label(22, 2, "128 outputs, one for each thread")
+    cells((9, 6), 4, 32, 1.1, lambda r, _: (BLUE, GREEN)[r % 2])
+    label(8, 8.2, "4 warps", "right")
+    label(25, 15, "They fit in one block,\nand a block runs on one SM.")
+    arrow((45, 8.2), (59.5, 6.2))
+    label(78, 2, "The card's SMs")
+    cells((60, 5), 6, 12, 2.9, lambda r, c: BLUE if r == c == 0 else WHITE)
+
+
+def batches() -> None:
+    sheet(25)
+    label(58, 2, "A sample at a time")
+    track(4, "host", [(20 * i, 12, "copy, launch", ORANGE) for i in range(4)])
+    track(4, "", [(20 * i + 12, 8, "wait", GREY) for i in range(4)])
+    track(8, "GPU", [(20 * i + 5, 14, f"sample {i}", BLUE) for i in range(4)])
+    label(58, 14, "A batch at a time")
+    track(16, "host", [(0, 12, "copy, launch", ORANGE)])
+    track(20, "GPU", [(5, 26, "all samples, side by side", BLUE)])
+
+
+def coalescing() -> None:
+    def request(top: float, stride: int, text: str) -> None:
+        label(2, top + 2, text, "left")
+        cells((2, top + 4), 1, 64, 1.5, lambda _, c: WHITE if c >= 8 * stride else ORANGE if c % stride else BLUE)
+        for sector in range(8):
+            box(2 + 12 * sector, top + 5.5, 12, 3.5, f"sector {sector}", GREY if sector < stride else WHITE)
+
+    sheet(25)
+    request(0, 1, "8 lanes read neighbours: one sector is moved, and all of it is used.")
+    request(13, 8, "8 lanes read a row apart: eight sectors are moved, and an eighth of each is used.")
+
+
+def tiles() -> None:
+    sheet(45)
+    cells((8, 24), 9, 9, 2, lambda r, c: WHITE if r // 3 != 1 else ORANGE if c < 3 else GREY)
+    cells((30, 3), 9, 9, 2, lambda r, c: WHITE if c // 3 != 1 else PINK if r < 3 else GREY)
+    cells((30, 24), 9, 9, 2, lambda r, c: BLUE if r // 3 == c // 3 == 1 else WHITE)
+    for x, y, text in ((5, 33, "a"), (27, 12, "b"), (39, 43.5, "c")):
+        label(x, y, text, size=11)
+    arrow((14.5, 33), (25, 33))
+    arrow((39, 9.5), (39, 20))
+    label(76, 5, "In shared memory")
+    cells((62, 21), 3, 3, 3.5, lambda r, _: ORANGE if r == 1 else WHITE)
+    cells((76, 8), 3, 3, 3.5, lambda _, c: PINK if c == 2 else WHITE)
+    cells((76, 21), 3, 3, 3.5, lambda r, c: BLUE if (r, c) == (1, 2) else WHITE)
+    label(88, 26.3, "one thread's\nelement", "left")
+    label(
+        76,
+        38,
+        "The block walks along k, a K-tile at a time.\nEach copied value serves a row or column of threads.",
+    )
+
+
+def banks() -> None:
+    sheet(33)
+    label(24, 2, "Rows of 8 words: a column lies in one bank")
+    cells((11, 4.5), 8, 8, 3.1, lambda _, c: ORANGE if c == 2 else WHITE, lambda _, c: c)
+    label(74, 2, "Rows of 9 words: a column meets every bank")
+    cells(
+        (60, 4.5), 8, 9, 3.1, lambda _, c: GREEN if c == 2 else GREY if c == 8 else WHITE, lambda r, c: (9 * r + c) % 8
+    )
+    label(89, 17, "padding", "left")
+    label(50, 31.3, "Each word shows its bank. The drawing has 8 banks, and a GPU has 32.")
+
+
+def transpose() -> None:
+    sheet(26)
+    cells((4, 5), 6, 6, 3, lambda r, _: BLUE if r == 1 else WHITE)
+    cells((40, 5), 6, 7, 3, lambda r, c: GREY if c == 6 else GREEN if c == 3 else BLUE if r == 1 else WHITE)
+    cells((78, 5), 6, 6, 3, lambda r, _: GREEN if r == 3 else WHITE)
+    for x, text in ((13, "w, in global memory"), (50, "a padded tile, in shared memory"), (87, "wᵀ, in global memory")):
+        label(x, 2.5, text)
+    arrow((23, 9.5), (39, 9.5))
+    label(31, 13, "a warp reads\na row")
+    arrow((62, 15.5), (77, 15.5))
+    label(69.5, 11, "it takes a\ncolumn, and\nwrites a row")
+
+
+def registers() -> None:
+    sheet(32)
+    for x, side, text in (
+        (14, 1, "1 × 1: 2 values\nfor 1 multiply-add"),
+        (36, 4, "4 × 4: 8 values\nfor 16 multiply-adds"),
+        (68, 8, "8 × 8: 16 values\nfor 64 multiply-adds"),
+    ):
+        cells((x - 3.5, 5.5), side, 1, 2.4, lambda *_: ORANGE)
+        cells((x, 2), 1, side, 2.4, lambda *_: PINK)
+        cells((x, 5.5), side, side, 2.4, lambda *_: BLUE)
+        label(x + 1.2 * side - 1.5, 28.5, text)
+
+
+def double_buffering() -> None:
+    sheet(17)
+    track(1, "one buffer", [(24 * i, 12, f"load {i}", ORANGE) for i in range(3)])
+    track(1, "", [(24 * i + 12, 12, f"multiply {i}", BLUE) for i in range(3)])
+    track(8, "two buffers", [(12 * i, 12, f"load {i}", ORANGE) for i in range(3)])
+    track(11.5, "", [(12 * i + 12, 12, f"multiply {i}", BLUE) for i in range(3)])
+
+
+def occupancy() -> None:
+    def card(x: float, blocks: int) -> None:
+        label(x + 12, 2, f"{blocks} blocks on 132 SMs")
+        cells((x, 5), 11, 12, 2, lambda r, c: BLUE if 12 * r + c < blocks else WHITE)
+
+    sheet(29)
+    card(3, 16)
+    card(34, 64)
+    label(81, 2, "One SM, with three blocks resident")
+    for y, name, each in (
+        (7, "warps", 8 / 64),
+        (15, "registers", 256 * 56 / 65536),
+        (23, "shared memory: no room for a fourth", 67 / 228),
+    ):
+        label(66, y - 1.5, name, "left")
+        box(66, y, 30, 3.5, colour=WHITE)
+        for block, colour in enumerate((BLUE, GREEN, ORANGE)):
+            box(66 + 30 * each * block, y, 30 * each, 3.5, colour=colour)
+
+
+def fusion() -> None:
+    sheet(22)
+    box(2, 15, 56, 5, "global memory")
+    for i, name in enumerate(("GEMM", "add the bias", "ReLU")):
+        x = 2 + 20 * i
+        box(x, 4, 16, 5, name, BLUE if i == 0 else ORANGE)
+        arrow((x + 12, 9), (x + 12, 15))
+        if i > 0:
+            arrow((x + 4, 15), (x + 4, 9))
+    label(30, 2, "Three launches, and five trips for each output")
+    label(82, 2, "One launch, and one trip")
+    box(66, 4, 14, 5, "GEMM", BLUE)
+    box(80, 4, 18, 5, "bias and ReLU", ORANGE)
+    arrow((92, 9), (92, 15))
+    box(66, 15, 32, 5, "global memory")
+
+
+def tensor_cores() -> None:
+    sheet(30)
+    label(21, 2, "One mma.sync, by one warp")
+    for x, width, name, colour in (
+        (2, 12, "a\n16 × 16", ORANGE),
+        (18, 8, "b\n16 × 8", PINK),
+        (33, 8, "c\n16 × 8", BLUE),
+    ):
+        box(x, 7, width, 14, name, colour)
+    label(16, 14, "×")
+    arrow((27, 14), (32, 14))
+    label(29.5, 12, "add")
+    label(21, 25, "Each matrix is spread over\nthe registers of all 32 lanes.")
+    label(75, 2, "A pipeline of four stages, in shared memory")
+    box(53, 5, 44, 4, "global memory")
+    for stage in range(4):
+        box(
+            53 + 11 * stage,
+            13,
+            11,
+            6,
+            f"K-tile {5 + stage}\n{'arriving' if stage else 'complete'}",
+            ORANGE if stage else GREEN,
+        )
+        if stage:
+            arrow((58.5 + 11 * stage, 9), (58.5 + 11 * stage, 13))
+    arrow((58.5, 19), (58.5, 23))
+    box(53, 23, 22, 4, "tensor cores", BLUE)
+
+
+def graphs() -> None:
+    sheet(33)
+    label(58, 2, "A stream: the GPU waits for each launch")
+    track(4, "host", [(18 * i, 18, f"launch {i}", ORANGE) for i in range(4)])
+    track(8, "GPU", [(18 * i + 18, 8, f"kernel {i}", BLUE) for i in range(4)])
+    label(58, 14.5, "A graph: only short gaps are left")
+    track(16.5, "GPU", [(10 * i, 8, f"kernel {i}", BLUE) for i in range(8)])
+    label(58, 23, "With PDL: a kernel sets itself up (grey) while the one before it ends")
+    for i in range(8):
+        track(25 + 3.5 * (i % 2), "" if i else "GPU", [(8 * i, 2, "", GREY), (8 * i + 2, 8, f"kernel {i}", BLUE)])
+
+
+def im2col() -> None:
+    sheet(29)
+    label(14, 2, "An image, and a 3 × 3 window")
+    cells((5, 7), 4, 4, 4, lambda r, c: ORANGE if r < 3 and c > 0 else WHITE, lambda r, c: 4 * r + c)
+    arrow((22, 13), (30, 13))
+    label(49, 2, "Its im2col matrix: a row for each window")
+    cells(
+        (31, 7), 4, 9, 4, lambda r, _: ORANGE if r == 1 else WHITE, lambda r, c: 4 * (r // 2 + c // 3) + r % 2 + c % 3
+    )
+    label(70, 15, "×")
+    label(76, 2, "filters")
+    cells((73, 5), 9, 3, 2.2, lambda *_: PINK)
+    label(82.5, 15, "=")
+    label(91, 2, "output pixels")
+    cells((85, 7), 4, 3, 4, lambda r, _: BLUE if r == 1 else WHITE)
+    label(49, 26, "The matrix is never stored: each element is found in the image.")
+
+
+def persistent() -> None:
+    sheet(35)
+    phases = [
+        (4, "own hidden units,\nfor all rows", BLUE),
+        (16, "loss of own rows", PINK),
+        (27, "own gradients\nand update", GREEN),
+    ]
+    centres = (30, 56, 82)
+    for block, x in enumerate(centres):
+        label(x, 2, f"block {block}")
+        for y, text, colour in phases:
+            box(x - 10, y, 20, 6 if "\n" in text else 5, text, colour)
+        for other in centres:
+            arrow((x, 10), (other + (x - other) / 8, 16))
+            arrow((x, 21), (other + (x - other) / 8, 27))
+    label(18, 13, "partial logits", "right")
+    label(18, 24, "their gradients", "right")
+
+
+DIAGRAMS = [
+    step,
+    cpu,
+    threads,
+    batches,
+    coalescing,
+    tiles,
+    banks,
+    transpose,
+    registers,
+    double_buffering,
+    occupancy,
+    fusion,
+    tensor_cores,
+    graphs,
+    im2col,
+    persistent,
+]
+
+
+def draw_all() -> None:
+    set_style()
+    (FIGURES / "diagrams").mkdir(exist_ok=True)
+    for draw in DIAGRAMS:
+        draw()
+        save(FIGURES / "diagrams" / f"{draw.__name__}.svg")
+        plt.close("all")

@@ -1,0 +1,253 @@
+"""Holds the study's prose to the published rows. When a new measurement fails a claim, rewrite its sentence."""
+
+import re
+import sys
+import unittest
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from report import evidence, pages  # noqa: E402
+from report.results import BASELINES, CNN, PUBLISHED, SMALL, WIDE, Results  # noqa: E402
+
+r = Results(PUBLISHED)
+step, busy = r.step_us, r.busy_us
+FORWARD, INPUT, WEIGHT, OTHER = evidence.PASSES.values()
+FIRST = "dense_forward 128x784"
+GEMMS = "dense|conv"
+ANY = float("inf")
+
+
+def gain(work, stage):
+    return step(work, evidence.baseline_of(r, work, stage)) / step(work, stage)
+
+
+def gain_in(work, stage, kernels):
+    return busy(work, BASELINES[stage], kernels) / busy(work, stage, kernels)
+
+
+def saved(work, stage, kernels):
+    return busy(work, BASELINES[stage], kernels) - busy(work, stage, kernels)
+
+
+def large(stage, name, key="us"):
+    return evidence.large_gemm(r, stage, name, key)
+
+
+def counted(stage, key):
+    return r.first("counters", stage)[key]
+
+
+def over_prediction(stage):
+    case = evidence.CASES[stage]
+    return step(case.workload, stage) / case.prediction(r).us
+
+
+def accuracy(preset, precision):
+    return next(row["accuracy"] for name, row in r.some("learning", f"accuracy/{preset}/").items() if precision in name)
+
+
+def convolution(stage, name):
+    return busy(CNN, stage, f"conv_{name} 32x216")
+
+
+# For each page: its words, the figure or figures that they are about, and the range in which those must lie.
+CLAIMS = {
+    "01": [
+        ("52 million FLOP", r.step_flops(SMALL), 51.5e6, 52.5e6),
+        ("65 billion FLOP", r.step_flops(WIDE), 64.5e9, 65.5e9),
+        ("1.7 billion FLOP", r.step_flops(CNN), 1.65e9, 1.75e9),
+        ("need for five steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 4.5, 5.5),
+    ],
+    "02": [
+        ("gain more than threads times lanes", [gain(work, "v1.openmp") for work in (WIDE, CNN)], 256, ANY),
+        (
+            "varies more than any other",
+            r.ladder(SMALL)["v1.openmp"]["spread"] / max(row["spread"] for row in r.ladder(SMALL).values()),
+            1,
+            1,
+        ),
+    ],
+    "03": [
+        ("barely matches one CPU core", gain(SMALL, "v2.naive"), 0.9, 1.3),
+        ("more than half of the step", busy(SMALL, "v2.naive", FIRST) / step(SMALL, "v2.naive"), 0.5, 1),
+        (
+            "still slower than `v1.openmp`",
+            [step(work, "v2.naive") / step(work, "v1.openmp") for work in (SMALL, WIDE, CNN)],
+            1,
+            ANY,
+        ),
+    ],
+    "04": [
+        ("more than twice the predicted time", over_prediction("v3.batched"), 2, 3),
+        ("more than two fifths of the step", busy(SMALL, "v3.batched", FIRST) / step(SMALL, "v3.batched"), 0.4, 0.5),
+    ],
+    "05": [
+        (
+            "more than three times as long",
+            [large("v3.batched", "forward") / large("v3.batched", name) for name in ("backward", "gradient")],
+            3,
+            6.6,
+        ),
+        ("counts 16.5", counted("v3.batched", "worst_sectors_a_request"), 16.45, 16.55),
+    ],
+    "06": [
+        ("fall about 32-fold", counted("v3.batched", "requests") / counted("v3.tiled", "requests"), 29, 35),
+        ("only the forward GEMMs gain", gain_in(WIDE, "v3.tiled", FORWARD), 2, ANY),
+        ("input gradient stays where it was", gain_in(WIDE, "v3.tiled", INPUT), 0.95, 1.05),
+        ("weight gradient gets slower", gain_in(WIDE, "v3.tiled", WEIGHT), 0, 0.9),
+        ("`mlp:128` loses outright", gain(SMALL, "v3.tiled"), 0, 0.9),
+        (
+            "gains in all three directions",
+            [gain_in(CNN, "v3.tiled", one) for one in (FORWARD, INPUT, WEIGHT)],
+            1.5,
+            ANY,
+        ),
+    ],
+    "07": [
+        (
+            "one conflict in a thousand",
+            counted("v3.padded", "bank_conflicts") / counted("v3.tiled", "bank_conflicts"),
+            5e-4,
+            15e-4,
+        ),
+        ("wide MLP gains most", [gain(WIDE, "v3.padded") / gain(work, "v3.padded") for work in (SMALL, CNN)], 1, ANY),
+    ],
+    "08": [
+        ("18 per request", counted("v3.padded", "worst_sectors_a_request"), 17.5, 18.5),
+        ("just as predicted", over_prediction("v3.transposed"), 0.98, 1.02),
+        (
+            "the launch costs more than that",
+            busy(SMALL, "v3.transposed", "transpose") / saved(SMALL, "v3.transposed", INPUT),
+            1,
+            ANY,
+        ),
+        ("use up more than half", busy(CNN, "v3.transposed", "transpose") / saved(CNN, "v3.transposed", INPUT), 0.5, 1),
+    ],
+    "09": [
+        (
+            "about three quarters of cuBLAS",
+            large("v3.vectorized", "forward", "FLOP/s") / r.card("ceiling/cublas-fp32"),
+            0.7,
+            0.8,
+        ),
+        ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
+        ("Almost a fifth", busy(WIDE, "v3.vectorized", OTHER) / step(WIDE, "v3.vectorized"), 0.17, 0.2),
+        (
+            "they get tiles of 32 × 32",
+            [
+                row["block_threads"]
+                for work in (SMALL, CNN)
+                for row in r.kernels(work, "v3.vectorized")
+                if row["FLOP/s"]
+            ],
+            64,
+            64,
+        ),
+    ],
+    "10": [
+        ("3.7 times as fast", large("v3.batched", "forward") / large("v3.tiled", "forward"), 3.65, 3.75),
+        ("the 1.92 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.915e9, 1.925e9),
+        ("nearly all of the time", 110 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
+        ("more than five times as fast", large("v3.padded", "forward") / large("v3.vectorized", "forward"), 5, 6),
+        (
+            "more than a third longer",
+            busy(WIDE, "v3.vectorized", "dense_gradient 2048x784")
+            / busy(WIDE, "v3.vectorized", "dense_forward 2048x784"),
+            4 / 3,
+            1.5,
+        ),
+    ],
+    "11": [
+        ("gains what was predicted", over_prediction("v4.fused"), 0.97, 1.03),
+        ("epilogues are nearly free", gain_in(WIDE, "v4.fused", GEMMS), 0.95, 1.05),
+        (
+            "two thirds of their calls",
+            [r.calls(work, "v4.fused") / r.calls(work, "v3.vectorized") for work in (SMALL, CNN)],
+            0.3,
+            0.37,
+        ),
+        ("forward GEMMs take longer", gain_in(CNN, "v4.fused", FORWARD), 0, 0.95),
+    ],
+    "12": [
+        ("gains its copy and no more", over_prediction("v4.streams"), 0.98, 1.02),
+        ("about a fifth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.17, 0.23),
+        (
+            "more than twice the copy",
+            (step(CNN, "v4.fused") - step(CNN, "v4.streams")) / busy(CNN, "v4.fused", "copy"),
+            2,
+            3,
+        ),
+    ],
+    "13": [
+        ("about ten times as high", r.card("ceiling/bf16") / r.card("ceiling/fp32"), 9, 11),
+        (
+            "within a tenth of a point",
+            [
+                accuracy(one, "bf16") - accuracy(one, "fp32")
+                for one in ("mlp", "mlp-deep", "mlp-wide", "cnn", "cnn-wide")
+            ],
+            -1e-3,
+            1e-3,
+        ),
+        ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
+        ("only five times as fast", gain(WIDE, "v4.tensor"), 4.5, 5.5),
+        ("gains nothing at all", gain(SMALL, "v4.tensor"), 0, 1.02),
+        (
+            "at least a third longer",
+            [step(work, "v4.tensor") / busy(work, "v4.tensor") for work in (SMALL, WIDE)],
+            4 / 3,
+            ANY,
+        ),
+    ],
+    "14": [
+        ("about 22 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 21.5, 22.5),
+        (
+            "just under the sloping roof",
+            large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
+            0.5,
+            1,
+        ),
+        ("128 × 256", 2048 * 2048 / large("v4.tensor", "forward", "blocks"), 128 * 256, 128 * 256),
+        ("*above* the sloping roof", large("v4.tensor", "forward", "FLOP/s") / (85 * r.card("ceiling/memory")), 1, ANY),
+    ],
+    "15": [
+        ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
+        ("more than doubles its speed", gain(WIDE, "v4.graph"), 2, 3),
+        ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
+        ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
+    ],
+    "16": [
+        (
+            "slowest of the three at every stage",
+            [
+                convolution(stage, "backward") / convolution(stage, other)
+                for stage in ("v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor")
+                for other in ("forward", "(gradient|update)")
+            ],
+            1,
+            ANY,
+        ),
+        ("JAX is faster", r.best_peer("cnn-wide:512") / step("cnn-wide:512", "v4.graph"), 0, 1),
+    ],
+    "17": [
+        ("eight kernels per step", r.calls(CNN, "v4.onchip"), 8, 8.5),
+        ("loses badly", gain(WIDE, "v4.onchip"), 0, 0.5),
+    ],
+}
+
+
+class Claims(unittest.TestCase):
+    def test_each_is_on_its_page_and_agrees_with_the_rows(self):
+        self.assertEqual([path.name[:2] for path in pages.CHAPTERS], list(CLAIMS))
+        for path in pages.CHAPTERS:
+            prose = re.sub(r"\s+", " ", pages.BLOCK.sub("", path.read_text(encoding="utf-8")))
+            for words, figures, least, most in CLAIMS[path.name[:2]]:
+                with self.subTest(page=path.name, words=words):
+                    self.assertTrue(words in prose, "the page no longer says this")
+                    for figure in figures if isinstance(figures, list) else [figures]:
+                        self.assertTrue(least <= figure <= most, f"{figure} is outside {least} to {most}")
+
+
+if __name__ == "__main__":
+    unittest.main()
