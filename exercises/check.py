@@ -52,7 +52,7 @@ def verdict_of(program: Path, *arguments: int) -> str | None:
     if done.returncode == NO_GPU:
         return None
     said = re.sub(r"<code (\d+)>", lambda found: line_of(program, int(found[1])), done.stdout + done.stderr).strip()
-    crashes = {
+    crashes: dict[int, str] = {
         signal.SIGSEGV: "It crashed, on a pointer or an index that is far outside every array.",
         signal.SIGFPE: "It crashed, on an integer division by zero.",
     }

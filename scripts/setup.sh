@@ -61,11 +61,11 @@ install_packages() {
   fi
 }
 
-# What the Python package and its tests need. Meson is configured again if that had to be installed.
+# What the Python package, its tests and the notebook's need. Meson is configured again if that had to be installed.
 install_python_needs() {
-  local needs=(nanobind pandas 'scikit-learn>=1.6')
+  local needs=(nanobind pandas 'scikit-learn>=1.6' matplotlib nbclient ipykernel)
   has_python_headers python3 || apt_install python3-dev
-  if python3 -c 'import nanobind, pandas; from sklearn.utils import Tags' 2>/dev/null; then return; fi
+  if python3 -c 'import nanobind, pandas, matplotlib, nbclient, ipykernel; from sklearn.utils import Tags' 2>/dev/null; then return; fi
   say "installing ${needs[*]} into .venv"
   pip_install "${needs[@]}"
   hash -r

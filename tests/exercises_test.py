@@ -1,4 +1,4 @@
-"""Each exercise fails as it is handed out and passes with its solution, and a learner's usual mistakes are explained."""
+"""Each exercise fails as handed out and passes with its solution, and a learner's usual mistakes are explained."""
 
 import os
 import shutil
