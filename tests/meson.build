@@ -74,6 +74,9 @@ if with_python
        env: {'NNLADDER': nnladder.full_path(),
              'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
 endif
+test('claims', python, args: [files('claims_test.py')])
+test('adding a stage', python, args: [files('adding_a_stage_test.py')], timeout: 600, depends: [emulator_program, emulator_test],
+     env: {'NNLADDER_BUILD': meson.project_build_root(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'})
 test('layers', python, args: [files('layers_test.py')])
 test('setup', python, args: [files('setup_test.py')], timeout: 300)
 test('report', python, args: [files('report_test.py')], workdir: meson.project_source_root())
