@@ -95,8 +95,8 @@ def main() -> int:
         return 0
     if args.file and args.solution:
         parser.error("give a file or --solution, and not both")
-    if args.side % 32 != 0 or not 32 <= args.side <= 8192:
-        parser.error("--side takes a multiple of 32, up to 8192")
+    if args.side % 32 != 0 or not 32 <= args.side <= 4096:
+        parser.error("--side takes a multiple of 32, up to 4096")
     handout = EXERCISES[args.number]
     answer = args.file or (FOLDER / "solutions" / handout.name if args.solution else handout)
     if not answer.is_file():

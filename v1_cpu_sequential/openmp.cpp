@@ -224,7 +224,8 @@ class OpenMpEngine final : public Engine {
     const bool has_own_inputs = l == 0 && splits_inputs_;
     const T* x = has_own_inputs ? workers_[w].inputs.data() : value(l, 0) + share.first;
     const int x_width = has_own_inputs ? share.size() : layer.depth;
-    SparseGemm<T>* sparse = has_own_inputs && workers_[w].sparse ? &*workers_[w].sparse : nullptr;
+    std::optional<SparseGemm<T>>& own_sparse = workers_[w].sparse;
+    SparseGemm<T>* sparse = has_own_inputs && own_sparse ? &*own_sparse : nullptr;
     if (sparse != nullptr) sparse->set_output_gradient(dy);
     for (int k = share.first; k < share.end; k += kGradientRows) {
       const int count = std::min(kGradientRows, share.end - k);
