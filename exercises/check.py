@@ -90,8 +90,8 @@ def main() -> int:
     parser.add_argument("--recipes", type=Path, default=FOLDER.parent / "build/exercises", help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
     if args.number is None:
-        for path in EXERCISES.values():
-            print(f"{path.read_text().splitlines()[0].removeprefix('// '):<50} exercises/{path.name}")
+        titles = {path: path.read_text().splitlines()[0].removeprefix("// ") for path in EXERCISES.values()}
+        sys.stdout.write("".join(f"{title:<50} exercises/{path.name}\n" for path, title in titles.items()))
         return 0
     if args.file and args.solution:
         parser.error("give a file or --solution, and not both")
