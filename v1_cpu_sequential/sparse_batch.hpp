@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <span>
+#include <type_traits>
 
 #include "common/train/job.hpp"
 #include "v1_cpu_sequential/background.hpp"
@@ -78,7 +79,11 @@ class SparseBatch {
       if (samples_.means == nullptr) return compress(samples_.floats, [](int) { return std::identity(); });
       compress(samples_.floats, [this](int k) {
         return [mean = samples_.means[first_ + k], deviation = samples_.deviations[first_ + k]](float value) {
-          return standardized(value, mean, deviation);
+          // g++ 12 vectorizes a pair's way from double to float and back into nothing, and so skips the
+          // rounding.
+          using Rounded = std::conditional_t<std::is_same_v<T, double>, volatile float, float>;
+          const Rounded scaled = standardized(value, mean, deviation);
+          return scaled;
         };
       });
     });
