@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "common/random.hpp"
+#include "v1_cpu_sequential/sparse_gemm.hpp"
 
 namespace nnladder::test {
 namespace {
@@ -185,6 +186,11 @@ std::vector<Case> sparse_cases() {
       {"dense31", {401, 1, 1}, 130, gentle_recipe(64, 3), Kind::kSparseFloats},
       {"dense32,tanh,dense2", {385, 1, 1}, 9, gentle_recipe(1, 0), Kind::kSparseFloats},
   };
+}
+
+bool sparsity_pays(const Problem& problem) {
+  const double density = v1::find_background<float>(*problem.data).density;
+  return v1::SparseGemm<float>::pays(density, problem.job.model.layers.front().out.size());
 }
 
 std::vector<Case> tall_head_cases() {

@@ -57,6 +57,7 @@ std::vector<Case> grid_cases();
 std::vector<Case> large_grid_cases();
 // First layers in which v1.openmp skips most inputs.
 std::vector<Case> sparse_cases();
+bool sparsity_pays(const Problem& problem);
 // A narrow last layer with too many inputs for the FP32 units.
 std::vector<Case> tall_head_cases();
 // ReLU and pooling in every position: fused, alone, on the chip, and before a narrow or a wide last layer.

@@ -1,19 +1,14 @@
 // v1.openmp's sparse first layer. The ladder's tests hold sparse_cases() to the reference on three threads.
 #include <gtest/gtest.h>
 
-#include "common/data/fit_schema.hpp"
 #include "common/random.hpp"
 #include "common/validation/harness.hpp"
 #include "tests/cases.hpp"
-#include "v1_cpu_sequential/sparse_gemm.hpp"
+#include "v1_cpu_sequential/background.hpp"
+#include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::test {
 namespace {
-
-bool sparsity_pays(const Problem& problem) {
-  const double density = v1::find_background<float>(*problem.data).density;
-  return v1::SparseGemm<float>::pays(density, problem.job.model.layers.front().out.size());
-}
 
 Trace openmp_trace(const Problem& problem, int steps) {
   return record_trace(*v1::make_openmp(problem.job, v1::best_simd()), problem.start, steps);
@@ -71,22 +66,6 @@ TEST(Sparse, RepeatsItsBitsHoweverAnEpochIsCut) {
     return engine->state().parameters;
   };
   EXPECT_EQ(trained_in({{0, 0, 7}}), trained_in({{0, 0, 1}, {0, 1, 4}, {0, 5, 2}}));
-}
-
-TEST(Sparse, BorrowedFloatsGiveTheBitsOfAScaledCopy) {
-  Problem problem({"dense40,relu,dense3", {301, 1, 1}, 200, gentle_recipe(32, 1), Kind::kSparseFloats});
-  const Dataset raw = *problem.data;
-  Notes notes;
-  const Schema schema = fit_schema(raw, true, notes);
-  const auto outcome = [&](Values<float> floats) {
-    problem.data->floats = std::move(floats);
-    conform(*problem.data, schema);
-    EXPECT_TRUE(sparsity_pays(problem));
-    return openmp_trace(problem, 3);
-  };
-  const Trace of_copy = outcome(raw.floats);
-  EXPECT_TRUE(outcome(Values<float>::borrowing(raw.floats)) == of_copy);
-  EXPECT_NE(problem.data->samples().means, nullptr);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ std::vector<Case> many_inputs_cases() {
       {"dense35,tanh,dense10", {1, 28, 28}, 45, gentle_recipe(19, 1)},
       {"dense7", {389, 1, 1}, 9, gentle_recipe(4, 2, Loss::kMse), Kind::kRegression},
       {"dense17,sigmoid,dense3", {3, 13, 11}, 11, gentle_recipe(2, 3), Kind::kScaledBytes},
+      {"dense3", {400, 1, 1}, 5, gentle_recipe(2, 2), Kind::kSparseBytes},
   };
 }
 
@@ -34,7 +35,7 @@ LADDER_SUITE(Agreement,
 
 int steps_for(const std::string& group) {
   if (group == "tiling") return emulated() ? 1 : 3;
-  if (group == "large_grid" || (group == "grid" && emulated())) return 6;
+  if (group == "large_grid" || (group == "grid" && emulated())) return 6;  // the exchange has four slots
   return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
 }
 

@@ -50,9 +50,13 @@ TEST_P(LongEpoch, LetsNanReachTheLoss) {
   EXPECT_REFUSAL(train_epochs(*engine, history), std::runtime_error, "diverged at step 1 of epoch 1");
 }
 
-LADDER_SUITE(Borrowed, {{"floats",
-                         {{"dense9,relu,dense4", {7, 1, 1}, 11, gentle_recipe(4, 1), Kind::kFloats},
-                          {"conv3k3,pool2,dense2", {3, 4, 4}, 5, gentle_recipe(3, 0), Kind::kFloats}}}});
+LADDER_SUITE(Borrowed,
+             {{"floats",
+               {{"dense9,relu,dense4", {7, 1, 1}, 11, gentle_recipe(4, 1), Kind::kFloats},
+                {"conv3k3,pool2,dense2", {3, 4, 4}, 5, gentle_recipe(3, 0), Kind::kFloats}}},
+              {"sparse",
+               {{"dense40,relu,dense3", {401, 1, 1}, 200, gentle_recipe(32, 1), Kind::kSparseFloats}},
+               [](const Trial& trial) { return trial.is("v1"); }}});
 
 TEST_P(Borrowed, FloatsGiveTheBitsOfAScaledCopy) {
   Problem problem = make_problem();
@@ -62,12 +66,14 @@ TEST_P(Borrowed, FloatsGiveTheBitsOfAScaledCopy) {
   const auto outcome = [&](Values<float> floats) {
     problem.data->floats = std::move(floats);
     conform(*problem.data, schema);
-    return std::tuple(record_trace(*engine_for(problem), problem.start, 2), fingerprint(*problem.data),
+    EXPECT_EQ(sparsity_pays(problem), GetParam().group == "sparse");
+    return std::tuple(record_trace(*engine_for(problem), problem.start, 3), fingerprint(*problem.data),
                       largest_feature(*problem.data));
   };
   const auto of_copy = outcome(raw.floats);
   EXPECT_TRUE(outcome(Values<float>::borrowing(raw.floats)) == of_copy);
   EXPECT_EQ(problem.data->floats.data(), raw.floats.data());
+  EXPECT_NE(problem.data->samples().means, nullptr);
 }
 
 Case preset_case(const char* preset, int batch) {
