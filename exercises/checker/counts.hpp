@@ -16,6 +16,8 @@ struct Site {
   double requests = 0;
   double passes = 0;         // 32-byte sectors of global memory, or wavefronts of shared memory
   double fewest_passes = 0;  // that could have served as many lanes
+
+  bool is_global() const { return !array.empty(); }
 };
 
 struct Counts {

@@ -9,9 +9,8 @@
 namespace checker {
 namespace {
 
-bool is_global(const Site& site) { return !site.array.empty(); }
-bool is_global_load(const Site& site) { return is_global(site) && !site.writes; }
-bool is_shared_load(const Site& site) { return !is_global(site) && !site.writes; }
+bool is_global_load(const Site& site) { return site.is_global() && !site.writes; }
+bool is_shared_load(const Site& site) { return !site.is_global() && !site.writes; }
 const char* verb(const Site& site) { return site.writes ? "writes" : "reads"; }
 
 template <class Wanted>
@@ -27,25 +26,24 @@ double multiply_adds(const Problem& problem) {
 
 std::string coalesced(const Problem& /*problem*/, const Counts& counts) {
   for (const auto& [address, site] : counts.sites) {
-    if (!is_global(site) || site.passes <= site.fewest_passes) continue;
-    reject(fmt::format(
-        "The result is right, but not coalesced. Where {} {} {}, a warp touches {:.3g} sectors of 32 bytes "
-        "per request, "
-        "and {:.3g} would do. Lanes with neighbouring threadIdx.x should use neighbouring addresses.",
-        line_of(address), verb(site), site.array, site.passes / site.requests,
-        site.fewest_passes / site.requests));
+    if (!site.is_global() || site.passes <= site.fewest_passes) continue;
+    reject(
+        fmt::format("The result is right, but not coalesced. Where {} {} {}, a warp touches {:.3g} sectors "
+                    "of 32 bytes per request, and {:.3g} would do. Lanes with neighbouring threadIdx.x "
+                    "should use neighbouring addresses.",
+                    line_of(address), verb(site), site.array, site.passes / site.requests,
+                    site.fewest_passes / site.requests));
   }
   return "Every access to global memory is coalesced.";
 }
 
 std::string free_of_conflicts(const Problem& /*problem*/, const Counts& counts) {
   for (const auto& [address, site] : counts.sites) {
-    if (is_global(site) || site.passes <= site.fewest_passes) continue;
+    if (site.is_global() || site.passes <= site.fewest_passes) continue;
     reject(fmt::format(
         "The result is right, but there is a bank conflict. Where {} {} shared memory, a warp takes {:.3g} "
-        "wavefronts per "
-        "request, and {:.3g} would do. Its lanes want different words of one bank, which serves them in "
-        "turn.",
+        "wavefronts per request, and {:.3g} would do. Its lanes want different words of one bank, which "
+        "serves them in turn.",
         line_of(address), verb(site), site.passes / site.requests, site.fewest_passes / site.requests));
   }
   return "No access to shared memory has a bank conflict.";

@@ -1,5 +1,6 @@
 // Checks the answer that it is linked with on the GPU, and times it beside cuBLAS, or beside a plain copy.
 //   on_gpu EXERCISE SIDE
+// It calls CUDA itself, since common/cuda would link each answer with common and all of its libraries.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -6,8 +6,8 @@
 #include <bit>
 #include <cstdint>
 #include <numeric>
-#include <random>
 
+#include "common/random.hpp"
 #include "exercises/checker/verdict.hpp"
 
 // An answer defines one of these. They are weak, so the others are null.
@@ -41,8 +41,8 @@ Array output(const char* name, const std::vector<int>& shape) {
 // Eighths of `spread`, so that FP32 adds their products exactly in any order.
 Array input(const char* name, const std::vector<int>& shape, float spread = 1) {
   Array array = output(name, shape);
-  std::mt19937 random(name[0] + array.values.size());
-  for (float& value : array.values) value = spread * (static_cast<int>(random() % 17) - 8) / 8;
+  nnladder::Random random(name[0], array.values.size());
+  for (float& value : array.values) value = spread * random.between(-8, 8) / 8;
   return array;
 }
 

@@ -47,11 +47,11 @@ class Requests {
   }
 
   static void count(Site& site, std::vector<std::uintptr_t>& words) {
-    const int words_per_pass = site.array.empty() ? kBanks : kSectorWords;
+    const int words_per_pass = site.is_global() ? kSectorWords : kBanks;
     site.requests += 1;
     site.values += words.size();
     site.fewest_passes += std::ceil(static_cast<double>(words.size()) / words_per_pass);
-    if (site.array.empty()) {
+    if (!site.is_global()) {
       keep_distinct(words);  // lanes that want the same word get it together
       std::array<int, kBanks> in_bank{};
       for (const std::uintptr_t word : words) ++in_bank[word % kBanks];

@@ -86,11 +86,11 @@ class Tracer {
       reject(fmt::format("A misaligned address: {}, and its address is no multiple of 16.",
                          deed(now, "a float4")));
     }
-    Site& site =
-        counts_.sites[code + static_cast<int>(writes)];  // copying a float4 reads and writes at one place
+    const std::uintptr_t key = code + static_cast<int>(writes);  // copying a float4 does both at one place
+    Site& site = counts_.sites[key];
     site.writes = writes;
     site.bytes = bytes;
-    requests_.add(code + static_cast<int>(writes), now.thread, address);
+    requests_.add(key, now.thread, address);
     if (global_.holds(address)) {
       const std::size_t array = (address - global_.first) / kSlotBytes;
       site.array = arrays_[array].name;
@@ -123,8 +123,7 @@ class Tracer {
     if (early_read_) {
       reject(
           fmt::format("A value is missing: {}, but no thread of the block has written that word. Every "
-                      "thread must do its share of "
-                      "the copy, even one that owns no output.",
+                      "thread must do its share of the copy, even one that owns no output.",
                       deed(*early_read_, "shared memory")));
     }
     requests_.move_into(counts_);

@@ -57,7 +57,6 @@ void check_launch(cudaError_t status, dim3 grid, dim3 block) {
   if (status == cudaSuccess) return;
   checker::reject(
       fmt::format("A launch of {} x {} x {} blocks of {} x {} x {} threads was refused: {}. No side may be "
-                  "0, and a block has "
-                  "1,024 threads at most.",
+                  "0, and a block has 1,024 threads at most.",
                   grid.x, grid.y, grid.z, block.x, block.y, block.z, cudaGetErrorString(status)));
 }
