@@ -13,6 +13,7 @@ from .text import count, duration, number, or_blank, table, times
 
 BATCH = 128  # of SMALL
 CLUSTER = 16  # SMs
+NEW_GEMMS = ["v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor"]  # a kernel each
 PASSES = {
     "Forward GEMMs": "(dense|conv)_forward",
     "Input gradients": "(dense|conv)_backward",
@@ -197,8 +198,12 @@ def predicted(r: Results, stage: str) -> str:
     def gain(microseconds: float) -> str:
         return f"{duration(microseconds)} ({times(before / microseconds)})"
 
-    working = or_blank(lambda: f"> {case.prediction(r).working} = {duration(case.prediction(r).us)}\n\n")
-    row = [duration(before), or_blank(lambda: gain(case.prediction(r).us)), gain(r.step_us(case.workload, stage))]
+    try:
+        best = case.prediction(r)
+        working, prediction = f"> {best.working} = {duration(best.us)}\n\n", gain(best.us)
+    except Unmeasured:
+        working = prediction = ""
+    row = [duration(before), prediction, gain(r.step_us(case.workload, stage))]
     header = [f"`{case.workload}`, before", "Predicted", "Measured", "Evidence"]
     return working + table(header, [[*row, or_blank(case.proof, r)]], 4)
 
@@ -264,9 +269,8 @@ def grids(r: Results) -> str:
             duration(row["us"]),
         ]
 
-    stages = ["v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor"]
     return table(
-        [f"First layer of `{SMALL}`", "Blocks", "Threads each", "SMs with a block", "Time"], map(cells, stages)
+        [f"First layer of `{SMALL}`", "Blocks", "Threads each", "SMs with a block", "Time"], map(cells, NEW_GEMMS)
     )
 
 
@@ -276,5 +280,6 @@ def convolutions(r: Results) -> str:
         names = ("forward", "backward", "(gradient|update)")
         return [f"`{stage}`", *(duration(r.busy_us(CNN, stage, f"conv_{name} 32x216")) for name in names)]
 
-    stages = ["v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor"]
-    return table([f"Second convolution of `{CNN}`", "Forward", "Input gradient", "Weight gradient"], map(cells, stages))
+    return table(
+        [f"Second convolution of `{CNN}`", "Forward", "Input gradient", "Weight gradient"], map(cells, NEW_GEMMS)
+    )

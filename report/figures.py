@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from .pages import FIGURES
-from .results import PUBLISHED, WIDE, Results, Unmeasured
+from .results import PROFILED, PUBLISHED, WIDE, Results, Unmeasured
 from .text import duration, number
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777"
@@ -63,9 +63,7 @@ def legend_of_kinds() -> None:
 
 def ladder(r: Results) -> None:
     stages = [stage for stage in r.ladder("mlp:128") if stage != "v4.cublas"]
-    for axes, workload in zip(
-        panels(1, 3, 1.4 + 0.24 * len(stages), sharey=True), ("mlp:128", "cnn:256", "mlp-wide:2048"), strict=True
-    ):
+    for axes, workload in zip(panels(1, 3, 1.4 + 0.24 * len(stages), sharey=True), PROFILED, strict=True):
         steps = {stage: row["step_us"] for stage, row in r.ladder(workload).items() if stage in stages}
         bars = axes.barh(list(steps), list(steps.values()), color=[VERSIONS[stage[:2]] for stage in steps], zorder=2)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
@@ -107,11 +105,11 @@ def curves(r: Results) -> None:
 def kernels(r: Results) -> None:
     stages = ["v3.padded", "v3.transposed", "v3.vectorized", "v4.fused", "v4.tensor", "v4.graph", "v4.onchip"]
     r.some("kernels")
-    for axes, workload in zip(panels(1, 3, 3.6, sharey=True), ("mlp:128", "cnn:256", "mlp-wide:2048"), strict=True):
+    for axes, workload in zip(panels(1, 3, 3.6, sharey=True), PROFILED, strict=True):
         for stage in stages:
             if not r.rows("kernels", f"kernel/{workload}/{stage}/"):
                 continue
-            total = sum(row["step_us"] for row in r.kernels(workload, stage))
+            total = r.busy_us(workload, stage)
             left = 0.0
             for row in r.kernels(workload, stage):
                 share = 100 * row["step_us"] / total

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from statistics import geometric_mean
 
-from .results import NEIGHBOURS, SMALL, TEXTBOOK, WORKLOADS, Results, Row, Unmeasured, gain_of
+from .results import NEIGHBOURS, PROFILED, SMALL, TEXTBOOK, WORKLOADS, Results, Row, Unmeasured, gain_of
 from .text import accuracy, duration, marked, number, or_blank, table, times
 
 TABLES: dict[str, Callable[[Results], str]] = {}
@@ -314,7 +314,7 @@ def floors(r: Results) -> str:
         ]
 
     header = ["Workload", "Stage", "A step", "Its arithmetic at peak 16-bit throughput", "Launches and copies per step"]
-    return table(header, map(row_for, ("mlp:128", "cnn:256", "mlp-wide:2048")), 2)
+    return table(header, map(row_for, PROFILED), 2)
 
 
 @generated
