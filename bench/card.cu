@@ -53,11 +53,11 @@ double library_flops(Precision precision, const Stream& stream) {
   cuda::DeviceMemory memory;
   auto* operand = memory.zeros<std::uint32_t>(kValues.size());
   auto* sums = memory.zeros<float>(std::size_t{kSide} * kSide);
+  const v4::Cublas cublas(precision, memory.uninitialized<std::byte>(v4::Cublas::kWorkspaceBytes));
   memory.confirm();
   cuda::upload(operand, kValues);
-  const v4::Cublas cublas(precision);
   const auto multiply = [&] {
-    cublas.multiply({operand, true}, {operand, true}, sums, kSide, kSide, kDepth, stream);
+    cublas.multiply({{operand, true}, {operand, true}, {sums, false}, kSide, kSide, kDepth}, stream);
   };
   return 2.0 * kSide * kSide * kDepth / cuda::seconds_on_gpu(stream, multiply);
 }

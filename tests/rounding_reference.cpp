@@ -67,10 +67,15 @@ class RoundedBatch {
         arithmetic_(v1::best_simd(), layout_),
         parameters_(layout_.pack<double>(start.parameters)) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
-      double* weights = parameters_.data() + layers_[l].weights;  // biases are never rounded
+      double* weights = parameters_.data() + layers_[l].weights;
       Values master(layers_[l].weight_count());
       std::copy_n(weights, master.size(), master.begin());
       std::ranges::copy(is_head(l) ? stored(master) : operand(master), weights);
+      if (!has_library_epilogue(l)) continue;
+      double* biases = parameters_.data() + layers_[l].biases();
+      Values exact(layers_[l].out.channels);
+      std::copy_n(biases, exact.size(), exact.begin());
+      std::ranges::copy(stored(exact), biases);
     }
     arithmetic_.prepare_backward(layout_, parameters_.data());
   }
@@ -108,8 +113,21 @@ class RoundedBatch {
     return rounding_.precision == Precision::kTf32 ? rounded(std::move(values), 10) : stored(values);
   }
 
-  bool is_on_chip() const { return rounding_.kernels != Kernels::kLayerByLayer; }
+  bool is_on_chip() const { return rounding_.kernels == Kernels::kGrid || is_in_cluster(); }
   bool is_in_cluster() const { return rounding_.kernels == Kernels::kCluster; }
+
+  // Where no pool, and no activation but ReLU, is fused behind the layer.
+  bool has_library_epilogue(std::size_t l) const {
+    if (rounding_.kernels != Kernels::kLibrary || layers_[l].depth == 0 || is_head(l) || is_tensor_head(l))
+      return false;
+    for (++l; l < layers_.size() && !starts_[l]; ++l) {
+      const Activation activation = layers_[l].activation;
+      if (layers_[l].kind == LayerKind::kPool ||
+          (activation != Activation::kRelu && activation != Activation::kLinear))
+        return false;
+    }
+    return true;
+  }
 
   // A narrow last layer runs forward and backward inside the loss kernel, in FP32 registers.
   bool is_head(std::size_t l) const { return is_narrow_last(l, 32) && !has_many_inputs(l); }

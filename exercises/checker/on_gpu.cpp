@@ -82,8 +82,9 @@ std::string beside_cublas(GemmShape shape, double seconds) {
   const Uploaded arrays(gemm_problem(shape.m, shape.n, shape.k));
   const std::vector<float*>& at = arrays.places();
   const nnladder::v4::Cublas cublas(nnladder::Precision::kFp32);
-  const double theirs = seconds_of(
-      [&] { cublas.multiply({at[0], true}, {at[1], false}, at[2], shape.m, shape.n, shape.k, nullptr); });
+  const double theirs = seconds_of([&] {
+    cublas.multiply({{at[0], true}, {at[1], false}, {at[2], true}, shape.m, shape.n, shape.k}, nullptr);
+  });
   return fmt::format("{}, or {:.1f}% of cuBLAS's speed on an FP32 GEMM of that size", speed,
                      100 * theirs / seconds);
 }

@@ -37,7 +37,22 @@ std::string outline(const Model& model) {
   return letters;
 }
 
-// The table in docs/models.md, written out again so that the stage's own verdict can be checked.
+// Whether an MLP's weights or activations outgrow the registers and shared memory of a card's SMs.
+bool outgrows(const Case& description, int sm_count, int shared_bytes) {
+  const Model model = parse_model(description.layers, description.input);
+  double weights = 0;
+  double widths = round_up(model.input().size(), 16);
+  for (const Layer& layer : model.layers) {
+    if (layer.kind != LayerKind::kDense) continue;
+    weights += 1.0 * round_up(layer.fan_in, 16) * round_up(layer.out.channels, 16);
+    widths += round_up(layer.out.channels, 16);
+  }
+  const int batch = std::min(description.recipe.batch, description.samples);
+  return std::max(4 * weights * (1 + UpdateRule<float>(description.recipe).moments),
+                  2 * widths * round_up(batch, 16)) > sm_count * (shared_bytes + 256.0 * 1024);
+}
+
+// The table in docs/models.md for an H100, written out again so that the stage's own verdict can be checked.
 bool in_on_chip_range(const Case& description) {
   const Model model = parse_model(description.layers, description.input);
   const int batch = std::min(description.recipe.batch, description.samples);
@@ -45,7 +60,7 @@ bool in_on_chip_range(const Case& description) {
   if (!letters.starts_with('c')) {
     while (letters.starts_with("dd") || letters.starts_with("dad"))
       letters.erase(0, letters[1] == 'a' ? 2 : 1);
-    return letters == "d" && model.outputs() <= 128;
+    return letters == "d" && model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
   }
   int convolutions = 0;
   for (; letters.starts_with("cp") || letters.starts_with("cap"); ++convolutions)
@@ -57,20 +72,10 @@ bool in_on_chip_range(const Case& description) {
          });
 }
 
-// The rest of that table, which depends on the card.
-bool is_mlp_too_large([[maybe_unused]] const Job& job) {
+bool outgrows_this_card([[maybe_unused]] const Case& description) {
 #ifdef NNL_WITH_CUDA
   const cuda::Device card = cuda::open_device(0);
-  double weights = 0;
-  double widths = round_up(job.model.input().size(), 16);
-  for (const Layer& layer : job.model.layers) {
-    if (layer.kind != LayerKind::kDense) continue;
-    weights += 1.0 * round_up(layer.fan_in, 16) * round_up(layer.out.channels, 16);
-    widths += round_up(layer.out.channels, 16);
-  }
-  return std::max(4 * weights * (1 + UpdateRule<float>(job.recipe).moments),
-                  2 * widths * round_up(job.batch_rows(), 16)) >
-         card.sm_count * (card.shared_bytes + 256.0 * 1024);
+  return outgrows(description, card.sm_count, card.shared_bytes);
 #else
   return false;
 #endif
@@ -111,6 +116,14 @@ bool emulated() {
 #endif
 }
 
+bool has_wgmma() {
+#ifdef NNL_WITH_CUDA
+  return cuda::open_device(0).has_wgmma;
+#else
+  return false;
+#endif
+}
+
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
   std::vector<Trial> trials;
   for (const Stage& stage : every_stage()) {
@@ -143,7 +156,7 @@ void LadderTest::SetUp() {
   if (trial.is("v4.onchip") && trial.description.layers.starts_with("conv")) {
     const bool is_large = trial.description.input.size() >= 3 * 32 * 32;
     if (is_large && !has_clusters() && refusal.ends_with("shared memory")) GTEST_SKIP() << refusal;
-  } else if (trial.is("v4.onchip") && is_mlp_too_large(problem.job)) {
+  } else if (trial.is("v4.onchip") && outgrows_this_card(trial.description)) {
     ASSERT_NE(refusal.find("SMs could hold"), std::string::npos) << refusal;
     GTEST_SKIP() << refusal;
   }
@@ -165,6 +178,7 @@ Problem LadderTest::make_problem() {
 
 Rounding LadderTest::rounding_of([[maybe_unused]] const Problem& problem) {
   Rounding rounding{GetParam().precision};
+  if (GetParam().is("v4.cublas")) rounding.kernels = Kernels::kLibrary;
 #ifdef NNL_WITH_CUDA
   if (GetParam().is("v4.onchip") && !problem.name.starts_with("conv"))
     rounding.kernels = v4::trains_in_cluster(problem.job) ? Kernels::kCluster : Kernels::kGrid;

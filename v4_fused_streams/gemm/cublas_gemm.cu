@@ -1,8 +1,9 @@
-// v4.cublas: beside the ladder. v4.tensor with cuBLAS for the GEMMs, as a yardstick for ours.
+// v4.cublas: beside the ladder. v4.tensor with cuBLASLt for the GEMMs, as a yardstick for ours.
 // Benchmark:  epoch/mlp-wide:2048/v4.cublas
 //
-// A library cannot run our epilogues or read our implicit operands. So its results pass through memory to a
-// second kernel, and a convolution's im2col matrix is written out first.
+// In 16 bits the library adds the biases, applies ReLU and writes our type. It cannot pool or update, and on
+// an H200 its epilogues for the gradients of ReLU and of the biases were no faster than a second kernel. So
+// all those get one. It cannot read our implicit operands either, and an im2col matrix is written out first.
 #include "v4_fused_streams/gemm/cublas.hpp"
 #include "v4_fused_streams/gemm/gemms.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
@@ -22,22 +23,23 @@ __global__ void write_out_kernel(Operand operand, T* matrix) {
 }
 
 // A thread owns one item of the epilogue.
-template <class Epilogue>
-__global__ void epilogue_kernel(const float* accumulators, int m, int n, Epilogue epilogue) {
+template <class Sum, class Epilogue>
+__global__ void epilogue_kernel(const Sum* accumulators, int m, int n, Epilogue epilogue) {
   const int row = cuda::thread_index() / (n / 4) * Epilogue::kRows;
   const int column = cuda::thread_index() % (n / 4) * 4;
   if (row >= m) return;
   Quad item[Epilogue::kRows];
 #pragma unroll
   for (int r = 0; r < Epilogue::kRows; ++r)
-    item[r] = load<4>(accumulators + (min(row + r, m - 1) * n + column));
+    item[r] = load<4>(accumulators + (min(row + r, m - 1) * n + column)).template as<float>();
   epilogue.store(row, column, epilogue.fetch(row, column), item);
 }
 
 template <class T>
 class CublasBackend {
  public:
-  explicit CublasBackend(const Setup<T>& setup) {
+  explicit CublasBackend(const Setup<T>& setup) : parameters_(setup.parameters) {
+    cuda::DeviceMemory& memory = setup.gpu.memory;
     const std::size_t rows = setup.rows;
     std::size_t columns = 0;
     std::size_t filter = 0;
@@ -53,9 +55,9 @@ class CublasBackend {
                           rows * layer.in.pixels() * layer.kernel * layer.kernel * layer.out.pitch});
       filter = std::max(filter, layer.weight_count());
     }
-    cuda::DeviceMemory& memory = setup.gpu.memory;
     for (int stream = 0; stream < (setup.trains ? kStreams : 1); ++stream) {
-      streams_.push_back({Cublas(setup.precision), memory.zeros<T>(columns), memory.zeros<T>(filter),
+      streams_.push_back({Cublas(setup.precision, memory.uninitialized<std::byte>(Cublas::kWorkspaceBytes)),
+                          memory.zeros<T>(columns), memory.zeros<T>(filter),
                           memory.zeros<float>(accumulators)});
     }
     ones_ = memory.zeros<T>(longest);
@@ -66,25 +68,67 @@ class CublasBackend {
   void multiply(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
                 const StreamContext& context) const {
     const Scratch& own = streams_[context.index];
-    const int m = gemm.m();
-    const int n = gemm.n();
     const Cublas::Operand a{in_memory(gemm.a, own, context), Gemm::kAAlong};
     const Cublas::Operand b{in_memory(gemm.b, own, context), Gemm::kBAlong};
-    cuda::enqueue({work}, context.stream,
-                  [&] { own.cublas.multiply(a, b, own.accumulators, m, n, gemm.k(), context.stream); });
-    if constexpr (Gemm::kPass == Pass::kGradient) {
-      cuda::enqueue({{"bias_gradient", 1.0 * m * gemm.k() * sizeof(T)}}, context.stream, [&] {
-        own.cublas.multiply({ones_, true}, a, own.accumulators + m * n, 1, m, gemm.k(), context.stream);
-      });
-      finish_update(own.accumulators, 1, epilogue, context);
-    } else {
-      cuda::launch({"epilogue", 1.0 * m * n * (sizeof(float) + sizeof(T))}, epilogue_kernel<Epilogue>,
-                   cuda::one_thread_each(ceil_div(m, Epilogue::kRows) * (n / 4), context.stream),
-                   own.accumulators, m, n, epilogue);
-    }
+    const Cublas::Result sums{own.accumulators, true};
+    compute(Call{work, {a, b, sums, gemm.m(), gemm.n(), gemm.k()}, own.cublas, context}, epilogue);
   }
 
  private:
+  // The GEMM with FP32 results, and no epilogue.
+  struct Call {
+    Work work;
+    Cublas::Problem problem;
+    const Cublas& cublas;
+    const StreamContext& context;
+
+    void run() const {
+      cuda::enqueue({work}, context.stream, [&] { cublas.multiply(problem, context.stream); });
+    }
+
+    template <class Sum, class Epilogue>
+    void run_through_memory(const Epilogue& epilogue) {
+      problem.result.is_fp32 = std::is_same_v<Sum, float>;
+      run();
+      const int m = problem.m;
+      const int n = problem.n;
+      cuda::launch({"epilogue", 1.0 * m * n * (sizeof(Sum) + sizeof(T))}, epilogue_kernel<Sum, Epilogue>,
+                   cuda::one_thread_each(ceil_div(m, Epilogue::kRows) * (n / 4), context.stream),
+                   static_cast<const Sum*>(problem.result.c), m, n, epilogue);
+    }
+  };
+
+  static bool is_relu_or_linear(Activation activation) {
+    return activation == Activation::kRelu || activation == Activation::kLinear;
+  }
+
+  // The library takes the biases in the type of its result, so they are rounded too. Its ReLU must let a NaN
+  // reach the loss, which it does not promise, and has been seen to do only in 16 bits.
+  template <int kRows>
+  void compute(Call call, const Activate<T, kRows>& ours) const {
+    if (sizeof(T) != 2 || ours.argmax != nullptr || !is_relu_or_linear(ours.activation))
+      return call.template run_through_memory<float>(ours);
+    const T* biases = parameters_.operands + (ours.biases - parameters_.master.parameters);
+    call.problem.result = Cublas::Result{ours.output, false, biases, ours.activation == Activation::kRelu};
+    call.run();
+  }
+
+  // A factor of 0 or 1 gives the same whether it comes before the rounding or after.
+  void compute(Call call, const PassBack<T>& ours) const {
+    is_relu_or_linear(ours.activation) ? call.template run_through_memory<T>(ours)
+                                       : call.template run_through_memory<float>(ours);
+  }
+
+  void compute(Call call, const Update<T>& ours) const {
+    call.run();
+    const Cublas::Problem p = call.problem;
+    auto* gradients = static_cast<float*>(p.result.c);
+    call.work = Work{"bias_gradient", 1.0 * p.m * p.k * sizeof(T)};
+    call.problem = Cublas::Problem{{ones_, true}, p.a, {gradients + p.m * p.n, true}, 1, p.m, p.k};
+    call.run();
+    finish_update(gradients, 1, ours, call.context);
+  }
+
   struct Scratch {
     Cublas cublas;
     T* columns;
@@ -105,6 +149,7 @@ class CublasBackend {
     }
   }
 
+  Parameters<T> parameters_;
   std::vector<Scratch> streams_;
   T* ones_ = nullptr;
 };

@@ -7,10 +7,11 @@ namespace nnladder::v4 {
 
 std::string cublas_obstacle() { return "this build was made without cuBLAS's headers"; }
 
-Cublas::Cublas(Precision precision) : precision_(precision) { throw std::runtime_error(cublas_obstacle()); }
+Cublas::Cublas(Precision precision, void* /*workspace*/) : precision_(precision) {
+  throw std::runtime_error(cublas_obstacle());
+}
 
-void Cublas::multiply(Operand /*a*/, Operand /*b*/, float* /*c*/, int /*m*/, int /*n*/, int /*k*/,
-                      cudaStream_t /*stream*/) const {
+void Cublas::multiply(const Problem& /*problem*/, cudaStream_t /*stream*/) const {
   throw std::runtime_error(cublas_obstacle());
 }
 
