@@ -16,7 +16,7 @@ std::string describe_speedup(double ratio) {
 void print_row(const StageResult& row, std::int64_t steps, bool classes) {
   fmt::print("{:<15}{:<5}{:>10}{}{:>10}{:>10}{:>10}{:>10}{:>14.1e}{}\n", row.stage, name_of(row.precision),
              describe_seconds(row.seconds), row.run.complete ? ' ' : '*',
-             describe_seconds(row.seconds / steps), describe_speedup(row.over_previous),
+             describe_seconds(row.seconds / steps), describe_speedup(row.over_baseline),
              describe_speedup(row.over_first),
              classes ? fmt::format("{:.2f}%", 100 * row.test.accuracy) : fmt::format("{:.4f}", row.test.loss),
              row.error, row.run.complete ? "" : fmt::format("  * {} steps", row.run.steps));
@@ -29,7 +29,8 @@ Json to_json(const StageResult& row, bool classes) {
           {"seconds", row.seconds},
           {"extrapolated", !row.run.complete},
           {"steps_timed", row.run.steps},
-          {"speedup_over_previous", row.over_previous},
+          {"baseline", row.baseline.empty() ? Json() : Json(row.baseline)},
+          {"speedup_over_previous", row.over_baseline},
           {"speedup_over_v1", row.over_first},
           {"loss", row.test.loss},
           {"accuracy", classes ? Json(row.test.accuracy) : Json()},
@@ -61,7 +62,7 @@ void compare_command(const Options& options, const Stages& stages) {
 
   fmt::print("{}, batch {}, {} steps, on {}\n\n", job.model.text(), job.batch_rows(), steps,
              comparison.device());
-  fmt::print("{:<20}{:>10} {:>10}{:>10}{:>10}{:>10}{:>14}\n", "stage", "time", "a step", "vs above", "vs v1",
+  fmt::print("{:<20}{:>10} {:>10}{:>10}{:>10}{:>10}{:>14}\n", "stage", "time", "a step", "vs base", "vs v1",
              classes ? "accuracy" : "loss", "weight error");
   bool all_complete = true;
   const std::vector<SkippedStage> skipped =

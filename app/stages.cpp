@@ -39,6 +39,7 @@ void stages_command(const Options& options, const Stages& stages) {
     if (here.empty()) reasons.add(reason, stage.name);
     rows.push_back({{"stage", stage.name},
                     {"idea", stage.idea},
+                    {"baseline", stage.baseline.empty() ? Json() : Json(stage.baseline)},
                     {"precisions", names_in(here.empty() ? stage.precisions : here)},
                     {"runs_here", !here.empty()},
                     {"reason", here.empty() ? Json(reason) : Json()},

@@ -28,4 +28,7 @@ struct Effort {
 void add_training(const std::string& family, const Stage& stage, const Job& job,
                   std::optional<Precision> precision, const Effort& effort, bool inference);
 
+// Likewise, kernel/MODEL:BATCH/STAGE/PRECISION/KERNEL times one call of each kernel in a step.
+void add_kernels(const Workload& workload, const Stage& stage, Precision precision);
+
 }  // namespace nnladder::bench

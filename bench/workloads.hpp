@@ -25,6 +25,9 @@ struct Workload {
 constexpr std::array<Workload, 5> kWorkloads{
     {{"mlp", 128}, {"mlp-deep", 100}, {"mlp-wide", 2048}, {"cnn", 256}, {"cnn-wide", 512}}};
 
+// Those whose kernels are timed one by one.
+constexpr std::array<Workload, 3> kProfiled{kWorkloads[0], kWorkloads[2], kWorkloads[3]};
+
 // The shapes that textbooks and the frameworks' own examples train. Only the top of the ladder is timed on
 // them.
 constexpr std::array<Workload, 5> kTextbookWorkloads{

@@ -39,7 +39,7 @@ for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n 's|.*TakesStep
   echo "memcheck $rung EveryKernel"
   case $rung in
     # racecheck's time grows with the accesses to shared memory, and these make the most.
-    v3_tiled* | v3_padded* | v3_transposed* | v4_onchip*) echo "racecheck $rung Tiny" ;;
+    v3_tiled* | v3_padded* | v3_transposed* | v3_registers* | v4_onchip*) echo "racecheck $rung Tiny" ;;
     *) echo "racecheck $rung EveryKernel" ;;
   esac
 done | xargs -P "$(nproc)" -L 1 bash -c 'sanitize "$@"' _

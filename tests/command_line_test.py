@@ -91,6 +91,18 @@ class Ladder(WithFolder):
             self.assertFalse(row["extrapolated"])
             self.assertLess(row["weight_error"], 1e-4 if row["precision"] == "fp32" else 1e-2)
             self.assertAlmostEqual(row["accuracy"], rows[0]["accuracy"], delta=0.01)
+        seconds = {row["stage"]: row["seconds"] for row in rows}
+        for row in rows[1:]:
+            self.assertEqual(row["baseline"], stages[row["stage"]]["baseline"])
+            self.assertAlmostEqual(row["speedup_over_previous"], seconds[row["baseline"]] / row["seconds"])
+
+    def test_each_stage_but_the_first_names_an_earlier_one_as_its_baseline(self):
+        first, *later = result_of("stages")["stages"]
+        self.assertIsNone(first["baseline"])
+        earlier = [first["stage"]]
+        for row in later:
+            self.assertIn(row["baseline"], earlier)
+            earlier.append(row["stage"])
 
     def test_without_a_gpu_each_stage_says_why_it_cannot_run(self):
         hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}

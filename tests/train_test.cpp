@@ -61,7 +61,7 @@ TEST(StageChoice, TakesTheBestThatRunsAndSaysWhy) {
   Stages stages = v1::stages();
   std::string obstacle;
   stages.push_back(
-      {"v4.fast", "", {Precision::kBf16, Precision::kTf32}, 99, nullptr, nullptr, [&](Precision, int) {
+      {"v4.fast", "", {Precision::kBf16, Precision::kTf32}, 99, "", nullptr, nullptr, [&](Precision, int) {
          return obstacle;
        }});
   const Problem bytes({"dense2", {3, 1, 1}, 4, {}});
@@ -111,8 +111,7 @@ TEST(StageChoice, TakesFp16ForRealValuesThatItHolds) {
 
 TEST(StageChoice, GivesAPredictorBf16OnlyToClassifyBytes) {
   Stages stages = v1::stages();
-  stages.push_back(
-      {"v4.fast", "", {Precision::kBf16, Precision::kTf32, Precision::kFp32}, 99, nullptr, nullptr});
+  stages.push_back({"v4.fast", "", {Precision::kBf16, Precision::kTf32, Precision::kFp32}, 99});
   const auto chosen = [&](bool bytes, bool has_classes, std::optional<Precision> wanted = {}) {
     const Choice choice =
         choose_predictor(stages, "auto", wanted, {.model = {}, .bytes = bytes}, has_classes);

@@ -7,6 +7,7 @@ Stage openmp_stage(Simd simd) {
           .idea = "Threads and SIMD over a batch",
           .precisions = {Precision::kFp32, Precision::kFp64},
           .rank = 25,
+          .baseline = "v1.sequential",
           .make = [simd](const Job& job) { return make_openmp(job, simd); },
           .make_predictor =
               [simd](const PredictorSpec& spec, const std::vector<double>& parameters) {

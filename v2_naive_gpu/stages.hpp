@@ -10,6 +10,7 @@ inline Stages listed_stages() {
            .idea = "One thread an output; one sample copied, launched and awaited at a time",
            .precisions = {Precision::kFp32, Precision::kFp64},
            .rank = 20,
+           .baseline = "v1.openmp",
            .by_sample = true}};
 }
 

@@ -25,12 +25,17 @@ struct Batched {
   static constexpr bool kKeepsTransposed = false;
   static constexpr int kWidth = 1;  // values that a thread moves at once
 
+  template <class T>
+  static cuda::Launch shape_for(const Result<T>& result, cudaStream_t stream) {
+    constexpr int kRows = cuda::kBlock / cuda::kWarp;
+    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.columns(), cuda::kWarp), result.splits);
+    return {grid, dim3(cuda::kWarp, kRows), stream};
+  }
+
   template <class T, class A, class B>
   static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int /*SMs*/,
                        cudaStream_t stream) {
-    constexpr int kRows = cuda::kBlock / cuda::kWarp;
-    const dim3 grid(ceil_div(result.m, kRows), ceil_div(result.columns(), cuda::kWarp), result.splits);
-    cuda::launch(work, batched_gemm<T, A, B>, {grid, dim3(cuda::kWarp, kRows), stream}, a, b, result);
+    cuda::launch(work, batched_gemm<T, A, B>, shape_for(result, stream), a, b, result);
   }
 };
 

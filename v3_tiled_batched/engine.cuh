@@ -1,4 +1,4 @@
-// The engine of all five v3 stages: forward.cuh's pass, then the loss, the backward pass and the update.
+// The engine of all v3 stages: forward.cuh's pass, then the loss, the backward pass and the update.
 #pragma once
 
 #include "common/cuda/score_board.hpp"

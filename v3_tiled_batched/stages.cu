@@ -1,6 +1,6 @@
 #include "v3_tiled_batched/stages.hpp"
 
-#include "v3_tiled_batched/batched.cuh"
+#include "v3_tiled_batched/coalesced.cuh"
 #include "v3_tiled_batched/engine.cuh"
 #include "v3_tiled_batched/vectorized.cuh"
 
@@ -25,9 +25,11 @@ void attach(Stage& stage) {
 Stages stages() {
   Stages all = listed_stages();
   attach<Batched>(stage_called(all, "v3.batched"));
+  attach<Coalesced>(stage_called(all, "v3.coalesced"));
   attach<Tiled>(stage_called(all, "v3.tiled"));
   attach<Padded>(stage_called(all, "v3.padded"));
   attach<PreTransposed>(stage_called(all, "v3.transposed"));
+  attach<Registers>(stage_called(all, "v3.registers"));
   attach<Vectorized>(stage_called(all, "v3.vectorized"));
   return all;
 }

@@ -1,5 +1,5 @@
 // v3.tiled
-// Bottleneck: in v3.batched every multiply-add makes two loads from global memory.
+// Bottleneck: in v3.coalesced every multiply-add makes two loads from global memory.
 // Remedy:     a block copies a tile of each operand to shared memory, and uses each value 32 times.
 // Benchmark:  epoch/mlp-wide:2048/v3.tiled
 //

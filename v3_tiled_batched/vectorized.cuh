@@ -1,27 +1,25 @@
 // v3.vectorized
-// Bottleneck: shared memory. The tiled kernel makes two loads from it for every multiply-add.
-// Remedy:     a thread keeps an 8 x 8 tile of accumulators in registers: four 16-byte loads feed 64
-// multiply-adds.
-//             Every other kernel moves 16 bytes at a time too, and the loss reduces across a warp.
+// Bottleneck: v3.registers moves one value with each instruction, and waits for every K-tile to arrive.
+// Remedy:     16-byte accesses, a warp whose lanes share more of them, and two buffers. Every other kernel
+// moves
+//             16 bytes at a time too, and the loss reduces across a warp.
 // Benchmark:  epoch/mlp-wide:2048/v3.vectorized
 #pragma once
 
 #include "common/cuda/pack.cuh"
-#include "v3_tiled_batched/operands.cuh"
+#include "v3_tiled_batched/registers.cuh"
 
 namespace nnladder::v3 {
 
-// A block owns kSide x kSide accumulators, as kParts x kParts squares; a thread owns 4 x 4 accumulators in
-// each square. Shared memory holds kDepth values of k at a time, as [k][m or n].
-template <int kSideOfTile, int kDepthOfKTile, int kPartsPerSide>
-struct RegisterTile {
-  static constexpr int kSide = kSideOfTile;
-  static constexpr int kDepth = kDepthOfKTile;
-  static constexpr int kParts = kPartsPerSide;
-  static constexpr int kSquare = kSide / kParts;
-  static constexpr int kThreads = (kSquare / 4) * (kSquare / 4);
-  static constexpr int kPitch = kSide + 4;  // the padding of v3.padded, in whole 16-byte accesses
-  static_assert(kSplitMultiple % kDepth == 0);
+// The block's tile is kParts x kParts squares, and a thread owns 4 x 4 accumulators in each. bench/ablations
+// leaves out the last two ideas.
+template <class Tile, bool kWarpTiles, bool kDoubleBuffering>
+struct VectorTile : Tile {
+  static constexpr int kParts = Tile::kEach / 4;
+  static constexpr int kSquare = Tile::kSide / kParts;
+  static constexpr int kPitch = Tile::kSide + 4;  // the padding of v3.padded, in whole 16-byte accesses
+  static constexpr int kLanesAcross = kWarpTiles ? 8 : Tile::kAcross;
+  static constexpr bool kFetchesAhead = kDoubleBuffering;
 };
 
 // One operand's next K-tile, in registers: it is fetched while the current K-tile is being multiplied.
@@ -69,23 +67,26 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
   const int first_row = blockIdx.x * Tile::kSide;
   const int first_column = result.first_column + blockIdx.y * Tile::kSide;
   // A warp covers 4 x 8 threads, so that its reads of a tile span 64 and 128 bytes.
-  constexpr int kWarpsAcross = Tile::kSquare / 32;
+  constexpr int kWarpsAcross = Tile::kAcross / Tile::kLanesAcross;
   const int warp = threadIdx.x / cuda::kWarp;
-  const int row = warp / kWarpsAcross * 16 + threadIdx.x % cuda::kWarp / 8 * 4;
-  const int column = warp % kWarpsAcross * 32 + threadIdx.x % 8 * 4;
+  const int lane = threadIdx.x % cuda::kWarp;
+  const int row = 4 * ((warp / kWarpsAcross * cuda::kWarp + lane) / Tile::kLanesAcross);
+  const int column = 4 * (warp % kWarpsAcross * Tile::kLanesAcross + lane % Tile::kLanesAcross);
 
   Quad accumulators[Tile::kParts * 4][Tile::kParts] = {};
   NextKTile<Tile, T, A> next_a;
   NextKTile<Tile, T, B> next_b;
-  next_a.fetch(a, first_row, result.first_k());
-  next_b.fetch(b, first_column, result.first_k());
+  const auto fetch = [&](int first_k) {
+    next_a.fetch(a, first_row, first_k);
+    next_b.fetch(b, first_column, first_k);
+  };
+  fetch(result.first_k());
   for (int first_k = result.first_k(), end = result.end_k(), now = 0; first_k < end;
        first_k += Tile::kDepth, now ^= 1) {
     next_a.put(a_tiles[now]);
     next_b.put(b_tiles[now]);
     __syncthreads();  // these tiles are complete, and nobody still reads the other pair
-    next_a.fetch(a, first_row, first_k + Tile::kDepth);
-    next_b.fetch(b, first_column, first_k + Tile::kDepth);
+    if (Tile::kFetchesAhead) fetch(first_k + Tile::kDepth);
 #pragma unroll
     for (int k = 0; k < Tile::kDepth; ++k) {
       Quad left[Tile::kParts];
@@ -102,6 +103,10 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
           accumulators[i][j / 4][j % 4] += left[i / 4][i % 4] * right[j / 4][j % 4];
       }
     }
+    if (!Tile::kFetchesAhead) {
+      __syncthreads();  // as if there were one buffer
+      fetch(first_k + Tile::kDepth);
+    }
   }
 
 #pragma unroll
@@ -115,25 +120,21 @@ __global__ void __launch_bounds__(Tile::kThreads, sizeof(T) == 4 ? 2 : 1)
   }
 }
 
-struct Vectorized {
+template <bool kWarpTiles, bool kDoubleBuffering>
+struct VectorizedWith {
   static constexpr bool kKeepsTransposed = true;
   static constexpr int kWidth = 4;
 
   template <class T, class A, class B>
   static void multiply(const Work& work, const A& a, const B& b, const Result<T>& result, int sm_count,
                        cudaStream_t stream) {
-    const auto grid_for = [&](int side) {
-      return dim3(ceil_div(result.m, side), ceil_div(result.columns(), side), result.splits);
-    };
-    const auto with = [&]<class Tile>(Tile) {
-      cuda::launch(work, vectorized_gemm<Tile, T, A, B>, {grid_for(Tile::kSide), Tile::kThreads, stream}, a,
+    with_register_tile(result, sm_count, stream, [&]<class Tile>(Tile, const cuda::Launch& shape) {
+      cuda::launch(work, vectorized_gemm<VectorTile<Tile, kWarpTiles, kDoubleBuffering>, T, A, B>, shape, a,
                    b, result);
-    };
-    // The large tile is the efficient one, if it is mostly used and there are enough for the card.
-    const dim3 large = grid_for(128);
-    const bool suits = result.m > 64 && result.n > 64 && 2.0 * large.x * large.y * large.z >= sm_count;
-    suits ? with(RegisterTile<128, 8, 2>{}) : with(RegisterTile<32, 32, 1>{});
+    });
   }
 };
+
+using Vectorized = VectorizedWith<true, true>;
 
 }  // namespace nnladder::v3

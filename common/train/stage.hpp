@@ -26,6 +26,7 @@ struct Stage {
   std::string idea;
   std::vector<Precision> precisions;  // the default first
   int rank = 0;                       // `auto`, `v3` and the like take the highest that can run
+  std::string baseline{};             // the stage that it changes, and is measured against
   Engine::Maker make = nullptr;
   std::function<std::unique_ptr<Predictor>(const PredictorSpec&, const std::vector<double>& parameters)>
       make_predictor = nullptr;
@@ -40,7 +41,6 @@ struct Stage {
   std::function<bool(const Job&)> is_slower = nullptr;
   // For that many runs like the job, of which no more than `most_at_once` may train together.
   std::function<SideBySide(const Job&, int runs, int most_at_once)> side_by_side = nullptr;
-  std::string varies{};    // for a stage beside the ladder: the one that it is measured against
   bool by_sample = false;  // whether it works through a batch one sample at a time
 
   bool offers(Precision precision) const;

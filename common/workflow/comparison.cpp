@@ -33,9 +33,10 @@ std::vector<SkippedStage> Comparison::run(const Stages& stages, const Placement&
   const auto add = [&](const Stage& stage, Precision precision) {
     StageResult result = measure(stage, precision);
     if (!done.empty()) {
-      // v4.cublas stands beside the ladder, and is set against the stage that it varies.
-      const auto varied = std::ranges::find(done, stage.varies, &StageResult::stage);
-      result.over_previous = (varied != done.end() ? *varied : done.back()).seconds / result.seconds;
+      const auto named = std::ranges::find(done, stage.baseline, &StageResult::stage);
+      const StageResult& baseline = named != done.end() ? *named : done.back();
+      result.baseline = baseline.stage;
+      result.over_baseline = baseline.seconds / result.seconds;
       result.over_first = done.front().seconds / result.seconds;
     }
     report(done.emplace_back(std::move(result)));

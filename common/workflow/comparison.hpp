@@ -13,7 +13,8 @@ struct StageResult {
   double seconds = 0;  // of the whole job
   double error = 0;    // of the weights, after the check's steps
   Metrics test;
-  double over_previous = 1;
+  std::string baseline{};  // the stage's own, or if that has not run, the stage above
+  double over_baseline = 1;
   double over_first = 1;
 };
 

@@ -63,7 +63,8 @@ bool has_tiles(const Trial& trial) {
 
 // Not for the stages that transpose: that kernel's grid counts outputs, of which there are never too many.
 bool may_have_many_outputs(const Trial& trial) {
-  return has_tiles(trial) && !trial.is("v3.transposed") && !trial.is("v3.vectorized");
+  return has_tiles(trial) && !trial.is("v3.transposed") && !trial.is("v3.registers") &&
+         !trial.is("v3.vectorized");
 }
 
 // GEMMs that are several tiles across, in the forward pass and both gradients, for small tiles and large.
@@ -74,7 +75,8 @@ LADDER_SUITE(
       {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 3, gentle_recipe(3, 0)}},
       may_have_many_outputs},
      {"large", {{"dense130,tanh,dense2", {260, 1, 1}, 2, gentle_recipe(2, 0)}}, [](const Trial& trial) {
-        return trial.is("v3.vectorized") || trial.is("v4.fused") || trial.is("v4.tensor");
+        return trial.is("v3.registers") || trial.is("v3.vectorized") || trial.is("v4.fused") ||
+               trial.is("v4.tensor");
       }}});
 
 TEST_P(ShortGrid, GivesTheSameBitsInSeveralLaunches) {
