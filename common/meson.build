@@ -83,6 +83,7 @@ cuda_sources = [
   'cuda/probes.cu',
   'cuda/runtime.cpp',
   'cuda/score_board.cu',
+  'cuda/uploader.cpp',
   'cuda/watch.cpp',
 ]
 gpu_sources = {'common': cuda_sources}  # by folder, for tests/emulator to compile for the CPU

@@ -126,6 +126,19 @@ std::vector<Case> large_cases() {
   };
 }
 
+std::vector<Case> patch_cases() {
+  return {
+      // Tiles of 28 lines from one sample and from two, a pool, and three tiles for some blocks.
+      {"conv56k1,tanh,conv60k3p1,pool2,tanh,conv120k3p1,tanh,dense3", {2, 28, 27}, 75, gentle_recipe(75, 1)},
+      // 32 lines, 5x5 without padding, and a second group of channels on both sides.
+      {"conv100k1,tanh,conv116k5,tanh,dense3", {1, 19, 35}, 31, gentle_recipe(31, 2)},
+      // Four samples a tile, of which the last has one. The pool leaves a row out.
+      {"conv128k1,tanh,conv128k3p1,pool2,tanh,dense3", {1, 9, 8}, 201, gentle_recipe(201, 0)},
+      // Two tiles down, and an even filter whose padding makes the picture larger.
+      {"conv64k1,tanh,conv64k4p2,tanh,pool2,dense3", {1, 61, 14}, 30, gentle_recipe(30, 3)},
+  };
+}
+
 std::vector<Case> on_chip_cases() {
   return {
       {"dense128,relu,dense10", {1, 28, 28}, 300, gentle_recipe(128, 0)},

@@ -37,6 +37,7 @@ ladder_tests = static_library(
   'ladder/agreement_test.cpp',
   'ladder/fp16_test.cpp',
   'ladder/gradient_test.cpp',
+  'ladder/hopper_test.cpp',
   'ladder/limits_test.cpp',
   'ladder/predictor_test.cpp',
   'ladder/repeat_test.cpp',

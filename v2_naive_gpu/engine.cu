@@ -53,7 +53,8 @@ class NaiveForward final : public cuda::GpuPredictor {
   void load(const State& start) {
     select_device();
     memory_.confirm();
-    state.load(start, ModelOrder{state.count});
+    state.load(start, ModelOrder{state.count}, stream_);
+    stream_.synchronize();
   }
 
   void forward_pass(const Samples& samples, int sample) {

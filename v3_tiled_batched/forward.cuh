@@ -1,5 +1,4 @@
-// The forward pass of all five v3 stages, which is also their predictor. `Kernels` is the stage: Batched,
-// Tiled, Padded, PreTransposed or Vectorized.
+// The forward pass of all v3 stages, which is also their predictor. `Kernels` is the stage, such as Batched.
 #pragma once
 
 #include "common/cuda/batch_buffer.hpp"
@@ -44,7 +43,8 @@ class BatchedForward final : public cuda::GpuPredictor {
   void load(const State& start) {
     select_device();
     memory_.confirm();
-    state.load(start, layout);
+    state.load(start, layout, stream_);
+    stream_.synchronize();
   }
 
   const T* input_of(std::size_t l) const { return l == 0 ? gathered.inputs() : outputs[l - 1]; }

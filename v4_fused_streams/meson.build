@@ -17,7 +17,16 @@ v4_sources = [
   'stages.cu',
 ]
 gpu_sources += {'v4_fused_streams': v4_sources}
-beyond_the_emulator = ['onchip/mlp/bf16_kernel.cu', 'onchip/mlp/fp16_kernel.cu', 'onchip/mlp/kernel.cu', 'gemm/hopper_gemm.cu']
+beyond_the_emulator = [
+  'gemm/hopper_gemm.cu',
+  'gemm/patch/convolve.cu',
+  'gemm/patch/weight_gradient.cu',
+  'gemm/tensor_map.cpp',
+  'onchip/mlp/bf16_kernel.cu',
+  'onchip/mlp/common_kernel.cu',
+  'onchip/mlp/fp16_kernel.cu',
+  'onchip/mlp/kernel.cu',
+]
 if with_cuda
   # Only this toolkit's own cuBLAS will do, and another's header may be on the system's path.
   has_cublas = cuda['include'] == [] and cpp.has_header('cublas_v2.h')

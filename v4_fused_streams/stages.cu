@@ -21,8 +21,8 @@ struct GemmTable {
   // Calls use(Kernels<T>).
   template <class Use>
   auto with_kernels(Precision precision, const Use& use) const {
-    if (precision == Precision::kBf16) return use(Kernels<Bf16>{bf16});
-    if (precision == Precision::kFp16) return use(Kernels<Fp16>{fp16});
+    if (precision == Precision::kBf16) return use(Kernels<Bf16>{.gemms = bf16, .may_pad_input = true});
+    if (precision == Precision::kFp16) return use(Kernels<Fp16>{.gemms = fp16, .may_pad_input = true});
     return use(Kernels<float>{precision == Precision::kTf32 ? tf32 : fp32});
   }
 };

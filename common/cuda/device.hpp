@@ -37,8 +37,8 @@ std::unique_ptr<Profiler> make_profiler(const Device& device, Precision precisio
 
 // What an engine shares with its predictor.
 struct Gpu {
-  explicit Gpu(int index, Pooling pooling = Pooling::kNone)
-      : device(open_device(index)), memory(pooling), shared_memory(device.shared_bytes) {}
+  explicit Gpu(int index, std::shared_ptr<BlockPool> pool = nullptr)
+      : device(open_device(index)), memory(std::move(pool)), shared_memory(device.shared_bytes) {}
 
   Device device;
   DeviceMemory memory;

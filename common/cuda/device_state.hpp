@@ -20,11 +20,17 @@ struct DeviceState {
         second(memory.zeros<T>(moments >= 2 ? values : 0)),
         count(values) {}
 
-  template <class Order>  // Layout, or anything with its pack and unpack
-  void load(const State& state, const Order& order) const {
-    upload(parameters, order.template pack<T>(state.parameters));
-    if (first != nullptr) upload(first, order.template pack<T>(state.first_moment));
-    if (second != nullptr) upload(second, order.template pack<T>(state.second_moment));
+  // Enqueues. Order is Layout, or anything with its pack and unpack.
+  template <class Order>
+  void load(const State& state, const Order& order, cudaStream_t stream) const {
+    const auto send = [&](T* to, const std::vector<double>& values) {
+      if (to == nullptr) return;
+      if (values.empty()) return fill_async(to, 0, count * sizeof(T), stream);
+      copy_inline(to, order.template pack<T>(values).data(), count * sizeof(T), stream);
+    };
+    send(parameters, state.parameters);
+    send(first, state.first_moment);
+    send(second, state.second_moment);
   }
 
   template <class Order>

@@ -46,10 +46,18 @@ class Gathered {
   }
 
   void gather(const Samples& on_device, const Batch& batch, cudaStream_t stream) const {
-    const int threads = std::min(kBlock, round_up(size_ / kWidth, kWarp));
+    // Every warp works out the shuffle. So once the rows alone fill the card, fewer warps are faster.
+    const int rounds = batch.rows > 8192 ? 2 : 1;
+    const int threads = std::min(kBlock, round_up(ceil_div(size_ / kWidth, rounds), kWarp));
     const double stored = on_device.features * (on_device.bytes != nullptr ? 1.0 : sizeof(float));
     launch({"gather", batch.rows * (stored + sizeof(T) * size_)}, gather_kernel<T, kWidth>,
            {batch.rows, threads, stream}, on_device, batch, sources_, size_, inputs_, targets_);
+  }
+
+  // Now, and not at its first launch.
+  static void load_kernel() {
+    cudaFuncAttributes unused{};
+    check(cudaFuncGetAttributes(&unused, gather_kernel<T, kWidth>), "cudaFuncGetAttributes");
   }
 
   const T* inputs(std::size_t row = 0) const { return inputs_ + row * size_; }

@@ -29,8 +29,8 @@ class OnGpu {
 
 class GpuEngine : public Engine, protected OnGpu {
  public:
-  explicit GpuEngine(const Job& job, Pooling pooling = Pooling::kNone)
-      : Engine(job), OnGpu(std::make_shared<Gpu>(job.device, pooling)) {}
+  explicit GpuEngine(const Job& job, std::shared_ptr<BlockPool> pool = nullptr)
+      : Engine(job), OnGpu(std::make_shared<Gpu>(job.device, std::move(pool))) {}
   std::string device() const final { return device_.name(); }
   std::unique_ptr<Profiler> profiler() const final {
     select_device();

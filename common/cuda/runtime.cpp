@@ -13,6 +13,16 @@
 #include "common/text.hpp"
 
 namespace nnladder::cuda {
+namespace {
+
+// Empty if `block` is null.
+std::span<std::byte> cleared(void* block, std::size_t bytes) {
+  if (block == nullptr) return {};
+  check(cudaMemset(block, 0, bytes), "cudaMemset");
+  return {static_cast<std::byte*>(block), bytes};
+}
+
+}  // namespace
 
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
@@ -83,6 +93,22 @@ PinnedMemory allocate_pinned(std::size_t bytes) {
   return PinnedMemory(memory);
 }
 
+BlockPool::BlockPool(int blocks) {
+  auto* all = memory_.uninitialized<std::byte>(blocks * kBlockBytes);
+  for (int i = 0; i < blocks && all != nullptr; ++i) free_.push_back(all + i * kBlockBytes);
+}
+
+std::shared_ptr<std::byte> BlockPool::lend() {
+  const std::scoped_lock lock(mutex_);
+  if (free_.empty()) return nullptr;
+  std::byte* block = free_.back();
+  free_.pop_back();
+  return {block, [this](std::byte* returned) {
+            const std::scoped_lock again(mutex_);
+            free_.push_back(returned);
+          }};
+}
+
 void* DeviceMemory::allocate(std::size_t bytes) {
   const bool failed_before = needed_ > held_;
   needed_ += bytes;
@@ -100,19 +126,15 @@ void* DeviceMemory::allocate(std::size_t bytes) {
 }
 
 void* DeviceMemory::allocate_zeros(std::size_t bytes) {
-  constexpr std::size_t kPoolBytes = std::size_t{8} << 20U;
   constexpr std::size_t kAlignment = 256;  // as cudaMalloc's
   if (bytes == 0) return nullptr;
-  const bool is_pooled = pooling_ == Pooling::kPooled;
-  if (is_pooled) bytes = round_up(bytes, kAlignment);
-  if (bytes > pool_.size()) {
-    const std::size_t size = is_pooled ? std::max(bytes, kPoolBytes) : bytes;
-    auto* block = static_cast<std::byte*>(allocate(size));
-    if (block == nullptr) return nullptr;
-    check(cudaMemset(block, 0, size), "cudaMemset");
-    pool_ = {block, size};
+  if (pool_ && !loan_) {
+    loan_ = pool_->lend();
+    if (loan_) zeros_ = cleared(loan_.get(), BlockPool::kBlockBytes);
   }
-  return std::exchange(pool_, pool_.subspan(bytes)).data();
+  const std::size_t rounded = round_up(bytes, kAlignment);
+  if (rounded <= zeros_.size()) return std::exchange(zeros_, zeros_.subspan(rounded)).data();
+  return cleared(allocate(bytes), bytes).data();
 }
 
 void DeviceMemory::confirm() const {
@@ -156,6 +178,14 @@ int threads_per_sm() {
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   enqueue({.work = {"copy", static_cast<double>(bytes)}, .is_copy = true}, stream,
           [&] { check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync"); });
+}
+
+void copy_inline(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  constexpr std::size_t kMostInline = std::size_t{64} << 10U;
+  for (std::size_t done = 0; done < bytes; done += kMostInline) {
+    copy_async(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+               std::min(kMostInline, bytes - done), stream);
+  }
 }
 
 void fill_async(void* to, int byte, std::size_t bytes, cudaStream_t stream) {

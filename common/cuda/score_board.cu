@@ -8,7 +8,7 @@ namespace {
 __global__ void add_scores(const Score* samples, int count, int batch_rows, Score* totals) {
   const int first = static_cast<int>(blockIdx.x) * batch_rows;
   Score sum;
-#pragma unroll 4
+#pragma unroll 16
   for (int i = first + lane_index(); i < min(first + batch_rows, count); i += kWarp) sum += samples[i];
   sum = {warp_sum(sum.loss), warp_sum(sum.correct)};
   if (lane_index() == 0) totals[blockIdx.x] = sum;

@@ -71,6 +71,8 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
       packed.stride = 1;
       packed.padding = 0;
     }
+    if (&layer == &first && layer.kind == LayerKind::kDense)
+      packed.in.pitch = round_up(packed.in.pitch, options.input_alignment);
     require_indexable(packed, layers_.size(), rows);
     if (layer.has_parameters()) {
       packed.depth = layer.fan_in / packed.in.channels * packed.in.pitch;
@@ -97,15 +99,19 @@ int Layout::rows_within(std::size_t values, int most_rows) const {
 
 void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed) {
   const int taps = layer.fan_in / channels;
+  std::vector<std::size_t> columns;  // of an output's weights, in the model's order
+  columns.reserve(layer.fan_in);
+  for (int channel = 0; channel < channels; ++channel) {
+    for (int tap = 0; tap < taps; ++tap) {
+      const std::size_t last = tap * channels + channel;  // channels-last, before padding
+      columns.push_back(last / packed.in.channels * packed.in.pitch + last % packed.in.channels);
+    }
+  }
   std::size_t next = layer.weights;
   for (std::size_t output = 0; output < static_cast<std::size_t>(layer.out.channels); ++output) {
-    for (int channel = 0; channel < channels; ++channel) {
-      for (int tap = 0; tap < taps; ++tap) {
-        const std::size_t last = tap * channels + channel;  // channels-last, before padding
-        const std::size_t k = last / packed.in.channels * packed.in.pitch + last % packed.in.channels;
-        const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
-        places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
-      }
+    for (const std::size_t k : columns) {
+      const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
+      places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
     }
     places_[layer.biases + output] = static_cast<std::uint32_t>(packed.biases() + output);
   }

@@ -50,6 +50,7 @@ struct LayoutOptions {
   int alignment = 1;  // of every pitch
   InputIm2col im2col = InputIm2col::kNone;
   bool transpose_weights = false;  // [depth][out.pitch]
+  int input_alignment = 1;         // a further one for the input's pitch, if the first layer is dense
 };
 
 class Layout {

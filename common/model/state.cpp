@@ -18,7 +18,7 @@ bool feeds_relu(const Model& model, std::size_t index) {
 
 }  // namespace
 
-State initial_state(const Model& model, Initialization method, std::uint64_t seed) {
+State initial_state(const Model& model, Initialization method, std::uint64_t seed, int threads) {
   State state;
   state.parameters.resize(model.parameter_count);
   Random random(seed);
@@ -30,7 +30,7 @@ State initial_state(const Model& model, Initialization method, std::uint64_t see
     const double fan_out = 1.0 * layer.out.channels * layer.kernel * layer.kernel;
     const double deviation = std::sqrt(2 / (layer.fan_in + (he ? 0 : fan_out)));
     const std::size_t count = layer.biases - layer.weights;
-#pragma omp parallel for num_threads(helper_threads(0)) if (count > kWeightsWorthThreads)
+#pragma omp parallel for num_threads(helper_threads(threads)) if (count > kWeightsWorthThreads)
     for (std::size_t i = 0; i < count; ++i)
       state.parameters[layer.weights + i] = static_cast<float>(deviation * random.after_normals(i).normal());
     random = random.after_normals(count);

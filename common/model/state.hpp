@@ -18,6 +18,6 @@ enum class Initialization : std::uint8_t { kByActivation, kHe, kXavier };
 
 // Normal weights and zero biases. kByActivation is He before ReLU and Xavier otherwise. Every value is
 // a float, so that FP32 and FP64 stages start from the same point.
-State initial_state(const Model& model, Initialization method, std::uint64_t seed);
+State initial_state(const Model& model, Initialization method, std::uint64_t seed, int threads = 0);
 
 }  // namespace nnladder

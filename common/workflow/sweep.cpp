@@ -29,8 +29,10 @@ class RunQueue {
       const bool is_planned = same_start || seed == plan.job.recipe.seed;
       const std::shared_future<State> start =
           std::async(std::launch::deferred, [&plan, is_planned, seed = seed] {
+            // A team of threads would wait for its last one, among the runs' busy threads.
+            constexpr int kThreads = 1;
             return is_planned ? plan.start
-                              : initial_state(plan.job.model, plan.job.recipe.initialization, seed);
+                              : initial_state(plan.job.model, plan.job.recipe.initialization, seed, kThreads);
           });
       for (SweepRun* run : alike) waiting_.push_back({run, start, !is_planned && run == alike.front()});
     }

@@ -3,6 +3,7 @@
 
 #include "common/cuda/cluster_launch.cuh"
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
+#include "v4_fused_streams/gemm/patch/convolutions.cuh"
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
 namespace nnladder::v4 {
@@ -22,5 +23,24 @@ bool try_hopper_gemm(const Work&, const PlainGemm<kPass, T>&, const Epilogue&, i
 
 NNL_INSTANTIATE_HOPPER_GEMMS(Bf16);
 NNL_INSTANTIATE_HOPPER_GEMMS(Fp16);
+
+namespace patch {
+
+template <class Gemm, class Epilogue>
+bool try_convolution(const Work&, const Gemm&, const Epilogue&, const StreamContext&) {
+  return false;
+}
+
+template <class T>
+bool try_weight_gradient(const Work&, const Gradient<T>&, const Update<T>&, const StreamContext&) {
+  return false;
+}
+
+NNL_INSTANTIATE_CONVOLUTIONS(Bf16);
+NNL_INSTANTIATE_CONVOLUTIONS(Fp16);
+NNL_INSTANTIATE_WEIGHT_GRADIENT(Bf16);
+NNL_INSTANTIATE_WEIGHT_GRADIENT(Fp16);
+
+}  // namespace patch
 
 }  // namespace nnladder::v4

@@ -8,10 +8,9 @@ namespace {
 bool rounds(const Trial& trial) { return trial.rounds(); }
 bool rounds_on_a_gpu(const Trial& trial) { return trial.rounds() && !emulated(); }
 
-// The large cases with a ReLU behind their first layer. Behind a later one, FP32's own order of addition
+// Large cases with a ReLU behind their first layer. Behind a later one, FP32's own order of addition
 // would already move units across the kink.
-std::vector<Case> large_relu_cases() {
-  std::vector<Case> cases = large_cases();
+std::vector<Case> with_first_relu(std::vector<Case> cases) {
   for (Case& description : cases) description.layers.replace(description.layers.find("tanh"), 4, "relu");
   return cases;
 }
@@ -26,8 +25,9 @@ LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
                                                    trial.description.input.is_vector()
                                              : trial.rounds();
                          }},
-                        {"large", large_relu_cases(), rounds_on_a_gpu},
-                        {"large_without_hopper", large_relu_cases(), rounds_on_a_gpu},
+                        {"large", with_first_relu(large_cases()), rounds_on_a_gpu},
+                        {"large_without_hopper", with_first_relu(large_cases()), rounds_on_a_gpu},
+                        {"large_patch", with_first_relu(patch_cases()), takes_patch_case},
                         {"onchip", on_chip_cases(), takes_on_chip_case},
                         {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
                         {"large_grid", large_grid_cases(),

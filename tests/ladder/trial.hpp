@@ -43,6 +43,13 @@ inline bool takes_on_chip_case(const Trial& trial) {
   return trial.is("v4.onchip") && (!emulated() || trial.description.layers.starts_with("conv"));
 }
 
+bool has_wgmma();
+
+inline bool takes_patch_case(const Trial& trial) {
+  return !emulated() && (trial.is("v4.tensor") || trial.is("v4.graph")) &&
+         trial.precision != Precision::kTf32 && trial.rounds();
+}
+
 // The wanted cases on every stage whose documented range holds them; or, with `outside`, does not.
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = false);
 

@@ -6,42 +6,38 @@
 
 namespace nnladder::v4 {
 
-// With the training samples once more, in rows as the cluster fetches them, unless they are stored that way.
-struct ClusterData : OnChipData {
-  ClusterData(const Job& job, const mlp::Plan& plan) : OnChipData(job), inputs(train.bytes) {
-    if (plan.bytes && plan.row_bytes == train.features) return;
-    auto* padded = memory.zeros<std::uint8_t>(static_cast<std::size_t>(job.data->count) * plan.row_bytes);
-    memory.confirm();
-    mlp::store_inputs(plan, train, job.data->count, padded, stream);
-    stream.synchronize();
-    inputs = padded;
-  }
-
-  const std::uint8_t* inputs;
-};
+// The cluster fetches whole rows. Unless the training samples are stored that way, they are stored once more.
+inline void add_rows(OnChipData& data, int count, const mlp::Plan& plan) {
+  data.rows = data.train.bytes;
+  if (plan.bytes && plan.row_bytes == data.train.features) return;
+  auto* padded = data.memory.zeros<std::uint8_t>(static_cast<std::size_t>(count) * plan.row_bytes);
+  data.memory.confirm();
+  mlp::store_inputs(plan, data.train, count, padded, data.stream);
+  data.stream.synchronize();
+  data.rows = padded;
+}
 
 template <class T>
 class ClusterEngine final : public OnChipEngine<T> {
  public:
-  ClusterEngine(const Job& job, const Kernels<T>& kernels, bool is_in_team, const mlp::Plan& plan,
-                const Arriving<ClusterData>& data)
-      : OnChipEngine<T>(job, kernels, is_in_team),
+  ClusterEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<Team>& team,
+                const mlp::Plan& plan)
+      : OnChipEngine<T>(job, kernels, team),
         plan_(plan),
-        relay_(this->memory_.template zeros<std::uint8_t>(mlp::kRelayBytes)),
-        inputs_(data.get()->inputs) {
-    this->take(data.get());
+        relay_(this->memory_.template zeros<std::uint8_t>(mlp::kRelayBytes)) {
+    this->warm_up();
   }
 
   int preferred_steps() const override { return 1 << 14; }
 
  private:
-  void launch(const Batch& samples, const StepSettings* settings) override {
+  void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) override {
     const Job& job = this->job();
     const mlp::Task task{plan_,
                          this->weights_->parameters().master,
                          UpdateRule<float>(job.recipe),
-                         inputs_,
-                         this->data_->train,
+                         data.rows,
+                         data.train,
                          samples,
                          job.recipe.loss,
                          settings,
@@ -52,7 +48,6 @@ class ClusterEngine final : public OnChipEngine<T> {
 
   mlp::Plan plan_;
   std::uint8_t* relay_;
-  const std::uint8_t* inputs_;
 };
 
 }  // namespace nnladder::v4

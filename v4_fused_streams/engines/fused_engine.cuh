@@ -12,10 +12,11 @@ template <class T>
 class FusedEngine : public cuda::GpuEngine {
  public:
   FusedEngine(const Job& job, const Kernels<T>& kernels, const Overlap& overlap = {},
-              cuda::Pooling pooling = cuda::Pooling::kNone)
-      : GpuEngine(job, pooling),
+              std::shared_ptr<cuda::BlockPool> pool = nullptr)
+      : GpuEngine(job, std::move(pool)),
         kernels_(kernels),
-        weights_(std::make_shared<Weights<T>>(job.model, job.batch_rows(), kernels.input,
+        weights_(std::make_shared<Weights<T>>(job.model, job.batch_rows(),
+                                              kernels.layout_for(job.model, job.batch_rows()),
                                               UpdateRule<float>(job.recipe), *gpu_)),
         network_(setup(), lower(setup(), kernels, job.recipe.loss), overlap),
         batch_(weights_->layout(), job.batch_rows(), memory_),

@@ -30,13 +30,19 @@ __global__ void set_settings_kernel(const __grid_constant__ Settings settings, S
   slots->of_step[threadIdx.x] = settings.of_step[threadIdx.x];
 }
 
+// bench/ablations leaves these out.
+struct GraphIdeas {
+  bool graphs = true;
+  bool pdl = true;
+};
+
 template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
-  GraphEngine(const Job& job, const Kernels<T>& kernels)
-      : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = true}),
+  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas = {})
+      : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = ideas.pdl}),
         chunk_steps_(steps_per_chunk()),
-        data_(make_resident(*job.data, this->memory_, this->stream_)),
+        data_(upload_data()),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
         settings_(this->memory_.template zeros<ChunkSettings>(1)),
@@ -47,7 +53,7 @@ class GraphEngine : public FusedEngine<T> {
     for (const Span& span :
          {Span{0, 0, chunk_steps_}, Span{0, last_chunk, job.steps_per_epoch() - last_chunk}}) {
       const int samples = job.samples_of(span).rows;
-      graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
+      if (ideas.graphs) graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
     }
     this->stream_.synchronize();
   }
@@ -81,6 +87,11 @@ class GraphEngine : public FusedEngine<T> {
       }
       this->scores_.add_up(samples.rows, done, this->stream_);
     }
+  }
+
+  Samples upload_data() const {
+    cuda::Uploader uploader(this->stream_, this->job().threads);
+    return make_resident(*this->job().data, this->memory_, uploader);
   }
 
   int steps_per_chunk() const {

@@ -9,12 +9,11 @@ namespace nnladder::v4 {
 template <class T>
 class GridEngine final : public OnChipEngine<T> {
  public:
-  GridEngine(const Job& job, const Kernels<T>& kernels, bool is_in_team, grid::Plan plan,
-             const Arriving<OnChipData>& data)
-      : OnChipEngine<T>(job, kernels, is_in_team),
+  GridEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<Team>& team, grid::Plan plan)
+      : OnChipEngine<T>(job, kernels, team),
         plan_(std::move(plan)),
         program_(plan_, this->device_.shared_bytes, this->memory_) {
-    this->take(data.get());
+    this->warm_up();
   }
 
   // Nothing interrupts a launch, and a card that drives a display ends any that lasts two seconds.
@@ -24,11 +23,11 @@ class GridEngine final : public OnChipEngine<T> {
   }
 
  private:
-  void launch(const Batch& samples, const StepSettings* settings) override {
+  void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) override {
     const Job& job = this->job();
     const grid::Steps steps{this->weights_->parameters().master,
                             UpdateRule<float>(job.recipe),
-                            this->data_->train,
+                            data.train,
                             samples,
                             job.batch_rows(),
                             job.recipe.loss,

@@ -2,55 +2,26 @@
 // the GPU. State and inference are v4.fused's, on the same parameters.
 #pragma once
 
-#include <future>
-#include <mutex>
-
 #include "v4_fused_streams/engines/fused_engine.cuh"
-#include "v4_fused_streams/engines/resident_data.hpp"
+#include "v4_fused_streams/engines/team.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
 
-// The engines of a sweep share one copy.
-struct OnChipData {
-  explicit OnChipData(const Job& job)
-      : train(make_resident(*job.data, memory, stream)),
-        validation(job.validation != nullptr ? make_resident(*job.validation, memory, stream) : Samples()) {
-    memory.confirm();
-  }
-
-  cuda::DeviceMemory memory;
-  cuda::Stream stream;
-  Samples train;
-  Samples validation;
-  mutable std::once_flag kernels_loaded;
-};
-
-// Data on its way to the GPU, while the engines are being made.
-template <class Data>
-using Arriving = std::shared_future<std::shared_ptr<const Data>>;
-
-template <class Data, class... Arguments>
-Arriving<Data> send(const Job& job, const Arguments&... arguments) {
-  return std::async(std::launch::async, [=] {
-    cuda::open_device(job.device);
-    return std::make_shared<const Data>(job, arguments...);
-  });
-}
-
 template <class T>
 class OnChipEngine : public FusedEngine<T> {
  public:
-  OnChipEngine(const Job& job, const Kernels<T>& kernels, bool is_in_team)
-      : FusedEngine<T>(job, kernels, {}, is_in_team ? cuda::Pooling::kPooled : cuda::Pooling::kNone),
-        is_in_team_(is_in_team),
+  OnChipEngine(const Job& job, const Kernels<T>& kernels, std::shared_ptr<Team> team)
+      : FusedEngine<T>(job, kernels, {}, team->pool()),
+        team_(std::move(team)),
         most_scored_(std::max(kFewSamples, job.validation != nullptr ? job.validation->count : 0)),
         validator_(job, most_scored_, *this->weights_, kernels, *this->gpu_) {}
 
   Metrics metrics_on(const Dataset& data, int count) final {
     this->select_device();
-    if (&data == this->job().validation) return validator_.metrics_on(data_->validation, count);
-    if (&data == this->job().data && count <= most_scored_) return validator_.metrics_on(data_->train, count);
+    if (&data == this->job().validation) return validator_.metrics_on(team_->data().validation, count);
+    if (&data == this->job().data && count <= most_scored_)
+      return validator_.metrics_on(team_->data().train, count);
     return Engine::metrics_on(data, count);
   }
 
@@ -62,35 +33,37 @@ class OnChipEngine : public FusedEngine<T> {
 
  protected:
   // Changes the master weights and their moments, and leaves a score for each sample.
-  virtual void launch(const Batch& samples, const StepSettings* settings) = 0;
+  virtual void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) = 0;
 
   // The last thing that a constructor does. CUDA loads a kernel at its first launch, and for that it waits
-  // for all that are running, so the ones for scoring are launched now.
-  void take(std::shared_ptr<const OnChipData> data) {
+  // for all that are running, so each is launched now, on nothing.
+  void warm_up() {
     this->memory_.confirm();
-    data_ = std::move(data);
-    std::call_once(data_->kernels_loaded, [&] {
-      const Job& job = this->job();
-      metrics_on(*job.data, 1);
-      if (job.validation != nullptr) metrics_on(*job.validation, job.validation->count);
+    team_->once([&] {
+      if (team_->shares_card()) {
+        launch({}, {}, nullptr);
+        this->stream_.synchronize();
+        this->weights_->narrow();
+      }
+      validator_.warm_up(1);
+      if (this->job().validation != nullptr) validator_.warm_up(this->job().validation->count);
     });
+    if (!team_->shares_card()) team_->data();  // so that the first epoch's time is training alone
   }
 
   int moments_per_weight() const { return this->weights_->parameters().rule.moments; }
 
-  std::shared_ptr<const OnChipData> data_;
-
  private:
   void enqueue(const Span& span) final {
     const Batch samples = this->job().samples_of(span);
-    launch(samples, this->send_settings(span));
+    launch(team_->data(), samples, this->send_settings(span));
     // Streams share the card's eight queues, and a launch that waits for its stream holds up a whole queue.
-    if (is_in_team_) this->stream_.synchronize();
+    if (team_->shares_card()) this->stream_.synchronize();
     this->weights_->narrow();
     this->scores_.add_up(samples.rows, 0, this->stream_);
   }
 
-  bool is_in_team_;
+  std::shared_ptr<Team> team_;
   int most_scored_;
   Validator<T> validator_;
 };

@@ -40,8 +40,10 @@ SideBySide in_clusters(const Job& job, const cuda::Device& device, Clusters clus
     if (halves.at_once > clusters.at_once) clusters = halves;
   }
   const int at_once = in_even_waves(runs, std::min(most_at_once, clusters.at_once));
-  return {at_once, [at_once, plan = clusters.plan, data = send<ClusterData>(job, clusters.plan)](
-                       const Job& run) { return make<ClusterEngine>(run, at_once > 1, plan, data); }};
+  const mlp::Plan& plan = clusters.plan;
+  const auto team = std::make_shared<Team>(
+      job, at_once, [plan, count = job.data->count](OnChipData& data) { add_rows(data, count, plan); });
+  return {at_once, [team, plan](const Job& run) { return make<ClusterEngine>(run, team, plan); }};
 }
 
 // A run's time falls more slowly than its SMs grow, so as many share the card as its shared memory holds.
@@ -49,11 +51,12 @@ SideBySide in_grids(const Job& job, const cuda::Device& device, int runs, int mo
   const grid::Plan alone = grid::make_plan(job, device.sm_count);
   const int held = device.sm_count / grid::fewest_blocks(alone, device.shared_bytes);
   const int at_once = in_even_waves(runs, std::clamp(held, 1, std::min(most_at_once, kMostGrids)));
-  return {at_once, [at_once, plan = at_once > 1 ? grid::narrowed(alone, device.sm_count / at_once) : alone,
-                    data = send<OnChipData>(job)](const Job& run) {
+  return {at_once,
+          [team = std::make_shared<Team>(job, at_once),
+           plan = at_once > 1 ? grid::narrowed(alone, device.sm_count / at_once) : alone](const Job& run) {
             grid::Plan own = plan;
             own.moments = UpdateRule<float>(run.recipe).moments;
-            return make<GridEngine>(run, at_once > 1, own, data);
+            return make<GridEngine>(run, team, own);
           }};
 }
 

@@ -111,8 +111,8 @@ template <class T>
 std::unique_ptr<Predictor> make_predictor(const PredictorSpec& spec, const std::vector<double>& parameters,
                                           const Kernels<T>& kernels) {
   const auto gpu = std::make_shared<cuda::Gpu>(spec.device);
-  const auto weights =
-      std::make_shared<Weights<T>>(spec.model, 1, kernels.input, UpdateRule<float>(Recipe()), *gpu);
+  const auto weights = std::make_shared<Weights<T>>(spec.model, 1, kernels.layout_for(spec.model, 1),
+                                                    UpdateRule<float>(Recipe()), *gpu);
   weights->load({parameters, {}, {}});
   return std::make_unique<PipelinedPredictor<T>>(spec, gpu, weights, kernels);
 }

@@ -29,22 +29,38 @@ class Validator {
             cuda::Gpu& gpu)
       : stream_(gpu.stream),
         loss_(job.recipe.loss),
+        outputs_(job.model.outputs()),
         rows_(weights.layout().rows_within(kMostValues, std::min(most_samples, kMostRows))),
         network_(weights.setup(rows_, job.precision, false),
                  lower(weights.setup(rows_, job.precision, false), kernels, loss_), {}),
         batch_(weights.layout(), rows_, gpu.memory),
-        logits_(gpu.memory.zeros<float>(static_cast<std::size_t>(rows_) * job.model.outputs())),
+        logits_(gpu.memory.zeros<float>(static_cast<std::size_t>(rows_) * outputs_)),
         scores_(rows_, 1, ceil_div(most_samples, rows_), gpu.memory) {}
 
   Metrics metrics_on(const Samples& on_device, int count) const {
+    return score(count, [&](const Batch& batch) { batch_.gather(on_device, batch, stream_); });
+  }
+
+  // Has CUDA load the kernels for that many samples.
+  void warm_up(int count) const {
+    batch_.load_kernel();
+    score(count, [](const Batch& /*batch*/) {});
+  }
+
+ private:
+  static constexpr int kMostRows = 2048;
+  static constexpr std::size_t kMostValues = std::size_t{1} << 23U;
+
+  template <class Gather>
+  Metrics score(int count, const Gather& gather) const {
     std::vector<Score> totals(ceil_div(count, rows_));
     for (int i = 0, first = 0; first < count; ++i, first += rows_) {
       const int rows = std::min(rows_, count - first);
-      batch_.gather(on_device, {Shuffle(), first, rows}, stream_);
+      gather({Shuffle(), first, rows});
       network_.infer({.inputs = batch_.inputs(), .rows = rows, .logits = logits_});
-      cuda::launch({"score", 2.0 * rows * on_device.outputs * sizeof(float)}, score_kernel<double>,
+      cuda::launch({"score", 2.0 * rows * outputs_ * sizeof(float)}, score_kernel<double>,
                    cuda::one_thread_each(static_cast<std::size_t>(rows) * cuda::kWarp, stream_), loss_,
-                   logits_, batch_.targets(), rows, on_device.outputs, scores_.samples_of(0));
+                   logits_, batch_.targets(), rows, outputs_, scores_.samples_of(0));
       scores_.add_up(rows, i, stream_);
     }
     scores_.read(totals, stream_);
@@ -53,12 +69,9 @@ class Validator {
     return Metrics::of(total, count);
   }
 
- private:
-  static constexpr int kMostRows = 2048;
-  static constexpr std::size_t kMostValues = std::size_t{1} << 23U;
-
   const cuda::Stream& stream_;
   Loss loss_;
+  int outputs_;
   int rows_;
   Network<T> network_;
   cuda::Gathered<T, kAlignment> batch_;

@@ -7,10 +7,12 @@
 //
 // An epilogue takes kRows rows by four columns at a time. fetch() loads what it needs from memory and
 // store() finishes; they are apart so that a kernel can have many fetches in flight, or start one early.
+// The two that follow a convolution also have prefetch(), by which L2 gets a row's values long before.
 // with_constants() calls use(copy) in the common cases, with a copy whose choices the compiler knows, and
 // returns whether it did.
 #pragma once
 
+#include "common/cuda/ptx/prefetch.cuh"
 #include "v4_fused_streams/gemm/divisor.cuh"
 #include "v4_fused_streams/gemm/fused_layer.cuh"
 
@@ -54,6 +56,10 @@ struct Activate {
   int pitch;
   Activation activation;
 
+  // Without a pool, it can as well take one row at a time.
+  Activate<T, 1> by_rows() const { return {biases, output, nullptr, rows, channels, pitch, activation}; }
+
+  __device__ void prefetch(int /*row*/, int /*column*/, int /*count*/) const {}
   __device__ Fetched fetch(int /*row*/, int column) const { return load<4>(biases + column); }
   template <class Use>
   __device__ bool with_constants(const Use& use) const {
@@ -123,6 +129,11 @@ struct PassBack {
         pooled(fused.out.height, fused.out.width),
         unpooled(fused.layer.out) {}
 
+  __device__ void prefetch(int row, int column, int count) const {
+    const int i = row * columns + column;
+    if (activation != Activation::kLinear) cuda::prefetch(output + i, count);
+    if (argmax != nullptr) cuda::prefetch(argmax + i, count);
+  }
   __device__ Fetched fetch(int row, int column) const {
     Fetched fetched{};
     const int i = row * columns + column;

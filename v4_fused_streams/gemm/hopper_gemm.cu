@@ -4,11 +4,11 @@
 // Benchmark:  epoch/mlp-wide:2048/v4.graph, with and without NNLADDER_NO_HOPPER=1
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
 
-#include <stdexcept>
-
+#include "common/cuda/ptx/bar.cuh"
 #include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/cuda/ptx/tma.cuh"
 #include "common/cuda/ptx/wgmma.cuh"
+#include "v4_fused_streams/gemm/tensor_map.hpp"
 #include "v4_fused_streams/gemm/tile.cuh"
 
 namespace nnladder::v4 {
@@ -64,8 +64,8 @@ struct HopperBlock {
         const bool of_a = box < 2;
         const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
         const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
-        cuda::tma_load_2d(pipeline.boxes[stage][box], of_a ? operands.a : operands.b,
-                          along ? i : k_tile * kBox, along ? k_tile * kBox : i, pipeline.filled[stage]);
+        cuda::tma_load(pipeline.boxes[stage][box], of_a ? operands.a : operands.b,
+                       {along ? k_tile * kBox : i, along ? i : k_tile * kBox}, pipeline.filled[stage]);
       }
     }
   }
@@ -148,7 +148,7 @@ struct HopperBlock {
       store(corner + Accumulators::index(0, 8, 8 * j),
             Pack<float, 2>{accumulators[4 * j + 2], accumulators[4 * j + 3]});
     }
-    cuda::numbered_barrier<2, kMultipliers>();  // all accumulators are written
+    cuda::sync_some<kMultipliers>(2);  // all accumulators are written
     Accumulators(epilogue, first_row, first_column, m, n).finish_large(shared);
   }
 };
@@ -171,6 +171,10 @@ __global__ void __launch_bounds__(kThreads, 1)
     block.pipeline.emptied[threadIdx.x].init(kMultipliers / cuda::kWarp + (with_biases ? 2 : 0));
     cuda::fence_proxy_async_shared();
   }
+  if (warp == kFetchWarp && cuda::lane_index() == 0) {
+    cuda::tma_prefetch(operands.a);
+    cuda::tma_prefetch(operands.b);
+  }
   __syncthreads();  // the barriers exist
   cuda::await_previous_kernel();
 
@@ -179,7 +183,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   if (warp < kFetchWarp) {
     float accumulators[kN / 2] = {};
     block.multiply(accumulators);
-    cuda::numbered_barrier<1, kThreads>();
+    cuda::sync_some<kThreads>();
     block.finish(accumulators, epilogue, m, n);
   } else {
     const bool adds_biases = with_biases && warp >= kFirstBiasWarp;
@@ -187,40 +191,15 @@ __global__ void __launch_bounds__(kThreads, 1)
     if (threadIdx.x == kFetchWarp * cuda::kWarp) block.fetch(operands);
     if (adds_biases) block.add_biases(warp - kFirstBiasWarp, biases);
     __syncwarp();
-    cuda::numbered_barrier<1, kThreads>();
+    cuda::sync_some<kThreads>();
     if (adds_biases) block.finish_biases(warp - kFirstBiasWarp, biases, epilogue, m);
   }
 #endif
 }
 
-// TMA only moves the values, so it need not know their format.
 template <class T>
 CUtensorMap tensor_map_of(const Matrix<T>& matrix) {
-  // The driver's function is looked up at run time: linking to it would stop the program where there is none.
-  static auto* const kEncode = [] {
-    void* function = nullptr;
-#if CUDART_VERSION >= 12050
-    cuda::check(
-        cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault),
-        "cuTensorMapEncodeTiled");
-#else
-    cuda::check(cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault),
-                "cuTensorMapEncodeTiled");
-#endif
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
-  }();
-  const cuuint64_t sides[] = {static_cast<cuuint64_t>(matrix.columns), static_cast<cuuint64_t>(matrix.rows)};
-  const cuuint64_t row_bytes = sides[0] * sizeof(T);
-  const cuuint32_t box[] = {kBox, kBox};
-  const cuuint32_t strides[] = {1, 1};
-  CUtensorMap map;
-  if (kEncode == nullptr ||
-      kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<T*>(matrix.data), sides, &row_bytes, box,
-              strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
-    throw std::runtime_error("CUDA failed in cuTensorMapEncodeTiled");
-  }
-  return map;
+  return tensor_map(matrix.data, {{matrix.columns, 1, kBox}, {matrix.rows, matrix.columns, kBox}});
 }
 
 }  // namespace
@@ -232,7 +211,7 @@ bool try_hopper_gemm(const Work& work, const PlainGemm<kPass, T>& gemm, const Ep
   const int n = gemm.n();
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
     const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
-    if (2 * n <= kN || 10 * grid.x * grid.y < 7U * sm_count) return false;
+    if (2 * n <= kN || 10 * grid.x * grid.y < (kN == 128 ? 6U : 7U) * sm_count) return false;
     if (static_cast<int>(grid.y) > context.gpu->device.most_grid_y) return false;
     cuda::launch(work, hopper_gemm_kernel<kPass, T, kN, Epilogue>,
                  context.launch(grid, kThreads, sizeof(Pipeline<kN>)),

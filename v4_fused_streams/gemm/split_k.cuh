@@ -68,13 +68,15 @@ bool suits(const Gemm& gemm, int sm_count) {
          10 * tiles_of<Tile>(gemm) * splits_for<Tile>(gemm, sm_count) >= 7 * sm_count;
 }
 
-// Enough for any layer's splits: at most a largest tile, with its biases, for each block.
+// Enough for any layer's splits: an SM's blocks hold at most 64 outputs by 576 weights, and their biases.
 inline std::size_t partials_size(const Layout& layout, std::size_t rows, int sm_count) {
+  constexpr int kShortestPatchSplit = 256;  // pixels: see patch/weight_gradient.cu
   std::size_t size = 0;
   for (const PackedLayer& layer : layout.layers()) {
-    size = std::max(size, rows * layer.out.pixels() / kShortestSplit * layer.parameter_count());
+    const int shortest = layer.kind == LayerKind::kConv ? kShortestPatchSplit : kShortestSplit;
+    size = std::max(size, rows * layer.out.pixels() / shortest * layer.parameter_count());
   }
-  return std::min(size, std::size_t{128} * 129 * kBlocksPerSm * sm_count);
+  return std::min(size, std::size_t{64} * 577 * sm_count);
 }
 
 // Where a launch's blocks lie in the GEMM: x counts tiles down, y tiles across, and z splits.

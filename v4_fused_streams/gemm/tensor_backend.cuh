@@ -2,6 +2,7 @@
 #pragma once
 
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
+#include "v4_fused_streams/gemm/patch/convolutions.cuh"
 #include "v4_fused_streams/gemm/tensor_gemm.cuh"
 
 namespace nnladder::v4 {
@@ -56,10 +57,10 @@ struct TensorBackend {
                          TensorBlock<Tile, Gemm, Epilogue>::shared_bytes(gemm.k()), gemm, epilogue, sm_count,
                          context);
     };
+    if constexpr (sizeof(typename Cores::Value) == 2) {
+      if (device.has_wgmma && try_wgmma(work, gemm, epilogue, context)) return;
+    }
     if constexpr (!Gemm::kConvolution) {
-      if constexpr (sizeof(typename Cores::Value) == 2) {
-        if (device.has_wgmma && try_hopper_gemm(work, gemm, epilogue, sm_count, context)) return;
-      }
       if (suits<Large>(gemm, sm_count)) return with(Large{});
       if (suits<Medium>(gemm, sm_count)) return with(Medium{});
       if constexpr (Gemm::kPass == Pass::kForward) {
@@ -72,6 +73,18 @@ struct TensorBackend {
     } else {
       if (gemm.n() <= 32) return with(Tall32{});
       gemm.n() <= 64 ? with(Tall64{}) : with(Large{});
+    }
+  }
+
+  template <class Gemm, class Epilogue>
+  bool try_wgmma(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
+                 const StreamContext& context) const {
+    if constexpr (!Gemm::kConvolution) {
+      return try_hopper_gemm(work, gemm, epilogue, device.sm_count, context);
+    } else if constexpr (Gemm::kPass == Pass::kGradient) {
+      return patch::try_weight_gradient(work, gemm, epilogue, context);
+    } else {
+      return patch::try_convolution(work, gemm, epilogue, context);
     }
   }
 };

@@ -24,6 +24,18 @@ struct Kernels {
   MakeGemms<T> gemms;
   InputIm2col input = InputIm2col::kWhole;  // as they want the batch
   LeadingOp<T> (*leading)(const Setup<T>&, std::span<const FusedLayer<T>>) = nullptr;
+  bool may_pad_input = false;
+
+  // TMA fetches a row in pieces of 128 bytes, and a piece that straddles two cache lines takes longer. So
+  // where the first GEMM is large, and a few zeros are enough, its rows become whole lines.
+  LayoutOptions layout_for(const Model& model, int rows) const {
+    constexpr int kLine = 128 / sizeof(T);
+    constexpr int kLargeSide = 1024;
+    const Layer& first = model.layers.front();
+    const bool pads =
+        may_pad_input && std::min(rows, first.out.channels) >= kLargeSide && first.fan_in >= 8 * kLine;
+    return {.alignment = kAlignment, .im2col = input, .input_alignment = pads ? kLine : 1};
+  }
 };
 
 // Allocates the activations, and for training their gradients.

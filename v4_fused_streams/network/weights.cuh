@@ -15,9 +15,10 @@ template <class T>
 class Weights {
  public:
   // Throws InputError if a batch of `rows` is too large to index.
-  Weights(const Model& model, int rows, InputIm2col input, const UpdateRule<float>& rule, cuda::Gpu& gpu)
+  Weights(const Model& model, int rows, const LayoutOptions& options, const UpdateRule<float>& rule,
+          cuda::Gpu& gpu)
       : gpu_(gpu),
-        layout_(model, rows, {kAlignment, input}),
+        layout_(model, rows, options),
         parameters_{{layout_.parameter_count(), rule.moments, gpu.memory}, nullptr, rule} {
     if constexpr (std::is_same_v<T, float>) {
       parameters_.operands = parameters_.master.parameters;
@@ -34,7 +35,7 @@ class Weights {
 
   void load(const State& state) const {
     gpu_.memory.confirm();
-    parameters_.master.load(state, layout_);
+    parameters_.master.load(state, layout_, gpu_.stream);
     narrow();
     gpu_.stream.synchronize();
   }

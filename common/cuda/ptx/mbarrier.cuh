@@ -1,16 +1,10 @@
-// Barriers for part of a block, and Hopper's asynchronous ones.
+// Hopper's asynchronous barriers.
 #pragma once
 
 #include "common/cuda/ptx/shared_memory.cuh"
 #include "common/cuda/target.cuh"
 
 namespace nnladder::cuda {
-
-// A barrier for kThreads threads, which may reach it in different branches. Number 0 is __syncthreads'.
-template <int kNumber, int kThreads>
-__device__ void numbered_barrier() {
-  asm volatile("bar.sync %0, %1;" ::"n"(kNumber), "n"(kThreads) : "memory");
-}
 
 // A macro, because the order and scope are part of the instruction's name.
 // clang-format off

@@ -23,14 +23,26 @@ __device__ inline void tma_multicast(void* place, const void* global, int bytes,
       : "memory");
 }
 
-// Copies one box of a matrix to shared memory; what lies beyond the matrix arrives as zeros.
-__device__ inline void tma_load_2d(void* place, const CUtensorMap& matrix, int row, int column,
-                                   Barrier& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2,%3}], "
-      "[%4];" ::"r"(shared_address(place)),
-      "l"(&matrix), "r"(column), "r"(row), "r"(shared_address(&barrier))
-      : "memory");
+// TMA would otherwise fetch the description when the first box is asked for.
+__device__ inline void tma_prefetch(const CUtensorMap& array) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&array) : "memory");
+}
+
+// Copies one box of an array to shared memory. `at` is its first value's place along each axis, innermost
+// first.
+template <int kAxes>
+__device__ void tma_load(void* place, const CUtensorMap& array, const int (&at)[kAxes], Barrier& barrier) {
+  // clang-format off
+#define NNL_TMA_LOAD(axes, coordinates) \
+  asm volatile("cp.async.bulk.tensor." axes ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {" coordinates "}], [%2];" \
+               :: "r"(shared_address(place)), "l"(&array), "r"(shared_address(&barrier)), \
+                  "r"(at[0]), "r"(at[1]), "r"(at[2 % kAxes]), "r"(at[3 % kAxes]) : "memory")
+  // clang-format on
+  static_assert(kAxes >= 2 && kAxes <= 4);
+  if constexpr (kAxes == 2) NNL_TMA_LOAD("2d", "%3,%4");
+  if constexpr (kAxes == 3) NNL_TMA_LOAD("3d", "%3,%4,%5");
+  if constexpr (kAxes == 4) NNL_TMA_LOAD("4d", "%3,%4,%5,%6");
+#undef NNL_TMA_LOAD
 }
 
 }  // namespace nnladder::cuda

@@ -159,6 +159,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
       emulator::run_grid(grid, block, bytes, cooperative, pdl ? stream->unsettled : emulator::Writes(),
                          [&] { std::apply(kernel, values); });
     };
+    const std::scoped_lock lock(emulator::changing_memory);
     emulator::card.architecture >= 90 ? void(stream->unsettled = emulator::writes_of(run)) : run();
   });
 }

@@ -85,7 +85,8 @@ inline int shared_limit_of(const void* kernel) {
   return shared_limits.contains(kernel) ? shared_limits[kernel] : 48 * 1024;
 }
 
-inline std::mutex allocating;  // an upload has a thread of its own, though no kernel runs meanwhile
+// An upload has a thread of its own, whose work must not pass for a kernel's.
+inline std::mutex changing_memory;
 inline cudaGraph_t capturing = nullptr;
 
 inline cudaError_t enqueue(const std::function<void()>& work) {
@@ -144,12 +145,12 @@ inline cudaError_t cudaFuncSetAttribute(const void* kernel, int, int bytes) {
 
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   const bool fits = bytes <= emulator::kMemoryBytes && posix_memalign(memory, 256, bytes) == 0;
-  const std::scoped_lock lock(emulator::allocating);
+  const std::scoped_lock lock(emulator::changing_memory);
   if (fits) emulator::allocations[*memory] = bytes;
   return fits ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFree(void* memory) {
-  const std::scoped_lock lock(emulator::allocating);
+  const std::scoped_lock lock(emulator::changing_memory);
   emulator::allocations.erase(memory);
   std::free(memory);
   return cudaSuccess;
@@ -161,14 +162,20 @@ inline cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   return emulator::set(free, emulator::card.free_bytes);
 }
 inline cudaError_t cudaMemset(void* memory, int value, std::size_t bytes) {
-  return emulator::enqueue([=] { std::memset(memory, value, bytes); });
+  return emulator::enqueue([=] {
+    const std::scoped_lock lock(emulator::changing_memory);
+    std::memset(memory, value, bytes);
+  });
 }
 inline cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t stream) {
   emulator::enqueue([=] { stream->unsettled.clear(); });
   return cudaMemset(memory, value, bytes);
 }
 inline cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, int) {
-  return emulator::enqueue([=] { std::memcpy(to, from, bytes); });
+  return emulator::enqueue([=] {
+    const std::scoped_lock lock(emulator::changing_memory);
+    std::memcpy(to, from, bytes);
+  });
 }
 inline cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind,
                                    cudaStream_t stream) {

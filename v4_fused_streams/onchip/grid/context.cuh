@@ -65,7 +65,7 @@ struct Context {
 
   __device__ Outbox to_this_step() const { return {now, after_next}; }
   __device__ Outbox to_next_step() const { return {next, after_next}; }
-  __device__ static void barrier() { cuda::sync_first<kWarps * cuda::kWarp>(); }
+  __device__ static void barrier() { cuda::sync_some<kWarps * cuda::kWarp>(); }
 };
 
 }  // namespace nnladder::v4::grid

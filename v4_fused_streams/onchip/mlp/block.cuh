@@ -92,9 +92,10 @@ class Block {
     if (threadIdx.x == kSettingsWarp * cuda::kWarp) control().settings = task_.settings[step_];
     const int sample = sample_to_fetch(next);
     bring_targets(next, sample, step_ + 1);
+    if (kRoles == 2) decay_momentum();  // while the logits travel
     if (is_warp(kLossWarp) && owns_rows()) plan_.output_panels == 2 ? loss<2>(rows) : loss<4>(rows);
-    decay_momentum();
-    cuda::cluster_wait();  // TMA may bring the next samples, and the second layer's gradients
+    if (kRoles == 1) decay_momentum();  // while their gradients do
+    cuda::cluster_wait();               // TMA may bring the next samples, and the second layer's gradients
     if (!kDeep) bring_inputs(next, sample, step_ + 1);
 
     control().logit_gradients.receive(step_);

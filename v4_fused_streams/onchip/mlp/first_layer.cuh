@@ -2,6 +2,7 @@
 // warps share out the inputs (split-K).
 #pragma once
 
+#include "common/cuda/ptx/bar.cuh"
 #include "v4_fused_streams/onchip/mlp/inputs.cuh"
 #include "v4_fused_streams/onchip/mlp/owned.cuh"
 
@@ -75,7 +76,7 @@ class FirstLayer {
     for (int f = 0; f < Inputs::kGroups * 2 * kPanels; ++f) weights[f] = as_operand(f, scale);
     // The partial sums overwrite what the last step's gradients read. By waiting only now, a warp that had
     // no bias or later layer to attend to has got its update done meanwhile.
-    cuda::numbered_barrier<1, kThreads>();
+    cuda::sync_some<kThreads>();
 
     // Several tiles at once make four chains of mma.sync, so that none waits for its last result.
     constexpr int kTogether = 4 / kPanels;

@@ -37,7 +37,10 @@ __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_byte
   }
 }
 
-Kernel kernel_for(const Plan& plan) { return plan.fp16 ? fp16_kernel(plan) : bf16_kernel(plan); }
+Kernel kernel_for(const Plan& plan) {
+  if (plan.is_common) return common_kernel(plan);
+  return plan.fp16 ? fp16_kernel(plan) : bf16_kernel(plan);
+}
 
 cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
   return {

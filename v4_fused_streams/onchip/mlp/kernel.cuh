@@ -24,6 +24,7 @@ struct Task {
 using Kernel = void (*)(Task);
 Kernel bf16_kernel(const Plan& plan);
 Kernel fp16_kernel(const Plan& plan);
+Kernel common_kernel(const Plan& plan);
 
 // inputs[count][plan.row_bytes], from samples in device memory.
 void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint8_t* inputs,

@@ -54,6 +54,10 @@ std::optional<Plan> make_plan(const Job& job, int shared_bytes) {
   plan.output_panels = 2 * ceil_div(plan.last.units, 2 * kPanel);
   plan.fp16 = job.precision == Precision::kFp16;
   plan.bytes = !job.data->bytes.empty() && job.data->byte_scale.is_plain();
+  const auto has_relu = [](const Dense& layer) { return layer.activation == Activation::kRelu; };
+  plan.is_common = !plan.fp16 && plan.bytes && std::all_of(dense.begin(), dense.end() - 1, has_relu) &&
+                   plan.output_panels == 2 && job.recipe.loss == Loss::kCrossEntropy &&
+                   job.data->has_classes();
   // An odd number of 16-byte pieces puts eight neighbouring rows in different banks.
   const int used = plan.bytes ? plan.first.depth : 2 * round_up(plan.first.depth, kGroup);
   plan.row_bytes = (ceil_div(used, 16) | 1) * 16;

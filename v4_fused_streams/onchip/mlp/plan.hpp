@@ -60,6 +60,9 @@ struct Plan {
 
   bool fp16 = false;  // else BF16
   bool bytes = true;  // else the samples are in that format
+  // Most jobs sort bytes into at most 16 classes, through ReLUs and by cross-entropy. Finding that out in
+  // every step would take a tenth of it, so they have kernels of their own.
+  bool is_common = false;
   int row_bytes = 0;  // of a sample, in global and shared memory
   int rows = 0;       // of a full batch
   int tiles = 0;
