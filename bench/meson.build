@@ -9,7 +9,8 @@ commit = vcs_tag(command: ['git', 'describe', '--always', '--dirty'], fallback: 
                  input: 'commit.cpp.in', output: 'commit.cpp')
 harness_needs = [workloads, google_benchmark]
 harness = declare_dependency(
-  link_with: static_library('harness', 'harness.cpp', commit, cpp_args: cuda_define, dependencies: harness_needs),
+  link_with: static_library('harness', 'harness.cpp', 'kernel_rows.cpp', commit,
+                            cpp_args: cuda_define, dependencies: harness_needs),
   dependencies: harness_needs,
 )
 
@@ -22,6 +23,10 @@ endforeach
 programs += executable('predict', 'predict.cpp', dependencies: [harness, library])
 benchmark('predict', programs[-1], timeout: 0)
 if with_cuda
+  programs += executable('ablation', 'ablations/main.cpp', 'ablations/graph.cu', 'ablations/tensor.cu', 'ablations/vectorized.cu',
+                         dependencies: harness)
+  benchmark('ablation', programs[-1], timeout: 0)
+  programs += executable('steps', 'steps.cpp', override_options: ['optimization=1'], dependencies: workloads)
   programs += executable('context', 'context.cpp', dependencies: cudart)
 endif
 alias_target('benchmarks', programs)

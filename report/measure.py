@@ -1,6 +1,7 @@
 """The parts of a measurement. Each runs programs of the build and returns named rows."""
 
 import datetime
+import itertools
 import json
 import math
 import os
@@ -48,11 +49,12 @@ def uncommitted_code() -> list[str] | None:
 
 
 class Machine:
-    def __init__(self, build: Path, python: str, all_peers: bool) -> None:
-        self.build, self.python, self.all_peers = build, python, all_peers
+    def __init__(self, build: Path, python: str, all_peers: bool, cifar: Path | None = None) -> None:
+        self.build, self.python, self.all_peers, self.cifar = build, python, all_peers, cifar
         self.nnladder = build / "nnladder"
         stages = json.loads(output_of(self.nnladder, "stages", "--json"))["stages"]
         self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
+        self.baselines = {stage["stage"]: stage["baseline"] for stage in stages}
         self.precisions = {precision for stage in stages if stage["runs_here"] for precision in stage["precisions"]}
         cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         self.facts: dict[str, Any] = {"cpu": cpu[1] if cpu else "CPU", "cores": len(os.sched_getaffinity(0))}
@@ -105,7 +107,25 @@ def card(machine: Machine) -> Rows:
 
 
 def epochs(machine: Machine) -> Rows:
-    return machine.benchmark("epochs")
+    rows = machine.benchmark("epochs")
+    for name, row in rows.items():
+        row["baseline"] = machine.baselines[name.split("/")[2]]
+    return rows
+
+
+def ablations(machine: Machine) -> Rows:
+    return machine.benchmark("ablation") if machine.has_gpu else {}
+
+
+def cifar(machine: Machine) -> Rows:
+    """The `cnn` preset on colour pictures, on every stage. They do not come with the project."""
+    if machine.cifar is None:
+        return {}
+    job = ["--data", machine.cifar, "--model", "cnn", "--json"]
+    trained = json.loads(output_of(machine.nnladder, "train", *job))
+    result = json.loads(output_of(machine.nnladder, "compare", *job, "--seconds", 0.5))
+    rows: Rows = {"data": {"steps": result["steps"], "epochs": len(trained["epochs"]), **trained["data"]["samples"]}}
+    return rows | {row.pop("stage"): row for row in result["stages"]}
 
 
 def peer_command(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> list[object]:
@@ -243,27 +263,28 @@ def traces(machine: Machine) -> Rows:
     rows: Rows = {"example": {"text": output_of(machine.nnladder, "profile", "--model", "cnn")}}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.json"
-        for stage in ("v4.fused", "v4.streams"):
-            job = ["--model", "mlp-wide", "--momentum", 0, "--stage", stage, "--steps", 6]
+        jobs = {"": ["--model", "mlp-wide", "--momentum", "0"], "cnn/": ["--model", "cnn"]}
+        for prefix, stage in itertools.product(jobs, ("v4.fused", "v4.streams")):
+            job = [*jobs[prefix], "--stage", stage, "--steps", 6]
             output_of(machine.nnladder, "profile", *job, "--trace", path)
             events = [event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == "X"]
-            rows[stage] = {"spans": [[event[key] for key in ("tid", "name", "ts", "dur")] for event in events]}
+            rows[prefix + stage] = {"spans": [[event[key] for key in ("tid", "name", "ts", "dur")] for event in events]}
     return rows
 
 
 def counters(machine: Machine) -> Rows:
     if not (machine.has_gpu and shutil.which("ncu")):
         return {}
-    text = output_of(sys.executable, ROOT / "bench/counters.py", machine.nnladder)
-    return {row.pop("stage"): row for row in json_lines(text)}
+    text = output_of(sys.executable, ROOT / "bench/counters.py", machine.build / "bench/steps")
+    return {row.pop("step"): row for row in json_lines(text)}
 
 
 def repeat(machine: Machine) -> Rows:
-    """The GPU-bound epochs again, and one of them without Hopper's own instructions."""
+    """The GPU-bound epochs again, and three of them without Hopper's own instructions."""
     if not machine.has_gpu:
         return {}
-    wide = "^epoch/mlp-wide:2048/v4.graph/bf16"
-    older = machine.benchmark("epochs", wide, {"NNLADDER_NO_HOPPER": "1"}) if "bf16" in machine.precisions else {}
+    three = "^epoch/((mlp|cnn)-wide.*/v4.graph|mlp:128/v4.onchip)/bf16"
+    older = machine.benchmark("epochs", three, {"NNLADDER_NO_HOPPER": "1"}) if "bf16" in machine.precisions else {}
     return machine.benchmark("epochs", GPU_BOUND) | {f"no-hopper/{name}": row for name, row in older.items()}
 
 
@@ -285,6 +306,8 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
         learning,
         process,
         kernels,
+        ablations,
+        cifar,
         scaling,
         choice,
         traces,
