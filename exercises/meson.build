@@ -5,6 +5,7 @@ checker_needs = declare_dependency(compile_args: '-DFMT_HEADER_ONLY', include_di
                                    dependencies: fmt.partial_dependency(compile_args: true, includes: true))
 checker_options = {'dependencies': checker_needs, 'override_options': in_groups + ['optimization=1'], 'build_by_default': false}
 as_emulated = ['-I' + stand_ins, '-Wno-sign-compare']
+as_emulated += cpp.get_supported_arguments('-Wno-dangling-reference')  # as for tests/emulator
 judging = files('checker/lessons.cpp', 'checker/problems.cpp', 'checker/verdict.cpp')
 emulated_threads = static_library('emulated_threads', '../tests/emulator/threads.cpp', cpp_args: as_emulated, kwargs: checker_options)
 
