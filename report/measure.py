@@ -54,7 +54,6 @@ class Machine:
         self.nnladder = build / "nnladder"
         stages = json.loads(output_of(self.nnladder, "stages", "--json"))["stages"]
         self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
-        self.baselines = {stage["stage"]: stage["baseline"] for stage in stages}
         self.precisions = {precision for stage in stages if stage["runs_here"] for precision in stage["precisions"]}
         cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         self.facts: dict[str, Any] = {"cpu": cpu[1] if cpu else "CPU", "cores": len(os.sched_getaffinity(0))}
@@ -107,10 +106,7 @@ def card(machine: Machine) -> Rows:
 
 
 def epochs(machine: Machine) -> Rows:
-    rows = machine.benchmark("epochs")
-    for name, row in rows.items():
-        row["baseline"] = machine.baselines[name.split("/")[2]]
-    return rows
+    return machine.benchmark("epochs")
 
 
 def ablations(machine: Machine) -> Rows:
