@@ -237,6 +237,21 @@ def im2col() -> None:
     label(49, 26, "The matrix is never stored: each element is found in the image.")
 
 
+def patches() -> None:
+    def patch(x: float, ky: int, kx: int) -> None:
+        label(x + 12.5, 2, f"tap ({ky}, {kx})")
+        cells((x, 4.5), 6, 10, 2.5, lambda r, c: ORANGE if 0 <= r - ky < 4 and 0 <= c - kx < 8 else GREY)
+
+    sheet(27)
+    patch(2, 0, 0)
+    patch(33, 1, 2)
+    label(30, 23, "One patch in shared memory. Each tap multiplies another view of it.")
+    arrow((61, 12), (74, 12))
+    label(67.5, 9.5, "add up")
+    label(87, 2, "a tile of output pixels")
+    cells((77, 7), 4, 8, 2.5, lambda *_: BLUE)
+
+
 def persistent() -> None:
     sheet(35)
     phases = [
@@ -272,6 +287,7 @@ DIAGRAMS = [
     tensor_cores,
     graphs,
     im2col,
+    patches,
     persistent,
 ]
 

@@ -1,4 +1,4 @@
-"""For each stage: the best that its idea can give, what it gave, and a count that shows the idea at work.
+"""For each stage: the best that its idea can give, and what it gave.
 
 The predictions are the chapters' formulas, evaluated with the card's peak throughputs and latency floors.
 """
@@ -7,13 +7,22 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .results import CNN, SMALL, WIDE, Results, Unmeasured, previous_of
+from .counts import COUNTS
+from .results import BASELINES, CNN, SMALL, WIDE, Results, Row, Unmeasured, previous_of
 from .tables import generated
 from .text import count, duration, number, or_blank, table, times
 
 BATCH = 128  # of SMALL
 CLUSTER = 16  # SMs
-NEW_GEMMS = ["v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor"]  # a kernel each
+NEW_GEMMS = [
+    "v3.batched",
+    "v3.tiled",
+    "v3.padded",
+    "v3.registers",
+    "v3.vectorized",
+    "v4.fused",
+    "v4.tensor",
+]  # a kernel each
 PASSES = {
     "Forward GEMMs": "(dense|conv)_forward",
     "Input gradients": "(dense|conv)_backward",
@@ -32,8 +41,16 @@ class Sum(NamedTuple):
 class Case(NamedTuple):
     workload: str
     prediction: Callable[[Results], Sum]
-    proof: Callable[[Results], str]
     by_pass: bool = False  # whether the idea is inside the kernels
+
+
+def by_kernels(stage: str) -> bool:
+    """Whether a stage changes nothing but kernels, so that its chapter compares their total and not the step."""
+    return stage.startswith("v3") and CASES[stage].by_pass
+
+
+def time_of(r: Results, workload: str, stage: str, as_for: str) -> float:
+    return r.busy_us(workload, stage) if by_kernels(as_for) else r.step_us(workload, stage)
 
 
 def on_every_lane(r: Results) -> Sum:
@@ -66,7 +83,8 @@ def from_shared_memory(r: Results, wavefronts: float) -> Sum:
 
 
 def without(r: Results, stage: str, saved_us: float, what: str) -> Sum:
-    before = r.step_us(WIDE, stage)
+    """From the time of the stage's baseline."""
+    before = time_of(r, WIDE, BASELINES[stage], stage)
     return Sum(before - saved_us, f"{duration(before)} − {duration(saved_us)} {what}")
 
 
@@ -74,126 +92,70 @@ def large_gemm(r: Results, stage: str, name: str, key: str, precision: str = "")
     return float(r.kernel(WIDE, stage, f"dense_{name} 2048x2048", precision)[key])
 
 
-def counter(
-    what: str, key: str, before: str, after: str, show: Callable[[float], str] = count
-) -> Callable[[Results], str]:
-    return lambda r: f"{what}: {show(r.first('counters', before)[key])} to {show(r.first('counters', after)[key])}"
+def trailing(r: Results, stage: str, slow: str, fast: str) -> float:
+    return large_gemm(r, stage, slow, "us") - large_gemm(r, stage, fast, "us")
 
 
-def against_cublas(r: Results, stage: str, precision: str) -> str:
-    names = ("forward", "backward", "gradient" if stage.startswith("v3") else "update")
-    ours = [large_gemm(r, stage, name, "FLOP/s") for name in names]
-    theirs = [large_gemm(r, "v4.cublas", name.replace("gradient", "update"), "FLOP/s", precision) for name in names]
-    return "TFLOP/s of the three 2048³ GEMMs: " + ", ".join(
-        f"{number(a / 1e12)} ({100 * a / b:.0f}% of cuBLAS)" for a, b in zip(ours, theirs, strict=True)
-    )
-
-
-def overlap(r: Results, stage: str) -> str:
-    """The share of the timeline during which two streams are at work."""
-    spans = r.first("traces", stage)["spans"]
-    edges = sorted([(start, 1) for _, _, start, _ in spans] + [(start + length, -1) for _, _, start, length in spans])
-    active, both = 0, 0.0
-    for (time, change), (after, _) in zip(edges, edges[1:], strict=False):
-        active += change
-        both += after - time if active > 1 else 0
-    return f"{100 * both / (edges[-1][0] - edges[0][0]):.0f}%"
-
-
-def fusion(r: Results) -> str:
-    launches = counter("launches", "launches", "v3.vectorized", "v4.fused")
-    traffic = counter("DRAM traffic", "dram_bytes", "v3.vectorized", "v4.fused", lambda n: f"{number(n / 1e6)} MB")
-    return f"{launches(r)}; {traffic(r)}"
+def as_fast_as_the_input_gradient(r: Results) -> Sum:
+    forward = r.busy_us(WIDE, "v3.batched", "dense_forward")
+    share = trailing(r, "v3.batched", "forward", "backward") / large_gemm(r, "v3.batched", "forward", "us")
+    return without(r, "v3.coalesced", share * forward, "of the forward GEMMs")
 
 
 CASES = {
-    "v1.openmp": Case(SMALL, on_every_lane, lambda r: r.first("process", "cpu")["device"]),
+    "v1.openmp": Case(SMALL, on_every_lane),
     "v2.naive": Case(
         SMALL,
         lambda r: both(
             calls_at(r, BATCH, "launch-and-wait", "waits"),
             calls_at(r, r.calls(SMALL, "v2.naive") - BATCH, "launch", "other calls"),
         ),
-        lambda r: f"launches and copies per step: {count(r.calls(SMALL, 'v2.naive'))}",
     ),
-    "v3.batched": Case(
-        SMALL,
-        lambda r: calls_at(r, round(r.calls(SMALL, "v3.batched")), "launch", "calls"),
-        lambda r: "launches and copies per step: "
-        + " to ".join(count(r.calls(SMALL, stage)) for stage in ("v2.naive", "v3.batched")),
-    ),
-    "v3.tiled": Case(
-        WIDE,
-        lambda r: from_shared_memory(r, 8.25),
-        counter("global load requests", "requests", "v3.batched", "v3.tiled"),
-        by_pass=True,
-    ),
-    "v3.padded": Case(
-        WIDE,
-        lambda r: from_shared_memory(r, 2),
-        counter("bank conflicts", "bank_conflicts", "v3.tiled", "v3.padded"),
-        by_pass=True,
-    ),
+    "v3.batched": Case(SMALL, lambda r: calls_at(r, round(r.calls(SMALL, "v3.batched")), "launch", "calls")),
+    "v3.coalesced": Case(WIDE, as_fast_as_the_input_gradient, by_pass=True),
+    "v3.tiled": Case(WIDE, lambda r: from_shared_memory(r, 8.25), by_pass=True),
+    "v3.padded": Case(WIDE, lambda r: from_shared_memory(r, 2), by_pass=True),
     "v3.transposed": Case(
         WIDE,
         lambda r: without(
             r,
-            "v3.padded",
-            large_gemm(r, "v3.padded", "backward", "us") - large_gemm(r, "v3.padded", "forward", "us"),
+            "v3.transposed",
+            trailing(r, "v3.padded", "backward", "forward"),
             "by which the input gradient trails the forward GEMM",
         ),
-        counter("sectors per request, worst GEMM", "worst_sectors_a_request", "v3.padded", "v3.transposed", number),
         by_pass=True,
     ),
-    "v3.vectorized": Case(
-        WIDE, lambda r: at_peak(r, WIDE, "fp32"), lambda r: against_cublas(r, "v3.vectorized", "fp32"), by_pass=True
-    ),
+    "v3.registers": Case(WIDE, lambda r: from_shared_memory(r, 0.25), by_pass=True),
+    "v3.vectorized": Case(WIDE, lambda r: at_peak(r, WIDE, "cublas-fp32"), by_pass=True),
     "v4.fused": Case(
         WIDE,
-        lambda r: without(
-            r, "v3.vectorized", r.busy_us(WIDE, "v3.vectorized", "(?!dense|copy|gather)"), "of small kernels"
-        ),
-        fusion,
+        lambda r: without(r, "v4.fused", r.busy_us(WIDE, "v3.vectorized", "(?!dense|copy|gather)"), "of small kernels"),
         by_pass=True,
     ),
-    "v4.streams": Case(
-        WIDE,
-        lambda r: without(r, "v4.fused", r.busy_us(WIDE, "v4.fused", "copy"), "of copies"),
-        lambda r: f"time with two streams at work: {overlap(r, 'v4.fused')} to {overlap(r, 'v4.streams')}",
-    ),
-    "v4.tensor": Case(
-        WIDE,
-        lambda r: at_peak(r, WIDE, f"cublas-{r.half()}"),
-        lambda r: against_cublas(r, "v4.tensor", r.half()),
-        by_pass=True,
-    ),
-    "v4.graph": Case(
-        SMALL,
-        lambda r: calls_at(r, round(r.calls(SMALL, "v4.graph")), "kernel-in-graph", "kernels"),
-        lambda r: "a step over the sum of its kernels, each timed alone: "
-        + " to ".join(times(r.step_us(SMALL, stage) / r.busy_us(SMALL, stage)) for stage in ("v4.tensor", "v4.graph")),
-    ),
+    "v4.streams": Case(WIDE, lambda r: without(r, "v4.streams", r.busy_us(WIDE, "v4.fused", "copy"), "of copies")),
+    "v4.tensor": Case(WIDE, lambda r: at_peak(r, WIDE, f"cublas-{r.half()}"), by_pass=True),
+    "v4.graph": Case(SMALL, lambda r: calls_at(r, round(r.calls(SMALL, "v4.graph")), "kernel-in-graph", "kernels")),
     "v4.onchip": Case(
         SMALL,
         lambda r: both(
             calls_at(r, 2, "cluster-barrier", "exchanges"), at_peak(r, SMALL, "bf16", CLUSTER / r.fact("sm_count"))
         ),
-        lambda r: "launches in 64 steps: "
-        + " to ".join(count(64 * r.calls(SMALL, stage)) for stage in ("v4.graph", "v4.onchip")),
     ),
 }
 
 
 def baseline_of(r: Results, workload: str, stage: str) -> str:
-    stages = list(r.ladder(workload))
-    if stage not in stages:
+    if by_kernels(stage):
+        return BASELINES[stage]
+    ladder = list(r.ladder(workload))
+    if stage not in ladder:
         raise Unmeasured(stage)
-    return "v1.sequential" if stage == "v2.naive" else previous_of(stage, stages)
+    return "v1.sequential" if stage == "v2.naive" else previous_of(stage, ladder)
 
 
 def predicted(r: Results, stage: str) -> str:
     case = CASES[stage]
-    before = r.step_us(case.workload, baseline_of(r, case.workload, stage))
+    before = time_of(r, case.workload, baseline_of(r, case.workload, stage), stage)
 
     def gain(microseconds: float) -> str:
         return f"{duration(microseconds)} ({times(before / microseconds)})"
@@ -203,9 +165,18 @@ def predicted(r: Results, stage: str) -> str:
         working, prediction = f"> {best.working} = {duration(best.us)}\n\n", gain(best.us)
     except Unmeasured:
         working = prediction = ""
-    row = [duration(before), prediction, gain(r.step_us(case.workload, stage))]
-    header = [f"`{case.workload}`, before", "Predicted", "Measured", "Evidence"]
-    return working + table(header, [[*row, or_blank(case.proof, r)]], 4)
+    row = [duration(before), prediction, gain(time_of(r, case.workload, stage, stage))]
+    return working + table([f"`{case.workload}`, before", "Predicted", "Measured"], [row], 3)
+
+
+def counted(r: Results, stage: str) -> str:
+    workloads = [CASES[stage].workload, CNN]
+
+    def change(value: Callable[[Results, str, str], str], workload: str) -> str:
+        return " → ".join(value(r, workload, one) for one in (baseline_of(r, workload, stage), stage))
+
+    rows = [[name, *(or_blank(change, value, work) for work in workloads)] for name, value in COUNTS[stage]]
+    return table(["Count", *(f"`{work}`" for work in workloads)], [row for row in rows if any(row[1:])])
 
 
 def measured(r: Results, stage: str) -> str:
@@ -219,21 +190,25 @@ def measured(r: Results, stage: str) -> str:
             busy = [r.busy_us(workload, one, pattern) for one in pair]
             return " → ".join(duration(us) if us else "none" for us in busy) if any(busy) else "none"
 
-        before, after = (r.step_us(workload, one) for one in pair)
+        before, after = (time_of(r, workload, one, stage) for one in pair)
         by_pass = [or_blank(kernels, pattern) for pattern in passes.values()]
         return [f"`{workload}`", *by_pass, f"{duration(before)} → {duration(after)}", times(before / after)]
 
-    has_stage = [work for work in (SMALL, WIDE, CNN) if r.rows("epochs", f"epoch/{work}/{stage}/")]
-    return table(["Workload", *passes, "A step", "Gain"], map(cells, has_stage))
+    part, family = ("kernels", "kernel") if by_kernels(stage) else ("epochs", "epoch")
+    has_stage = [work for work in (SMALL, WIDE, CNN) if r.rows(part, f"{family}/{work}/{stage}/")]
+    total = "All kernels" if by_kernels(stage) else "A step"
+    steps = table(["Workload", *passes, total, "Gain"], map(cells, has_stage))
+    return f"{steps}\n\n{or_blank(counted, r, stage)}".rstrip()
 
 
 @generated
 def without_hopper(r: Results) -> str:
-    older = r.first("repeat", f"no-hopper/epoch/{WIDE}/v4.graph/")["step_us"]
-    return (
-        f"With `NNLADDER_NO_HOPPER=1`, a `v4.graph` step of `{WIDE}` takes {duration(older)}, "
-        f"against {duration(r.step_us(WIDE, 'v4.graph'))}."
-    )
+    def cells(name: str, row: Row) -> list[str]:
+        workload, stage, _ = name.split("/")
+        return [f"`{workload}`", f"`{stage}`", duration(r.step_us(workload, stage)), duration(row["step_us"])]
+
+    rows = [cells(name, row) for name, row in r.some("repeat", "no-hopper/epoch/").items()]
+    return table(["Workload", "Stage", "A step", "With `NNLADDER_NO_HOPPER=1`"], rows, 2)
 
 
 @generated

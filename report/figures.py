@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from .pages import FIGURES
-from .results import PROFILED, PUBLISHED, WIDE, Results, Unmeasured
+from .results import PROFILED, WIDE, Results, Unmeasured
 from .text import duration, number
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777"
@@ -103,7 +103,7 @@ def curves(r: Results) -> None:
 
 
 def kernels(r: Results) -> None:
-    stages = ["v3.padded", "v3.transposed", "v3.vectorized", "v4.fused", "v4.tensor", "v4.graph", "v4.onchip"]
+    stages = ["v3.padded", "v3.registers", "v3.vectorized", "v4.fused", "v4.tensor", "v4.graph", "v4.onchip"]
     r.some("kernels")
     for axes, workload in zip(panels(1, 3, 3.6, sharey=True), PROFILED, strict=True):
         for stage in stages:
@@ -156,9 +156,7 @@ def roofline(r: Results) -> None:
 
 
 def cnn_curve(r: Results) -> None:
-    """Every stage follows the same curve, so the study may borrow it from the CPU."""
-    source = Results("two-cores") if r.name == PUBLISHED and not r.rows("learning", "curve/cnn/") else r
-    name, row = next(iter(source.some("learning", "curve/cnn/").items()))
+    name, row = next(iter(r.some("learning", "curve/cnn/").items()))
     stage, precision, epochs = name.split("/")
     (axes,) = panels(1, 1, 3)
     axes.plot(row["losses"], color=BLUE, linewidth=0.8)

@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from . import evidence
+from . import evidence, ideas  # noqa: F401 (it adds its tables)
 from .results import PUBLISHED, ROOT, Results, Unmeasured
 from .tables import TABLES
 

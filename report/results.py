@@ -13,15 +13,17 @@ WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:51
 # Only the top of the ladder is timed on these.
 TEXTBOOK = ["mlp-300:128", "mlp-512:128", "cnn-lenet:64", "cnn-keras:128", "cnn-torch:64"]
 
-# What each stage is measured against, so that a new stage changes no other's gain.
+# Stage::baseline, for a report that is rendered without a build. tests/command_line_test.py holds the two together.
 BASELINES = {
     "v1.openmp": "v1.sequential",
     "v2.naive": "v1.openmp",
     "v3.batched": "v2.naive",
-    "v3.tiled": "v3.batched",
+    "v3.coalesced": "v3.batched",
+    "v3.tiled": "v3.coalesced",
     "v3.padded": "v3.tiled",
     "v3.transposed": "v3.padded",
-    "v3.vectorized": "v3.transposed",
+    "v3.registers": "v3.transposed",
+    "v3.vectorized": "v3.registers",
     "v4.fused": "v3.vectorized",
     "v4.streams": "v4.fused",
     "v4.tensor": "v4.streams",

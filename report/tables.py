@@ -172,7 +172,7 @@ def speedups(r: Results) -> str:
         "An epoch",
         "A step",
         "Spread",
-        "Over previous",
+        "Over its baseline",
         "Over v1",
         "Evaluation",
         "Accuracy",
@@ -203,6 +203,24 @@ def workloads(r: Results) -> str:
 
     rows = [[f"`{stage}`", *(or_blank(cell, w, stage) for w in WORKLOADS[1:])] for stage in r.ladder("mlp:128")]
     return table(["Stage", *(f"`{workload}`" for workload in WORKLOADS[1:])], rows)
+
+
+@generated
+def cifar(r: Results) -> str:
+    stages = dict(r.some("cifar"))
+    data = stages.pop("data")
+    rows = [
+        [
+            f"`{stage}`",
+            row["precision"],
+            duration(1e6 * row["seconds"] / data["steps"]) + ("\\*" if row["extrapolated"] else ""),
+            times(row["speedup_over_v1"]),
+            "" if row["extrapolated"] else f"{100 * row['accuracy']:.1f}%",
+        ]
+        for stage, row in stages.items()
+    ]
+    job = f"The job is {data['epochs']} epochs of {data['train']:,} pictures, and the test has {data['test']:,}."
+    return f"{job}\n\n" + table(["Stage", "Precision", "A step", "Over v1", "Test accuracy"], rows, 2)
 
 
 @generated

@@ -7,8 +7,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from report import evidence, pages  # noqa: E402
-from report.results import BASELINES, CNN, PUBLISHED, SMALL, WIDE, Results  # noqa: E402
+from report import evidence, ideas, pages  # noqa: E402
+from report.results import CNN, PUBLISHED, SMALL, WIDE, Results  # noqa: E402
 
 r = Results(PUBLISHED)
 step, busy = r.step_us, r.busy_us
@@ -19,28 +19,41 @@ ANY = float("inf")
 
 
 def gain(work, stage):
-    return step(work, evidence.baseline_of(r, work, stage)) / step(work, stage)
+    before = evidence.baseline_of(r, work, stage)
+    return evidence.time_of(r, work, before, stage) / evidence.time_of(r, work, stage, stage)
 
 
 def gain_in(work, stage, kernels):
-    return busy(work, BASELINES[stage], kernels) / busy(work, stage, kernels)
+    return busy(work, evidence.baseline_of(r, work, stage), kernels) / busy(work, stage, kernels)
 
 
 def saved(work, stage, kernels):
-    return busy(work, BASELINES[stage], kernels) - busy(work, stage, kernels)
+    return busy(work, evidence.baseline_of(r, work, stage), kernels) - busy(work, stage, kernels)
 
 
 def large(stage, name, key="us"):
     return evidence.large_gemm(r, stage, name, key)
 
 
-def counted(stage, key):
-    return r.first("counters", stage)[key]
+def counted(stage, key, work=WIDE):
+    return r.first("counters", f"{work}/{stage}")[key]
 
 
 def over_prediction(stage):
     case = evidence.CASES[stage]
-    return step(case.workload, stage) / case.prediction(r).us
+    return evidence.time_of(r, case.workload, stage, stage) / case.prediction(r).us
+
+
+def speeds(kernel, other, precision):
+    """Of the three large GEMMs, over the other kernel's."""
+    return [
+        ideas.large_flops(r, kernel, one, precision) / ideas.large_flops(r, other, one, precision)
+        for one in ideas.DIRECTIONS
+    ]
+
+
+def ablated(work, variant):
+    return r.first("ablations", f"step/{work}/{variant}/")["step_us"]
 
 
 def accuracy(preset, precision):
@@ -57,7 +70,7 @@ CLAIMS = {
         ("52 million FLOP", r.step_flops(SMALL), 51.5e6, 52.5e6),
         ("65 billion FLOP", r.step_flops(WIDE), 64.5e9, 65.5e9),
         ("1.7 billion FLOP", r.step_flops(CNN), 1.65e9, 1.75e9),
-        ("need for five steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 4.5, 5.5),
+        ("need for three steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 2.5, 3.5),
     ],
     "02": [
         ("gain more than threads times lanes", [gain(work, "v1.openmp") for work in (WIDE, CNN)], 256, ANY),
@@ -79,7 +92,7 @@ CLAIMS = {
         ),
     ],
     "04": [
-        ("more than twice the predicted time", over_prediction("v3.batched"), 2, 3),
+        ("several times the predicted time", over_prediction("v3.batched"), 3, 6),
         ("more than two fifths of the step", busy(SMALL, "v3.batched", FIRST) / step(SMALL, "v3.batched"), 0.4, 0.5),
     ],
     "05": [
@@ -90,13 +103,28 @@ CLAIMS = {
             6.6,
         ),
         ("counts 16.5", counted("v3.batched", "worst_sectors_a_request"), 16.45, 16.55),
+        (
+            "same number of requests",
+            counted("v3.coalesced", "requests") / counted("v3.batched", "requests"),
+            0.99,
+            1.01,
+        ),
+        ("take half the time", gain_in(WIDE, "v3.coalesced", FORWARD), 1.9, 2.2),
+        (
+            "still trail the input gradient",
+            large("v3.coalesced", "forward") / large("v3.coalesced", "backward"),
+            1.2,
+            1.6,
+        ),
+        ("Both smaller workloads lose", [gain(work, "v3.coalesced") for work in (SMALL, CNN)], 0, 0.95),
     ],
     "06": [
-        ("fall about 32-fold", counted("v3.batched", "requests") / counted("v3.tiled", "requests"), 29, 35),
-        ("only the forward GEMMs gain", gain_in(WIDE, "v3.tiled", FORWARD), 2, ANY),
+        ("fall about 32-fold", counted("v3.coalesced", "requests") / counted("v3.tiled", "requests"), 29, 35),
+        ("gains next to nothing", gain(WIDE, "v3.tiled"), 1, 1.1),
+        ("forward GEMMs get faster", gain_in(WIDE, "v3.tiled", FORWARD), 1.2, ANY),
         ("input gradient stays where it was", gain_in(WIDE, "v3.tiled", INPUT), 0.95, 1.05),
         ("weight gradient gets slower", gain_in(WIDE, "v3.tiled", WEIGHT), 0, 0.9),
-        ("`mlp:128` loses outright", gain(SMALL, "v3.tiled"), 0, 0.9),
+        ("still slower than it was", busy(SMALL, "v3.batched") / busy(SMALL, "v3.tiled"), 0, 0.9),
         (
             "gains in all three directions",
             [gain_in(CNN, "v3.tiled", one) for one in (FORWARD, INPUT, WEIGHT)],
@@ -116,39 +144,49 @@ CLAIMS = {
     "08": [
         ("18 per request", counted("v3.padded", "worst_sectors_a_request"), 17.5, 18.5),
         ("just as predicted", over_prediction("v3.transposed"), 0.98, 1.02),
-        (
-            "the launch costs more than that",
-            busy(SMALL, "v3.transposed", "transpose") / saved(SMALL, "v3.transposed", INPUT),
-            1,
-            ANY,
-        ),
+        ("the step loses", gain(SMALL, "v3.transposed"), 0, 1),
         ("use up more than half", busy(CNN, "v3.transposed", "transpose") / saved(CNN, "v3.transposed", INPUT), 0.5, 1),
     ],
     "09": [
         (
-            "about three quarters of cuBLAS",
-            large("v3.vectorized", "forward", "FLOP/s") / r.card("ceiling/cublas-fp32"),
-            0.7,
-            0.8,
+            "an eighth of the loads",
+            counted("v3.transposed", "shared_loads") / counted("v3.registers", "shared_loads"),
+            7.5,
+            8.5,
         ),
-        ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
-        ("Almost a fifth", busy(WIDE, "v3.vectorized", OTHER) / step(WIDE, "v3.vectorized"), 0.17, 0.2),
+        ("more than three times as fast", gain(WIDE, "v3.registers"), 3, 4),
+        ("gain next to nothing", [gain(work, "v3.registers") for work in (SMALL, CNN)], 0.95, 1.1),
         (
             "they get tiles of 32 × 32",
-            [
-                row["block_threads"]
-                for work in (SMALL, CNN)
-                for row in r.kernels(work, "v3.vectorized")
-                if row["FLOP/s"]
-            ],
+            [row["block_threads"] for work in (SMALL, CNN) for row in r.kernels(work, "v3.registers") if row["FLOP/s"]],
             64,
             64,
         ),
     ],
     "10": [
+        (
+            "A quarter of the loads",
+            counted("v3.registers", "shared_loads") / counted("v3.vectorized", "shared_loads"),
+            3.8,
+            4.2,
+        ),
+        (
+            "The CNN gains most",
+            [gain(CNN, "v3.vectorized") / gain(work, "v3.vectorized") for work in (SMALL, WIDE)],
+            1,
+            ANY,
+        ),
+        ("Almost a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.17, 0.2),
+        ("nearly all of the gain", speeds("vector-loads", "v3.vectorized", "fp32"), 0.95, 1),
+        ("Warp tiles gain nothing", speeds("warp-tiles", "vector-loads", "fp32"), 0.97, 1.01),
+        ("gains under 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1, 1.05),
+        ("about four fifths of cuBLAS", speeds("v3.vectorized", "v4.cublas", "fp32"), 0.75, 0.85),
+        ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
+    ],
+    "11": [
         ("3.7 times as fast", large("v3.batched", "forward") / large("v3.tiled", "forward"), 3.65, 3.75),
-        ("the 1.92 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.915e9, 1.925e9),
-        ("nearly all of the time", 110 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
+        ("the 1.90 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.895e9, 1.905e9),
+        ("nearly all of the time", 111 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
         ("more than five times as fast", large("v3.padded", "forward") / large("v3.vectorized", "forward"), 5, 6),
         (
             "more than a third longer",
@@ -158,7 +196,7 @@ CLAIMS = {
             1.5,
         ),
     ],
-    "11": [
+    "12": [
         ("gains what was predicted", over_prediction("v4.fused"), 0.97, 1.03),
         ("epilogues are nearly free", gain_in(WIDE, "v4.fused", GEMMS), 0.95, 1.05),
         (
@@ -169,7 +207,7 @@ CLAIMS = {
         ),
         ("forward GEMMs take longer", gain_in(CNN, "v4.fused", FORWARD), 0, 0.95),
     ],
-    "12": [
+    "13": [
         ("gains its copy and no more", over_prediction("v4.streams"), 0.98, 1.02),
         ("about a fifth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.17, 0.23),
         (
@@ -179,7 +217,7 @@ CLAIMS = {
             3,
         ),
     ],
-    "13": [
+    "14": [
         ("about ten times as high", r.card("ceiling/bf16") / r.card("ceiling/fp32"), 9, 11),
         (
             "within a tenth of a point",
@@ -190,6 +228,10 @@ CLAIMS = {
             -1e-3,
             1e-3,
         ),
+        ("`cp.async` gains nothing", speeds("cp.async", "mma.sync", "bf16"), 0.97, 1.03),
+        ("nearly doubles", speeds("wgmma", "cp.async", "bf16")[0], 1.8, 2),
+        ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
+        ("level with cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.97, 1.03),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
         ("only five times as fast", gain(WIDE, "v4.tensor"), 4.5, 5.5),
         ("gains nothing at all", gain(SMALL, "v4.tensor"), 0, 1.02),
@@ -200,8 +242,8 @@ CLAIMS = {
             ANY,
         ),
     ],
-    "14": [
-        ("about 22 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 21.5, 22.5),
+    "15": [
+        ("about 21 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 20.5, 21.5),
         (
             "just under the sloping roof",
             large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
@@ -211,13 +253,28 @@ CLAIMS = {
         ("128 × 256", 2048 * 2048 / large("v4.tensor", "forward", "blocks"), 128 * 256, 128 * 256),
         ("*above* the sloping roof", large("v4.tensor", "forward", "FLOP/s") / (85 * r.card("ceiling/memory")), 1, ANY),
     ],
-    "15": [
+    "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
         ("more than doubles its speed", gain(WIDE, "v4.graph"), 2, 3),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
+        (
+            "a graph adds nothing",
+            [ablated(work, "resident-data") / ablated(work, "graphs") for work in (WIDE, CNN)],
+            0.97,
+            1.02,
+        ),
+        (
+            "the CNN gains most from",
+            [
+                (ablated(CNN, "graphs") / step(CNN, "v4.graph")) / (ablated(work, "graphs") / step(work, "v4.graph"))
+                for work in (SMALL, WIDE)
+            ],
+            1.1,
+            ANY,
+        ),
         ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
     ],
-    "16": [
+    "17": [
         (
             "slowest of the three at every stage",
             [
@@ -228,9 +285,14 @@ CLAIMS = {
             1,
             ANY,
         ),
-        ("JAX is faster", r.best_peer("cnn-wide:512") / step("cnn-wide:512", "v4.graph"), 0, 1),
+        (
+            "about 0.63 ms",
+            r.first("learning", "accuracy/cnn-wide/")["train_seconds"] / (4 * 60_000 / 512),
+            0.62e-3,
+            0.64e-3,
+        ),
     ],
-    "17": [
+    "18": [
         ("eight kernels per step", r.calls(CNN, "v4.onchip"), 8, 8.5),
         ("loses badly", gain(WIDE, "v4.onchip"), 0, 0.5),
     ],

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import runpy
 import subprocess
 import unittest
 from pathlib import Path
@@ -103,6 +104,11 @@ class Ladder(WithFolder):
         for row in later:
             self.assertIn(row["baseline"], earlier)
             earlier.append(row["stage"])
+
+    def test_the_report_has_the_stages_own_baselines(self):
+        listed = runpy.run_path(str(Path(__file__).parent.parent / "report/results.py"))["BASELINES"]
+        own = {row["stage"]: row["baseline"] for row in result_of("stages")["stages"]}
+        self.assertEqual(listed, {stage: own[stage] for stage in listed})
 
     def test_without_a_gpu_each_stage_says_why_it_cannot_run(self):
         hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}

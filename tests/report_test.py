@@ -35,9 +35,11 @@ def with_invented_gpu():
         for i, stage in enumerate(stages)
         for precision in ("fp32", "bf16", "fp16")
     }
-    limits = ["ceiling/fp32", "ceiling/bf16", "ceiling/cublas-bf16"]
+    limits = ["ceiling/fp32", "ceiling/bf16", "ceiling/cublas-bf16", "ceiling/cublas-fp32"]
     limits += [f"floor/{name}" for name in ("launch", "launch-and-wait", "kernel-in-graph", "cluster-barrier")]
-    counts = dict.fromkeys(["launches", "requests", "bank_conflicts", "dram_bytes", "worst_sectors_a_request"], 4)
+    counts = dict.fromkeys(
+        ["launches", "requests", "shared_loads", "bank_conflicts", "dram_bytes", "worst_sectors_a_request"], 4
+    )
     timeline = {"spans": [[1, "gather", 0, 2], [2, "copy", 1, 2]]}
     invented = {
         "epochs": epochs,
@@ -53,8 +55,29 @@ def with_invented_gpu():
         "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
         "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
         "prediction": {"predict/mlp:10000/v4.onchip/bf16": {"us": 500.0}, "torch/mlp:10000/cuda": {"us": 1000.0}},
-        "counters": dict.fromkeys(stages, counts),
-        "traces": {"example": {"text": "a profile"}, "v4.fused": timeline, "v4.streams": timeline},
+        "counters": {f"{work}/{stage}": counts for work in WORKLOADS for stage in stages},
+        "ablations": {
+            f"step/{work}/{idea}/fp32": {"step_us": 24.0 / 2**i}
+            for work in WORKLOADS
+            for i, idea in enumerate(("vector-loads", "warp-tiles", "resident-data", "graphs"))
+        },
+        "cifar": {
+            "data": {"steps": 4, "epochs": 2, "train": 500, "test": 100},
+            "v4.graph": {
+                "precision": "bf16",
+                "seconds": 1.0,
+                "extrapolated": False,
+                "speedup_over_v1": 9,
+                "accuracy": 0.5,
+            },
+        },
+        "traces": {
+            "example": {"text": "a profile"},
+            "v4.fused": timeline,
+            "v4.streams": timeline,
+            "cnn/v4.fused": timeline,
+            "cnn/v4.streams": timeline,
+        },
     }
     results = Results("two-cores")
     results.machine |= {"fp32_lanes": "128", "sm_count": "132"}
@@ -115,8 +138,14 @@ class Pages(unittest.TestCase):
 
     def test_gains_are_over_the_stage_before(self):
         rows = pages.block("speedups", with_invented_gpu())
-        self.assertIn("| `v3.tiled` | fp32 | 512 ms | 512 µs | 10% | 2.00x | 16.0x |", rows)
+        self.assertIn("| `v3.tiled` | fp32 | 256 ms | 256 µs | 10% | 2.00x | 32.0x |", rows)
         self.assertIn("| 10% | 8.00x |", rows.splitlines()[-1])  # v4.cublas, over v4.tensor
+
+    def test_each_idea_is_set_against_the_row_above(self):
+        table = pages.block("graph_ideas", with_invented_gpu())
+        self.assertNotIn("v4.tensor", table)  # its row in `epochs` is from another run
+        self.assertIn("| With the data on the GPU | 6.00 µs |", table)
+        self.assertIn("| And graphs | 3.00 µs (2.00x) |", table)
 
     def test_the_top_stage_is_the_one_that_auto_takes(self):
         results = with_invented_gpu()
