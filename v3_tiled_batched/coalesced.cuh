@@ -1,8 +1,8 @@
 // v3.coalesced
 // Bottleneck: in the forward GEMM, the lanes of v3.batched read w a whole row apart: a warp's request touches
 //             32 sectors of memory where 4 would do.
-// Remedy:     the lanes share out each sum, so that they read neighbouring k. There are as many loads as
-// before. Benchmark:  epoch/mlp-wide:2048/v3.coalesced
+// Remedy:     the lanes share out each sum, so that they read neighbouring k, with as many loads as before.
+// Benchmark:  epoch/mlp-wide:2048/v3.coalesced
 #pragma once
 
 #include "common/cuda/warp.cuh"

@@ -1,8 +1,7 @@
 // v3.vectorized
 // Bottleneck: v3.registers moves one value with each instruction, and waits for every K-tile to arrive.
 // Remedy:     16-byte accesses, a warp whose lanes share more of them, and two buffers. Every other kernel
-// moves
-//             16 bytes at a time too, and the loss reduces across a warp.
+//             moves 16 bytes at a time too, and the loss reduces across a warp.
 // Benchmark:  epoch/mlp-wide:2048/v3.vectorized
 #pragma once
 
