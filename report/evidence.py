@@ -88,8 +88,8 @@ def without(r: Results, stage: str, saved_us: float, what: str) -> Sum:
     return Sum(before - saved_us, f"{duration(before)} − {duration(saved_us)} {what}")
 
 
-def large_gemm(r: Results, stage: str, name: str, key: str, precision: str = "") -> float:
-    return float(r.kernel(WIDE, stage, f"dense_{name} 2048x2048", precision)[key])
+def large_gemm(r: Results, stage: str, name: str, key: str) -> float:
+    return float(r.kernel(WIDE, stage, f"dense_{name} 2048x2048")[key])
 
 
 def trailing(r: Results, stage: str, slow: str, fast: str) -> float:

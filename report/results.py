@@ -96,17 +96,17 @@ class Results:
     def best_peer(self, workload: str, prefix: str = "") -> float:
         return float(min(row["step_us"] for row in self.some("peers", f"{workload}/{prefix}").values()))
 
-    def kernels(self, workload: str, stage: str, precision: str = "") -> list[Row]:
+    def kernels(self, workload: str, stage: str) -> list[Row]:
         """A step's launches and copies, each with its name and its microseconds per step."""
         prefix = f"kernel/{workload}/{stage}/"
-        precision = precision or next(iter(self.some("kernels", prefix))).split("/")[0]
+        precision = next(iter(self.some("kernels", prefix))).split("/")[0]
         return [
             row | {"name": name.split(":")[1], "step_us": row["us"] * row["calls_a_step"]}
             for name, row in self.some("kernels", f"{prefix}{precision}/").items()
         ]
 
-    def kernel(self, workload: str, stage: str, name: str, precision: str = "") -> Row:
-        for row in self.kernels(workload, stage, precision):
+    def kernel(self, workload: str, stage: str, name: str) -> Row:
+        for row in self.kernels(workload, stage):
             if row["name"] == name:
                 return row
         raise Unmeasured(name)
