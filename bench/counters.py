@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Collects Nsight Compute's counters for the training steps that bench/steps takes, and prints a JSON object for each.
+"""Collects Nsight Compute's counters for one training step of each stage, and prints one JSON object a stage.
 
-counters.py build/bench/steps
+counters.py build/nnladder [--model mlp-wide]
+counters.py build/bench/steps --steps    the report's steps, all in one process, which is quicker
 """
 
 import argparse
@@ -17,9 +18,17 @@ METRICS = {
     "shared_loads": "smsp__inst_executed_op_shared_ld.sum",
     "sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
     "requests": "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    "l2_bytes": "lts__t_bytes.sum",
     "dram_bytes": "dram__bytes.sum",
+    "nanoseconds": "gpu__time_duration.sum",
 }
+STAGES = "v3.batched,v3.coalesced,v3.tiled,v3.padded,v3.transposed,v3.registers,v3.vectorized,v4.fused"
 Kernel = tuple[str, dict[str, float]]
+
+
+def profiled(*command: str) -> str:
+    ncu = ["ncu", "--csv", "--clock-control", "none", "--metrics", ",".join(METRICS.values())]
+    return subprocess.check_output([*ncu, *command], text=True)
 
 
 def steps_in(output: str) -> list[list[Kernel]]:
@@ -31,30 +40,43 @@ def steps_in(output: str) -> list[list[Kernel]]:
         (name, {key: values[metric] for key, metric in METRICS.items()}) for (_, name), values in launches.items()
     ]
     firsts, ends = ([i for i, (name, _) in enumerate(kernels) if word in name] for word in ("gather", "add_scores"))
-    return [kernels[first:end] for first, end in zip(firsts, ends, strict=True)]
+    return [kernels[first:end] for first, end in zip(firsts, ends, strict=False)]  # scoring gathers too
 
 
-def summary_of(kernels: list[Kernel]) -> dict[str, float]:
+def summary_of(kernels: list[Kernel]) -> dict[str, object]:
     totals = {key: sum(values[key] for _, values in kernels) for key in METRICS}
     gemms = [values for name, values in kernels if "gemm" in name]
     return {
         "launches": len(kernels),
         "bank_conflicts": totals["conflicts_load"] + totals["conflicts_store"],
         "shared_loads": totals["shared_loads"],
+        "l2_bytes": totals["l2_bytes"],
         "dram_bytes": totals["dram_bytes"],
         "requests": totals["requests"],
         "worst_sectors_a_request": max(one["sectors"] / max(one["requests"], 1) for one in gemms),
+        "product_microseconds": [round(one["nanoseconds"] / 1e3) for one in gemms],
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
-    ncu = ["ncu", "--csv", "--clock-control", "none", "--metrics", ",".join(METRICS.values())]
-    output = subprocess.check_output([*ncu, parser.parse_args().program], text=True)
-    names = re.findall(r"^[\w-]+:\d+/v\d\.\w+$", output, re.MULTILINE)
-    for name, kernels in zip(names, steps_in(output), strict=True):
-        print(json.dumps({"step": name} | summary_of(kernels)))
+    parser.add_argument("--model", default="mlp-wide")
+    parser.add_argument("--batch", type=int, default=2048)
+    parser.add_argument("--stages", default=STAGES)
+    parser.add_argument("--steps", action="store_true", help="the program is bench/steps")
+    args = parser.parse_args()
+    if args.steps:
+        output = profiled(args.program)
+        names = re.findall(r"^[\w-]+:\d+/v\d\.\w+$", output, re.MULTILINE)
+        for name, kernels in zip(names, steps_in(output), strict=True):
+            print(json.dumps({"step": name} | summary_of(kernels)))
+        return
+    job = ["--precision", "fp32", "--model", args.model, "--batch", str(args.batch), "--limit", str(args.batch)]
+    job += ["--epochs", "1", "--momentum", "0"]
+    for stage in args.stages.split(","):
+        output = profiled("--launch-count", "34", args.program, "train", "--stage", stage, *job)
+        print(json.dumps({"stage": stage} | summary_of(steps_in(output)[0])), flush=True)
 
 
 if __name__ == "__main__":

@@ -271,7 +271,7 @@ def traces(machine: Machine) -> Rows:
 def counters(machine: Machine) -> Rows:
     if not (machine.has_gpu and shutil.which("ncu")):
         return {}
-    text = output_of(sys.executable, ROOT / "bench/counters.py", machine.build / "bench/steps")
+    text = output_of(sys.executable, ROOT / "bench/counters.py", machine.build / "bench/steps", "--steps")
     return {row.pop("step"): row for row in json_lines(text)}
 
 
