@@ -20,6 +20,7 @@ constexpr const char* kLabelHelp = "A table's label column: its name, its number
 constexpr const char* kNormalizeHelp =
     "Scale pixels as torchvision's Normalize does, after the division by 255";
 constexpr const char* kRawHelp = "Only resize pictures; do not prepare them as MNIST's digits were";
+constexpr const char* kFlipHelp = "Average the logits of each picture and of its mirror image";
 
 ValueKind<std::vector<double>> normalization() { return list_of(real(INFINITY, -INFINITY), "MEAN,STD"); }
 
@@ -51,8 +52,9 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
 
   flags.heading("Model");
   const char* models =
-      "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, or a list of denseN,\n"
-      "convCkK[sS][pP], poolN, relu, tanh, sigmoid, softmax: dense64,relu,dense10";
+      "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, or a list of denseN,\n"
+      "convCkK[sS][pP], poolN, avgpoolN, globalmax, globalavg, bn, dropoutP, res(LAYERS),\n"
+      "relu, gelu, tanh, sigmoid, softmax: dense64,relu,dense10";
   with_lists ? flags.repeated("--model", options.grid.models, text("M"), models)
              : flags.one("--model", options.config.model, text("M"), models);
   flags.one("--weights", options.config.weights, text("FILE"), "Start from these safetensors");
@@ -71,8 +73,14 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
               "(0; for AdamW 0.01)");
   flags.one("--schedule", recipe.schedule, choice<Schedule>(), "(constant)");
   flags.one("--loss", recipe.loss, choice<Loss>(), "(cross-entropy; for real-valued targets mse)");
+  flags.one("--label-smoothing", recipe.label_smoothing, real(1),
+            "The share of a label that all classes get (0)");
+  flags.one("--class-weights", recipe.class_weights, choice<ClassWeights>(),
+            "balanced: each class counts as much in the loss, whatever its size (none)");
+  flags.one("--augment", recipe.augmentation, ValueKind<Augmentation>{"flip,shiftN", parse_augmentation},
+            "Mirror training pictures at random, move them by up to N pixels, or both (none)");
   flags.one("--seed", recipe.seed, whole(std::uint64_t{0}, ~std::uint64_t{0}),
-            "Decides the first weights and the order (0)");
+            "Decides the first weights, the order, dropout and augmentation (0)");
   flags.turn_off("--no-shuffle", recipe.shuffle, "Keep the samples' order");
   add_machine_flags(flags, options);
 }
@@ -96,6 +104,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
             "Go on from a checkpoint, with its model and recipe");
   train.one("--patience", options.config.patience, whole(1, kMost),
             "Stop after N epochs without a lower validation loss, and keep the best");
+  train.toggle("--test-flip", options.config.test_flip, kFlipHelp);
   add_job_flags(train, options);
 
   const auto add_use_flags = [&](Flags& flags) {
@@ -104,6 +113,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
     flags.one("--label", options.data.reading.label, text("COLUMN"), kLabelHelp);
     flags.one("--normalize", options.config.normalize, normalization(), kNormalizeHelp);
     flags.toggle("--raw", options.inputs.raw, kRawHelp);
+    flags.toggle("--test-flip", options.config.test_flip, kFlipHelp);
     add_machine_flags(flags, options);
   };
   Flags evaluate =

@@ -64,7 +64,7 @@ void evaluate_command(const Options& options, const Stages& stages) {
       {{options.data.path}, options.data.reading.label, options.inputs.raw}, file, config.model, notes);
   const Scorer scorer(
       std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, data, config.normalize)),
-      config.placement, stages);
+      config.placement, stages, config.test_flip);
   const Assessment result = scorer.assess(share(std::move(data)), config.recipe.loss, notes);
   print_notes(notes);
 

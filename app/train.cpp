@@ -93,7 +93,7 @@ void train_command(const Options& options, const Stages& stages) {
   for (const std::string& line : summary_as_lines(plan)) say(options, line);
   say(options, fmt::format("{} ({}) on {}", plan.stage->name, name_of(job.precision), device));
   say(options, fmt::format("{}: {} parameters, {} samples, {} steps an epoch", job.model.text(),
-                           job.model.parameter_count, job.data->count, job.steps_per_epoch()));
+                           job.model.trained_count(), job.data->count, job.steps_per_epoch()));
 
   run_and_show(training, job, options, interrupt);
   if (!options.save.empty()) training.network().save(options.save);

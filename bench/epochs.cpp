@@ -1,4 +1,5 @@
 // epoch/MODEL:BATCH/STAGE/PRECISION: an epoch of MNIST on every stage that runs here.
+// dropout/MODEL:BATCH/STAGE/PRECISION: the same with dropout.
 #include "bench/harness.hpp"
 
 namespace nnladder::bench {
@@ -17,12 +18,14 @@ void register_benchmarks() {
       }
     }
   }
-  for (const Workload& workload : kTextbookWorkloads) {
+  const auto on_the_top = [](const std::string& family, const Workload& workload) {
     for (const Stage& stage : stages()) {
       if (stage.name == "v1.openmp" || stage.name == "v4.graph" || stage.name == "v4.onchip")
-        add_training("epoch/" + workload.name(), stage, workload.job(), std::nullopt, {}, false);
+        add_training(family + workload.name(), stage, workload.job(), std::nullopt, {}, false);
     }
-  }
+  };
+  for (const Workload& workload : kTextbookWorkloads) on_the_top("epoch/", workload);
+  for (const Workload& workload : kDropoutWorkloads) on_the_top("dropout/", workload);
 }
 
 }  // namespace nnladder::bench

@@ -37,6 +37,12 @@ constexpr std::array<Workload, 5> kTextbookWorkloads{
      {"cnn-keras", 128, "conv32k3,relu,pool2,conv64k3,relu,pool2,dense10"},
      {"cnn-torch", 64, "conv32k3,relu,conv64k3,relu,pool2,dense128,relu,dense10"}}};
 
+// Three of them with the dropout of their examples.
+constexpr std::array<Workload, 3> kDropoutWorkloads{
+    {{"mlp-512", 128, "dense512,relu,dropout0.2,dense512,relu,dropout0.2,dense10"},
+     {"cnn-keras", 128, "conv32k3,relu,pool2,conv64k3,relu,pool2,dropout0.5,dense10"},
+     {"cnn-torch", 64, "conv32k3,relu,conv64k3,relu,pool2,dropout0.25,dense128,relu,dropout0.5,dense10"}}};
+
 // The preset with its own recipe, as `nnladder train --model PRESET` runs it.
 Job preset_job(const char* preset);
 

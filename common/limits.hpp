@@ -15,6 +15,7 @@ constexpr std::int64_t kSamples = 1'000'000'000;
 constexpr std::int64_t kValuesPerSample = 1 << 24;  // in the input or in any layer's output
 constexpr std::int64_t kClasses = 100'000;
 constexpr std::int64_t kLayers = 1000;
+constexpr std::int64_t kResidualDepth = 8;  // of one inside another
 constexpr std::int64_t kLayerWidth = 1 << 20;
 constexpr std::int64_t kWindow = 255;  // a kernel's or pool's side, a stride, a padding
 constexpr std::int64_t kParameters = 1'000'000'000;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <numbers>
 
+#include "common/portable.hpp"
+
 namespace nnladder {
 
 // SplitMix64 (Steele, Lea and Flood, 2014).
@@ -39,5 +41,13 @@ class Random {
 
   std::uint64_t state_;
 };
+
+// Number `counter` of a key's sequence, in a few instructions. Its upper bits are the best mixed. The two
+// multipliers are those of Wellons's lowbias32.
+NNL_HOST_DEVICE std::uint32_t scramble(std::uint32_t key, std::uint32_t counter) {
+  std::uint32_t x = counter * 0x9e3779b1U + key;
+  x = (x ^ (x >> 16U)) * 0x7feb352dU;
+  return (x ^ (x >> 15U)) * 0x846ca68bU;
+}
 
 }  // namespace nnladder

@@ -1,4 +1,5 @@
 // A network's layers and preprocessing, for programs that rebuild it elsewhere.
+#include "common/model/batch_norm.hpp"
 #include "library/contents.hpp"
 #include "library/inputs.hpp"
 
@@ -6,16 +7,26 @@ namespace nnladder {
 
 std::vector<LayerDescription> Network::layers() const {
   const TrainedNetwork& network = *contents().network;
-  const std::vector<std::string> words = split(network.model.text(), ',');
+  const std::size_t first_flat = network.model.first_flat_layer();
   std::vector<LayerDescription> described;
   for (const Layer& layer : network.model.layers) {
-    const std::string& word = words[described.size()];
-    described.push_back({word.substr(0, word.find_first_of("0123456789")), sides_of(layer.in),
+    const std::string word = describe(layer);
+    described.push_back({word.substr(0, word.find_first_of("-0123456789")), sides_of(layer.in),
                          sides_of(layer.out), layer.kernel, layer.stride, layer.padding});
+    LayerDescription& one = described.back();
+    one.dropout = layer.dropout;
+    one.first_layer = std::max(layer.skip, 0);
+    one.is_flat = described.size() > first_flat;
     if (!layer.has_parameters()) continue;
-    const double* biases = &network.parameters[layer.biases];
-    described.back().weights.assign(&network.parameters[layer.weights], biases);
-    described.back().biases.assign(biases, biases + layer.out.channels);
+    const int channels = layer.out.channels;
+    const double* weights = network.parameters.data() + layer.weights;
+    const double* biases = network.parameters.data() + layer.biases;
+    one.weights.assign(weights, biases);
+    if (layer.has_biases) one.biases.assign(biases, biases + channels);
+    if (layer.kind != LayerKind::kBatchNorm) continue;
+    const NormParameters<const double> norm(weights, channels);
+    one.running_means.assign(norm.running_means, norm.running_means + channels);
+    one.running_variances.assign(norm.running_variances, norm.running_variances + channels);
   }
   return described;
 }

@@ -106,8 +106,8 @@ const std::vector<std::string>& Network::classes() const { return contents().net
 const TrainingReport& Network::report() const { return contents().report; }
 
 Network::Predictor Network::predictor(const Machine& machine) const {
-  return Predictor(
-      std::make_shared<Predictor::Contents>(contents().network, placement_of(machine), all_stages()));
+  return Predictor(std::make_shared<Predictor::Contents>(contents().network, placement_of(machine),
+                                                         all_stages(), machine.test_flip));
 }
 
 const Network::Predictor& Network::kept_predictor() const {

@@ -3,6 +3,14 @@
 namespace nnladder {
 namespace {
 
+std::optional<Augmentation> augmentation_named(const std::string& text) {
+  try {
+    return text.empty() ? std::nullopt : std::optional(parse_augmentation(text));
+  } catch (const InputError& error) {
+    throw InputError(setting("augment") + ": " + error.message());
+  }
+}
+
 RecipeChanges changes_of(const Settings& settings) {
   if (!settings.betas.empty() && settings.betas.size() != 2)
     throw InputError(setting("betas") + " takes two numbers");
@@ -18,7 +26,10 @@ RecipeChanges changes_of(const Settings& settings) {
           .loss = choice_named<Loss>("loss", settings.loss),
           .initialization = choice_named<Initialization>("init", settings.init),
           .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
-          .shuffle = settings.shuffle};
+          .shuffle = settings.shuffle,
+          .augmentation = augmentation_named(settings.augment),
+          .label_smoothing = settings.label_smoothing,
+          .class_weights = choice_named<ClassWeights>("class_weights", settings.class_weights)};
 }
 
 }  // namespace
@@ -37,6 +48,7 @@ Config config_of(const Settings& settings) {
               settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
           .patience = settings.patience,
           .normalize = settings.normalize,
+          .test_flip = settings.test_flip,
           .recipe = changes_of(settings),
           .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
 }

@@ -21,7 +21,8 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"), help="Meson's build folder")
     parser.add_argument("--python", default=sys.executable, help="the interpreter that has PyTorch or JAX")
     parser.add_argument("--all-peers", action="store_true", help="also the peers' slower settings")
-    parser.add_argument("--cifar", type=Path, metavar="FOLDER", help="CIFAR-10's binary files, for the part `cifar`")
+    parser.add_argument("--cifar", type=Path, metavar="FOLDER", help="CIFAR-10's files, for `cifar` and `resnet`")
+    parser.add_argument("--fashion", type=Path, metavar="FOLDER", help="Fashion-MNIST's files, for `resnet`")
     args = parser.parse_args()
     if unknown := [part for part in args.parts if part not in [*measure.PARTS, "render"]]:
         parser.error(f"unknown part '{unknown[0]}'; there are {', '.join(measure.PARTS)} and render")
@@ -34,7 +35,7 @@ def main() -> int:
             parser.error(
                 f"rows under a name must belong to a commit, but {changed[0]} has changed: commit, or leave out --name"
             )
-        machine = measure.Machine(args.build.resolve(), args.python, args.all_peers, args.cifar)
+        machine = measure.Machine(args.build.resolve(), args.python, args.all_peers, args.cifar, args.fashion)
         failed = [part for part in parts if not measure.record(machine, part, MEASURED / args.name)]
     results = Results(args.name)
     if not results.parts:

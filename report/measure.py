@@ -22,6 +22,7 @@ from .results import NEIGHBOURS, ROOT, TEXTBOOK, WORKLOADS, Rows
 # Rows whose time the GPU decides, and not the host.
 GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/(bf|fp)16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
 SWEEP_RUNS = 56
+RESNET_BATCH = 512
 
 
 def output_of(*command: object) -> str:
@@ -49,8 +50,10 @@ def uncommitted_code() -> list[str] | None:
 
 
 class Machine:
-    def __init__(self, build: Path, python: str, all_peers: bool, cifar: Path | None = None) -> None:
-        self.build, self.python, self.all_peers, self.cifar = build, python, all_peers, cifar
+    def __init__(
+        self, build: Path, python: str, all_peers: bool, cifar: Path | None = None, fashion: Path | None = None
+    ) -> None:
+        self.build, self.python, self.all_peers, self.cifar, self.fashion = build, python, all_peers, cifar, fashion
         self.nnladder = build / "nnladder"
         stages = json.loads(output_of(self.nnladder, "stages", "--json"))["stages"]
         self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
@@ -122,6 +125,44 @@ def cifar(machine: Machine) -> Rows:
     result = json.loads(output_of(machine.nnladder, "compare", *job, "--seconds", 0.5))
     rows: Rows = {"data": {"steps": result["steps"], "epochs": len(trained["epochs"]), **trained["data"]["samples"]}}
     return rows | {row.pop("stage"): row for row in result["stages"]}
+
+
+def mean_of_seeds(runs: list[Any]) -> dict[str, Any]:
+    accuracies = [run["accuracy"] for run in runs]
+    return {
+        "seeds": len(runs),
+        "accuracy": statistics.mean(accuracies),
+        "deviation": statistics.stdev(accuracies),
+        **{key: statistics.median(run[key] for run in runs) for key in ("seconds", "step_us")},
+    }
+
+
+def our_resnet(machine: Machine, data: Path, *recipe: object) -> dict[str, Any]:
+    """A short last batch counts as its fraction of a step, since PyTorch drops it."""
+    runs = []
+    for seed in range(3):
+        job = ["--data", data, "--model", "resnet9", "--seed", seed, *recipe]
+        result = json.loads(output_of(machine.nnladder, "train", *job, "--json"))
+        epochs, samples, seconds = len(result["epochs"]), result["data"]["samples"]["train"], result["seconds"]["train"]
+        step_us = 1e6 * seconds / epochs / samples * RESNET_BATCH
+        runs.append({"accuracy": result["test"]["accuracy"], "seconds": seconds, "step_us": step_us})
+    return mean_of_seeds(runs) | {"epochs": epochs, "samples": samples}
+
+
+def resnet(machine: Machine) -> Rows:
+    """ResNet-9 beside PyTorch, with the same recipe, and with the preset's own. The data must be given."""
+    rows: Rows = {}
+    for name, data, epochs, shift in (("fashion", machine.fashion, 10, 2), ("cifar", machine.cifar, 100, 4)):
+        if data is None or not machine.has_gpu:
+            continue
+        recipe = ["--epochs", epochs, "--batch", RESNET_BATCH]
+        rows[f"{name}/nnladder"] = our_resnet(machine, data, *recipe, "--augment", f"flip,shift{shift}")
+        if machine.has_peer("torch"):
+            text = output_of(machine.python, ROOT / "bench/peers/resnet9.py", data, *recipe, "--shift", shift)
+            rows[f"{name}/torch"] = mean_of_seeds(json_lines(text))
+        if name == "cifar":
+            rows["cifar/preset"] = our_resnet(machine, data)
+    return rows
 
 
 def peer_command(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> list[object]:
@@ -304,6 +345,7 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
         kernels,
         ablations,
         cifar,
+        resnet,
         scaling,
         choice,
         traces,

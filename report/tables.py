@@ -224,6 +224,34 @@ def cifar(r: Results) -> str:
 
 
 @generated
+def resnet(r: Results) -> str:
+    def cells(name: str, row: Row) -> list[str]:
+        data, trainer = name.split("/")
+        ours = r.first("resnet", name if trainer == "preset" else f"{data}/nnladder")
+        job = f"{titles[data]}, {ours['samples']:,} pictures, {ours['epochs']} epochs"
+        peer = r.rows("resnet", f"{data}/").get("torch")
+        step = "" if trainer == "preset" else duration(row["step_us"])
+        gain = times(peer["step_us"] / row["step_us"]) if peer and trainer == "nnladder" else ""
+        return [job, titles[trainer], step, gain, duration(1e6 * row["seconds"]), accuracy(row)]
+
+    titles = {"fashion": "Fashion-MNIST", "cifar": "CIFAR-10", "torch": "PyTorch"}
+    titles |= {"nnladder": "nnladder", "preset": "nnladder, the preset's recipe"}
+    rows = [cells(name, row) for name, row in r.some("resnet").items()]
+    return table(["Job", "Trained by", "A step", "Over PyTorch", "Training", "Test accuracy"], rows, 2)
+
+
+@generated
+def dropout(r: Results) -> str:
+    def cells(workload: str) -> list[str]:
+        stage = r.top_stage(workload)
+        plain, dropping = r.step_us(workload, stage), r.first("epochs", f"dropout/{workload}/{stage}/")["step_us"]
+        return [f"`{workload}`", f"`{stage}`", duration(plain), duration(dropping), f"{dropping / plain - 1:+.1%}"]
+
+    workloads = dict.fromkeys(name.split("/")[0] for name in r.some("epochs", "dropout/"))
+    return table(["Model:batch", "Stage", "A step", "With dropout", "Change"], map(cells, workloads), 2)
+
+
+@generated
 def neighbours(r: Results) -> str:
     def cells(name: str, row: Row) -> list[str]:
         change, stage, _ = name.split("/")

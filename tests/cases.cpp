@@ -54,6 +54,26 @@ T pick(Random& random, const std::array<T, kSize>& choices) {
   return choices[random.between(0, kSize - 1)];
 }
 
+Case random_extended_case(std::uint64_t seed) {
+  Random random(seed, 1003);
+  const std::array any{"tanh,", "gelu,", "dropout0.3,", "relu,dropout0.2,", "res(gelu),", ""};
+  const int channels = random.between(2, 9);
+  const int width = random.between(3, 17);
+  Case result{"",
+              {pick(random, std::array{1, 3}), random.between(4, 7), random.between(4, 7)},
+              random.between(16, 24),
+              gentle_recipe(random.between(8, 12), static_cast<int>(seed))};
+  result.layers = fmt::format("conv{}k2,{}{}", channels, seed % 2 == 0 ? "bn," : "", pick(random, any));
+  result.layers += fmt::format("res(conv{}k3p1,bn,{}tanh),", channels, pick(random, any));
+  result.layers += pick(random, std::array{"pool2,", "avgpool2,", "globalavg,"});
+  result.layers += fmt::format("dense{},{}", width, pick(random, any));
+  result.layers += fmt::format("res({}dense{}),dense4", pick(random, any), width);
+  result.recipe.augmentation = {random.between(0, 1) == 1, random.between(0, 2)};
+  result.recipe.label_smoothing = 0.1 * random.between(0, 2);
+  result.recipe.class_weights = pick(random, std::array{ClassWeights::kNone, ClassWeights::kBalanced});
+  return result;
+}
+
 }  // namespace
 
 Problem::Problem(const Case& description)
@@ -67,7 +87,8 @@ Problem::Problem(const Case& description)
   start = initial_state(job.model, Initialization::kByActivation, job.recipe.seed);
   Random random(job.recipe.seed, 1001);
   for (double& value : start.parameters) {
-    if (value == 0) value = static_cast<float>(random.normal() / 4);  // zero biases would hide mistakes
+    if (value == 0) value = static_cast<float>(random.normal() / 4);     // zero biases would hide mistakes
+    if (value == 1) value = static_cast<float>(0.5 + random.uniform());  // and so would batch norm's ones
   }
 }
 
@@ -224,6 +245,69 @@ std::vector<Case> kinked_cases() {
       {"conv9k3p1,relu,pool2,conv5k3p1,relu,pool2,dense4", {3, 10, 8}, 9, gentle_recipe(5, 3)},
       {"conv6k3p1,relu,conv9k3s2,relu,pool3,dense5", {3, 13, 13}, 7, gentle_recipe(4, 1)},
   };
+}
+
+std::vector<Case> extended_cases() {
+  const auto with = [](Recipe recipe, Augmentation augmentation, double smoothing, bool balanced) {
+    recipe.augmentation = augmentation;
+    recipe.label_smoothing = smoothing;
+    recipe.class_weights = balanced ? ClassWeights::kBalanced : ClassWeights::kNone;
+    return recipe;
+  };
+  return {
+      {"dense12,bn,relu,dense4", {7, 1, 1}, 25, gentle_recipe(12, 2), Kind::kFloats},  // one is left over
+      {"conv5k3p1,bn,relu,pool2,res(conv5k3p1,bn,relu),globalmax,dense3",
+       {3, 7, 5},
+       14,
+       with(gentle_recipe(8, 3), {true, 2}, 0.1, false)},
+      {"bn,conv4k3,tanh,bn,avgpool2,gelu,dense3", {3, 7, 6}, 11, gentle_recipe(6, 1), Kind::kFloats},
+      {"dropout0.2,dense20,relu,dropout0.5,dense9,tanh,dropout0.3,dense4",
+       {3, 2, 3},
+       19,
+       gentle_recipe(11, 0)},
+      {"res(res(dense6,gelu),dense6,res(sigmoid)),res(dropout0.25,dense6),dense3",
+       {6, 1, 1},
+       13,
+       gentle_recipe(7, 6, Loss::kMse),
+       Kind::kRegression},
+      {"res(conv2k3p1,relu),conv9k2,bn,gelu,dropout0.3,pool2,tanh,globalavg,dense3",
+       {2, 6, 9},
+       9,
+       with(gentle_recipe(5, 5), {false, 1}, 0, true),
+       Kind::kFloats},
+      {"dense40,relu,dropout0.5,dense20,relu,dropout0.2,dense5",
+       {3, 4, 5},
+       45,
+       with(gentle_recipe(35, 1), {true, 1}, 0.2, true),
+       Kind::kScaledBytes},
+      {"conv4k3,relu,pool2,dropout0.25,dense12,bn,relu,dropout0.5,dense4",
+       {1, 8, 7},
+       26,
+       with(gentle_recipe(16, 0), {true, 0}, 0, false)},
+      {"dense8,tanh,dense35", {9, 1, 1}, 30, with(gentle_recipe(18, 2), {}, 0.3, true), Kind::kFloats},
+      {"conv3k2,bn,pool2,sigmoid,res(conv3k1,bn),res(conv3k1,tanh),globalavg",
+       {2, 6, 8},
+       10,
+       gentle_recipe(6, 4)},
+  };
+}
+
+std::vector<Case> extended_tiling_cases() {
+  return {{"dense270,bn,tanh,dense35,bn", {33, 1, 1}, 140, gentle_recipe(135, 1)},
+          {"conv9k3,bn,pool2,relu,conv70k2,bn,tanh,globalavg,dense3", {1, 13, 12}, 9, gentle_recipe(9, 2)}};
+}
+
+std::vector<Case> extended_patch_cases() {
+  return {
+      {"conv256k1,tanh,conv384k3p1,bn,tanh,conv256k2,tanh,dense3", {1, 3, 4}, 301, gentle_recipe(301, 1)},
+      {"conv120k1,tanh,res(conv120k3p1,bn,tanh),avgpool4,dense3", {2, 15, 13}, 101, gentle_recipe(101, 2)},
+  };
+}
+
+std::vector<Case> random_extended_cases(int count) {
+  std::vector<Case> cases(count);
+  for (int seed = 0; seed < count; ++seed) cases[seed] = random_extended_case(seed);
+  return cases;
 }
 
 Case random_case(std::uint64_t seed) {

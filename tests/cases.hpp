@@ -64,6 +64,15 @@ bool sparsity_pays(const Problem& problem);
 std::vector<Case> tall_head_cases();
 // ReLU and pooling in every position: fused, alone, on the chip, and before a narrow or a wide last layer.
 std::vector<Case> kinked_cases();
+// Batch norm, dropout, residuals, GELU and the other pools in every position, with augmentation and weighted
+// targets. v2 and v3 refuse them. No bias has only smooth layers and a batch norm behind it: its true
+// gradient would be about zero, and any error a large share of that.
+std::vector<Case> extended_cases();
+// Batch norm behind a GEMM of several tiles.
+std::vector<Case> extended_tiling_cases();
+// The same on Hopper's kernels. The first has pictures too small for a patch.
+std::vector<Case> extended_patch_cases();
+std::vector<Case> random_extended_cases(int count);
 Case random_case(std::uint64_t seed);
 std::vector<Case> random_cases(int count);
 

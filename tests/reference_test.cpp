@@ -5,7 +5,6 @@
 #include "common/json.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
-#include "common/workflow/loop.hpp"
 #include "tests/cases.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
@@ -14,7 +13,13 @@ namespace {
 
 void expect_true_gradient(Case description) {
   // One step of plain SGD at rate 1 over all the data moves the weights by minus the gradient.
-  description.recipe = {.batch = description.samples, .rate = 1, .loss = description.recipe.loss};
+  const Recipe given = description.recipe;
+  description.recipe = {.batch = description.samples,
+                        .rate = 1,
+                        .loss = given.loss,
+                        .augmentation = given.augmentation,
+                        .label_smoothing = given.label_smoothing,
+                        .class_weights = given.class_weights};
   Problem problem(description);
   problem.job.precision = Precision::kFp64;
   const auto engine = v1::make_sequential(problem.job);
@@ -24,10 +29,12 @@ void expect_true_gradient(Case description) {
   const auto loss_with = [&](std::size_t i, double change) {
     State state = problem.start;
     state.parameters[i] += change;
-    engine->load(state);
-    return evaluate_trained(*engine, *problem.data).loss;
+    std::vector<Score> scores;
+    run_steps(*engine, state, 1, scores);
+    return scores[0].loss / description.samples;
   };
   for (const Tensor& tensor : problem.job.model.tensors()) {
+    if (!tensor.is_trained) continue;
     std::vector<double> analytic;
     std::vector<double> numeric;
     for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size; i += 1 + tensor.size / 100) {
@@ -41,6 +48,8 @@ void expect_true_gradient(Case description) {
 TEST(Reference, MatchesFiniteDifferences) {
   for (const Case& description : awkward_cases()) expect_true_gradient(description);
   for (int seed = 0; seed < 16; ++seed) expect_true_gradient(random_case(seed));
+  for (const Case& description : extended_cases()) expect_true_gradient(description);
+  for (const Case& description : random_extended_cases(4)) expect_true_gradient(description);
 }
 
 Recipe recipe_of(const nlohmann::json& job) {
@@ -59,7 +68,9 @@ Recipe recipe_of(const nlohmann::json& job) {
           .weight_decay = job["weight_decay"],
           .schedule = schedules.at(job["schedule"]),
           .loss = job["task"] == "cross-entropy" ? Loss::kCrossEntropy : Loss::kMse,
-          .shuffle = false};
+          .shuffle = false,
+          .label_smoothing = job.value("label_smoothing", 0.0),
+          .class_weights = job.value("balanced", false) ? ClassWeights::kBalanced : ClassWeights::kNone};
 }
 
 class PyTorch : public testing::TestWithParam<const char*> {};
@@ -77,6 +88,12 @@ TEST_P(PyTorch, GivesTheSameLogitsLossesAndWeights) {
   data.floats.edit().assign(x.begin(), x.end());
   data.targets.assign(targets.begin(), targets.end());
   data.target_width = static_cast<int>(targets.size()) / data.count;
+  if (description["task"] == "cross-entropy") {
+    for (int sample = 0; sample < data.count; ++sample)
+      data.labels.push_back(index_of_largest(&targets[sample * data.target_width], data.target_width));
+    data.classes.resize(std::exchange(data.target_width, 0));
+    data.targets.clear();
+  }
   const Job job{parse_model(description["layers"].get<std::string>(), data.shape), recipe_of(description),
                 &data, Precision::kFp64};
 
@@ -96,7 +113,8 @@ TEST_P(PyTorch, GivesTheSameLogitsLossesAndWeights) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Reference, PyTorch,
-                         testing::Values("sgd", "momentum", "adam", "adamw", "conv", "strides", "ties"));
+                         testing::Values("sgd", "momentum", "adam", "adamw", "conv", "strides", "ties",
+                                         "resnet", "norms", "weighted"));
 
 }  // namespace
 }  // namespace nnladder::test

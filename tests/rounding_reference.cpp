@@ -4,9 +4,13 @@
 
 #include <bit>
 #include <cmath>
+#include <map>
 
+#include "common/train/weighting.hpp"
 #include "common/validation/compare.hpp"
+#include "tests/stored_values.hpp"
 #include "v1_cpu_sequential/batched_layers.hpp"
+#include "v1_cpu_sequential/shared_norm.hpp"
 
 namespace nnladder::test {
 namespace {
@@ -34,36 +38,21 @@ Values rounded_to_fp16(Values values) {
   return values;
 }
 
-// Whether each layer starts one of v4's fused layers. Only what passes between those is stored.
-std::vector<bool> fused_layer_starts(const std::vector<PackedLayer>& layers) {
-  std::vector<bool> starts;
-  bool takes_activation = false;
-  bool takes_pool = false;
-  for (const PackedLayer& layer : layers) {
-    if (layer.kind == LayerKind::kActivation && takes_activation) {
-      takes_activation = layer.activation == Activation::kLinear;
-      starts.push_back(false);
-    } else if (layer.kind == LayerKind::kPool && layer.kernel == 2 && takes_pool) {
-      takes_pool = false;
-      starts.push_back(false);
-    } else {
-      takes_activation = layer.kind != LayerKind::kSoftmax && layer.activation == Activation::kLinear;
-      takes_pool = layer.kind == LayerKind::kConv;
-      starts.push_back(true);
-    }
-  }
-  return starts;
+Values plus(Values values, const Values& more) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] += more[i];
+  return values;
 }
 
 class RoundedBatch {
  public:
-  RoundedBatch(const Job& job, const State& start, const Batch& batch, const Rounding& rounding)
+  RoundedBatch(const Job& job, const State& start, const Span& span, const Rounding& rounding)
       : job_(job),
-        batch_(batch),
+        batch_(job.batch(span, 0)),
+        dropout_key_(job.dropout_key(span, 0)),
         rounding_(rounding),
-        layout_(job.model, batch.rows, {.transpose_weights = true}),
+        layout_(job.model, batch_.rows, {.transpose_weights = true}),
         layers_(layout_.layers()),
-        starts_(fused_layer_starts(layers_)),
+        places_(places_in_fused_layers(job.model)),
         arithmetic_(v1::best_simd(), layout_),
         parameters_(layout_.pack<double>(start.parameters)) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
@@ -86,15 +75,28 @@ class RoundedBatch {
     Values gradients(layout_.parameter_count());
     Values dy = loss_gradients();
     for (std::size_t l = layers_.size(); l-- > job_.model.first_trained_layer();) {
-      // A fused layer stores the gradient from before its activation, even if it is nothing but that.
-      const bool is_lone_activation = starts_[l] && layers_[l].kind == LayerKind::kActivation;
-      const Values kept = starts_[l] && !is_lone_activation ? stored_gradient(dy) : dy;
+      const Place& place = places_[l];
+      const bool is_lone_activation = place.starts && layers_[l].kind == LayerKind::kActivation;
+      // A GEMM's or a pool's gradient is stored from before the activation, even if that is all there is.
+      const bool is_stored = place.is_pointwise ? place.ends : place.starts && !is_lone_activation;
+      const Values kept = is_stored ? stored_gradient(dy) : dy;
+      if (layers_[l].kind == LayerKind::kResidual) skipped_[l] = kept;
       if (layers_[l].depth > 0) weight_gradient(l, kept, &gradients[layers_[l].weights]);
-      if (l > job_.model.first_trained_layer()) dy = input_gradient(l, is_head(l) ? dy : kept);
+      if (layers_[l].kind == LayerKind::kBatchNorm) {
+        dy = norm_backward(l, kept, &gradients[layers_[l].weights]);
+      } else if (l > job_.model.first_trained_layer()) {
+        dy = input_gradient(l, is_head(l) ? dy : kept);
+      }
       if (is_lone_activation) dy = stored_gradient(dy);
+      if (l == job_.model.first_trained_layer()) break;
+      for (const std::size_t sum : job_.model.sums_of_input(l))
+        dy = stored_gradient(plus(stored_gradient(dy), skipped_[sum]));
     }
     return layout_.unpack(gradients);
   }
+
+  // After gradient(). Of these, only the running statistics are exact.
+  Values parameters() const { return layout_.unpack(parameters_); }
 
  private:
   // BF16 and FP16 round whatever is stored. TF32 stores FP32, and rounds it on the way into a GEMM.
@@ -120,7 +122,7 @@ class RoundedBatch {
   bool has_library_epilogue(std::size_t l) const {
     if (rounding_.kernels != Kernels::kLibrary || layers_[l].depth == 0 || is_head(l) || is_tensor_head(l))
       return false;
-    for (++l; l < layers_.size() && !starts_[l]; ++l) {
+    for (++l; l < layers_.size() && !places_[l].starts; ++l) {
       const Activation activation = layers_[l].activation;
       if (layers_[l].kind == LayerKind::kPool ||
           (activation != Activation::kRelu && activation != Activation::kLinear))
@@ -149,8 +151,10 @@ class RoundedBatch {
     const Samples samples = job_.data->samples();
     Values x;
     for (int row = 0; row < batch_.rows; ++row) {
+      const PictureView view = batch_.view(row);
+      const int sample = batch_.sample(row);
       for (const std::int32_t source : layout_.input_sources())
-        x.push_back(samples.feature<float>(batch_.sample(row), source));
+        x.push_back(view.feature<float>(samples, sample, source));
     }
     return is_in_cluster() && multiplies_whole_bytes() ? x : stored(x);
   }
@@ -166,16 +170,31 @@ class RoundedBatch {
       Values y(static_cast<std::size_t>(batch_.rows) * layer.out.size());
       if (is_in_cluster() && layer.depth > 0) {
         add_rounded_parts(l, x, y);
+      } else if (layer.kind == LayerKind::kBatchNorm) {
+        v1::SharedNorm<double>& norm = norms_.try_emplace(l, v1::best_simd(), layer, 1).first->second;
+        norm.measure(0, x.data(), batch_.rows);
+        norm.forward(0, parameters_.data(), x.data(), y.data());
       } else {
         const Values taken = layer.depth > 0 && !is_head(l) ? operand(x) : x;
         arithmetic_.forward(layer, parameters_.data(), taken.data(), y.data(), batch_.rows);
       }
+      drop(l, y);
+      if (layer.kind == LayerKind::kResidual) y = plus(y, inputs_[job_.model.layers[l].skip]);
       const bool is_last = l + 1 == layers_.size();
-      const bool is_stored = is_last ? !is_head(l) && !is_tensor_head(l) && !is_on_chip() : starts_[l + 1];
+      const bool is_overwritten =
+          !is_last && layers_[l + 1].kind == LayerKind::kDropout && !places_[l].is_pointwise && !is_on_chip();
+      const bool is_stored =
+          is_last ? !is_head(l) && !is_tensor_head(l) && !is_on_chip() : places_[l].ends || is_overwritten;
       inputs_.push_back(std::exchange(x, is_stored ? stored(y) : y));
       outputs_.push_back(std::move(y));
     }
     logits_ = x;
+  }
+
+  void drop(std::size_t l, Values& values) const {
+    if (layers_[l].kind != LayerKind::kDropout) return;
+    arithmetic_.drop({job_.model.layers[l].dropout, l}, dropout_key_, layers_[l].in, 0, batch_.rows,
+                     values.data());
   }
 
   // The first layer's inputs are dealt to 8 warps, 32 at a time, and a later layer's to 16 blocks, 8 at a
@@ -209,22 +228,35 @@ class RoundedBatch {
     const int outputs = samples.outputs;
     Values dy(logits_.size());
     std::vector<float> target(outputs);
+    const Weighting<double> weighting(job_);
     for (int row = 0; row < batch_.rows; ++row) {
       for (int i = 0; i < outputs; ++i) target[i] = samples.target(batch_.sample(row), i);
       loss_gradient(job_.recipe.loss, &logits_[row * outputs], target.data(), outputs, batch_.rows,
-                    &dy[row * outputs]);
+                    weighting.of(batch_), &dy[row * outputs]);
     }
     return dy;
   }
 
   Values input_gradient(std::size_t l, const Values& dy) {
     const PackedLayer& layer = layers_[l];
-    // An activation's derivative comes from its stored output; a pool remembers its exact argmax.
-    const Values y = layer.kind == LayerKind::kPool ? outputs_[l] : stored(outputs_[l]);
+    // An activation's derivative comes from its stored output. A pool remembers its exact argmax, and a
+    // pointwise kernel works its values out again.
+    const Values y =
+        layer.kind == LayerKind::kPool || places_[l].is_pointwise ? outputs_[l] : stored(outputs_[l]);
     const Values taken = layer.depth > 0 && !is_head(l) ? gradient_operand(dy) : dy;
     Values dx(inputs_[l].size());
     arithmetic_.backward(layer, parameters_.data(), inputs_[l].data(), y.data(), taken.data(), dx.data(),
                          batch_.rows);
+    drop(l, dx);
+    return dx;
+  }
+
+  Values norm_backward(std::size_t l, const Values& dy, double* gradient) {
+    v1::SharedNorm<double>& norm = norms_.at(l);
+    Values dx(dy.size());
+    norm.add_gradients(0, inputs_[l].data(), dy.data());
+    norm.backward(0, parameters_.data(), inputs_[l].data(), dy.data(), dx.data());
+    norm.finish(parameters_.data(), gradient);
     return dx;
   }
 
@@ -248,30 +280,41 @@ class RoundedBatch {
 
   const Job& job_;
   Batch batch_;
+  std::uint32_t dropout_key_;
   Rounding rounding_;
   Layout layout_;
   const std::vector<PackedLayer>& layers_;
-  std::vector<bool> starts_;
+  std::vector<Place> places_;
   v1::BatchedLayers<double> arithmetic_;
   Values parameters_;
   std::vector<Values> inputs_;   // of each layer, as it read them
   std::vector<Values> outputs_;  // before they were stored
   Values logits_;
+  std::map<std::size_t, v1::SharedNorm<double>> norms_;  // by layer
+  std::map<std::size_t, Values> skipped_;                // the gradient by each residual's sum
 };
 
 }  // namespace
 
 State rounded_step(const Job& job, const State& start, int step, const Rounding& rounding) {
   const Span span{0, step, 1};
-  const Values gradient = RoundedBatch(job, start, job.batch(span, 0), rounding).gradient();
+  RoundedBatch batch(job, start, span, rounding);
+  const Values gradient = batch.gradient();
+  const Values moved = batch.parameters();
   const UpdateRule<double> rule(job.recipe);
   const StepRates<double> rates = job.rates<double>(span, 0);
   State state = start;
   state.first_moment.resize(rule.moments >= 1 ? gradient.size() : 0);
   state.second_moment.resize(rule.moments >= 2 ? gradient.size() : 0);
-  for (std::size_t i = 0; i < gradient.size(); ++i) {
-    rule.update(rates, gradient[i], i, state.parameters.data(), state.first_moment.data(),
-                state.second_moment.data());
+  for (const Tensor& tensor : job.model.tensors()) {
+    for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size; ++i) {
+      if (tensor.is_trained) {
+        rule.update(rates, gradient[i], i, state.parameters.data(), state.first_moment.data(),
+                    state.second_moment.data());
+      } else {
+        state.parameters[i] = moved[i];
+      }
+    }
   }
   return state;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/model/batch_norm.hpp"
 #include "common/model/layout.hpp"
+#include "common/train/dropout.hpp"
 #include "v1_cpu_sequential/gemm.hpp"
 #include "v1_cpu_sequential/simd.hpp"
 
@@ -26,6 +28,7 @@ class BatchedLayers {
     }
   }
 
+  // As for inference. Dropout then changes nothing, and a residual's sum is left to the caller.
   void forward(const PackedLayer& layer, const T* parameters, const T* x, T* y, int rows) {
     const T* w = parameters + layer.weights;
     if (layer.kind == LayerKind::kDense) return affine(layer, w, x, y, rows);
@@ -35,9 +38,14 @@ class BatchedLayers {
         affine(layer, w, columns_.data(), y, layer.out.pixels());
       } else if (layer.kind == LayerKind::kSoftmax) {
         softmax(x, y, layer.out.size());
+      } else if (layer.kind == LayerKind::kBatchNorm) {
+        normalize(layer, w, x, y);
+      } else if (layer.kind == LayerKind::kGelu) {
+        std::transform(x, x + layer.out.size(), y, gelu<T>);
       } else {
         vectorized(simd_, [&](auto) {
           if (layer.kind == LayerKind::kPool) return pool(layer, x, y);
+          if (layer.kind == LayerKind::kAveragePool) return average(layer, x, y);
           with_activation(layer, [&](auto f) {
             for (int i = 0, size = layer.out.size(); i < size; ++i) y[i] = activate(f, x[i]);
           });
@@ -57,7 +65,7 @@ class BatchedLayers {
     }
   }
 
-  // The input gradient.
+  // The input gradient. Batch norm's is SharedNorm's, and dropout's mask is left to the caller.
   void backward(const PackedLayer& layer, const T* parameters, const T* x, const T* y, const T* dy, T* dx,
                 int rows) {
     const int outputs = layer.out.pitch;
@@ -76,9 +84,12 @@ class BatchedLayers {
         col2im(layer, dx);
       } else if (layer.kind == LayerKind::kSoftmax) {
         softmax_backward(y, dy, dx, out);
+      } else if (layer.kind == LayerKind::kGelu) {
+        for (int i = 0; i < out; ++i) dx[i] = dy[i] * gelu_derivative(x[i]);
       } else {
         vectorized(simd_, [&](auto) {
           if (layer.kind == LayerKind::kPool) return unpool(layer, x, y, dy, dx);
+          if (layer.kind == LayerKind::kAveragePool) return spread(layer, dy, dx);
           with_activation(layer, [&](auto f) {
             for (int i = 0; i < out; ++i) dx[i] = dy[i] * derivative(f, y[i]);
           });
@@ -96,6 +107,21 @@ class BatchedLayers {
                           layer.out.pixels(), true});
       add_rows(dy, layer.out.pixels(), layer.out.pitch, gradient + layer.weight_count());
     }
+  }
+
+  // Dropout's mask and gain, on `rows` rows of values or of their gradients, from `first_row` of the batch
+  // on.
+  void drop(const DropoutMask& mask, std::uint32_t step_key, const Extent& extent, int first_row, int rows,
+            T* values) const {
+    vectorized(simd_, [=](auto) {
+      const int pixels = extent.pixels();
+      for (int i = 0; i < rows * pixels; ++i) {
+        const int first = (first_row + i / pixels) * extent.size() + i % pixels;
+#pragma omp simd
+        for (int c = 0; c < extent.pitch; ++c)
+          values[i * extent.pitch + c] *= mask.factor<T>(step_key, first + c * pixels);
+      }
+    });
   }
 
   void add_rows(const T* matrix, int rows, int width, T* sums) const {
@@ -182,11 +208,13 @@ class BatchedLayers {
   // Calls visit(input offset, output offset) for each pixel of each window, in reading order.
   template <class Visit>
   static void for_each_window_pixel(const PackedLayer layer, const Visit& visit) {
+    const int height = layer.window_height();
+    const int width = layer.window_width();
     for (int y = 0; y < layer.out.height; ++y) {
-      for (int ky = 0; ky < layer.kernel; ++ky) {
-        for (int kx = 0; kx < layer.kernel; ++kx) {
+      for (int ky = 0; ky < height; ++ky) {
+        for (int kx = 0; kx < width; ++kx) {
           for (int x = 0; x < layer.out.width; ++x) {
-            const int pixel = (y * layer.kernel + ky) * layer.in.width + x * layer.kernel + kx;
+            const int pixel = (y * height + ky) * layer.in.width + x * width + kx;
             visit(pixel * layer.in.pitch, (y * layer.out.width + x) * layer.in.pitch);
           }
         }
@@ -208,7 +236,7 @@ class BatchedLayers {
     const int channels = layer.in.pitch;
     T* unclaimed = unclaimed_.data();
     std::copy_n(dy, layer.out.size(), unclaimed);
-    if (layer.out.size() * layer.kernel * layer.kernel < layer.in.size())
+    if (layer.out.size() * layer.window_height() * layer.window_width() < layer.in.size())
       std::fill_n(dx, layer.in.size(), T{0});
     for_each_window_pixel(layer, [=](int in, int out) {
 #pragma omp simd
@@ -219,6 +247,30 @@ class BatchedLayers {
         unclaimed[out + c] = left - taken;
       }
     });
+  }
+
+  static void average(const PackedLayer& layer, const T* x, T* y) {
+    const T share = T{1} / (layer.window_height() * layer.window_width());
+    std::fill_n(y, layer.out.size(), T{0});
+    for_each_window_pixel(layer, [=, channels = layer.in.pitch](int in, int out) {
+      for (int c = 0; c < channels; ++c) y[out + c] += share * x[in + c];
+    });
+  }
+
+  static void spread(const PackedLayer& layer, const T* dy, T* dx) {
+    const T share = T{1} / (layer.window_height() * layer.window_width());
+    std::fill_n(dx, layer.in.size(), T{0});
+    for_each_window_pixel(layer, [=, channels = layer.in.pitch](int in, int out) {
+      for (int c = 0; c < channels; ++c) dx[in + c] = share * dy[out + c];
+    });
+  }
+
+  // By the running statistics.
+  static void normalize(const PackedLayer& layer, const T* norm, const T* x, T* y) {
+    for (int c = 0; c < layer.in.pitch; ++c) {
+      const auto [scale, shift] = Affine<T>::for_inference({norm, layer.in.pitch}, c);
+      for (int i = c; i < layer.in.size(); i += layer.in.pitch) y[i] = scale * x[i] + shift;
+    }
   }
 
   Simd simd_;

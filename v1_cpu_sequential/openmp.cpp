@@ -10,9 +10,14 @@
 // many inputs is therefore split by inputs in the forward pass too (split-K), at the price of a third
 // barrier: its weights then stay on their core, and only its partial outputs cross. That layer also skips
 // the inputs that equal their usual value, if most do (sparse_gemm.hpp).
+//
+// Batch norm needs sums over all threads' rows. So it cuts the network into segments, with a barrier between
+// them in each direction.
 #include <optional>
 
+#include "common/train/weighting.hpp"
 #include "v1_cpu_sequential/openmp_forward.hpp"
+#include "v1_cpu_sequential/shared_norm.hpp"
 #include "v1_cpu_sequential/sparse_gemm.hpp"
 
 namespace nnladder::v1 {
@@ -27,15 +32,24 @@ class OpenMpEngine final : public Engine {
       : Engine(job),
         simd_(simd),
         forward_(job.predictor_spec(), Layout(job.model, job.batch_rows(), kLayout), job.batch_rows(), simd),
-        first_trained_(job.model.first_trained_layer()),
+        first_trained_(static_cast<int>(job.model.first_trained_layer())),
         rule_(job.recipe),
+        weighting_(job),
         value_gradients_(1) {
+    if (job.model.layers.front().kind == LayerKind::kBatchNorm)
+      value_gradients_[0].resize(static_cast<std::size_t>(job.batch_rows()) * layout_.input().size());
     std::size_t conv_end = 0;
     std::size_t widest = 0;
     for (const PackedLayer& layer : layout_.layers()) {
       value_gradients_.emplace_back(static_cast<std::size_t>(job.batch_rows()) * layer.out.size());
       if (layer.kind == LayerKind::kConv) conv_end = layer.weights + layer.parameter_count();
-      if (layer.kind == LayerKind::kDense) widest = std::max<std::size_t>(widest, layer.out.pitch);
+      if (layer.kind == LayerKind::kDense || layer.kind == LayerKind::kBatchNorm)
+        widest = std::max<std::size_t>(widest, layer.out.pitch);
+      const int next = ++segments_.back().end;
+      if (layer.kind != LayerKind::kBatchNorm) continue;
+      norms_.emplace_back(simd, layer, forward_.workers());
+      --segments_.back().end;
+      segments_.push_back({next, next});
     }
     workers_.resize(forward_.workers(), {Aligned<T>(conv_end), Aligned<T>(kGradientRows * widest),
                                          std::vector<float>(job.model.outputs())});
@@ -68,10 +82,24 @@ class OpenMpEngine final : public Engine {
 #pragma omp for schedule(static)
           for (int w = 0; w < workers(); ++w) multiply_own_inputs(w, span, step);
         }
-        // This loop's closing barrier: all rows' gradients exist, and nobody still reads the weights.
+        const auto on_own_rows = [&](const auto& work) {
 #pragma omp for schedule(static)
-        for (int w = 0; w < workers(); ++w) learn_from(w, batch, share_of(batch.rows, w, workers()));
-        // And this one's: all weights are new before the next step reads any.
+          for (int w = 0; w < workers(); ++w)
+            work(Part{w, batch, share_of(batch.rows, w, workers()), job().dropout_key(span, step)});
+        };
+        const std::size_t last = norms_.size();
+        for (std::size_t s = 0; s < last; ++s)
+          on_own_rows([&](const Part& part) { forward_segment(s, part); });
+        on_own_rows([&](const Part& part) {
+          forward_segment(last, part);
+          score(part);
+          backward_segment(last, part);
+        });
+        for (std::size_t s = last; s-- > 0;)
+          on_own_rows([&](const Part& part) { backward_segment(s, part); });
+        // The last of those loops ends in a barrier: all rows' gradients exist, and nobody still reads the
+        // weights.
+        // So does this one: all weights are new before the next step reads any.
 #pragma omp for schedule(static)
         for (int w = 0; w < workers(); ++w) {
           update_share(w, batch.rows, job().template rates<T>(span, step));
@@ -95,6 +123,14 @@ class OpenMpEngine final : public Engine {
     std::optional<SparseGemm<T>> sparse{};  // in place of `inputs`, if most equal their background
   };
 
+  // A thread's part of a step.
+  struct Part {
+    int worker;
+    const Batch& batch;
+    Range rows;
+    std::uint32_t dropout_key;
+  };
+
   int workers() const { return static_cast<int>(workers_.size()); }
 
   // Row `row` of what enters layer l, and of the loss's gradient by it.
@@ -106,6 +142,7 @@ class OpenMpEngine final : public Engine {
     const int rows = job().batch_rows();
     if (layer.kind != LayerKind::kDense || layer.depth <= rows || layer.depth < kFewestInputsEach * workers())
       return;
+    if (job().model.layers.front().opens > 0 || job().recipe.augmentation.is_on()) return;
     const Background<T> background = find_background<T>(*job().data);
     const bool is_sparse = SparseGemm<T>::pays(background.density, layer.out.pitch);
     splits_inputs_ = is_sparse || workers() > 1;
@@ -152,52 +189,90 @@ class OpenMpEngine final : public Engine {
                                   value(1, rows.first));
   }
 
-  void learn_from(int w, const Batch& batch, Range rows) {
-    Worker& worker = workers_[w];
+  // With the batch norm before it, and the first half of the one behind it.
+  void forward_segment(std::size_t s, const Part& part) {
+    const auto [w, batch, rows, dropout_key] = part;
+    Range layers = segments_[s];
+    if (s > 0) {
+      norms_[s - 1].forward(w, parameters_.data(), value(layers.first - 1, rows.first),
+                            value(layers.first, rows.first));
+    } else if (splits_inputs_) {
+      add_partial_outputs(w, rows);
+      layers.first = 1;
+    } else {
+      forward_.gather(job().data->samples(), batch, rows);
+    }
+    forward_.forward(layers, w, rows, dropout_key);
+    if (s < norms_.size()) norms_[s].measure(w, value(layers.end, rows.first), rows.size());
+  }
+
+  // It also starts the backward pass, with the gradient by the logits.
+  void score(const Part& part) {
+    Worker& worker = workers_[part.worker];
     const Samples samples = job().data->samples();
     const std::size_t end = layout_.layers().size();
     const Loss loss = job().recipe.loss;
-    if (splits_inputs_) {
-      add_partial_outputs(w, rows);
-      forward_.forward_from(1, w, rows);
-    } else {
-      forward_.forward_pass(w, samples, batch, rows);
-    }
-
+    const TargetWeights<T> weights = weighting_.of(part.batch);
     worker.score = {};
-    for (int row = rows.first; row < rows.end; ++row) {
-      const int sample = batch.sample(row);
+    for (int row = part.rows.first; row < part.rows.end; ++row) {
+      const int sample = part.batch.sample(row);
       for (int i = 0; i < samples.outputs; ++i) worker.target[i] = samples.target(sample, i);
-      worker.score += score_sample(loss, value(end, row), worker.target.data(), samples.outputs);
-      loss_gradient(loss, value(end, row), worker.target.data(), samples.outputs, batch.rows,
+      worker.score += score_sample(loss, value(end, row), worker.target.data(), samples.outputs, weights);
+      loss_gradient(loss, value(end, row), worker.target.data(), samples.outputs, part.batch.rows, weights,
                     value_gradient(end, row));
     }
-
-    backward_pass(worker, forward_.layers(w), rows);
+    std::ranges::fill(worker.conv_gradients, 0);
+    forward_.layers(part.worker).prepare_backward(layout_, parameters_.data());
   }
 
-  void backward_pass(Worker& worker, BatchedLayers<T>& layers, Range rows) {
-    // Gradients among the convolutions are not needed again, so each image reuses the first one's memory.
-    const auto gradient_of = [&](std::size_t l, int row) {
-      return value_gradient(l, l < forward_.first_dense() ? rows.first : row);
-    };
-    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
-      for (std::size_t l = end; l-- > std::max(first, first_trained_);) {
-        const PackedLayer& layer = layout_.layers()[l];
-        const T* dy = gradient_of(l + 1, row);
-        if (layer.kind == LayerKind::kConv) {
-          layers.add_conv_gradient(layer, value(l, row), dy, &worker.conv_gradients[layer.weights], count);
-        }
-        if (l > first_trained_) {
-          layers.backward(layer, parameters_.data(), value(l, row), value(l + 1, row), dy,
-                          gradient_of(l, row), count);
-        }
+  void backward_segment(std::size_t s, const Part& part) {
+    const auto [first, end] = segments_[s];
+    const Range rows = part.rows;
+    if (s < norms_.size()) {
+      norms_[s].backward(part.worker, parameters_.data(), value(end, rows.first),
+                         value_gradient(end + 1, rows.first), value_gradient(end, rows.first));
+      add_skipped_gradients(end, part, rows);
+    }
+    const int first_dense = std::clamp(forward_.first_dense(), first, end);
+    backward({first_dense, end}, part, rows);
+    for (int row = rows.first; row < rows.end; ++row) backward({first, first_dense}, part, {row, row + 1});
+    if (s > 0)
+      norms_[s - 1].add_gradients(part.worker, value(first - 1, rows.first),
+                                  value_gradient(first, rows.first));
+  }
+
+  // Without batch norm, gradients among the convolutions are not needed again, so each image reuses the first
+  // one's memory.
+  T* gradient_of(int l, const Part& part, int row) {
+    return value_gradient(l, l < forward_.first_dense() && norms_.empty() ? part.rows.first : row);
+  }
+
+  void backward(Range layers, const Part& part, Range rows) {
+    BatchedLayers<T>& own = forward_.layers(part.worker);
+    for (int l = layers.end; l-- > std::max(layers.first, first_trained_);) {
+      const PackedLayer& layer = layout_.layers()[l];
+      const T* x = value(l, rows.first);
+      const T* dy = gradient_of(l + 1, part, rows.first);
+      if (layer.kind == LayerKind::kConv)
+        own.add_conv_gradient(layer, x, dy, &workers_[part.worker].conv_gradients[layer.weights],
+                              rows.size());
+      if (l == first_trained_) return;
+      T* dx = gradient_of(l, part, rows.first);
+      own.backward(layer, parameters_.data(), x, value(l + 1, rows.first), dy, dx, rows.size());
+      if (layer.kind == LayerKind::kDropout) {
+        own.drop(DropoutMask(job().model.layers[l].dropout, l), part.dropout_key, layer.in, rows.first,
+                 rows.size(), dx);
       }
-    };
-    through(forward_.first_dense(), layout_.layers().size(), rows.first, rows.size());
-    std::ranges::fill(worker.conv_gradients, 0);
-    layers.prepare_backward(layout_, parameters_.data());
-    for (int row = rows.first; row < rows.end; ++row) through(0, forward_.first_dense(), row, 1);
+      add_skipped_gradients(l, part, rows);
+    }
+  }
+
+  void add_skipped_gradients(int l, const Part& part, Range rows) {
+    for (const std::size_t sum : job().model.sums_of_input(l)) {
+      forward_.layers(part.worker)
+          .add_rows(gradient_of(static_cast<int>(sum) + 1, part, rows.first), 1,
+                    rows.size() * layout_.layers()[l].in.size(), gradient_of(l, part, rows.first));
+    }
   }
 
   void update_share(int w, int rows, const StepRates<T>& rates) {
@@ -205,13 +280,19 @@ class OpenMpEngine final : public Engine {
       const PackedLayer& layer = layout_.layers()[l];
       if (layer.kind == LayerKind::kDense) update_dense(w, l, rows, rates);
       if (layer.kind != LayerKind::kConv) continue;
-      const Range share = share_of(static_cast<std::int64_t>(layer.parameter_count()), w, workers());
+      const std::size_t trained = layer.has_biases ? layer.parameter_count() : layer.weight_count();
+      const Range share = share_of(static_cast<std::int64_t>(trained), w, workers());
       const std::size_t first = layer.weights + share.first;
       T* sums = workers_[0].conv_gradients.data() + first;
       for (int other = 1; other < workers(); ++other) {
         forward_.layers(w).add_rows(workers_[other].conv_gradients.data() + first, 1, share.size(), sums);
       }
       update(rates, sums, first, share.size());
+    }
+    for (std::size_t s = w; s < norms_.size(); s += workers()) {
+      const PackedLayer& layer = layout_.layers()[segments_[s].end];
+      norms_[s].finish(parameters_.data(), workers_[w].dense_gradient.data());
+      update(rates, workers_[w].dense_gradient.data(), layer.weights, 2 * layer.out.pitch);
     }
   }
 
@@ -237,7 +318,7 @@ class OpenMpEngine final : public Engine {
       }
       update(rates, gradient, layer.weights + static_cast<std::size_t>(k) * outputs, count * outputs);
     }
-    if (w == 0) {
+    if (w == 0 && layer.has_biases) {
       std::fill_n(gradient, outputs, T{0});
       forward_.layers(w).add_rows(dy, rows, outputs, gradient);
       update(rates, gradient, layer.biases(), outputs);
@@ -269,8 +350,11 @@ class OpenMpEngine final : public Engine {
   OpenMpForward<T> forward_;
   const Layout& layout_ = forward_.layout();
   Aligned<T>& parameters_ = forward_.parameters;
-  std::size_t first_trained_;
+  int first_trained_;
   UpdateRule<T> rule_;
+  Weighting<T> weighting_;
+  std::vector<Range> segments_{{0, 0}};  // of layers; one of norms_ lies behind each but the last
+  std::vector<SharedNorm<T>> norms_;
   bool splits_inputs_ = false;
   Aligned<T> first_;
   Aligned<T> second_;

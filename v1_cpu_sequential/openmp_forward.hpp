@@ -4,6 +4,7 @@
 #include <omp.h>
 
 #include <array>
+#include <optional>
 
 #include "v1_cpu_sequential/batched_layers.hpp"
 
@@ -28,8 +29,8 @@ class OpenMpForward final : public Predictor {
         simd_(simd),
         rows_(rows),
         layout_(std::move(layout)),
-        first_dense_(std::ranges::find(spec.model.layers, LayerKind::kDense, &Layer::kind) -
-                     spec.model.layers.begin()),
+        first_dense_(static_cast<int>(std::ranges::find(spec.model.layers, LayerKind::kDense, &Layer::kind) -
+                                      spec.model.layers.begin())),
         layers_(spec.threads > 0 ? spec.threads : std::min(useful_workers(rows), omp_get_max_threads()),
                 BatchedLayers<T>(simd, layout_)) {
     values_.emplace_back(static_cast<std::size_t>(rows) * layout_.input().size());
@@ -47,7 +48,7 @@ class OpenMpForward final : public Predictor {
   int workers() const { return static_cast<int>(layers_.size()); }
   BatchedLayers<T>& layers(int worker) { return layers_[worker]; }
   // The layers before it take one image at a time, which stays in the cache.
-  std::size_t first_dense() const { return first_dense_; }
+  int first_dense() const { return first_dense_; }
 
   // Row `row` of what enters layer l.
   std::ptrdiff_t offset(std::size_t l, int row) const {
@@ -55,19 +56,35 @@ class OpenMpForward final : public Predictor {
   }
   T* value(std::size_t l, int row) { return values_[l].data() + offset(l, row); }
 
-  void forward_pass(int worker, const Samples& samples, const Batch& batch, Range rows) {
-    gather(samples, batch, rows, {0, samples.features}, value(0, rows.first));
-    forward_from(0, worker, rows);
+  void gather(const Samples& samples, const Batch& batch, Range rows) {
+    if (!batch.augmenter.is_on())
+      return gather(samples, batch, rows, {0, samples.features}, value(0, rows.first));
+    for (int row = rows.first; row < rows.end; ++row) {
+      std::ranges::transform(layout_.input_sources(), value(0, row),
+                             [&, view = batch.view(row), sample = batch.sample(row)](int index) {
+                               return view.feature<T>(samples, sample, index);
+                             });
+    }
   }
 
-  void forward_from(std::size_t first_layer, int worker, Range rows) {
-    const auto through = [&](std::size_t first, std::size_t end, int row, int count) {
-      for (std::size_t l = first; l < end; ++l)
-        layers_[worker].forward(layout_.layers()[l], parameters.data(), value(l, row), value(l + 1, row),
-                                count);
+  // Through these layers. With a dropout key it trains, and batch norm must not be among them.
+  void forward(Range layers, int worker, Range rows, std::optional<std::uint32_t> dropout_key) {
+    BatchedLayers<T>& own = layers_[worker];
+    const auto through = [&](int first, int end, int row, int count) {
+      for (int l = first; l < end; ++l) {
+        const Layer& layer = spec().model.layers[l];
+        const PackedLayer& packed = layout_.layers()[l];
+        T* y = value(l + 1, row);
+        own.forward(packed, parameters.data(), value(l, row), y, count);
+        if (layer.kind == LayerKind::kDropout && dropout_key)
+          own.drop(DropoutMask(layer.dropout, l), *dropout_key, packed.out, row, count, y);
+        if (layer.kind == LayerKind::kResidual)
+          own.add_rows(value(layer.skip, row), 1, count * packed.out.size(), y);
+      }
     };
-    for (int row = rows.first; row < rows.end; ++row) through(first_layer, first_dense_, row, 1);
-    through(std::max(first_layer, first_dense_), layout_.layers().size(), rows.first, rows.size());
+    const int first_dense = std::clamp(first_dense_, layers.first, layers.end);
+    for (int row = rows.first; row < rows.end; ++row) through(layers.first, first_dense, row, 1);
+    through(first_dense, layers.end, rows.first, rows.size());
   }
 
   // x[row][input], for these rows and these of the first layer's inputs.
@@ -97,10 +114,7 @@ class OpenMpForward final : public Predictor {
 
  private:
   // With fewer than eight rows of dense layers, a thread spends longer fetching the weights than using them.
-  int useful_workers(int rows) const {
-    const bool has_convolutions = std::ranges::count(spec().model.layers, LayerKind::kConv, &Layer::kind) > 0;
-    return ceil_div(rows, has_convolutions ? 1 : 8);
-  }
+  int useful_workers(int rows) const { return ceil_div(rows, spec().model.has(LayerKind::kConv) ? 1 : 8); }
 
   // Samples::feature, with its choices outside the loops, which then compile to SIMD.
   static void read_run(const Samples& samples, int sample, Range inputs, T* x) {
@@ -139,9 +153,12 @@ class OpenMpForward final : public Predictor {
     for (int first = 0; first < count; first += rows_) {
       const Batch batch{Shuffle(), first, std::min(rows_, count - first)};
       const int used = std::min(workers(), useful_workers(batch.rows));
+      const auto end = static_cast<int>(layout_.layers().size());
 #pragma omp parallel for num_threads(workers()) schedule(static) if (used > 1)
-      for (int w = 0; w < used; ++w) forward_pass(w, samples, batch, share_of(batch.rows, w, used));
-      const std::size_t end = layout_.layers().size();
+      for (int w = 0; w < used; ++w) {
+        gather(samples, batch, share_of(batch.rows, w, used));
+        forward({0, end}, w, share_of(batch.rows, w, used), std::nullopt);
+      }
       logits_.assign(value(end, 0), value(end, batch.rows));
       sink(first, logits_);
     }
@@ -150,7 +167,7 @@ class OpenMpForward final : public Predictor {
   Simd simd_;
   int rows_;
   Layout layout_;
-  std::size_t first_dense_;
+  int first_dense_;
   std::vector<BatchedLayers<T>> layers_;  // one for each thread
   std::vector<Aligned<T>> values_;        // values_[l] enters layer l
   std::vector<double> logits_;

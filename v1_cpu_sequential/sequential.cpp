@@ -1,38 +1,95 @@
 // v1.sequential: one sample at a time through the loops of layers.hpp; gradients add up over the batch.
+//
+// Only batch norm needs a layer's outputs for the whole batch at once. With it, all samples pass each layer
+// before any goes on to the next.
 #include <algorithm>
+#include <optional>
 
+#include "common/train/dropout.hpp"
+#include "common/train/weighting.hpp"
+#include "v1_cpu_sequential/batch_norm.hpp"
 #include "v1_cpu_sequential/layers.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::v1 {
 namespace {
 
+// The rows of a batch that pass the layers together.
+struct Group {
+  int first;
+  int rows;
+  std::optional<std::uint32_t> dropout_key{};  // set in training
+};
+
+// A group's values between the layers.
+template <class T>
+class Activations {
+ public:
+  Activations(const Model& model, std::size_t rows) {
+    sizes_.push_back(model.input().size());
+    for (const Layer& layer : model.layers) sizes_.push_back(layer.out.size());
+    for (const std::size_t size : sizes_) values_.emplace_back(rows * size);
+  }
+
+  // What enters layer l.
+  T* operator()(std::size_t l, int row = 0) { return &values_[l][row * sizes_[l]]; }
+
+  void clear(std::size_t l) { std::ranges::fill(values_[l], 0); }
+  void add(std::size_t from, std::size_t to, int rows) {
+    for (std::size_t i = 0; i < rows * sizes_[to]; ++i) values_[to][i] += values_[from][i];
+  }
+  // Dropout's mask and gain, on what enters layer `to`.
+  void drop(const DropoutMask& mask, const Group& group, std::size_t to) {
+    for (std::size_t i = 0; group.dropout_key && i < group.rows * sizes_[to]; ++i)
+      values_[to][i] *= mask.factor<T>(*group.dropout_key, group.first * sizes_[to] + i);
+  }
+
+ private:
+  std::vector<std::size_t> sizes_;
+  std::vector<std::vector<T>> values_;
+};
+
 template <class T>
 class SequentialForward final : public Predictor {
  public:
-  explicit SequentialForward(const PredictorSpec& spec) : Predictor(spec) {
-    values.emplace_back(spec.model.input().size());
-    for (const Layer& layer : spec.model.layers) values.emplace_back(layer.out.size());
-  }
+  SequentialForward(const PredictorSpec& spec, int most_rows)
+      : Predictor(spec), values(spec.model, most_rows) {}
 
   std::string device() const override { return "CPU, 1 thread"; }
 
-  void forward_pass(const Samples& samples, int sample) {
-    for (int i = 0; i < samples.features; ++i) values[0][i] = samples.feature<T>(sample, i);
+  void forward_pass(const Samples& samples, const Batch& batch, const Group& group) {
+    for (int row = 0; row < group.rows; ++row) read(samples, batch, group.first + row, values(0, row));
     const std::vector<Layer>& layers = spec().model.layers;
     for (std::size_t l = 0; l < layers.size(); ++l) {
-      forward(layers[l], parameters.data(), values[l].data(), values[l + 1].data());
+      const Layer& layer = layers[l];
+      if (layer.kind == LayerKind::kBatchNorm && group.dropout_key) {
+        batch_norm_forward(layer, parameters.data(), group.rows, values(l), values(l + 1));
+        continue;
+      }
+      for (int row = 0; row < group.rows; ++row)
+        forward(layer, parameters.data(), values(l, row), values(l + 1, row));
+      if (layer.kind == LayerKind::kDropout) values.drop({layer.dropout, l}, group, l + 1);
+      if (layer.kind == LayerKind::kResidual) values.add(layer.skip, l + 1, group.rows);
     }
   }
 
   std::vector<T> parameters;
-  std::vector<std::vector<T>> values;  // values[l] enters layer l
+  Activations<T> values;
 
  private:
+  static void read(const Samples& samples, const Batch& batch, int row, T* x) {
+    const int sample = batch.sample(row);
+    const PictureView view = batch.view(row);
+    for (int i = 0; i < samples.features; ++i)
+      x[i] = batch.augmenter.is_on() ? view.feature<T>(samples, sample, i) : samples.feature<T>(sample, i);
+  }
+
   void run(const Samples& samples, int count, const LogitSink& sink) override {
+    const Model& model = spec().model;
     for (int sample = 0; sample < count; ++sample) {
-      forward_pass(samples, sample);
-      sink(sample, std::vector<double>(values.back().begin(), values.back().end()));
+      forward_pass(samples, {Shuffle(), 0, count}, {sample, 1});
+      const T* logits = values(model.layers.size());
+      sink(sample, std::vector<double>(logits, logits + model.outputs()));
     }
   }
 };
@@ -42,8 +99,11 @@ class SequentialEngine final : public Engine {
  public:
   explicit SequentialEngine(const Job& job)
       : Engine(job),
-        forward_(job.predictor_spec()),
+        group_rows_(job.model.has(LayerKind::kBatchNorm) ? job.batch_rows() : 1),
+        forward_(job.predictor_spec(), group_rows_),
         rule_(job.recipe),
+        weighting_(job),
+        tensors_(job.model.tensors()),
         gradients_(job.model.parameter_count),
         target_(job.model.outputs()),
         value_gradients_(values_) {}
@@ -70,50 +130,80 @@ class SequentialEngine final : public Engine {
       const Batch batch = job().batch(span, step);
       std::ranges::fill(gradients_, 0);
       scores[step] = {};
-      for (int row = 0; row < batch.rows; ++row) scores[step] += learn_from(batch.sample(row), batch.rows);
-
-      const StepRates<T> rates = job().template rates<T>(span, step);
-      for (std::size_t i = 0; i < parameters_.size(); ++i) {
-        rule_.update(rates, gradients_[i], i, parameters_.data(), first_.data(), second_.data());
+      const TargetWeights<T> weights = weighting_.of(batch);
+      for (int first = 0; first < batch.rows; first += group_rows_) {
+        const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step)};
+        forward_.forward_pass(job().data->samples(), batch, group);
+        scores[step] += score(batch, group, weights);
+        backward_pass(group);
       }
+      update(job().template rates<T>(span, step));
     }
   }
 
  private:
-  // Adds one sample's share of the batch's gradient to gradients_.
-  Score learn_from(int sample, int rows) {
+  // It also starts the backward pass, with the gradient by the logits.
+  Score score(const Batch& batch, const Group& group, const TargetWeights<T>& weights) {
     const Samples samples = job().data->samples();
-    const Model& model = job().model;
+    const std::size_t end = job().model.layers.size();
     const Loss loss = job().recipe.loss;
-    forward_.forward_pass(samples, sample);
-    for (int i = 0; i < samples.outputs; ++i) target_[i] = samples.target(sample, i);
-    loss_gradient(loss, values_.back().data(), target_.data(), samples.outputs, rows,
-                  value_gradients_.back().data());
-
-    const std::size_t last = model.first_trained_layer();
-    for (std::size_t l = model.layers.size(); l-- > last;) {
-      std::ranges::fill(value_gradients_[l], 0);
-      backward(model.layers[l], parameters_.data(), values_[l].data(), values_[l + 1].data(),
-               value_gradients_[l + 1].data(), gradients_.data(),
-               l > last ? value_gradients_[l].data() : nullptr);
+    Score total;
+    for (int row = 0; row < group.rows; ++row) {
+      for (int i = 0; i < samples.outputs; ++i)
+        target_[i] = samples.target(batch.sample(group.first + row), i);
+      loss_gradient(loss, values_(end, row), target_.data(), samples.outputs, batch.rows, weights,
+                    value_gradients_(end, row));
+      total += score_sample(loss, values_(end, row), target_.data(), samples.outputs, weights);
     }
-    return score_sample(loss, values_.back().data(), target_.data(), samples.outputs);
+    return total;
   }
 
+  // Adds the group's share of the batch's gradient to gradients_.
+  void backward_pass(const Group& group) {
+    const Model& model = job().model;
+    const std::size_t last = model.first_trained_layer();
+    for (std::size_t l = model.layers.size(); l-- > last;) {
+      const Layer& layer = model.layers[l];
+      value_gradients_.clear(l);
+      if (layer.kind == LayerKind::kBatchNorm) {
+        batch_norm_backward(layer, parameters_.data(), group.rows, values_(l), value_gradients_(l + 1),
+                            gradients_.data(), value_gradients_(l));
+      } else {
+        for (int row = 0; row < group.rows; ++row) {
+          backward(layer, parameters_.data(), values_(l, row), values_(l + 1, row),
+                   value_gradients_(l + 1, row), gradients_.data(),
+                   l > last ? value_gradients_(l, row) : nullptr);
+        }
+      }
+      if (layer.kind == LayerKind::kDropout) value_gradients_.drop({layer.dropout, l}, group, l);
+      for (const std::size_t sum : model.sums_of_input(l)) value_gradients_.add(sum + 1, l, group.rows);
+    }
+  }
+
+  void update(const StepRates<T>& rates) {
+    for (const Tensor& tensor : tensors_) {
+      for (std::size_t i = tensor.offset; tensor.is_trained && i < tensor.offset + tensor.size; ++i)
+        rule_.update(rates, gradients_[i], i, parameters_.data(), first_.data(), second_.data());
+    }
+  }
+
+  int group_rows_;
   SequentialForward<T> forward_;
   std::vector<T>& parameters_ = forward_.parameters;
-  std::vector<std::vector<T>>& values_ = forward_.values;
+  Activations<T>& values_ = forward_.values;
   UpdateRule<T> rule_;
+  Weighting<T> weighting_;
+  std::vector<Tensor> tensors_;
   std::vector<T> first_;
   std::vector<T> second_;
   std::vector<T> gradients_;
   std::vector<float> target_;
-  std::vector<std::vector<T>> value_gradients_;  // the loss's derivative by values_[l]
+  Activations<T> value_gradients_;  // the loss's derivatives by values_
 };
 
 template <class T>
 std::unique_ptr<Predictor> predictor_in(const PredictorSpec& spec, const std::vector<double>& parameters) {
-  auto predictor = std::make_unique<SequentialForward<T>>(spec);
+  auto predictor = std::make_unique<SequentialForward<T>>(spec, 1);
   predictor->parameters.assign(parameters.begin(), parameters.end());
   return predictor;
 }

@@ -195,6 +195,7 @@ Stages stages() {
   naive.make = make_naive;
   naive.make_predictor = make_predictor;
   naive.obstacle = cuda::gpu_obstacle;
+  limit_to_basics(naive);
   return {naive};
 }
 

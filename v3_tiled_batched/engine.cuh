@@ -103,6 +103,8 @@ class BatchedEngine final : public cuda::GpuEngine {
       case LayerKind::kSoftmax:
         return launch_threads(moving<T>("softmax_backward", 3.0 * count), softmax_backward_rows<T>, rows,
                               layer.out, rows, outputs_[l], dy, dx);
+      default:  // the stage's limit refuses the others
+        return;
     }
   }
 

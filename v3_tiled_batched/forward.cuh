@@ -93,6 +93,8 @@ class BatchedForward final : public cuda::GpuPredictor {
           launch_threads(moving<T>("softmax_forward", 2.0 * count), softmax_forward_rows<T>, rows, layer.out,
                          rows, x, y);
           break;
+        default:  // the stage's limit refuses the others
+          break;
       }
       if (layer.depth > 0) {
         launch_threads(moving<T>("add_bias", 2.0 * count), add_bias<kWidth, T>, count / kWidth,

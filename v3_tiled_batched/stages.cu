@@ -18,6 +18,7 @@ void attach(Stage& stage) {
     return make_predictor<float, Kernels>(spec, parameters);
   };
   stage.obstacle = cuda::gpu_obstacle;
+  limit_to_basics(stage);
 }
 
 }  // namespace

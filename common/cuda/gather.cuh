@@ -8,8 +8,8 @@
 
 namespace nnladder::cuda {
 
-// inputs[row][i] = feature sources[i] of the row's sample, and targets[row] = its target vector.
-// A block owns one row; a thread owns kWidth neighbouring values at a time.
+// inputs[row][i] = feature sources[i] of the row's sample, augmented if the batch is, and targets[row] = its
+// target vector. A block owns one row; a thread owns kWidth neighbouring values at a time.
 template <class T, int kWidth>
 __global__ void gather_kernel(Samples samples, Batch batch, const std::int32_t* __restrict__ sources,
                               int size, T* __restrict__ inputs, float* __restrict__ targets) {
@@ -19,17 +19,22 @@ __global__ void gather_kernel(Samples samples, Batch batch, const std::int32_t* 
   for (int i = threadIdx.x; i < samples.outputs; i += blockDim.x) {
     targets[row * samples.outputs + i] = samples.target(sample, i);
   }
+  const auto copy = [&](const auto& feature) {
 #pragma unroll 2
-  for (int i = threadIdx.x * kWidth; i < size; i += blockDim.x * kWidth) {
-    const Pack<std::int32_t, kWidth> source = load<kWidth>(sources + i);
-    Pack<Real, kWidth> values;
+    for (int i = threadIdx.x * kWidth; i < size; i += blockDim.x * kWidth) {
+      const Pack<std::int32_t, kWidth> source = load<kWidth>(sources + i);
+      Pack<Real, kWidth> values;
 #pragma unroll
-    for (int j = 0; j < kWidth; ++j) {
-      const Real value = samples.feature<Real>(sample, max(source[j], 0));  // no branch between the loads
-      values[j] = source[j] < 0 ? 0 : value;
+      for (int j = 0; j < kWidth; ++j) {
+        const Real value = feature(max(source[j], 0));  // no branch between the loads
+        values[j] = source[j] < 0 ? 0 : value;
+      }
+      store(inputs + row * size + i, values.template as<T>());
     }
-    store(inputs + row * size + i, values.template as<T>());
-  }
+  };
+  if (!batch.augmenter.is_on()) return copy([&](int index) { return samples.feature<Real>(sample, index); });
+  const PictureView view = batch.view(static_cast<int>(row));
+  copy([&](int index) { return view.feature<Real>(samples, sample, index); });
 }
 
 // Room for `rows` gathered samples. The layout's alignment must be a multiple of kWidth.

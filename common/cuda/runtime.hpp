@@ -146,6 +146,13 @@ void upload(T* device, const std::vector<T>& values) {
   if (device != nullptr) copy_and_wait(device, values.data(), values.size() * sizeof(T));
 }
 
+template <class T>
+const T* uploaded(const std::vector<T>& values, DeviceMemory& memory) {
+  auto* on_device = memory.zeros<T>(values.size());
+  upload(on_device, values);
+  return on_device;
+}
+
 // Empty if `device` is null.
 template <class T>
 std::vector<T> download(const T* device, std::size_t count) {

@@ -36,8 +36,12 @@ std::vector<std::string> match_tensors(const Safetensors& file, const Model& mod
                                        const std::string& where) {
   std::vector<std::string> unused = layer_names(file);
   std::vector<std::string> matched;
+  std::string layer;  // the file's name for the one at hand, whose weight comes first
   for (const Tensor& tensor : model.tensors()) {
-    if (!tensor.name.ends_with(kWeight)) continue;
+    if (!tensor.name.ends_with(kWeight)) {
+      matched.push_back(layer + tensor.name.substr(tensor.name.rfind('.')));
+      continue;
+    }
     std::vector<std::string> fitting = unused;
     std::erase_if(fitting, [&](const std::string& name) {
       return file.tensors.at(name + ".weight").shape != tensor.shape;
@@ -59,8 +63,9 @@ std::vector<std::string> match_tensors(const Safetensors& file, const Model& mod
           "{}: the layers {} have the same shape, so their order is ambiguous; number them, as fc1 and fc2",
           where, describe_list(fitting)));
     }
-    matched.insert(matched.end(), {fitting.front() + ".weight", fitting.front() + ".bias"});
-    std::erase(unused, fitting.front());
+    layer = fitting.front();
+    matched.push_back(layer + ".weight");
+    std::erase(unused, layer);
   }
   return matched;
 }

@@ -103,6 +103,7 @@ Safetensors parse_safetensors(std::span<const std::uint8_t> bytes, const std::st
         if (!entry.is_null()) entry.get_to(file.metadata);
         continue;
       }
+      if (key.ends_with(".num_batches_tracked")) continue;  // an integer that PyTorch keeps, and does not use
       try {
         file.tensors[key] = parse_tensor(entry, data, unclaimed);
       } catch (const InputError& error) {

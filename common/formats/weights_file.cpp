@@ -77,6 +77,8 @@ std::vector<double> WeightsFile::values(const std::vector<std::string>& keys, co
     }
     if (!all_finite(stored.values))
       throw InputError(fmt::format("{}: tensor '{}' holds NaN or infinity", name_, *key));
+    if (key->ends_with(".running_var") && std::ranges::min(stored.values) < 0)
+      throw InputError(fmt::format("{}: tensor '{}' holds a negative variance", name_, *key));
     values.insert(values.end(), stored.values.begin(), stored.values.end());
     ++key;
   }
@@ -111,12 +113,14 @@ void add_tensors(Safetensors& file, const std::string& prefix, const Model& mode
   }
 }
 
-Safetensors weights_contents(const Model& model, const Schema& schema,
-                             const std::vector<double>& parameters) {
+Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters,
+                             int least_format) {
+  const int format =
+      std::max({least_format, format_for(schema),
+                std::ranges::all_of(model.layers, &Layer::is_basic) ? 1 : kFormatBeyondBasics});
   Safetensors file;
   file.metadata = metadata_of(schema);
-  file.metadata.insert(
-      {{"format", "pt"}, {kVersionKey, std::to_string(format_for(schema))}, {"layers", model.text()}});
+  file.metadata.insert({{"format", "pt"}, {kVersionKey, std::to_string(format)}, {"layers", model.text()}});
   add_tensors(file, "", model, parameters);
   return file;
 }

@@ -40,7 +40,9 @@ class WeightsFile {
   std::optional<Schema> schema_;
 };
 
-Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters);
+// In the oldest format that holds them, from `least_format` on.
+Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters,
+                             int least_format = 1);
 void add_tensors(Safetensors& file, const std::string& prefix, const Model& model,
                  const std::vector<double>& values);
 

@@ -1,14 +1,17 @@
 // The formulas of the layers that have no parameters, the same on every stage.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 
 #include "common/portable.hpp"
 
 namespace nnladder {
 
 enum class Activation : std::uint8_t { kLinear, kRelu, kTanh, kSigmoid };
+constexpr auto kActivationNames = std::to_array<std::string_view>({"linear", "relu", "tanh", "sigmoid"});
 
 template <class T>
 NNL_HOST_DEVICE T activate(Activation activation, T x) {
@@ -25,6 +28,23 @@ NNL_HOST_DEVICE T derivative(Activation activation, T y) {
   if (activation == Activation::kTanh) return 1 - y * y;
   if (activation == Activation::kSigmoid) return y * (1 - y);
   return 1;
+}
+
+// GELU is x times the normal distribution's share below x. It is no Activation, since it is not monotonic: it
+// cannot change places with a pool, and its derivative needs the input.
+template <class T>
+NNL_HOST_DEVICE T normal_share_below(T x) {
+  return (1 + std::erf(x * static_cast<T>(0.70710678118654752))) / 2;
+}
+
+template <class T>
+NNL_HOST_DEVICE T gelu(T x) {
+  return x * normal_share_below(x);
+}
+
+template <class T>
+NNL_HOST_DEVICE T gelu_derivative(T x) {
+  return normal_share_below(x) + x * std::exp(-x * x / 2) * static_cast<T>(0.39894228040143268);
 }
 
 // Max pooling's rule, as in PyTorch: the first of equal values wins, and NaN spreads.

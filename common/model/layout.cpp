@@ -12,15 +12,15 @@ namespace {
 
 constexpr std::size_t kLayerAlignment = 64;  // values: each layer's weights start on a cache line
 
-void require_indexable(const PackedLayer& layer, std::size_t index, int rows) {
+void require_indexable(const PackedLayer& layer, std::size_t place, int rows) {
   const double values = std::max(1.0 * layer.in.pixels() * layer.in.pitch, 1.0 * layer.out.size());
   const double weights = layer.kind == LayerKind::kConv
                              ? 1.0 * layer.kernel * layer.kernel * layer.in.pitch * layer.out.pitch
                              : (layer.kind == LayerKind::kDense ? values : 0);
   if (std::max(values * rows, weights) > limits::kValuesPerBatch) {
     throw InputError(
-        fmt::format("layer {} needs {:.0f} values for a batch of {}; the limit is {}: use a smaller ",
-                    index + 1, std::max(values * rows, weights), rows, limits::kValuesPerBatch) +
+        fmt::format("layer {} needs {:.0f} values for a batch of {}; the limit is {}: use a smaller ", place,
+                    std::max(values * rows, weights), rows, limits::kValuesPerBatch) +
         setting("batch") + " or layer");
   }
 }
@@ -42,18 +42,20 @@ std::vector<std::int32_t> im2col_sources(const Shape& image, const Layer& filter
 
 }  // namespace
 
-Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : places_(model.parameter_count) {
-  // A network without windows sees every image as a vector.
+Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
+    : model_(model), places_(model.parameter_count) {
+  // A network that needs neither pixels nor channels sees every image as a vector.
   const bool has_windows = std::ranges::any_of(model.layers, [](const Layer& layer) {
-    return layer.kind == LayerKind::kConv || layer.kind == LayerKind::kPool;
+    return layer.has_window() || (layer.kind == LayerKind::kBatchNorm && !layer.in.is_vector());
   });
   const auto seen_as = [&](const Shape& shape) { return has_windows ? shape : Shape{shape.size(), 1, 1}; };
   const auto extent_of = [&](const Shape& shape) {
     return Extent{shape.height, shape.width, shape.channels, round_up(shape.channels, options.alignment)};
   };
   const Layer& first = model.layers.front();
-  const bool wants_im2col = options.im2col != InputIm2col::kNone && first.kind == LayerKind::kConv &&
-                            first.in.channels < options.alignment;
+  const bool alone_reads_input = first.opens == 0;
+  const bool wants_im2col = alone_reads_input && options.im2col != InputIm2col::kNone &&
+                            first.kind == LayerKind::kConv && first.in.channels < options.alignment;
 
   for (const Layer& layer : model.layers) {
     PackedLayer packed{layer.kind,
@@ -71,11 +73,12 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
       packed.stride = 1;
       packed.padding = 0;
     }
-    if (&layer == &first && layer.kind == LayerKind::kDense)
+    if (&layer == &first && layer.kind == LayerKind::kDense && alone_reads_input)
       packed.in.pitch = round_up(packed.in.pitch, options.input_alignment);
-    require_indexable(packed, layers_.size(), rows);
+    require_indexable(packed, model.place_of(layers_.size()), rows);
     if (layer.has_parameters()) {
-      packed.depth = layer.fan_in / packed.in.channels * packed.in.pitch;
+      if (layer.is_gemm()) packed.depth = layer.fan_in / packed.in.channels * packed.in.pitch;
+      packed.has_biases = layer.has_biases;
       packed.weights = parameter_count_;
       parameter_count_ += round_up(packed.parameter_count(), kLayerAlignment);
       if (parameter_count_ > limits::kValuesPerBatch) {
@@ -83,8 +86,9 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options) : pla
             fmt::format("with its channels padded, the model has more than the limit of {} values",
                         limits::kValuesPerBatch));
       }
-      place_parameters(layer, packed, has_im2col ? layer.in.channels : packed.in.channels,
-                       options.transpose_weights);
+      layer.is_gemm() ? place_parameters(layer, packed, has_im2col ? layer.in.channels : packed.in.channels,
+                                         options.transpose_weights)
+                      : place_batch_norm(layer, packed);
     }
     layers_.push_back(packed);
   }
@@ -113,8 +117,16 @@ void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int
       const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
       places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
     }
-    places_[layer.biases + output] = static_cast<std::uint32_t>(packed.biases() + output);
+    if (layer.has_biases)
+      places_[layer.biases + output] = static_cast<std::uint32_t>(packed.biases() + output);
   }
+}
+
+void Layout::place_batch_norm(const Layer& layer, const PackedLayer& packed) {
+  const std::size_t channels = layer.out.channels;
+  for (std::size_t i = 0; i < 4 * channels; ++i)
+    places_[layer.weights + i] =
+        static_cast<std::uint32_t>(packed.weights + i / channels * packed.out.pitch + i % channels);
 }
 
 }  // namespace nnladder

@@ -29,12 +29,18 @@ struct PackedLayer {
   int padding = 0;
   Extent in;
   Extent out;
-  int depth = 0;            // weights an output, padded; 0 without parameters
+  int depth = 0;            // weights an output, padded; 0 unless it is a GEMM
   std::size_t weights = 0;  // offset of [out.pitch][depth] weights, which out.pitch biases follow
+  bool has_biases = true;   // without, their place holds zeros
 
   std::size_t weight_count() const { return static_cast<std::size_t>(out.pitch) * depth; }
   std::size_t biases() const { return weights + weight_count(); }
-  std::size_t parameter_count() const { return depth > 0 ? weight_count() + out.pitch : 0; }
+  std::size_t parameter_count() const {
+    if (kind == LayerKind::kBatchNorm) return std::size_t{4} * out.pitch;  // see NormParameters
+    return depth > 0 ? weight_count() + out.pitch : 0;
+  }
+  NNL_HOST_DEVICE int window_height() const { return window_side(kernel, in.height); }
+  NNL_HOST_DEVICE int window_width() const { return window_side(kernel, in.width); }
 };
 
 // Padding a 1-channel image to 8 channels would multiply the first convolution's work by 8. So an input with
@@ -58,7 +64,8 @@ class Layout {
   // Throws InputError if a batch of `rows` samples is too large to index.
   Layout(const Model& model, int rows, const LayoutOptions& options);
 
-  const std::vector<PackedLayer>& layers() const { return layers_; }
+  const Model& model() const { return model_; }
+  const std::vector<PackedLayer>& layers() const { return layers_; }  // one for each of the model's
   const Extent& input() const { return layers_.front().in; }
   const Extent& output() const { return layers_.back().out; }
   std::size_t parameter_count() const { return parameter_count_; }
@@ -85,7 +92,9 @@ class Layout {
 
  private:
   void place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed);
+  void place_batch_norm(const Layer& layer, const PackedLayer& packed);
 
+  Model model_;
   std::vector<PackedLayer> layers_;
   std::size_t parameter_count_ = 0;
   std::vector<std::uint32_t> places_;  // of each of the model's parameters

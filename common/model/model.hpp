@@ -12,7 +12,23 @@
 
 namespace nnladder {
 
-enum class LayerKind : std::uint8_t { kDense, kConv, kPool, kActivation, kSoftmax };
+enum class LayerKind : std::uint8_t {
+  kDense,
+  kConv,
+  kPool,
+  kActivation,
+  kSoftmax,
+  kAveragePool,
+  kGelu,
+  kBatchNorm,
+  kDropout,
+  kResidual,  // the end of res(...): adds an earlier layer's input to its own
+};
+
+constexpr int kWholePicture = 0;  // as the kernel of a global pool
+
+// Of a pool's window, along an axis on which its input has `side` pixels.
+NNL_HOST_DEVICE int window_side(int kernel, int side) { return kernel == kWholePicture ? side : kernel; }
 
 struct Layer {
   LayerKind kind = LayerKind::kDense;
@@ -23,31 +39,51 @@ struct Layer {
   Shape in;
   Shape out;
 
-  // Offsets in the flat vector. Weights are [out.channels][fan_in], in PyTorch's order; biases follow.
+  // Offsets in the flat vector. Weights are [out.channels][fan_in], in PyTorch's order; biases follow. Batch
+  // norm has one weight for each channel: see NormParameters.
   std::size_t weights = 0;
   std::size_t biases = 0;
   int fan_in = 0;
-  int torch_index = 0;  // its place in the matching nn.Sequential
+  bool has_biases = true;  // false just before batch norm
+
+  double dropout = 0;  // the share of values that it drops
+  int opens = 0;       // residuals that start with this layer
+  int skip = -1;       // at a residual's end, its first layer
 
   bool has_parameters() const { return fan_in > 0; }
+  bool is_gemm() const { return kind == LayerKind::kDense || kind == LayerKind::kConv; }
+  bool has_window() const {
+    return kind == LayerKind::kConv || kind == LayerKind::kPool || kind == LayerKind::kAveragePool;
+  }
+  // Whether every stage takes it, and format 1 of a weights file.
+  bool is_basic() const { return kind <= LayerKind::kSoftmax && kernel != kWholePicture; }
 };
 
-// One weight or bias tensor.
+std::string describe(const Layer& layer);  // "conv8k3p1"
+
+// One tensor of the state dict.
 struct Tensor {
-  std::string name;  // as in PyTorch's state dict: "1.weight"
+  std::string name;  // as in PyTorch: "1.weight"
   std::vector<std::int64_t> shape;
   std::size_t offset = 0;
   std::size_t size = 0;
+  bool is_trained = true;  // running statistics are not
 };
 
 struct Model {
   std::vector<Layer> layers;
-  std::size_t parameter_count = 0;
+  std::size_t parameter_count = 0;  // of the flat vector, with the running statistics
 
   const Shape& input() const { return layers.front().in; }
   int outputs() const { return layers.back().out.size(); }
+  bool has(LayerKind kind) const;
   std::size_t first_trained_layer() const;  // the backward pass stops here
+  std::size_t first_flat_layer() const;     // PyTorch's module flattens before it
+  // The ends of the residuals that start with this layer, innermost first.
+  std::vector<std::size_t> sums_of_input(std::size_t layer) const;
+  std::size_t place_of(std::size_t layer) const;  // in the text, counting from 1
   std::vector<Tensor> tensors() const;
+  std::size_t trained_count() const;
   std::string text() const;  // as parse_model takes it
 };
 

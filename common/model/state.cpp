@@ -1,5 +1,8 @@
 #include "common/model/state.hpp"
 
+#include <algorithm>
+
+#include "common/model/batch_norm.hpp"
 #include "common/parallel.hpp"
 #include "common/random.hpp"
 
@@ -11,9 +14,20 @@ constexpr std::size_t kWeightsWorthThreads = 50'000;
 bool feeds_relu(const Model& model, std::size_t index) {
   for (std::size_t next = index + 1; next < model.layers.size(); ++next) {
     const Layer& layer = model.layers[next];
-    if (layer.kind != LayerKind::kPool) return layer.activation == Activation::kRelu;
+    if (layer.kind == LayerKind::kActivation) return layer.activation == Activation::kRelu;
+    if (layer.kind == LayerKind::kGelu) return true;
+    if (layer.is_gemm() || layer.kind == LayerKind::kSoftmax) return false;
   }
   return false;
+}
+
+double deviation_of(const Model& model, std::size_t index, Initialization method) {
+  const Layer& layer = model.layers[index];
+  if (method == Initialization::kTorch) return std::sqrt(1 / (3.0 * layer.fan_in));
+  const bool he =
+      method == Initialization::kByActivation ? feeds_relu(model, index) : method == Initialization::kHe;
+  const double fan_out = 1.0 * layer.out.channels * layer.kernel * layer.kernel;
+  return std::sqrt(2 / (layer.fan_in + (he ? 0 : fan_out)));
 }
 
 }  // namespace
@@ -24,11 +38,12 @@ State initial_state(const Model& model, Initialization method, std::uint64_t see
   Random random(seed);
   for (std::size_t index = 0; index < model.layers.size(); ++index) {
     const Layer& layer = model.layers[index];
-    if (!layer.has_parameters()) continue;
-    const bool he =
-        method == Initialization::kByActivation ? feeds_relu(model, index) : method == Initialization::kHe;
-    const double fan_out = 1.0 * layer.out.channels * layer.kernel * layer.kernel;
-    const double deviation = std::sqrt(2 / (layer.fan_in + (he ? 0 : fan_out)));
+    if (layer.kind == LayerKind::kBatchNorm) {
+      const NormParameters<double> norm(&state.parameters[layer.weights], layer.out.channels);
+      for (double* ones : {norm.weights, norm.running_variances}) std::fill_n(ones, layer.out.channels, 1);
+    }
+    if (!layer.is_gemm()) continue;
+    const double deviation = deviation_of(model, index, method);
     const std::size_t count = layer.biases - layer.weights;
 #pragma omp parallel for num_threads(helper_threads(threads)) if (count > kWeightsWorthThreads)
     for (std::size_t i = 0; i < count; ++i)

@@ -24,8 +24,17 @@ struct Batch {
   Shuffle order;
   int first = 0;
   int rows = 0;
+  Augmenter augmenter{};
 
   NNL_HOST_DEVICE int sample(int row) const { return order(first + row); }
+  NNL_HOST_DEVICE PictureView view(int row) const { return augmenter.view(first + row); }
+
+  // The same batch, once its samples have been copied into consecutive rows.
+  Batch as_copied() const {
+    Batch copied{Shuffle(), 0, rows, augmenter};
+    copied.augmenter.first_position += first;
+    return copied;
+  }
 };
 
 // Everything that decides what a run computes. Its data sets must outlive the engines made from it.
@@ -40,15 +49,25 @@ struct Job {
   const Dataset* validation = nullptr;
 
   int batch_rows() const { return std::min(recipe.batch, data->count); }
-  int steps_per_epoch() const { return ceil_div(data->count, batch_rows()); }
-  int rows_of(int step) const { return std::min(batch_rows(), data->count - step * batch_rows()); }
+  // Batch norm cannot train on a batch of one, so a sample that would be left over sits the epoch out.
+  int samples_per_epoch() const {
+    return data->count -
+           static_cast<int>(data->count % batch_rows() == 1 && model.has(LayerKind::kBatchNorm));
+  }
+  int steps_per_epoch() const { return ceil_div(samples_per_epoch(), batch_rows()); }
+  int rows_of(int step) const { return std::min(batch_rows(), samples_per_epoch() - step * batch_rows()); }
   PredictorSpec predictor_spec() const { return {model, !data->bytes.empty(), precision, threads, device}; }
 
   // Steps count from the start of the span.
   Batch batch(const Span& span, int step) const {
     const int first = (span.first_step + step) * batch_rows();
-    return {recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle(), first,
-            rows_of(span.first_step + step)};
+    return {recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle(),
+            first,
+            rows_of(span.first_step + step),
+            {recipe.augmentation, data->shape, key_of(kAugmentationStreams + span.epoch)}};
+  }
+  std::uint32_t dropout_key(const Span& span, int step) const {
+    return key_of(kDropoutStreams + (static_cast<std::uint64_t>(span.epoch) << 32U) + span.first_step + step);
   }
   template <class T>
   StepRates<T> rates(const Span& span, int step) const {
@@ -59,8 +78,17 @@ struct Job {
   // The samples of all the span's steps together.
   Batch samples_of(const Span& span) const {
     Batch all = batch(span, 0);
-    all.rows = std::min(span.steps * batch_rows(), data->count - all.first);
+    all.rows = std::min(span.steps * batch_rows(), samples_per_epoch() - all.first);
     return all;
+  }
+
+ private:
+  // The first weights and the shuffle take the seed's lowest streams.
+  static constexpr std::uint64_t kAugmentationStreams = std::uint64_t{1} << 62U;
+  static constexpr std::uint64_t kDropoutStreams = std::uint64_t{1} << 63U;
+
+  std::uint32_t key_of(std::uint64_t stream) const {
+    return static_cast<std::uint32_t>(Random(recipe.seed, stream).next());
   }
 };
 

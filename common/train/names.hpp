@@ -21,8 +21,9 @@ constexpr auto names_of(Schedule) {
 }
 constexpr auto names_of(Loss) { return std::to_array<std::string_view>({"cross-entropy", "mse"}); }
 constexpr auto names_of(Initialization) {
-  return std::to_array<std::string_view>({"by-activation", "he", "xavier"});
+  return std::to_array<std::string_view>({"by-activation", "he", "xavier", "torch"});
 }
+constexpr auto names_of(ClassWeights) { return std::to_array<std::string_view>({"none", "balanced"}); }
 
 template <class Enum>
 std::string_view name_of(Enum value) {

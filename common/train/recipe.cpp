@@ -28,6 +28,22 @@ Recipe one_cycle_adam(int epochs, int batch, double rate, double beta1, double b
           .schedule = Schedule::kOneCycle};
 }
 
+// Colour pictures are taken for photographs, which look as natural in a mirror. Grey ones may be characters.
+Preset resnet9(const Shape& input) {
+  const bool has_colour = input.channels > 1;
+  Recipe recipe = one_cycle_adam(10, 512, 0.002, 0.9, 0.999);
+  recipe.optimizer = Optimizer::kAdamW;
+  recipe.weight_decay = 0.1;
+  recipe.initialization = Initialization::kTorch;
+  recipe.augmentation = {has_colour, std::min(input.height, input.width) / (has_colour ? 8 : 14)};
+  recipe.label_smoothing = 0.1;
+  return {
+      "conv64k3p1,bn,relu,conv128k3p1,bn,relu,pool2,res(conv128k3p1,bn,relu,conv128k3p1,bn,relu),"
+      "conv256k3p1,bn,relu,pool2,conv512k3p1,bn,relu,pool2,res(conv512k3p1,bn,relu,conv512k3p1,bn,relu),"
+      "globalmax",
+      recipe, 2400, 32};
+}
+
 }  // namespace
 
 double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps) {
@@ -50,7 +66,9 @@ Recipe table_recipe(int samples) {
 
 Recipe Preset::recipe_for(int samples) const {
   Recipe fitted = recipe;
-  fitted.epochs = std::clamp(least_steps / ceil_div(samples, recipe.batch), recipe.epochs, kMostEpochs);
+  constexpr int kFewStepsPerEpoch = 30;
+  while (fitted.batch > least_batch && samples / fitted.batch < kFewStepsPerEpoch) fitted.batch /= 2;
+  fitted.epochs = std::clamp(least_steps / ceil_div(samples, fitted.batch), recipe.epochs, kMostEpochs);
   return fitted;
 }
 
@@ -69,6 +87,7 @@ std::optional<Preset> find_preset(std::string_view name, const std::optional<Sha
         "conv64k3p1,relu,conv64k3p1,pool2,relu,conv128k3p1,relu,conv128k3p1,pool2,relu,dense256,relu",
         one_cycle_adam(4, 512, 0.002, 0.8, 0.95), 280};
   }
+  if (name == "resnet9") return resnet9(input.value_or(Shape()));
   return std::nullopt;
 }
 

@@ -6,12 +6,14 @@
 #include <string_view>
 
 #include "common/model/state.hpp"
+#include "common/train/augmentation.hpp"
 #include "common/train/loss.hpp"
 
 namespace nnladder {
 
 enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW };
 enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle };
+enum class ClassWeights : std::uint8_t { kNone, kBalanced };  // balanced: inverse to each class's size
 
 // How to train. The defaults are the neutral ones that a list of layers gets.
 struct Recipe {
@@ -29,6 +31,14 @@ struct Recipe {
   Initialization initialization = Initialization::kByActivation;
   std::uint64_t seed = 0;
   bool shuffle = true;
+  Augmentation augmentation{};
+  double label_smoothing = 0;
+  ClassWeights class_weights = ClassWeights::kNone;
+
+  // Whether every stage takes it, and format 1 of a checkpoint.
+  bool is_basic() const {
+    return !augmentation.is_on() && label_smoothing == 0 && class_weights == ClassWeights::kNone;
+  }
 };
 
 // The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR and OneCycleLR give it.
@@ -38,8 +48,9 @@ struct Preset {
   std::string hidden_layers;
   Recipe recipe;
   int least_steps = 0;  // below which the recipe does not learn what it can
+  int least_batch = recipe.batch;
 
-  Recipe recipe_for(int samples) const;  // with more epochs, if there are few
+  Recipe recipe_for(int samples) const;  // if there are few, with smaller batches and more epochs
   std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
 };
 

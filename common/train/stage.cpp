@@ -141,7 +141,24 @@ Choice choose(std::span<const Stage> stages, std::string_view name, std::optiona
   return choice;
 }
 
+std::string layer_beyond_basics(const std::string& stage, const Model& model) {
+  const auto found = std::ranges::find_if_not(model.layers, &Layer::is_basic);
+  return found == model.layers.end() ? "" : fmt::format("{} has no layer '{}'", stage, describe(*found));
+}
+
 }  // namespace
+
+void limit_to_basics(Stage& stage) {
+  stage.limit = [name = stage.name](const Job& job) {
+    const std::string reason = layer_beyond_basics(name, job.model);
+    return !reason.empty() || job.recipe.is_basic()
+               ? reason
+               : name + " has no augmentation, label smoothing or class weights";
+  };
+  stage.predictor_limit = [name = stage.name](const PredictorSpec& spec) {
+    return layer_beyond_basics(name, spec.model);
+  };
+}
 
 bool Stage::offers(Precision precision) const {
   return std::ranges::find(precisions, precision) != precisions.end();

@@ -49,6 +49,9 @@ struct Stage {
 
 using Stages = std::vector<Stage>;
 
+// For a stage that is kept short: sets its limits to the basic layers and recipes.
+void limit_to_basics(Stage& stage);
+
 // Throws std::logic_error if there is none of that name.
 Stage& stage_called(Stages& stages, std::string_view name);
 

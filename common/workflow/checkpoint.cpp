@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "common/error.hpp"
+#include "common/formats/schema_metadata.hpp"
 #include "common/json.hpp"
 #include "common/train/names.hpp"
 #include "common/workflow/config.hpp"
@@ -27,8 +28,10 @@ struct adl_serializer<Enum> {
 namespace nnladder {
 
 // These member names are the file format's keys: renaming one needs a new format version.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, flip, shift)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch, rate, optimizer, momentum, beta1, beta2, epsilon,
-                                   weight_decay, schedule, loss, initialization, seed, shuffle)
+                                   weight_decay, schedule, loss, initialization, seed, shuffle, augmentation,
+                                   label_smoothing, class_weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, epoch, loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, loss, correct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochResult, total, samples, seconds, steps)
@@ -54,6 +57,14 @@ json with_every_field(const json& stored) {
     recipe[key] = value;
   }
   return recipe;
+}
+
+// A basic recipe is written as format 1 has it.
+json stored_form(const RunRecord& record) {
+  json stored = record;
+  if (!record.recipe.is_basic()) return stored;
+  for (const char* key : {"augmentation", "label_smoothing", "class_weights"}) stored["recipe"].erase(key);
+  return stored;
 }
 
 bool is_sound(const RunRecord& record) {
@@ -84,14 +95,15 @@ std::string fingerprint(const Dataset& data) {
 
 void save_checkpoint(const Path& path, const Model& model, const Schema& schema, const State& state,
                      const RunRecord& record) {
-  Safetensors file = weights_contents(model, schema, state.parameters);
+  Safetensors file =
+      weights_contents(model, schema, state.parameters, record.recipe.is_basic() ? 1 : kFormatBeyondBasics);
   if (!state.first_moment.empty()) add_tensors(file, kFirstMoment, model, state.first_moment);
   if (!state.second_moment.empty()) add_tensors(file, kSecondMoment, model, state.second_moment);
   if (record.best) {
     add_tensors(file, kBestWeights, model, record.best->parameters);
     file.metadata[kBestKey] = json(*record.best).dump();
   }
-  file.metadata[kRunKey] = json(record).dump(-1, ' ', false, json::error_handler_t::replace);
+  file.metadata[kRunKey] = stored_form(record).dump(-1, ' ', false, json::error_handler_t::replace);
   save_contents(path, file, record.precision == Precision::kFp64);
 }
 

@@ -32,6 +32,13 @@ void validate(const Recipe& recipe) {
   require_within("betas", recipe.beta2, 0, 1);
   require_within("epsilon", recipe.epsilon, 0);
   require_within("weight_decay", recipe.weight_decay, 0);
+  require_within("augment", recipe.augmentation.shift, 0);
+  require_within("label_smoothing", recipe.label_smoothing, 0, 1);
+  if (recipe.loss == Loss::kCrossEntropy) return;
+  if (recipe.label_smoothing > 0 || recipe.class_weights != ClassWeights::kNone) {
+    throw InputError(setting(recipe.label_smoothing > 0 ? "label_smoothing" : "class_weights") +
+                     " needs classes and cross-entropy, and this run's loss is mse");
+  }
 }
 
 void validate(const Config& config) {
@@ -74,6 +81,10 @@ Recipe changed(Recipe recipe, const RecipeChanges& changes) {
   recipe.initialization = changes.initialization.value_or(recipe.initialization);
   recipe.seed = changes.seed.value_or(recipe.seed);
   recipe.shuffle = changes.shuffle.value_or(recipe.shuffle);
+  recipe.augmentation = changes.augmentation.value_or(recipe.augmentation);
+  recipe.label_smoothing =
+      changes.label_smoothing.value_or(recipe.loss == Loss::kMse ? 0 : recipe.label_smoothing);
+  recipe.class_weights = changes.class_weights.value_or(recipe.class_weights);
   validate(recipe);
   return recipe;
 }

@@ -34,6 +34,9 @@ struct RecipeChanges {
   std::optional<Initialization> initialization{};
   std::optional<std::uint64_t> seed{};
   std::optional<bool> shuffle{};
+  std::optional<Augmentation> augmentation{};
+  std::optional<double> label_smoothing{};
+  std::optional<ClassWeights> class_weights{};
 };
 
 struct Fold {
@@ -52,6 +55,7 @@ struct Config {
   bool needs_validation = false;     // as with `patience`, a tenth unless `validation` says otherwise
   std::optional<Fold> fold{};        // the validation samples instead
   std::vector<double> normalize{};   // see normalize_as
+  bool test_flip = false;            // see MirroringPredictor
   RecipeChanges recipe;
   Placement placement;
 };

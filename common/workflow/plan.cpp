@@ -8,6 +8,7 @@
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
 #include "common/text.hpp"
+#include "common/train/mirroring.hpp"
 #include "common/workflow/prepare.hpp"
 #include "common/workflow/trained.hpp"
 
@@ -46,7 +47,7 @@ bool is_table(const Dataset& data) { return data.shape.is_vector() && data.bytes
 
 Recipe recipe_for(const Config& config, const Dataset& data, const std::optional<WeightsFile>& weights) {
   const std::optional<Preset> preset =
-      find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model));
+      find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model), data.shape);
   Recipe base = preset ? preset->recipe_for(data.count) : Recipe();
   // The presets' recipes are for classifying images: not the best for a table, and too bold for MSE.
   if (preset && (is_table(data) || !data.has_classes())) base = table_recipe(data.count);
@@ -73,6 +74,32 @@ void choose_model(Plan& plan, const Config& config, const std::optional<WeightsF
     job.model.layers.pop_back();
     plan.data.notes.emplace_back("cross-entropy includes the last softmax, so it is applied once");
   }
+}
+
+void check_pictures(const Job& job, const Config& config) {
+  const Shape& input = job.model.input();
+  const Augmentation& augmentation = job.recipe.augmentation;
+  if (config.test_flip) require_picture("test_flip", input);
+  if (augmentation.is_on()) require_picture("augment", input);
+  if (augmentation.shift >= std::min(input.height, input.width)) {
+    throw InputError(setting("augment") + fmt::format(" shift{} would move a {}x{} picture out of sight",
+                                                      augmentation.shift, input.height, input.width));
+  }
+}
+
+void check_batch_norm(Plan& plan) {
+  const Job& job = plan.job;
+  const auto norm = std::ranges::find(job.model.layers, LayerKind::kBatchNorm, &Layer::kind);
+  if (norm == job.model.layers.end() || job.recipe.epochs == 0) return;
+  if (job.batch_rows() == 1) {
+    throw InputError(
+        fmt::format("layer {} 'bn': it cannot train on a batch of one; ",
+                    job.model.place_of(norm - job.model.layers.begin())) +
+        (job.data->count == 1 ? Message("give it more samples") : "use a larger " + setting("batch")));
+  }
+  if (job.samples_per_epoch() < job.data->count)
+    plan.data.notes.emplace_back(
+        "bn cannot train on a batch of one, so each epoch leaves out its last sample");
 }
 
 // One line for a mistake that is easy to make: a list of layers has the neutral recipe, which is made for
@@ -105,6 +132,8 @@ Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsF
   job.device = config.placement.device;
   job.recipe = recipe_for(config, *job.data, weights);
   choose_model(plan, config, weights);
+  check_pictures(job, config);
+  check_batch_norm(plan);
   if (!weights) {
     plan.start = initial_state(job.model, job.recipe.initialization, job.recipe.seed);
   } else if (config.resume.empty()) {

@@ -73,7 +73,8 @@ void note_unseen_classes(const Dataset& train, const SharedDataset& other, const
 Schema schema_for(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
   if (const std::optional<Schema> saved = weights ? weights->schema() : std::nullopt)
     return with_own_scaling(*saved, config.normalize, weights->name());
-  if (plan.data.train->shape.is_vector() && needs_pictures(config.model)) {
+  const bool moves_pixels = config.test_flip || config.recipe.augmentation.value_or(Augmentation()).is_on();
+  if (plan.data.train->shape.is_vector() && (needs_pictures(config.model) || moves_pixels)) {
     Dataset train = own(std::move(plan.data.train));
     view_as_pictures(train);
     plan.data.train = share(std::move(train));

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/error.hpp"
+#include "common/train/mirroring.hpp"
 #include "common/workflow/prepare.hpp"
 
 namespace nnladder {
@@ -15,7 +16,7 @@ constexpr int kValuesConformedAtOnce = 1 << 22;
 }  // namespace
 
 Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement,
-               const Stages& stages)
+               const Stages& stages, bool test_flip)
     : network_(std::move(network)) {
   validate(placement);
   PredictorSpec spec{network_->model, network_->schema.bytes, Precision::kFp32, placement.threads,
@@ -24,7 +25,8 @@ Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& p
       choose_predictor(stages, placement.stage, placement.precision, spec, network_->has_classes());
   spec.precision = choice.precision;
   stage_ = choice.stage->name;
-  predictor_ = choice.stage->make_predictor(spec, network_->parameters);
+  plain_ = choice.stage->make_predictor(spec, network_->parameters);
+  predictor_ = test_flip ? std::make_shared<MirroringPredictor>(*plain_) : plain_;
 }
 
 void Scorer::predict(const Dataset& data, const LogitSink& sink) const {

@@ -15,7 +15,8 @@ namespace nnladder {
 // Threads that share one take turns.
 class Scorer {
  public:
-  Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement, const Stages& stages);
+  Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement, const Stages& stages,
+         bool test_flip);
 
   const TrainedNetwork& network() const { return *network_; }
   const std::string& stage() const { return stage_; }
@@ -32,7 +33,8 @@ class Scorer {
  private:
   std::shared_ptr<const TrainedNetwork> network_;
   std::string stage_;
-  std::unique_ptr<Predictor> predictor_;
+  std::shared_ptr<Predictor> plain_;
+  std::shared_ptr<Predictor> predictor_;  // that, or one that mirrors for it
   mutable std::mutex mutex_;
 };
 

@@ -40,7 +40,7 @@ TimedRun train_within(Engine& engine, double seconds) {
     run.steps += epoch.steps;
     run.samples += epoch.samples;
   }
-  run.complete = run.samples == static_cast<std::int64_t>(job.recipe.epochs) * job.data->count;
+  run.complete = run.samples == static_cast<std::int64_t>(job.recipe.epochs) * job.samples_per_epoch();
   return run;
 }
 

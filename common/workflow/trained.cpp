@@ -25,8 +25,8 @@ Model model_for(const std::string& layers, const WeightsFile* weights, const Sha
 
 bool needs_pictures(const std::string& layers) {
   const std::string text = lowercase(layers);
-  return text.starts_with("cnn") || text.find("conv") != std::string::npos ||
-         text.find("pool") != std::string::npos;
+  return std::ranges::any_of(std::array{"cnn", "resnet", "conv", "pool", "global"},
+                             [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 
 Schema with_own_scaling(Schema saved, const std::vector<double>& normalize, const std::string& file) {

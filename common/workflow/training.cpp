@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "common/error.hpp"
+#include "common/train/mirroring.hpp"
 
 namespace nnladder {
 
 Training::Training(const Plan& plan, const Config& config)
     : plan_(plan),
       patience_(config.patience),
+      test_flip_(config.test_flip),
       checkpoint_(config.checkpoint.empty() ? config.resume : config.checkpoint),
       record_{plan.job.recipe,
               plan.stage->name,
@@ -57,7 +59,9 @@ Ending Training::run(Callbacks callbacks) {
 }
 
 Assessment Training::assess(const Dataset& data) {
-  Assessment result = nnladder::assess(engine_->predictor(), data, plan_.job.recipe.loss);
+  std::optional<MirroringPredictor> mirroring;
+  Predictor& predictor = test_flip_ ? mirroring.emplace(engine_->predictor()) : engine_->predictor();
+  Assessment result = nnladder::assess(predictor, data, plan_.job.recipe.loss);
   require_finite(result.metrics);
   return result;
 }

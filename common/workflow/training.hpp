@@ -32,6 +32,7 @@ class Training {
 
   const Plan& plan_;
   std::optional<int> patience_;
+  bool test_flip_;
   std::string checkpoint_;
   RunRecord record_;
   std::unique_ptr<Engine> engine_;

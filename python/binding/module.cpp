@@ -94,7 +94,8 @@ void bind_network(nb::module_& module) {
       .def("preprocessing", &Network::preprocessing)
       .def("predictor", [](const Network& network, const Settings& settings) {
         return Call().run([&] {
-          return network.predictor({settings.stage, settings.precision, settings.threads, settings.device});
+          return network.predictor(
+              {settings.stage, settings.precision, settings.threads, settings.device, settings.test_flip});
         });
       });
 }

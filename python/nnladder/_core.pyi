@@ -22,6 +22,10 @@ class Settings:
     loss: str
     init: str
     shuffle: bool | None
+    augment: str
+    label_smoothing: float | None
+    class_weights: str
+    test_flip: bool
     random_state: int
     normalize: list[float]
     limit: int | None
@@ -87,6 +91,11 @@ class Layer:
     kernel: int
     stride: int
     padding: int
+    dropout: float
+    first_layer: int
+    is_flat: bool
+    def running_means(self) -> NDArray[Any]: ...
+    def running_variances(self) -> NDArray[Any]: ...
     def weights(self) -> NDArray[Any]: ...
     def biases(self) -> NDArray[Any]: ...
 

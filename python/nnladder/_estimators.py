@@ -32,8 +32,8 @@ _PARAMETERS = """
     Parameters
     ----------
     model : str, default="mlp"
-        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide), or layers such as "dense64,relu,dense10". A preset brings
-        a recipe, which every parameter left at None follows.
+        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9), or layers such as "dense64,relu,dense10". A preset
+        brings a recipe, which every parameter left at None follows.
     epochs, batch : int
         Passes over the data, and samples in a step.
     optimizer : {"sgd", "adam", "adamw"}
@@ -44,10 +44,19 @@ _PARAMETERS = """
         Adam's decay rates.
     schedule : {"constant", "cosine", "one-cycle"}
     loss : {"cross-entropy", "mse"}
-    init : {"he", "xavier"}
+    label_smoothing : float
+        The share of a label that all classes get.
+    class_weights : {"balanced", "none"}
+        Whether each class counts as much in the loss, whatever its size.
+    augment : str
+        "flip" mirrors training pictures at random, and "shift4" moves them by up to 4 pixels. Or "flip,shift4", or
+        "none".
+    test_flip : bool, default=False
+        Predict from the mean of the logits of each picture and of its mirror image.
+    init : {"he", "xavier", "torch"}
     shuffle : bool
     random_state : int, RandomState or None, default=0
-        The seed of the first weights and of the order. None draws one.
+        The seed of the first weights, the order, dropout and augmentation. None draws one.
     normalize : sequence of float
         Means and then deviations for pictures, as torchvision's Normalize takes them.
     limit : int
@@ -97,6 +106,10 @@ class Estimator(BaseEstimator):
         weight_decay: float | None = None,
         schedule: str | None = None,
         loss: str | None = None,
+        label_smoothing: float | None = None,
+        class_weights: str | None = None,
+        augment: str | None = None,
+        test_flip: bool = False,
         init: str | None = None,
         shuffle: bool | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -123,6 +136,10 @@ class Estimator(BaseEstimator):
         self.weight_decay = weight_decay
         self.schedule = schedule
         self.loss = loss
+        self.label_smoothing = label_smoothing
+        self.class_weights = class_weights
+        self.augment = augment
+        self.test_flip = test_flip
         self.init = init
         self.shuffle = shuffle
         self.random_state = random_state
@@ -160,7 +177,7 @@ class Estimator(BaseEstimator):
         from ._torch import Network
 
         check_is_fitted(self)
-        return Network(self._trained.network).eval()
+        return Network(self._trained.network, checked("test_flip", self.test_flip)).eval()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -205,7 +222,7 @@ class Estimator(BaseEstimator):
                     f"X has shape {table.shape}, but fit took {'rows' if self._was_fitted_on_rows else 'pictures'}; "
                     "give the same, since a row does not say where its channels lie"
                 )
-        machine = {"stage": self.stage, "precision": self.precision, "threads": self.threads, "device": self.device}
+        machine = {name: getattr(self, name) for name in ("stage", "precision", "threads", "device", "test_flip")}
         return self._trained.outputs(samples_of(table), machine).reshape(len(table), -1)
 
 

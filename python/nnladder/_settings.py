@@ -56,12 +56,13 @@ def _seed(value: Any) -> int:
 
 _KINDS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["model", "optimizer", "schedule", "loss", "init", "stage", "precision"], _text),
+    **dict.fromkeys(["augment", "class_weights"], _text),
     **dict.fromkeys(["epochs", "batch", "limit", "validation", "patience", "threads", "device"], _whole),
     **dict.fromkeys(["folds", "seeds"], _whole),
-    **dict.fromkeys(["lr", "momentum", "weight_decay"], _real),
+    **dict.fromkeys(["lr", "momentum", "weight_decay", "label_smoothing"], _real),
     **dict.fromkeys(["betas", "normalize"], _reals),
     **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),
-    "shuffle": _truth,
+    **dict.fromkeys(["shuffle", "test_flip"], _truth),
     "random_state": _seed,
 }
 

@@ -1,37 +1,69 @@
 """A trained network as a PyTorch module. Nothing else in the package imports torch."""
 
+from collections.abc import Callable
+
 import torch
 from torch import nn
 
 from . import _core
 
-_ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "linear": nn.Identity}
+_PLAIN: dict[str, Callable[[_core.Layer], nn.Module]] = {
+    "relu": lambda _: nn.ReLU(),
+    "gelu": lambda _: nn.GELU(),
+    "tanh": lambda _: nn.Tanh(),
+    "sigmoid": lambda _: nn.Sigmoid(),
+    "linear": lambda _: nn.Identity(),
+    "softmax": lambda _: nn.Softmax(dim=1),
+    "dropout": lambda layer: nn.Dropout(layer.dropout),
+    "pool": lambda layer: nn.MaxPool2d(layer.kernel),
+    "avgpool": lambda layer: nn.AvgPool2d(layer.kernel),
+    "globalmax": lambda _: nn.AdaptiveMaxPool2d(1),
+    "globalavg": lambda _: nn.AdaptiveAvgPool2d(1),
+}
+
+
+class Residual(nn.Sequential):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + super().forward(x)
 
 
 def _module_of(layer: _core.Layer) -> nn.Module:
+    if layer.kind in _PLAIN:
+        return _PLAIN[layer.kind](layer)
     channels, outputs = layer.input.channels, layer.output.channels
-    if layer.kind == "pool":
-        return nn.MaxPool2d(layer.kernel)
-    if layer.kind == "softmax":
-        return nn.Softmax(dim=1)
-    if layer.kind in _ACTIVATIONS:
-        return _ACTIVATIONS[layer.kind]()
+    arrays = {
+        "weight": layer.weights(),
+        "bias": layer.biases(),
+        "running_mean": layer.running_means(),
+        "running_var": layer.running_variances(),
+    }
+    bias = len(arrays["bias"]) > 0
     # skip_init leaves the caller's random numbers alone.
-    if layer.kind == "conv":
-        module = nn.utils.skip_init(nn.Conv2d, channels, outputs, layer.kernel, layer.stride, layer.padding)
+    if layer.kind == "bn":
+        module = (nn.BatchNorm1d if layer.is_flat else nn.BatchNorm2d)(channels)
+    elif layer.kind == "conv":
+        module = nn.utils.skip_init(nn.Conv2d, channels, outputs, layer.kernel, layer.stride, layer.padding, bias=bias)
     else:
-        module = nn.utils.skip_init(nn.Linear, channels * layer.input.height * layer.input.width, outputs)
-    weight = torch.from_numpy(layer.weights()).view_as(module.weight)
-    module.load_state_dict({"weight": weight, "bias": torch.from_numpy(layer.biases())})
+        module = nn.utils.skip_init(nn.Linear, channels * layer.input.height * layer.input.width, outputs, bias=bias)
+    module.load_state_dict(
+        {key: torch.from_numpy(array).view_as(getattr(module, key)) for key, array in arrays.items() if len(array)}
+    )
     return module
 
 
 def _sequential_of(layers: list[_core.Layer]) -> nn.Sequential:
-    """With a Flatten before the first dense layer, so that its keys are those of the weights file."""
-    modules = [_module_of(layer) for layer in layers]
-    kinds = [layer.kind for layer in layers]
-    if "dense" in kinds:
-        modules.insert(kinds.index("dense"), nn.Flatten())
+    """Nested and flattened so that its keys are those of the weights file."""
+    modules: list[nn.Module] = []
+    places = []  # in `modules`, where each layer began
+    for index, layer in enumerate(layers):
+        if layer.is_flat and (index == 0 or not layers[index - 1].is_flat):
+            modules.append(nn.Flatten())
+        places.append(len(modules))
+        if layer.kind == "res":
+            first = places[layer.first_layer]
+            modules[first:] = [Residual(*modules[first:])]
+        else:
+            modules.append(_module_of(layer))
     return nn.Sequential(*modules)
 
 
@@ -44,7 +76,7 @@ class Network(nn.Module):
     sources: torch.Tensor
     are_flags: torch.Tensor
 
-    def __init__(self, network: _core.Network) -> None:
+    def __init__(self, network: _core.Network, test_flip: bool) -> None:
         super().__init__()
         steps, layers = network.preprocessing(), network.layers()
         if text := [column.name or column.position for column in steps.columns if column.is_text]:
@@ -54,6 +86,7 @@ class Network(nn.Module):
         first = layers[0].input
         self.shape = (first.channels, first.height, first.width)
         self.layers = _sequential_of(layers)
+        self.test_flip = test_flip
         self.is_regressor = not network.classes()
         self.divisor = steps.divisor
         self.columns_read = len(steps.columns)
@@ -81,8 +114,10 @@ class Network(nn.Module):
             x = x.index_select(1, self.sources)
             x = torch.where(self.are_flags, x.isnan().to(x.dtype), x)
         x = (x.reshape(x.shape[0], *self.shape) / self.divisor - self.means) / self.deviations
-        x = torch.where(x.isnan(), torch.zeros_like(x), x)
-        outputs = self.layers(x.to(self.target_means.dtype)).flatten(1)
+        x = torch.where(x.isnan(), torch.zeros_like(x), x).to(self.target_means.dtype)
+        outputs = self.layers(x).flatten(1)
+        if self.test_flip:
+            outputs = (outputs + self.layers(x.flip(3)).flatten(1)) / 2
         if not self.is_regressor:
             return outputs
         outputs = outputs * self.target_deviations + self.target_means

@@ -16,8 +16,8 @@ void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStre
   throw std::logic_error("the emulator has no clusters");
 }
 
-template <Pass kPass, class T, class Epilogue>
-bool try_hopper_gemm(const Work&, const PlainGemm<kPass, T>&, const Epilogue&, int, const StreamContext&) {
+template <class Gemm, class Epilogue>
+bool try_hopper_gemm(const Work&, const Gemm&, const Epilogue&, const StreamContext&) {
   return false;
 }
 
@@ -32,7 +32,7 @@ bool try_convolution(const Work&, const Gemm&, const Epilogue&, const StreamCont
 }
 
 template <class T>
-bool try_weight_gradient(const Work&, const Gradient<T>&, const Update<T>&, const StreamContext&) {
+bool try_weight_gradient(const Work&, const ConvGradient<T>&, const Update<T>&, const StreamContext&) {
   return false;
 }
 

@@ -26,6 +26,10 @@ LADDER_SUITE(Agreement,
               {"tiling", tiling_cases(), [](const Trial& trial) { return !emulated() || !trial.is("v2"); }},
               {"many_inputs", many_inputs_cases(), [](const Trial& trial) { return trial.is("v1"); }},
               {"sparse", sparse_cases(), [](const Trial& trial) { return trial.is("v1"); }},
+              {"extended", extended_cases(), takes_extended_case},
+              {"random_extended", random_extended_cases(4), takes_extended_case},
+              {"tiling_extended", extended_tiling_cases(), takes_extended_case},
+              {"large_extended", extended_patch_cases(), takes_patch_case},
               {"large", large_cases(), takes_large_cases},
               {"large_without_hopper", large_cases(), takes_large_cases},
               {"large_patch", patch_cases(), takes_patch_case},
@@ -35,7 +39,8 @@ LADDER_SUITE(Agreement,
                [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 
 int steps_for(const std::string& group) {
-  if (group == "tiling") return emulated() ? 1 : 3;
+  if (group.starts_with("tiling")) return emulated() ? 1 : 3;
+  if (group.ends_with("extended") && emulated()) return 3;
   if (group == "large_grid" || (group == "grid" && emulated())) return 6;  // the exchange has four slots
   return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
 }

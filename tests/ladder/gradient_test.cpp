@@ -19,6 +19,10 @@ LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
                         {"random", random_cases(16), rounds},
                         {"kinked", kinked_cases(), rounds},
                         {"tiling", tiling_cases(), rounds},
+                        {"extended", extended_cases(), rounds},
+                        {"random_extended", random_extended_cases(4), rounds},
+                        {"tiling_extended", extended_tiling_cases(), rounds},
+                        {"large_extended", with_first_relu(extended_patch_cases()), takes_patch_case},
                         {"tall_head", tall_head_cases(),
                          [](const Trial& trial) {
                            return emulated() ? trial.is("v4.tensor") && trial.precision != Precision::kTf32 &&
@@ -57,8 +61,8 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
   const auto engine = engine_for(problem);
 
   std::vector<int> steps{0};
-  const bool is_slow =
-      emulated() ? trial.group == "tiling" || trial.group == "tall_head" : trial.group.starts_with("large");
+  const bool is_slow = emulated() ? trial.group.starts_with("tiling") || trial.group == "tall_head"
+                                  : trial.group.starts_with("large");
   if (job.steps_per_epoch() > 1 && !is_slow) steps.push_back(job.steps_per_epoch() - 1);  // the short batch
   for (const int step : steps) {
     const State actual = engine_step(*engine, start, step);

@@ -12,6 +12,7 @@ std::vector<Case> beyond_the_chip() {
   cases.push_back({"conv33k3,pool2,dense2", {1, 6, 6}, 4, {}});
   cases.push_back({"conv3k3,pool2,dense2", {5, 6, 6}, 4, {}});
   cases.push_back({"dense4500,relu,dense4500,relu,dense2", {5, 1, 1}, 4, {}});
+  for (const Case& description : extended_cases()) cases.push_back(description);
   return cases;
 }
 
@@ -21,6 +22,18 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OutsideTheRange);
 TEST_P(OutsideTheRange, IsRefusedWithTheReason) {
   const std::string refusal = GetParam().stage.limit(make_problem().job);
   EXPECT_TRUE(refusal.starts_with("v4.onchip takes ")) << refusal;
+}
+
+LADDER_SUITE(KeptShort, {{"outside", extended_cases(), [](const Trial& trial) {
+                            return !takes_extended_case(trial) && trial.precision == Precision::kFp32;
+                          }}});
+
+TEST_P(KeptShort, RefusesWhatItLacks) {
+  const Stage& stage = GetParam().stage;
+  const Problem problem = make_problem();
+  EXPECT_TRUE(stage.limit(problem.job).starts_with(stage.name + " has no "));
+  EXPECT_EQ(stage.predictor_limit(problem.job.predictor_spec()).empty(),
+            std::ranges::all_of(problem.job.model.layers, &Layer::is_basic));
 }
 
 // More than 65,535 tiles of 32 columns, which is as many as a grid's y holds. The first layer has so many in

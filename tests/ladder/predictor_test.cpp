@@ -23,7 +23,9 @@ std::unique_ptr<Predictor> predictor_for(const Stage& stage, const Problem& prob
 }
 
 // The many are several of any predictor's batches, of which the last is short.
-LADDER_SUITE(Kept, {{"many", cases_of(4501), takes_many}, {"few", cases_of(9), std::not_fn(takes_many)}});
+LADDER_SUITE(Kept, {{"many", cases_of(4501), takes_many},
+                    {"few", cases_of(9), std::not_fn(takes_many)},
+                    {"folded", {extended_cases()[1], extended_cases()[2]}, takes_extended_case}});
 
 TEST_P(Kept, AgreesWithFp64OnAnyNumberOfSamples) {
   const Problem problem = make_problem();

@@ -18,7 +18,19 @@ std::vector<Case> long_epochs() {
           {"dense9,relu,dense7,relu,dense4", {1, 6, 6}, samples, recipe}};
 }
 
-LADDER_SUITE(LongEpoch, {{"long", long_epochs()}});
+// The same with everything that draws random numbers or keeps statistics.
+std::vector<Case> long_extended_epochs() {
+  std::vector<Case> cases = long_epochs();
+  cases[0].layers = "conv3k3,bn,relu,pool2,res(dropout0.5,conv3k1),dense4";
+  cases[1].layers = "dense9,relu,dropout0.5,dense4";
+  for (Case& description : cases) {
+    description.recipe.augmentation = {true, 1};
+    description.recipe.class_weights = ClassWeights::kBalanced;
+  }
+  return cases;
+}
+
+LADDER_SUITE(LongEpoch, {{"long", long_epochs()}, {"extended", long_extended_epochs(), takes_extended_case}});
 
 TEST_P(LongEpoch, RepeatsItsBitsHoweverItIsCut) {
   const Problem problem = make_problem();
@@ -88,6 +100,9 @@ LADDER_SUITE(Concurrent,
                 {"dense512,relu,dense512,relu,dense10", {1, 28, 28}, 3000, gentle_recipe(128, 2)}},
                [](const Trial& trial) {
                  return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph"));
+               }},
+              {"extended", {extended_cases()[1]}, [](const Trial& trial) {
+                 return !emulated() && trial.is("v4.graph");
                }}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Concurrent);
 

@@ -31,14 +31,18 @@ std::vector<Group> every_kernel() {
     return trial.is("v3.registers") || trial.is("v3.vectorized") ||
            (trial.is("v4") && !trial.is("v4.onchip"));
   };
+  const auto takes_patches_first = [](const Trial& trial) {
+    return takes_patch_case(trial) && trial.is("v4.tensor");
+  };
   return {{"awkward", awkward_cases(), [](const Trial& trial) { return !trial.is("v1"); }},
+          {"extended", extended_cases(), [](const Trial& trial) { return trial.is("v4"); }},
           {"tiling", tiling_cases(), has_many_tiles},
           {"wgmma",  // in both widths
            {{"dense3000,tanh,dense520,tanh,dense2", {260, 1, 1}, 2500, gentle_recipe(2500, 2)},
             {"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)}},
            [](const Trial& trial) { return trial.is("v4.tensor") && trial.precision != Precision::kTf32; }},
-          {"patch", patch_cases(),
-           [](const Trial& trial) { return takes_patch_case(trial) && trial.is("v4.tensor"); }},
+          {"patch", patch_cases(), takes_patches_first},
+          {"extended_patch", extended_patch_cases(), takes_patches_first},
           {"tall",  // for the stages that choose their tile by how many blocks fill the card
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
            [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "library/all_stages.hpp"
+#include "tests/stored_values.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
@@ -28,15 +29,6 @@ Stages every_stage() {
   return stages;
 }
 
-// A letter a layer, such as "dad" for dense, activation, dense. A pool other than 2x2 is '?'.
-std::string outline(const Model& model) {
-  std::string letters;
-  for (const Layer& layer : model.layers)
-    letters +=
-        layer.kind == LayerKind::kPool && layer.kernel != 2 ? '?' : "dcpas"[static_cast<int>(layer.kind)];
-  return letters;
-}
-
 // Whether an MLP's weights or activations outgrow the registers and shared memory of a card's SMs.
 bool outgrows(const Case& description, int sm_count, int shared_bytes) {
   const Model model = parse_model(description.layers, description.input);
@@ -56,16 +48,12 @@ bool outgrows(const Case& description, int sm_count, int shared_bytes) {
 bool in_on_chip_range(const Case& description) {
   const Model model = parse_model(description.layers, description.input);
   const int batch = std::min(description.recipe.batch, description.samples);
-  std::string letters = outline(model);
-  if (!letters.starts_with('c')) {
-    while (letters.starts_with("dd") || letters.starts_with("dad"))
-      letters.erase(0, letters[1] == 'a' ? 2 : 1);
-    return letters == "d" && model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
-  }
-  int convolutions = 0;
-  for (; letters.starts_with("cp") || letters.starts_with("cap"); ++convolutions)
-    letters.erase(0, letters.starts_with("cap") || letters.starts_with("cpa") ? 3 : 2);
-  return letters.starts_with('d') && convolutions <= 3 && model.input().channels <= 4 && batch <= 4096 &&
+  static const std::regex kMlp("(d(rx?|[ai])?)*d");
+  static const std::regex kCnn("(c([rai]p|p[rai]?)){1,3}x*d[^+]*");
+  const std::string letters = outline(model);
+  if (std::regex_match(letters, kMlp))
+    return model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
+  return std::regex_match(letters, kCnn) && model.input().channels <= 4 && batch <= 4096 &&
          std::ranges::all_of(model.layers, [](const Layer& layer) {
            return layer.kind != LayerKind::kConv || (layer.out.channels <= 32 && layer.kernel <= 5 &&
                                                      layer.stride == 1 && layer.padding < layer.kernel);

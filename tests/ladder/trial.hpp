@@ -43,6 +43,8 @@ inline bool takes_on_chip_case(const Trial& trial) {
   return trial.is("v4.onchip") && (!emulated() || trial.description.layers.starts_with("conv"));
 }
 
+inline bool takes_extended_case(const Trial& trial) { return trial.is("v1") || trial.is("v4"); }
+
 bool has_wgmma();
 
 inline bool takes_patch_case(const Trial& trial) {

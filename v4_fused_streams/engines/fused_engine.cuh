@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/cuda/score_board.hpp"
+#include "common/train/weighting.hpp"
 #include "v4_fused_streams/engines/loss_scaler.cuh"
 #include "v4_fused_streams/engines/predictor.cuh"
 
@@ -15,10 +16,12 @@ class FusedEngine : public cuda::GpuEngine {
               std::shared_ptr<cuda::BlockPool> pool = nullptr)
       : GpuEngine(job, std::move(pool)),
         kernels_(kernels),
+        weighting_(job),
+        criterion_(upload_criterion()),
         weights_(std::make_shared<Weights<T>>(job.model, job.batch_rows(),
                                               kernels.layout_for(job.model, job.batch_rows()),
                                               UpdateRule<float>(job.recipe), *gpu_)),
-        network_(setup(), lower(setup(), kernels, job.recipe.loss), overlap),
+        network_(setup(), lower(setup(), kernels, criterion_), overlap),
         batch_(weights_->layout(), job.batch_rows(), memory_),
         scores_(job, job.steps_per_epoch(), memory_),
         pageable_(cuda::SampleSize::of(job), job.batch_rows(), cuda::HostMemory::kPageable, memory_),
@@ -64,7 +67,10 @@ class FusedEngine : public cuda::GpuEngine {
 
   StepSettings settings_of(const Span& span, int step) const {
     const int rows = job().rows_of(span.first_step + step);
-    return {job().template rates<float>(span, step), scaler_ ? scaler_->scale_for(rows) : 1};
+    const float batch_weight =
+        weighting_.of_class().empty() ? 1 : weighting_.of(job().batch(span, step)).of_batch;
+    return {job().template rates<float>(span, step), scaler_ ? scaler_->scale_for(rows) : 1,
+            job().dropout_key(span, step), batch_weight};
   }
 
   // The span's settings, in device memory.
@@ -76,10 +82,12 @@ class FusedEngine : public cuda::GpuEngine {
 
   // Enqueues whatever fills batch_.
   virtual void bring(const Batch& batch) {
-    batch_.gather(pageable_.send(job().data->samples(), batch, stream_), {Shuffle(), 0, batch.rows}, stream_);
+    batch_.gather(pageable_.send(job().data->samples(), batch, stream_), batch.as_copied(), stream_);
   }
 
   Kernels<T> kernels_;
+  Weighting<float> weighting_;
+  Criterion criterion_;
   std::shared_ptr<const Weights<T>> weights_;
   Network<T> network_;
   cuda::Gathered<T, kAlignment> batch_;
@@ -87,6 +95,13 @@ class FusedEngine : public cuda::GpuEngine {
 
  private:
   Setup<T> setup() const { return weights_->setup(job().batch_rows(), job().precision, true); }
+
+  Criterion upload_criterion() const {
+    Criterion criterion{job().recipe.loss, weighting_.of_any_batch()};
+    if (!weighting_.of_class().empty())
+      criterion.weights.of_class = cuda::uploaded(weighting_.of_class(), memory_);
+    return criterion;
+  }
 
   cuda::BatchBuffer pageable_;
   std::vector<StepSettings> host_settings_;

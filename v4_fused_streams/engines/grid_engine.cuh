@@ -30,7 +30,7 @@ class GridEngine final : public OnChipEngine<T> {
                             data.train,
                             samples,
                             job.batch_rows(),
-                            job.recipe.loss,
+                            this->criterion_,
                             settings,
                             this->scores_.samples_of(0)};
     grid::train(plan_, program_, steps, job.precision, *this->gpu_);

@@ -20,7 +20,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
       : GpuPredictor(spec, std::move(gpu)),
         weights_(std::move(weights)),
         rows_(rows_for(weights_->layout())),
-        network_(setup(), lower(setup(), kernels, Loss()), {.pdl = true}),
+        network_(setup(), lower(setup(), kernels), {.pdl = true}),
         batch_(weights_->layout(), rows_, memory_),
         device_logits_(memory_.zeros<float>(logits_in(rows_))),
         host_logits_(cuda::allocate_pinned(2 * logits_in(rows_) * sizeof(float))),
@@ -70,6 +70,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   void run(const Samples& samples, int count, const LogitSink& sink) override {
     select_device();
     stream_.synchronize();  // a sink that threw may have left a batch under way
+    network_.refresh();
     const int batches = ceil_div(count, rows_);
     for (int i = 0; i <= batches; ++i) {
       if (i < batches) start(slots_[i % 2], samples, i * rows_, std::min(rows_, count - i * rows_));

@@ -32,7 +32,7 @@ class Validator {
         outputs_(job.model.outputs()),
         rows_(weights.layout().rows_within(kMostValues, std::min(most_samples, kMostRows))),
         network_(weights.setup(rows_, job.precision, false),
-                 lower(weights.setup(rows_, job.precision, false), kernels, loss_), {}),
+                 lower(weights.setup(rows_, job.precision, false), kernels), {}),
         batch_(weights.layout(), rows_, gpu.memory),
         logits_(gpu.memory.zeros<float>(static_cast<std::size_t>(rows_) * outputs_)),
         scores_(rows_, 1, ceil_div(most_samples, rows_), gpu.memory) {}
@@ -54,6 +54,7 @@ class Validator {
   template <class Gather>
   Metrics score(int count, const Gather& gather) const {
     std::vector<Score> totals(ceil_div(count, rows_));
+    network_.refresh();
     for (int i = 0, first = 0; first < count; ++i, first += rows_) {
       const int rows = std::min(rows_, count - first);
       gather({Shuffle(), first, rows});

@@ -106,17 +106,21 @@ class CublasBackend {
   // reach the loss, which it does not promise, and has been seen to do only in 16 bits.
   template <int kRows>
   void compute(Call call, const Activate<T, kRows>& ours) const {
-    if (sizeof(T) != 2 || ours.argmax != nullptr || !is_relu_or_linear(ours.activation))
-      return call.template run_through_memory<float>(ours);
-    const T* biases = parameters_.operands + (ours.biases - parameters_.master.parameters);
-    call.problem.result = Cublas::Result{ours.output, false, biases, ours.activation == Activation::kRelu};
-    call.run();
+    if (sizeof(T) != 2 || ours.argmax != nullptr || !is_relu_or_linear(ours.activation)) {
+      call.template run_through_memory<float>(ours);
+    } else {
+      const T* biases = parameters_.operands + (ours.biases - parameters_.master.parameters);
+      call.problem.result = Cublas::Result{ours.output, false, biases, ours.activation == Activation::kRelu};
+      call.run();
+    }
+    if (ours.moments.parts != nullptr)
+      measure(ours.output, ours.rows, ours.pitch, ours.moments, call.context);
   }
 
   // A factor of 0 or 1 gives the same whether it comes before the rounding or after.
   void compute(Call call, const PassBack<T>& ours) const {
-    is_relu_or_linear(ours.activation) ? call.template run_through_memory<T>(ours)
-                                       : call.template run_through_memory<float>(ours);
+    is_relu_or_linear(ours.activation) && ours.gain == 1 ? call.template run_through_memory<T>(ours)
+                                                         : call.template run_through_memory<float>(ours);
   }
 
   void compute(Call call, const Update<T>& ours) const {

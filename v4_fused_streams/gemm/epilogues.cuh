@@ -14,7 +14,7 @@
 
 #include "common/cuda/ptx/prefetch.cuh"
 #include "v4_fused_streams/gemm/divisor.cuh"
-#include "v4_fused_streams/gemm/fused_layer.cuh"
+#include "v4_fused_streams/gemm/moments.cuh"
 
 namespace nnladder::v4 {
 
@@ -47,6 +47,7 @@ template <class T, int kRowsAtOnce>
 struct Activate {
   static constexpr int kRows = kRowsAtOnce;  // 4 lets it pool
   using Fetched = Quad;
+  using Value = T;
 
   const float* biases;
   T* output;
@@ -55,9 +56,12 @@ struct Activate {
   int channels;
   int pitch;
   Activation activation;
+  MomentParts moments;  // if set, the kernel also takes those of its tile
 
   // Without a pool, it can as well take one row at a time.
-  Activate<T, 1> by_rows() const { return {biases, output, nullptr, rows, channels, pitch, activation}; }
+  Activate<T, 1> by_rows() const {
+    return {biases, output, nullptr, rows, channels, pitch, activation, moments};
+  }
 
   __device__ void prefetch(int /*row*/, int /*column*/, int /*count*/) const {}
   __device__ Fetched fetch(int /*row*/, int column) const { return load<4>(biases + column); }
@@ -99,6 +103,9 @@ struct Activate {
   }
 };
 
+template <class Epilogue>
+constexpr bool kMayMeasure = requires { Epilogue::moments; };
+
 // Backward: takes the gradient by a fused layer's output back through its activation and pool, into its
 // `gradient`.
 template <class T>
@@ -114,6 +121,7 @@ struct PassBack {
   const std::uint8_t* argmax;
   T* gradient;
   Activation activation;
+  float gain;   // ReLU's slope, with dropout behind it
   int columns;  // of the matrix as which the caller sees `output`
   Divisor pitch;
   PixelGrid pooled;
@@ -124,6 +132,7 @@ struct PassBack {
         argmax(fused.argmax),
         gradient(fused.gradient),
         activation(fused.activation),
+        gain(fused.gain),
         columns(columns_seen),
         pitch(fused.out.pitch),
         pooled(fused.out.height, fused.out.width),
@@ -157,7 +166,8 @@ struct PassBack {
     const Quad values = cuda::same_bits<Pack<T, 4>>(fetched.y).template as<float>();
     with_activation(activation, [&](Activation known) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) dz[j] *= derivative(known, values[j]);
+      for (int j = 0; j < 4; ++j)
+        dz[j] *= known == Activation::kRelu && values[j] > 0 ? gain : derivative(known, values[j]);
     });
     if (argmax == nullptr) return cuda::store(gradient + (row * columns + column), dz.as<T>());
 
@@ -200,6 +210,7 @@ struct Update {
   const StepSettings* settings;
   int depth;
   int count;                  // weights and biases
+  int trained;                // the same, or the weights alone
   float* partials = nullptr;  // [split][count]
 
   Update(const Parameters<T>& all, const PackedLayer& layer, const StepSettings* step_settings)
@@ -210,7 +221,10 @@ struct Update {
         rule(all.rule),
         settings(step_settings),
         depth(layer.depth),
-        count(static_cast<int>(layer.parameter_count())) {}
+        count(static_cast<int>(layer.parameter_count())),
+        trained(layer.has_biases ? count : static_cast<int>(layer.weight_count())) {}
+
+  NNL_HOST_DEVICE bool has_biases() const { return trained == count; }
 
   // Read and written, for the profiler.
   double bytes() const {

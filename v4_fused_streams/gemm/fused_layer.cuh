@@ -17,6 +17,14 @@ using Quad = cuda::Pack<float, 4>;
 
 constexpr int kAlignment = 8;  // channels: every row of every matrix is whole 16-byte chunks
 
+struct Moments;
+
+// See moments.cuh. The kernel that writes them decides how many parts there are.
+struct MomentParts {
+  Moments* parts = nullptr;  // [part][pitch]
+  int* count = nullptr;
+};
+
 // T is how activations and their gradients are stored: float, Bf16 or Fp16. Accumulators are always FP32.
 template <class T>
 struct FusedLayer {
@@ -28,6 +36,8 @@ struct FusedLayer {
   T* output = nullptr;             // [rows][out]
   std::uint8_t* argmax = nullptr;  // [rows][out]: which of its four inputs the pool took
   T* gradient = nullptr;           // [rows][layer.out]: of the loss, by the layer's own output
+  float gain = 1;                  // of a dropout that overwrites the output
+  MomentParts moments{};           // of the output, if batch norm follows in training
 
   // For the profiler: a kernel that passes this often over the inputs and the outputs.
   Work passes(const char* name, int rows, int count) const {
@@ -50,6 +60,8 @@ struct StepSettings {
   // In FP16, every gradient carries this power of two from the loss to the update: see
   // engines/loss_scaler.cuh.
   float loss_scale;
+  std::uint32_t dropout_key;
+  float batch_weight;  // TargetWeights::of_batch
 
   template <class T>
   __device__ float scale() const {
@@ -58,6 +70,16 @@ struct StepSettings {
   template <class T>
   __device__ float inverse_scale() const {
     return kIsFp16<T> ? __frcp_rn(loss_scale) : 1.0F;
+  }
+};
+
+struct Criterion {
+  Loss loss = Loss::kCrossEntropy;
+  TargetWeights<float> weights{};  // with the classes' in device memory
+
+  __device__ TargetWeights<float> weights_in(const StepSettings& step) const {
+    return {weights.kept, weights.spread, weights.of_class,
+            weights.of_class != nullptr ? step.batch_weight : 1};
   }
 };
 

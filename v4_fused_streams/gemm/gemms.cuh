@@ -110,7 +110,8 @@ class GemmsOn final : public Gemms<T> {
             gemm_rows,
             fused.out.channels,
             fused.out.pitch,
-            fused.activation};
+            fused.activation,
+            fused.moments};
   }
 
   Parameters<T> parameters_;

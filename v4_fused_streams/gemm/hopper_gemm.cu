@@ -6,16 +6,14 @@
 
 #include "common/cuda/ptx/bar.cuh"
 #include "common/cuda/ptx/griddepcontrol.cuh"
-#include "common/cuda/ptx/tma.cuh"
 #include "common/cuda/ptx/wgmma.cuh"
-#include "v4_fused_streams/gemm/tensor_map.hpp"
 #include "v4_fused_streams/gemm/tile.cuh"
+#include "v4_fused_streams/gemm/tma_operand.cuh"
 
 namespace nnladder::v4 {
 namespace {
 
 // Operands move in boxes of 64 x 64 values, which lie in shared memory as they do in global memory.
-constexpr int kBox = 64;
 constexpr int kBoxBytes = kBox * kBox * 2;
 constexpr int kChunks = kBox / 8;  // of 16 bytes, in a row of a box
 constexpr int kM = 2 * kBox;
@@ -38,8 +36,8 @@ struct Pipeline {
 };
 
 struct Operands {
-  CUtensorMap a;
-  CUtensorMap b;
+  TmaOperand a;
+  TmaOperand b;
 };
 
 template <Pass kPass, class T, int kN, class Epilogue>
@@ -64,8 +62,9 @@ struct HopperBlock {
         const bool of_a = box < 2;
         const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
         const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
-        cuda::tma_load(pipeline.boxes[stage][box], of_a ? operands.a : operands.b,
-                       {along ? k_tile * kBox : i, along ? i : k_tile * kBox}, pipeline.filled[stage]);
+        const TmaOperand& operand = of_a ? operands.a : operands.b;
+        operand.fetch(pipeline.boxes[stage][box], along ? i : k_tile * kBox, along ? k_tile * kBox : i,
+                      pipeline.filled[stage]);
       }
     }
   }
@@ -163,7 +162,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   const HopperBlock<kPass, T, kN, Epilogue> block{*cuda::dynamic_shared<Pipeline<kN>>(),
                                                   static_cast<int>(blockIdx.x * kM),
                                                   static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
-  const bool with_biases = kPass == Pass::kGradient && blockIdx.y < kChunks;
+  bool with_biases = false;
+  if constexpr (kPass == Pass::kGradient) with_biases = epilogue.has_biases() && blockIdx.y < kChunks;
   const int warp =
       __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
   if (threadIdx.x < Pipeline<kN>::kStages) {
@@ -172,8 +172,8 @@ __global__ void __launch_bounds__(kThreads, 1)
     cuda::fence_proxy_async_shared();
   }
   if (warp == kFetchWarp && cuda::lane_index() == 0) {
-    cuda::tma_prefetch(operands.a);
-    cuda::tma_prefetch(operands.b);
+    operands.a.prefetch();
+    operands.b.prefetch();
   }
   __syncthreads();  // the barriers exist
   cuda::await_previous_kernel();
@@ -197,25 +197,26 @@ __global__ void __launch_bounds__(kThreads, 1)
 #endif
 }
 
-template <class T>
-CUtensorMap tensor_map_of(const Matrix<T>& matrix) {
-  return tensor_map(matrix.data, {{matrix.columns, 1, kBox}, {matrix.rows, matrix.columns, kBox}});
-}
-
 }  // namespace
 
-template <Pass kPass, class T, class Epilogue>
-bool try_hopper_gemm(const Work& work, const PlainGemm<kPass, T>& gemm, const Epilogue& epilogue,
-                     int sm_count, const StreamContext& context) {
+template <class Gemm, class Epilogue>
+bool try_hopper_gemm(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
+                     const StreamContext& context) {
+  const cuda::Device& device = context.gpu->device;
   const int m = gemm.m();
   const int n = gemm.n();
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
+    // On mma.sync a dense layer has smaller tiles to fill the card with, and a convolution does not.
+    constexpr double kLeastShare = (Gemm::kConvolution ? 0.4 : 0.6) + (kN == 256 ? 0.1 : 0);
     const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
-    if (2 * n <= kN || 10 * grid.x * grid.y < (kN == 128 ? 6U : 7U) * sm_count) return false;
-    if (static_cast<int>(grid.y) > context.gpu->device.most_grid_y) return false;
-    cuda::launch(work, hopper_gemm_kernel<kPass, T, kN, Epilogue>,
-                 context.launch(grid, kThreads, sizeof(Pipeline<kN>)),
-                 Operands{tensor_map_of(gemm.a), tensor_map_of(gemm.b)}, epilogue, m, n, gemm.k());
+    if (2 * n <= kN || grid.x * grid.y < kLeastShare * device.sm_count) return false;
+    if (static_cast<int>(grid.y) > device.most_grid_y) return false;
+    const std::optional<TmaOperand> a = TmaOperand::of(gemm.a);
+    const std::optional<TmaOperand> b = TmaOperand::of(gemm.b);
+    if (!a || !b) return false;
+    cuda::launch(work, hopper_gemm_kernel<Gemm::kPass, typename Gemm::Value, kN, Epilogue>,
+                 context.launch(grid, kThreads, sizeof(Pipeline<kN>)), Operands{*a, *b}, epilogue, m, n,
+                 gemm.k());
     return true;
   };
   // With a short sum the epilogue is all the work, and two smaller blocks an SM do that better.

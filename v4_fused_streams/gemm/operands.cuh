@@ -160,4 +160,13 @@ struct Gemm {
   NNL_HOST_DEVICE int k() const { return kAAlong ? a.columns : a.rows; }
 };
 
+template <Pass kPass, class T>
+using PlainGemm = Gemm<kPass, Matrix<T>, Matrix<T>>;
+template <class T>
+using ConvForward = Gemm<Pass::kForward, Im2col<T>, Matrix<T>>;
+template <class T>
+using ConvBackward = Gemm<Pass::kBackward, ReverseIm2col<T>, FilterByTap<T>>;
+template <class T>
+using ConvGradient = Gemm<Pass::kGradient, Matrix<T>, Im2col<T>>;
+
 }  // namespace nnladder::v4

@@ -20,13 +20,13 @@ template <class T>
 __global__ void finish_update_kernel(const float* partials, int splits, Update<T> update) {
   __shared__ Quad shares[cuda::kBlock];
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) * 4;
-  const bool leads = i < update.count && threadIdx.y == 0;
+  const bool leads = i < update.trained && threadIdx.y == 0;
   cuda::await_previous_kernel();
   typename Update<T>::Fetched fetched{};
   if (leads) fetched = update.fetch(0, i);
 
   Quad sum[1] = {};
-  if (i < update.count) {
+  if (i < update.trained) {
 #pragma unroll 8
     for (int split = threadIdx.y; split < splits; split += blockDim.y) {
       sum[0] += load<4>(partials + (split * update.count + i));

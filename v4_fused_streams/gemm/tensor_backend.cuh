@@ -79,12 +79,20 @@ struct TensorBackend {
   template <class Gemm, class Epilogue>
   bool try_wgmma(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
                  const StreamContext& context) const {
+    const auto as_gemm = [&] {
+      if constexpr (Epilogue::kRows == 1) {
+        return try_hopper_gemm(work, gemm, epilogue, context);
+      } else {
+        return epilogue.argmax == nullptr && try_hopper_gemm(work, gemm, epilogue.by_rows(), context);
+      }
+    };
     if constexpr (!Gemm::kConvolution) {
-      return try_hopper_gemm(work, gemm, epilogue, device.sm_count, context);
+      return as_gemm();
     } else if constexpr (Gemm::kPass == Pass::kGradient) {
-      return patch::try_weight_gradient(work, gemm, epilogue, context);
+      const bool wastes_half_a_patch = gemm.b.grid.width.value() <= 4;
+      return (wastes_half_a_patch && as_gemm()) || patch::try_weight_gradient(work, gemm, epilogue, context);
     } else {
-      return patch::try_convolution(work, gemm, epilogue, context);
+      return patch::try_convolution(work, gemm, epilogue, context) || as_gemm();
     }
   }
 };

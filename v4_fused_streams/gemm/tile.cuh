@@ -77,22 +77,8 @@ class AccumulatorTile {
 
   // All of `accumulators` must be written and visible.
   __device__ void finish(const float* accumulators) const {
-#pragma unroll 1
-    for (int first = 0; first < kItems; first += kInFlight) {
-      typename Epilogue::Fetched fetched[kInFlight];
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int row = tile_row(first + i);
-        if (row < end_row_)
-          fetched[i] = kItems == 1 ? prefetched_ : epilogue_.fetch(first_row_ + row, column_);
-      }
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int row = tile_row(first + i);
-        if (row >= end_row_) continue;
-        store_item(epilogue_, accumulators, row, fetched[i]);
-      }
-    }
+    finish_items(accumulators);
+    measure(accumulators);
   }
 
   // The same, for a thread with dozens of items. A branch makes each item wait for the one before it, so a
@@ -111,11 +97,54 @@ class AccumulatorTile {
         for (int i = 0; i < kTogether; ++i) store_item(known, accumulators, tile_row(first + i), fetched[i]);
       }
     };
-    if (end_row_ == kRows && epilogue_.with_constants(finish_whole)) return;
-    if (end_row_ > 0) finish(accumulators);
+    const bool is_finished = end_row_ == kRows && epilogue_.with_constants(finish_whole);
+    if (!is_finished && end_row_ > 0) finish_items(accumulators);
+    measure(accumulators);
   }
 
  private:
+  __device__ void finish_items(const float* accumulators) const {
+#pragma unroll 1
+    for (int first = 0; first < kItems; first += kInFlight) {
+      typename Epilogue::Fetched fetched[kInFlight];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        const int row = tile_row(first + i);
+        if (row < end_row_)
+          fetched[i] = kItems == 1 ? prefetched_ : epilogue_.fetch(first_row_ + row, column_);
+      }
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        const int row = tile_row(first + i);
+        if (row >= end_row_) continue;
+        store_item(epilogue_, accumulators, row, fetched[i]);
+      }
+    }
+  }
+
+  // A thread takes one column.
+  __device__ void measure([[maybe_unused]] const float* accumulators) const {
+    if constexpr (kMayMeasure<Epilogue>) {
+      static_assert(kRows >= kFewestRowsOfPart && kColumns <= kThreads);
+      if (epilogue_.moments.parts == nullptr) return;
+      const int own = static_cast<int>(threadIdx.x);
+      const int column = column_ - tile_column() + own;
+      const int rows = min(epilogue_.rows - first_row_, kRows);
+      if (own >= kColumns || column >= epilogue_.pitch || rows <= 0) return;
+      const auto value = [&](int row) {
+        float sum = accumulators[index(0, row, own)];
+#pragma unroll
+        for (int split = 1; split < kSplits; ++split) sum += accumulators[index(split, row, own)];
+        return as_stored<typename Epilogue::Value>(sum);
+      };
+      ShiftedSums sums{value(0)};
+#pragma unroll 8
+      for (int row = 0; row < rows; ++row) sums.add(value(row));
+      epilogue_.moments.parts[first_row_ / kRows * epilogue_.pitch + column] = sums.of(rows);
+      if (first_row_ == 0 && column == 0) *epilogue_.moments.count = ceil_div(epilogue_.rows, kRows);
+    }
+  }
+
   __device__ void store_item(const Epilogue& epilogue, const float* accumulators, int row,
                              const typename Epilogue::Fetched& fetched) const {
     Quad item[Epilogue::kRows];
@@ -174,7 +203,7 @@ class BiasGradient {
   __device__ static void finish(const float* shared, const Epilogue& epilogue, int first_output,
                                 int outputs) {
     const int column = threadIdx.x * 4;
-    if (column >= Reader::kColumns || first_output + column >= outputs) return;
+    if (column >= Reader::kColumns || first_output + column >= outputs || !epilogue.has_biases()) return;
     const auto fetched = epilogue.fetch(outputs, first_output + column);
     Quad sum[1] = {};
 #pragma unroll

@@ -48,11 +48,9 @@ __device__ float finish_row(const LossTask& task, const Head<T>& head, int row, 
     if (lane < head.outputs) task.logits[row * head.outputs + lane] = logit;
     return 0;
   }
-  const auto normalizer = cuda::warp_score<float>(
-      task.loss, [&](int) { return logit; }, [&](int) { return target; }, head.outputs, task.scores + row);
+  const WarpLoss row_loss(task, row, head.outputs, [&](int) { return logit; }, [&](int) { return target; });
   if (lane >= head.outputs) return 0;
-  const float gradient =
-      scale * logit_gradient(task.loss, logit, normalizer, target, head.outputs, task.rows);
+  const float gradient = scale * row_loss.gradient(lane, logit, target);
   head.gradient[row * head.pitch + lane] = static_cast<T>(gradient);
   return gradient;
 }

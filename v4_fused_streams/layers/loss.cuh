@@ -8,12 +8,38 @@
 namespace nnladder::v4 {
 
 struct LossTask {
-  Loss loss;
+  Criterion criterion;
   int rows;
   const float* targets;  // [rows][outputs]
   const StepSettings* settings;
   Score* scores;  // [rows]
   float* logits;  // [rows][outputs]; not null means inference: write these and do nothing else
+};
+
+// The loss of one row, by a warp. target(i) is only asked for the calling lane's own i.
+class WarpLoss {
+ public:
+  // It writes the row's score.
+  template <class Logit, class Target>
+  __device__ WarpLoss(const LossTask& task, int row, int outputs, const Logit& logit, const Target& target)
+      : task_(task),
+        outputs_(outputs),
+        weights_(task.criterion.weights_in(*task.settings)),
+        mass_(cuda::warp_mass(weights_, target, outputs)),
+        normalizer_(cuda::warp_score(task.criterion.loss, logit, target, outputs, task.scores + row, weights_,
+                                     mass_)) {}
+
+  __device__ float gradient(int output, float logit, float target) const {
+    return logit_gradient(task_.criterion.loss, logit, normalizer_, weights_(target, output), outputs_,
+                          task_.rows, mass_);
+  }
+
+ private:
+  const LossTask& task_;
+  int outputs_;
+  TargetWeights<float> weights_;
+  float mass_;
+  float normalizer_;
 };
 
 constexpr int kRowsPerBlock = 2;  // few, so that a small batch spreads over many SMs
@@ -31,15 +57,13 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
     return;
   }
   const float scale = task.settings->scale<T>();
-  const auto normalizer = cuda::warp_score<float>(task.loss, logit, target, outputs, task.scores + row);
+  const WarpLoss row_loss(task, row, outputs, logit, target);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {
     Quad gradients[1] = {};
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
       const int i = first + j;
-      if (i < outputs)
-        gradients[0][j] =
-            scale * logit_gradient(task.loss, logit(i), normalizer, target(i), outputs, task.rows);
+      if (i < outputs) gradients[0][j] = scale * row_loss.gradient(i, logit(i), target(i));
     }
     last.store(row, first, last.fetch(row, first), gradients);
   }

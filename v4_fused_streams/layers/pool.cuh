@@ -7,65 +7,85 @@
 
 namespace nnladder::v4 {
 
-struct WindowMaximum {
-  Quad value;
-  Pack<int, 4> place;  // in the window, in reading order
+// Four channels of one output pixel, which a thread owns in both directions.
+class Window {
+ public:
+  struct Pooled {
+    Quad value;
+    Pack<int, 4> argmax;  // a pixel of the batch
+  };
+
+  int index = cuda::thread_index() * 4;  // among the batch's outputs
+  int channel;
+
+  __device__ Window(const PackedLayer& layer, const PixelGrid& grid)
+      : channel(index % layer.out.pitch), layer_(layer) {
+    const auto [sample, y, x] = grid.locate(index / layer.out.pitch);
+    corner_ = (sample * layer.in.height + y * layer.kernel) * layer.in.width + x * layer.kernel;
+  }
+
+  __device__ bool averages() const { return layer_.kind == LayerKind::kAveragePool; }
+  __device__ float share() const { return 1.0F / (layer_.window_height() * layer_.window_width()); }
+
+  template <class Visit>
+  __device__ void for_each_pixel(const Visit& visit) const {
+    for (int y = 0; y < layer_.window_height(); ++y) {
+#pragma unroll 4
+      for (int x = 0; x < layer_.window_width(); ++x) visit(corner_ + y * layer_.in.width + x);
+    }
+  }
+
+  template <class T>
+  __device__ Pooled pooled(const T* input) const {
+    Pooled best{};
+    Quad sum{};
+    for_each_pixel([&](int pixel) {
+      const Quad values = load<4>(input + (pixel * layer_.in.pitch + channel)).template as<float>();
+      sum += values;
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        if (pixel != corner_ && !beats(values[j], best.value[j])) continue;
+        best.value[j] = values[j];
+        best.argmax[j] = pixel;
+      }
+    });
+#pragma unroll
+    for (int j = 0; j < 4; ++j) best.value[j] = averages() ? sum[j] * share() : best.value[j];
+    return best;
+  }
+
+ private:
+  const PackedLayer& layer_;
+  int corner_ = 0;
 };
 
 template <class T>
-__device__ WindowMaximum window_maximum(const PackedLayer& layer, const T* input, int sample, int y, int x,
-                                        int channel) {
-  const int corner = (sample * layer.in.height + y * layer.kernel) * layer.in.width + x * layer.kernel;
-  WindowMaximum best{};
-  for (int place = 0; place < layer.kernel * layer.kernel; ++place) {
-    const int pixel = corner + place / layer.kernel * layer.in.width + place % layer.kernel;
-    const Quad values = load<4>(input + (pixel * layer.in.pitch + channel)).template as<float>();
-#pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      if (place == 0 || beats(values[j], best.value[j])) {
-        best.value[j] = values[j];
-        best.place[j] = place;
-      }
-    }
-  }
-  return best;
+__global__ void pool_forward_kernel(const __grid_constant__ FusedLayer<T> fused, PixelGrid grid,
+                                    const T* input, int rows) {
+  const Window window(fused.layer, grid);
+  cuda::await_previous_kernel();
+  if (window.index >= rows * fused.out.size()) return;
+  const Quad value = window.pooled(input).value;
+  store(fused.output + window.index,
+        activate_pack(fused.activation, value, window.channel, fused.out.channels).template as<T>());
 }
 
-// A thread owns four channels of one output pixel.
+// Pixels that no window covers are never written, and stay zero.
 template <class T>
-__global__ void pool_forward_kernel(FusedLayer<T> fused, PixelGrid grid, const T* input, int rows) {
-  const int i = cuda::thread_index() * 4;
+__global__ void pool_backward_kernel(const __grid_constant__ FusedLayer<T> fused, PixelGrid grid,
+                                     PassBack<T> previous, int rows) {
+  const Window window(fused.layer, grid);
   cuda::await_previous_kernel();
-  if (i >= rows * fused.out.size()) return;
-  const int channel = i % fused.out.pitch;
-  const auto [sample, y, x] = grid.locate(i / fused.out.pitch);
-  const Quad best = window_maximum(fused.layer, input, sample, y, x, channel).value;
-  store(fused.output + i,
-        activate_pack(fused.activation, best, channel, fused.out.channels).template as<T>());
-}
-
-// A thread owns four channels of one input pixel.
-template <class T>
-__global__ void pool_backward_kernel(FusedLayer<T> fused, PixelGrid grid, PassBack<T> previous, int rows) {
-  const PackedLayer& layer = fused.layer;
-  const int pixel = cuda::thread_index() * 4 / layer.in.pitch;
-  const int channel = cuda::thread_index() * 4 % layer.in.pitch;
-  cuda::await_previous_kernel();
-  if (pixel >= rows * layer.in.pixels()) return;
-  const auto [sample, y, x] = grid.locate(pixel);
-  const int out_y = y / layer.kernel;
-  const int out_x = x / layer.kernel;
-  Quad dx[1] = {};
-  if (out_y < layer.out.height && out_x < layer.out.width) {
-    const WindowMaximum best = window_maximum(layer, previous.output, sample, out_y, out_x, channel);
-    const int out_pixel = (sample * layer.out.height + out_y) * layer.out.width + out_x;
-    const Quad dy = load<4>(fused.gradient + (out_pixel * layer.out.pitch + channel)).template as<float>();
+  if (window.index >= rows * fused.out.size()) return;
+  const Quad dy = load<4>(fused.gradient + window.index).template as<float>();
+  const Pack<int, 4> argmax = window.averages() ? Pack<int, 4>{} : window.pooled(previous.output).argmax;
+  window.for_each_pixel([&](int pixel) {
+    Quad dx[1];
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      if (best.place[j] == y % layer.kernel * layer.kernel + x % layer.kernel) dx[0][j] = dy[j];
-    }
-  }
-  previous.store(pixel, channel, previous.fetch(pixel, channel), dx);
+    for (int j = 0; j < 4; ++j)
+      dx[0][j] = window.averages() ? dy[j] * window.share() : (argmax[j] == pixel ? dy[j] : 0.0F);
+    previous.store(pixel, window.channel, previous.fetch(pixel, window.channel), dx);
+  });
 }
 
 template <class T>
@@ -78,10 +98,9 @@ void pool_forward(const FusedLayer<T>& fused, const T* input, int rows, const St
 template <class T>
 void pool_backward(const FusedLayer<T>& fused, const FusedLayer<T>& previous, int rows,
                    const StreamContext& context) {
-  const Extent& in = fused.layer.in;
   cuda::launch(fused.passes("pool_backward", rows, 2), pool_backward_kernel<T>,
-               context.launch(ceil_div(rows * in.size() / 4, cuda::kBlock), cuda::kBlock), fused,
-               PixelGrid(in.height, in.width), PassBack<T>(previous, in.pitch), rows);
+               context.launch(ceil_div(rows * fused.out.size() / 4, cuda::kBlock), cuda::kBlock), fused,
+               PixelGrid(fused.out.height, fused.out.width), PassBack<T>(previous, fused.out.pitch), rows);
 }
 
 }  // namespace nnladder::v4

@@ -1,87 +1,118 @@
 #include "v4_fused_streams/network/lowering.cuh"
 
 #include "v4_fused_streams/network/ops.cuh"
+#include "v4_fused_streams/network/pointwise_ops.cuh"
+#include "v4_fused_streams/network/weights.cuh"
 
 namespace nnladder::v4 {
 namespace {
 
-// Whether `layer` can be folded into the fused layer before it, and if so does that.
+// A pointwise group takes the gradient by its very output, so to its neighbours it has no pool or activation.
 template <class T>
-bool absorb(FusedLayer<T>& fused, const PackedLayer& layer) {
-  if (layer.kind == LayerKind::kActivation && fused.activation == Activation::kLinear &&
-      fused.layer.kind != LayerKind::kSoftmax) {
-    fused.activation = layer.activation;
-    return true;
-  }
-  if (layer.kind == LayerKind::kPool && layer.kernel == 2 && fused.layer.kind == LayerKind::kConv &&
-      !fused.pooled) {
-    fused.pooled = true;
-    fused.out = layer.out;
-    return true;
-  }
-  return false;
-}
-
-template <class T>
-std::vector<FusedLayer<T>> fuse(const Setup<T>& setup) {
-  std::vector<FusedLayer<T>> all;
-  for (const PackedLayer& layer : setup.layout.layers()) {
-    if (all.empty() || !absorb(all.back(), layer)) all.push_back({layer, false, layer.activation, layer.out});
+FusedLayer<T> with_buffers(const Group& group, const Setup<T>& setup) {
+  FusedLayer<T> fused{group.layer, false, Activation::kLinear, group.out};
+  if (group.is_pointwise()) {
+    fused.layer.out = group.out;
+  } else {
+    fused.pooled = group.pooled;
+    fused.activation = group.activation;
+    fused.gain = group.dropout.gain<float>();
   }
   cuda::DeviceMemory& memory = setup.gpu.memory;
   const std::size_t rows = setup.rows;
-  for (FusedLayer<T>& fused : all) {
-    fused.output = memory.zeros<T>(rows * fused.out.size());
-    fused.argmax = memory.zeros<std::uint8_t>(fused.pooled ? rows * fused.out.size() : 0);
-    fused.gradient = memory.zeros<T>(setup.trains ? rows * fused.layer.out.size() : 0);
-  }
-  return all;
+  fused.output = memory.zeros<T>(rows * fused.out.size());
+  fused.argmax = memory.zeros<std::uint8_t>(fused.pooled ? rows * fused.out.size() : 0);
+  fused.gradient = memory.zeros<T>(setup.trains ? rows * fused.layer.out.size() : 0);
+  if (group.is_measured) fused.moments = moment_parts(setup, fused.out);
+  return fused;
 }
 
 template <class T>
-std::unique_ptr<Op<T>> op_for(const Link<T>& link, const std::shared_ptr<const Gemms<T>>& gemms) {
-  switch (link.own.layer.kind) {
-    case LayerKind::kDense:
-    case LayerKind::kConv:
-      return std::make_unique<GemmOp<T>>(link, gemms);
-    case LayerKind::kSoftmax:
-      return std::make_unique<SoftmaxOp<T>>(link);
-    default:
-      return std::make_unique<PoolOp<T>>(link);
+class Lowering {
+ public:
+  // The GEMMs read the weights of `of_gemms`.
+  Lowering(const Setup<T>& setup, const Setup<T>& of_gemms, const Kernels<T>& kernels,
+           const Criterion& criterion)
+      : setup_(setup), groups_(group_layers(setup.layout, setup.trains)) {
+    for (const Group& group : groups_) {
+      const FusedLayer<T>& fused = fused_.emplace_back(with_buffers(group, setup));
+      const std::size_t values = static_cast<std::size_t>(setup.rows) * group.out.size();
+      const bool has_two_gradients = setup.trains && group.added_by >= 0;
+      totals_.push_back(has_two_gradients ? setup.gpu.memory.template zeros<T>(values) : fused.gradient);
+    }
+    gemms_ = kernels.gemms(of_gemms);
+
+    std::size_t next = 0;
+    if (kernels.leading != nullptr) {
+      LeadingOp<T> leading = kernels.leading(of_gemms, fused_);
+      ops.push_back(std::move(leading.op));
+      next = leading.fused_layers;
+      add_dropout(next - 1);
+    }
+    const std::size_t last = fused_.size() - 1;
+    for (; next < last; ++next) add(next);
+    if (suits_head(fused_[last], setup.rows) || suits_tensor_head(fused_[last], setup.rows)) {
+      ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms_, of_gemms, criterion, passes_back()));
+    } else {
+      add(last);
+      ops.push_back(std::make_unique<LossOp<T>>(fused_[last], criterion));
+    }
   }
-}
+
+  Ops<T> ops;
+
+ private:
+  Link<T> link(std::size_t i) const {
+    return {fused_[i], i > 0 ? std::optional(fused_[i - 1]) : std::nullopt};
+  }
+  bool passes_back() const { return setup_.trains && std::ranges::any_of(ops, &Op<T>::has_weights); }
+
+  void add(std::size_t i) {
+    ops.push_back(op_for(i));
+    add_dropout(i);
+  }
+
+  void add_dropout(std::size_t i) {
+    const Group& group = groups_[i];
+    if (!group.is_pointwise() && group.dropout.drops_any())
+      ops.push_back(dropout_op(group.dropout, fused_[i]));
+  }
+
+  std::unique_ptr<Op<T>> op_for(std::size_t i) const {
+    const Group& group = groups_[i];
+    if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_);
+    if (group.layer.kind == LayerKind::kSoftmax) return std::make_unique<SoftmaxOp<T>>(link(i));
+    if (!group.is_pointwise()) return std::make_unique<PoolOp<T>>(link(i));
+    return pointwise_op(
+        setup_, group, link(i),
+        Neighbours<T>{group.addend >= 0 ? fused_[group.addend].output : nullptr,
+                      group.added_by >= 0 ? totals_[group.added_by] : nullptr, totals_[i], passes_back()});
+  }
+
+  const Setup<T>& setup_;
+  std::vector<Group> groups_;
+  std::vector<FusedLayer<T>> fused_;
+  std::vector<T*> totals_;  // the whole gradient by each pointwise group's output
+  std::shared_ptr<const Gemms<T>> gemms_;
+};
 
 }  // namespace
 
 template <class T>
-Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, Loss loss) {
-  const std::vector<FusedLayer<T>> fused = fuse(setup);
-  const std::shared_ptr<const Gemms<T>> gemms = kernels.gemms(setup);
-  const auto link = [&](std::size_t i) {
-    return Link<T>{fused[i], i > 0 ? std::optional(fused[i - 1]) : std::nullopt};
-  };
+Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, const Criterion& criterion) {
+  const bool folds = !setup.trains && !std::ranges::all_of(setup.layout.layers(), &PackedLayer::has_biases);
+  if (!folds) return Lowering<T>(setup, setup, kernels, criterion).ops;
 
-  Ops<T> ops;
-  std::size_t next = 0;
-  if (kernels.leading != nullptr) {
-    LeadingOp<T> leading = kernels.leading(setup, fused);
-    ops.push_back(std::move(leading.op));
-    next = leading.fused_layers;
-  }
-  const std::size_t last = fused.size() - 1;
-  for (; next < last; ++next) ops.push_back(op_for(link(next), gemms));
-  if (suits_head(fused[last], setup.rows) || suits_tensor_head(fused[last], setup.rows)) {
-    const bool passes_back = setup.trains && std::ranges::any_of(ops, &Op<T>::has_weights);
-    ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms, setup, loss, passes_back));
-  } else {
-    ops.push_back(op_for(link(last), gemms));
-    ops.push_back(std::make_unique<LossOp<T>>(fused[last], loss));
-  }
+  const Parameters<T> folded =
+      allocate_parameters<T>(setup.layout, UpdateRule<float>(Recipe()), setup.gpu.memory);
+  const Setup<T> of_gemms{folded, setup.layout, setup.gpu, setup.rows, setup.precision, false};
+  Ops<T> ops = Lowering<T>(setup, of_gemms, kernels, criterion).ops;
+  ops.push_back(fold_op(setup, folded));
   return ops;
 }
 
-template Ops<float> lower(const Setup<float>&, const Kernels<float>&, Loss);
-template Ops<Bf16> lower(const Setup<Bf16>&, const Kernels<Bf16>&, Loss);
-template Ops<Fp16> lower(const Setup<Fp16>&, const Kernels<Fp16>&, Loss);
+template Ops<float> lower(const Setup<float>&, const Kernels<float>&, const Criterion&);
+template Ops<Bf16> lower(const Setup<Bf16>&, const Kernels<Bf16>&, const Criterion&);
+template Ops<Fp16> lower(const Setup<Fp16>&, const Kernels<Fp16>&, const Criterion&);
 
 }  // namespace nnladder::v4

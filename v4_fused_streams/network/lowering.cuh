@@ -40,6 +40,6 @@ struct Kernels {
 
 // Allocates the activations, and for training their gradients.
 template <class T>
-Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, Loss loss);
+Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, const Criterion& criterion = {});
 
 }  // namespace nnladder::v4

@@ -32,6 +32,11 @@ class Network {
       sides_.push_back(context(stream, 1 + sides_.size(), false));
   }
 
+  // Before `infer`, whenever the weights may have changed.
+  void refresh() const {
+    for (const auto& op : ops_) op->refresh(main_.stream);
+  }
+
   // Under PDL, an op may read the batch before it waits for the kernel ahead. That kernel may well be the one
   // that gathers the batch, so the first launch here waits in the ordinary way.
   void infer(const DeviceBatch<T>& batch) const {

@@ -1,7 +1,8 @@
 // An op is one link of a network: what it launches forward, backward, and to update its weights.
 #pragma once
 
-#include "common/train/loss.hpp"
+#include <optional>
+
 #include "v4_fused_streams/gemm/fused_layer.cuh"
 
 namespace nnladder::v4 {
@@ -17,7 +18,16 @@ struct DeviceBatch {
   float* logits = nullptr;  // [rows][outputs]
 };
 
-// All three only enqueue.
+// A fused layer, and the one that feeds it unless the batch itself does.
+template <class T>
+struct Link {
+  FusedLayer<T> own;
+  std::optional<FusedLayer<T>> previous;
+
+  const T* input(const DeviceBatch<T>& batch) const { return previous ? previous->output : batch.inputs; }
+};
+
+// All of these only enqueue.
 template <class T>
 class Op {
  public:
@@ -26,10 +36,14 @@ class Op {
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;
 
+  // Before inference: takes in the weights as they now are.
+  virtual void refresh(cudaStream_t /*stream*/) const {}
+
   virtual void forward(const DeviceBatch<T>& batch, const StreamContext& context) const = 0;
   // Hands the gradient on to the op before. It is not called for the first op that has weights.
   virtual void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
 
+  // Whether it has weights that `backward` does not update.
   virtual bool has_weights() const { return false; }
   // The weight gradient and the optimizer's step. It overwrites weights that `backward` reads.
   virtual void update(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}

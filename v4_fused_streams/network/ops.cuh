@@ -1,7 +1,5 @@
-// The ops that any model can be lowered to. Each stands for one fused layer, or for the loss.
+// The ops of GEMMs, pools and softmax, each of which stands for one fused layer, and that of the loss.
 #pragma once
-
-#include <optional>
 
 #include "v4_fused_streams/gemm/gemms.cuh"
 #include "v4_fused_streams/layers/pool.cuh"
@@ -11,18 +9,9 @@
 
 namespace nnladder::v4 {
 
-// A fused layer, and the one that feeds it unless the batch itself does.
 template <class T>
-struct Link {
-  FusedLayer<T> own;
-  std::optional<FusedLayer<T>> previous;
-
-  const T* input(const DeviceBatch<T>& batch) const { return previous ? previous->output : batch.inputs; }
-};
-
-template <class T>
-LossTask loss_task(Loss loss, const DeviceBatch<T>& batch) {
-  return {loss, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits};
+LossTask loss_task(const Criterion& criterion, const DeviceBatch<T>& batch) {
+  return {criterion, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits};
 }
 
 // A dense layer or a convolution: three GEMMs.
@@ -54,12 +43,12 @@ class GemmOp : public Op<T> {
 template <class T>
 class HeadOp final : public GemmOp<T> {
  public:
-  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Setup<T>& setup, Loss loss,
-         bool passes_back)
+  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Setup<T>& setup,
+         const Criterion& criterion, bool passes_back)
       : GemmOp<T>(link, std::move(gemms)),
         parameters_(setup.parameters),
         launch_(suits_head(link.own, setup.rows) ? plain_head<T> : tensor_head<T>),
-        loss_(loss),
+        criterion_(criterion),
         passes_back_(passes_back) {}
 
   void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
@@ -75,7 +64,7 @@ class HeadOp final : public GemmOp<T> {
                        passes_back_};
     Work work = gemm_work("head", layer, batch.rows, sizeof(T));
     if (passes_back_) work.flops *= 2;
-    launch_(work, loss_task(loss_, batch), head,
+    launch_(work, loss_task(criterion_, batch), head,
             PassBack<T>(passes_back_ ? link.previous.value() : link.own, layer.depth), context);
   }
   void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
@@ -83,7 +72,7 @@ class HeadOp final : public GemmOp<T> {
  private:
   Parameters<T> parameters_;
   decltype(&plain_head<T>) launch_;
-  Loss loss_;
+  Criterion criterion_;
   bool passes_back_;
 };
 
@@ -123,15 +112,15 @@ class SoftmaxOp final : public Op<T> {
 template <class T>
 class LossOp final : public Op<T> {
  public:
-  LossOp(const FusedLayer<T>& last, Loss loss) : last_(last), loss_(loss) {}
+  LossOp(const FusedLayer<T>& last, const Criterion& criterion) : last_(last), criterion_(criterion) {}
 
   void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    loss(loss_task(loss_, batch), last_, context);
+    loss(loss_task(criterion_, batch), last_, context);
   }
 
  private:
   FusedLayer<T> last_;
-  Loss loss_;
+  Criterion criterion_;
 };
 
 }  // namespace nnladder::v4

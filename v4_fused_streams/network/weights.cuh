@@ -10,6 +10,17 @@ __global__ void narrow_kernel(const float* from, T* to, int count) {
   if (i < count) to[i] = static_cast<T>(from[i]);
 }
 
+template <class T>
+Parameters<T> allocate_parameters(const Layout& layout, const UpdateRule<float>& rule,
+                                  cuda::DeviceMemory& memory) {
+  const cuda::DeviceState<float> master(layout.parameter_count(), rule.moments, memory);
+  if constexpr (std::is_same_v<T, float>) {
+    return {master, master.parameters, rule};
+  } else {
+    return {master, memory.zeros<T>(master.count), rule};
+  }
+}
+
 // A model's parameters on the GPU. An engine and its predictor share them.
 template <class T>
 class Weights {
@@ -19,13 +30,7 @@ class Weights {
           cuda::Gpu& gpu)
       : gpu_(gpu),
         layout_(model, rows, options),
-        parameters_{{layout_.parameter_count(), rule.moments, gpu.memory}, nullptr, rule} {
-    if constexpr (std::is_same_v<T, float>) {
-      parameters_.operands = parameters_.master.parameters;
-    } else {
-      parameters_.operands = gpu.memory.zeros<T>(layout_.parameter_count());
-    }
-  }
+        parameters_(allocate_parameters<T>(layout_, rule, gpu.memory)) {}
 
   const Layout& layout() const { return layout_; }
   const Parameters<T>& parameters() const { return parameters_; }

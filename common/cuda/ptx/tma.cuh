@@ -45,4 +45,15 @@ __device__ void tma_load(void* place, const CUtensorMap& array, const int (&at)[
 #undef NNL_TMA_LOAD
 }
 
+// The same in im2col mode. `at` is the channel, x, y and sample of the first tap of the box's first pixel.
+__device__ inline void tma_load_im2col(void* place, const CUtensorMap& pictures, const int (&at)[4], int kx,
+                                       int ky, Barrier& barrier) {
+  // clang-format off
+  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3,%4,%5,%6}], [%2], {%7,%8};"
+               :: "r"(shared_address(place)), "l"(&pictures), "r"(shared_address(&barrier)),
+                  "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]),
+                  "h"(static_cast<std::uint16_t>(kx)), "h"(static_cast<std::uint16_t>(ky)) : "memory");
+  // clang-format on
+}
+
 }  // namespace nnladder::cuda

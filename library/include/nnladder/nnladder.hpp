@@ -131,7 +131,7 @@ struct Settings {
   std::optional<double> weight_decay{};
   std::string schedule{};  // constant, cosine, one-cycle
   std::string loss{};      // cross-entropy, mse
-  std::string init{};      // he, xavier
+  std::string init{};      // he, xavier, torch
   std::optional<bool> shuffle{};
 
   std::optional<int> limit{};
@@ -147,14 +147,20 @@ struct Settings {
   std::optional<double> validation_fraction{};  // instead of `validation`
   std::optional<int> patience{};
   std::vector<double> normalize{};
+
+  std::string augment{};  // flip, shiftN, both as in flip,shift4, or none
+  std::optional<double> label_smoothing{};
+  std::string class_weights{};  // balanced, none
+  bool test_flip = false;       // for TrainingReport::test; a predictor has Machine::test_flip
 };
 
-// Where a predictor runs.
+// Where a predictor runs, and how.
 struct Machine {
   std::string stage = "auto";
   std::string precision{};
   int threads = 0;
   int device = 0;
+  bool test_flip = false;  // average the logits of each picture and of its mirror image
 };
 
 // Means over samples.
@@ -219,15 +225,21 @@ struct Evaluation {
   std::vector<std::string> notes{};    // such as samples that were left out
 };
 
+// A residual is its layers, and behind them one of the kind res.
 struct LayerDescription {
-  std::string kind;  // dense, conv, pool, relu, tanh, sigmoid, linear or softmax
+  std::string kind;  // as in Settings::model, without its numbers: dense, conv, pool, relu, bn and so on
   SampleShape input;
   SampleShape output;
   int kernel = 1;
   int stride = 1;
   int padding = 0;
   std::vector<double> weights{};  // in PyTorch's order
-  std::vector<double> biases{};
+  std::vector<double> biases{};   // none just before bn
+  std::vector<double> running_means{};
+  std::vector<double> running_variances{};
+  double dropout = 0;
+  int first_layer = 0;   // of a res: the one whose input it adds
+  bool is_flat = false;  // PyTorch's module has a Flatten before the first such layer
 };
 
 // A number is one input, and text one for each category. With `flags_gaps`, one more is 1 for a gap.

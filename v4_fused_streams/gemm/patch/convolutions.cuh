@@ -6,27 +6,21 @@
 
 namespace nnladder::v4::patch {
 
-template <class T>
-using Forward = Gemm<Pass::kForward, Im2col<T>, Matrix<T>>;
-template <class T>
-using Backward = Gemm<Pass::kBackward, ReverseIm2col<T>, FilterByTap<T>>;
-template <class T>
-using Gradient = Gemm<Pass::kGradient, Matrix<T>, Im2col<T>>;
-
 // Each launches its kernel and returns true, if that will be faster than the implicit GEMM on mma.sync.
 template <class Gemm, class Epilogue>
 bool try_convolution(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
                      const StreamContext& context);
 template <class T>
-bool try_weight_gradient(const Work& work, const Gradient<T>& gemm, const Update<T>& epilogue,
+bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Update<T>& epilogue,
                          const StreamContext& context);
 
 // For the files that define them.
-#define NNL_INSTANTIATE_CONVOLUTIONS(T)                                                \
-  template bool try_convolution(const Work&, const Forward<T>&, const Activate<T, 4>&, \
-                                const StreamContext&);                                 \
-  template bool try_convolution(const Work&, const Backward<T>&, const PassBack<T>&, const StreamContext&)
-#define NNL_INSTANTIATE_WEIGHT_GRADIENT(T) \
-  template bool try_weight_gradient(const Work&, const Gradient<T>&, const Update<T>&, const StreamContext&)
+#define NNL_INSTANTIATE_CONVOLUTIONS(T)                                                    \
+  template bool try_convolution(const Work&, const ConvForward<T>&, const Activate<T, 4>&, \
+                                const StreamContext&);                                     \
+  template bool try_convolution(const Work&, const ConvBackward<T>&, const PassBack<T>&, const StreamContext&)
+#define NNL_INSTANTIATE_WEIGHT_GRADIENT(T)                                                 \
+  template bool try_weight_gradient(const Work&, const ConvGradient<T>&, const Update<T>&, \
+                                    const StreamContext&)
 
 }  // namespace nnladder::v4::patch

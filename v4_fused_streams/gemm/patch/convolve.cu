@@ -95,6 +95,10 @@ struct ConvolutionBlock {
       float accumulators[4 * kLines] = {};
       if (own > 0) shared.turns[warpgroup].await((own - 1) / 2);
       multiply(own, accumulators, shared.turns[1 - warpgroup]);
+      if constexpr (kMayMeasure<Epilogue> && Epilogue::kRows == 1) {
+        if (epilogue.moments.parts != nullptr)
+          tile.measure(accumulators, epilogue, task(own) / all.target_groups());
+      }
       tile.finish(accumulators, epilogue, shared.staging[warpgroup]);
     }
   }

@@ -24,7 +24,8 @@ constexpr int kThreads = (kBiasWarp + 1) * cuda::kWarp;
 struct Operands {
   std::uint8_t bytes[75 * 1024];
 };
-using Pipeline = TmaPipeline<Operands, 3>;
+constexpr int kStages = 3;
+using Pipeline = TmaPipeline<Operands, kStages>;
 
 struct WeightGradient {
   Pictures gradient{};
@@ -32,6 +33,7 @@ struct WeightGradient {
   Tiling tiling;
   int inputs;  // channels, padded
   int outputs;
+  bool has_biases;
   float* partials;  // [split][weights and biases]
 
   NNL_HOST_DEVICE int runs_per_row() const { return ceil_div(tiling.pixels.kernel, kRunTaps); }
@@ -50,7 +52,7 @@ struct GradientBlock {
 
   __device__ int first_input() const { return blockIdx.x % all.input_groups() * kChannels; }
   __device__ int first_output() const { return blockIdx.x / all.input_groups() * kChannels; }
-  __device__ bool has_biases() const { return first_input() == 0 && blockIdx.y == 0; }
+  __device__ bool has_biases() const { return all.has_biases && first_input() == 0 && blockIdx.y == 0; }
   __device__ int own_tiles() const { return ceil_div<int>(all.tiling.tiles() - blockIdx.z, gridDim.z); }
   __device__ int tile_bytes() const { return all.tiling.lines() * kLineBytes; }
   __device__ float* own_partials() const {
@@ -159,19 +161,27 @@ __global__ void __launch_bounds__(kThreads, 1)
 }  // namespace
 
 template <class T>
-bool try_weight_gradient(const Work& work, const Gradient<T>& gemm, const Update<T>& epilogue,
+bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Update<T>& epilogue,
                          const StreamContext& context) {
   const Im2col<T>& input = gemm.b;
   const Pixels pixels = pixels_of(input);
-  // The last run of a patch may reach two pixels beyond it.
-  constexpr int kRoom = sizeof(Operands) - (kRunTaps - 1) * kPixelBytes;
+  // The last run of a patch may reach two pixels beyond it. compute-sanitizer takes a run's overlapping taps
+  // for 6 KB in a row, which is up to 4 KB beyond: half of that is left in the stage, and half behind the
+  // last.
+  constexpr int kSlack = 2048;
+  constexpr int kRoom = sizeof(Operands) - kSlack;
+  constexpr int kSharedBytes = kStages * sizeof(Operands) + kSlack;
+  static_assert(kSharedBytes >= sizeof(Pipeline));
   const std::optional<Tiling> tiling = best_tiling(
       pixels,
       {.lines = {12, 14, 16, 18, 20, 22, 24, 26, 28}, .patch_bytes = kRoom, .bytes_with_tile = kRoom});
   if (!tiling || input.stride != 1) return false;
 
-  WeightGradient gradient{
-      .tiling = *tiling, .inputs = input.image.pitch, .outputs = gemm.m(), .partials = context.partials};
+  WeightGradient gradient{.tiling = *tiling,
+                          .inputs = input.image.pitch,
+                          .outputs = gemm.m(),
+                          .has_biases = epilogue.has_biases(),
+                          .partials = context.partials};
   dim3 grid(gradient.input_groups() * gradient.output_groups(),
             ceil_div(pixels.kernel * gradient.runs_per_row(), kRuns));
   const int sm_count = context.gpu->device.sm_count;
@@ -186,7 +196,7 @@ bool try_weight_gradient(const Work& work, const Gradient<T>& gemm, const Update
   gradient.gradient = Pictures::tiles(gemm.a.data, out, *tiling);
   gradient.input = Pictures::patches(input.data, input.image, *tiling, input.origin);
   grid.z = splits;
-  cuda::launch(work, weight_gradient_kernel<T>, context.launch(grid, kThreads, sizeof(Pipeline)), gradient);
+  cuda::launch(work, weight_gradient_kernel<T>, context.launch(grid, kThreads, kSharedBytes), gradient);
   finish_update(context.partials, splits, epilogue, context);
   return true;
 }

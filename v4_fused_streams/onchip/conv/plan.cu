@@ -27,6 +27,7 @@ std::vector<Block> blocks_of(const Layers& layers) {
     if (!activation_first && next_is(LayerKind::kActivation)) block.activation = layers[l++].activation;
     blocks.push_back(block);
   }
+  while (next_is(LayerKind::kDropout)) ++l;
   return next_is(LayerKind::kDense) ? blocks : std::vector<Block>();
 }
 
@@ -115,8 +116,9 @@ std::string beyond(const char* what, int most, int actual) {
 std::string limit(const Model& model, int rows, int shared_bytes) {
   const std::vector<Layer>& layers = model.layers;
   const std::vector<Block> blocks = blocks_of(layers);
-  if (blocks.empty() || blocks.size() > kMostLevels) {
-    return "up to " + std::to_string(kMostLevels) + " convolutions, each with pool2, and then dense layers";
+  if (blocks.empty() || blocks.size() > kMostLevels || model.has(LayerKind::kResidual)) {
+    return "up to " + std::to_string(kMostLevels) +
+           " convolutions, each with pool2, and then dense layers without residuals";
   }
   for (const Block& block : blocks) {
     const Layer& layer = layers[block.conv];

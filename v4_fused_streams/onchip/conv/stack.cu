@@ -137,7 +137,7 @@ class StackOp final : public Op<T> {
                  context.launch(blocks(batch.rows), kThreads, task_.plan.backward_bytes), task_,
                  bits_of(batch.inputs), batch.rows);
     Update<T> all_levels(parameters_, PackedLayer(), batch.settings);
-    all_levels.count = task_.plan.parameters;
+    all_levels.count = all_levels.trained = task_.plan.parameters;
     finish_update(task_.partials, blocks(batch.rows), all_levels, context);
   }
 

@@ -1,10 +1,48 @@
-// A hidden layer's activation, forward and backward, on a tile.
+// A hidden layer's activation and dropout, forward and backward, on a tile.
 #pragma once
 
 #include "v4_fused_streams/gemm/epilogues.cuh"
-#include "v4_fused_streams/onchip/grid/tile.cuh"
+#include "v4_fused_streams/onchip/grid/context.cuh"
 
 namespace nnladder::v4::grid {
+
+// It always stands behind ReLU, so it may as well come first. Going back, ReLU's derivative is zero for
+// whatever was dropped, and only the gain is left to apply.
+template <class Cores>
+class TileDropout {
+ public:
+  __device__ TileDropout(const Context& context, const Round& round)
+      : step_key_(context.settings.dropout_key) {
+    if constexpr (kIsRegularized<Cores>) layer_ = context.dropouts[round.layer];
+  }
+
+  // Works out the factors for one tile, which can be done while its operands are on their way.
+  __device__ void prepare(Kind kind, const Result& result) {
+    if constexpr (kIsRegularized<Cores>) {
+      kept_ = ~0U;
+      if (kind != Kind::kForward || !layer_.mask.drops_any()) return;
+#pragma unroll
+      for (int i = 0; i < Sums::kValues; ++i) {
+        const auto [row, column] = Sums::place_of(i);
+        if (!layer_.mask.keeps(step_key_, result.offset + row * layer_.units + column)) kept_ &= ~(1U << i);
+      }
+    }
+  }
+
+  __device__ Sums applied_to(Sums sums) const {
+    if constexpr (kIsRegularized<Cores>) {
+#pragma unroll
+      for (int i = 0; i < Sums::kValues; ++i)
+        sums[i] *= (kept_ >> i & 1U) != 0 ? layer_.mask.template gain<float>() : 0.0F;
+    }
+    return sums;
+  }
+
+ private:
+  std::uint32_t step_key_;
+  LayerDropout layer_{};
+  std::uint32_t kept_ = ~0U;  // a bit for each of the lane's values
+};
 
 // Columns from `units` on stay zero.
 template <class T>

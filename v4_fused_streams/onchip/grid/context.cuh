@@ -55,6 +55,7 @@ class Memory {
 // One step.
 struct Context {
   const Steps& steps;
+  const LayerDropout* dropouts;
   const Memory& memory;
   int warp;
   int step;

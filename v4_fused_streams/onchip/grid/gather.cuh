@@ -5,8 +5,10 @@
 
 namespace nnladder::v4::grid {
 
-template <class T>
+template <class Cores>
 class Gather {
+  using T = Cores::Value;
+
  public:
   __device__ Gather(const DeviceProgram& program, const Steps& steps, int helper)
       : program_(program),
@@ -35,8 +37,12 @@ class Gather {
       const auto key = static_cast<Word>(data().labels != nullptr ? data().labels[sample] : sample);
 
       Sums values[kRun];
-      data().bytes != nullptr ? read(data().bytes, upper, lower, first.column, values)
-                              : read(data().floats, upper, lower, first.column, values);
+      if (kIsRegularized<Cores> && steps_.samples.augmenter.is_on()) {
+        read_augmented(step * steps_.batch_rows + row, sample, first.column, values);
+      } else {
+        data().bytes != nullptr ? read(data().bytes, upper, lower, first.column, values)
+                                : read(data().floats, upper, lower, first.column, values);
+      }
 #pragma unroll
       for (int j = 0; j < kRun; ++j) {
         if (first.column + j < columns)
@@ -65,6 +71,24 @@ class Gather {
         const int feature = (column + j) * kTile + Sums::place_of(i).column;
         const float value = rows[i / 2 % 2][min(feature, data().features - 1)] * scale + offset;
         values[j][i] = feature < data().features ? value : 0.0F;
+      }
+    }
+  }
+
+  // Lane i has the position and the sample of row i.
+  __device__ void read_augmented(int own_position, int own_sample, int column, Sums (&values)[kRun]) const {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int sample = __shfl_sync(cuda::kAllLanes, own_sample, lane_g() + 8 * half);
+      const PictureView view =
+          steps_.samples.view(__shfl_sync(cuda::kAllLanes, own_position, lane_g() + 8 * half));
+#pragma unroll
+      for (int k = 0; k < kRun * Sums::kValues; ++k) {
+        const int i = k % Sums::kValues;
+        if (i / 2 % 2 != half) continue;
+        const int feature = (column + k / Sums::kValues) * kTile + Sums::place_of(i).column;
+        const float value = view.feature<float>(data(), sample, min(feature, data().features - 1));
+        values[k / Sums::kValues][i] = feature < data().features ? value : 0.0F;
       }
     }
   }

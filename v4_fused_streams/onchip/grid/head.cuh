@@ -15,17 +15,21 @@ class Head {
 
  public:
   __device__ Head(const Context& context, const Order& order)
-      : context_(context), order_(order), round_(order.round), result_count_(order.result_count) {}
+      : context_(context),
+        order_(order),
+        round_(order.round),
+        result_count_(order.result_count),
+        dropout_(context, round_) {}
 
   __device__ __forceinline__ void run() {
     const Product product = order_.product;
     IncomingTile key;  // lane i of the tile has that of sample i
     key.request(context_.now[round_.keys] +
-                (RowLoss<T, kTiles>::own_row(context_.warp) - cuda::lane_index()));
+                (RowLoss<Cores, kTiles>::own_row(context_.warp) - cuda::lane_index()));
     IncomingTile biases;
     biases.request(context_.now, product.biases);
     if (result_count_ > 0) request_weights(0);
-    RowLoss<T, kTiles> loss(context_, round_.first_sample, static_cast<int>(key.await()[0]));
+    RowLoss<Cores, kTiles> loss(context_, round_.first_sample, static_cast<int>(key.await()[0]));
 
     if (product.partial != kNowhere) {
       Patch<Cores, 1, 1> logits(product, context_.now);
@@ -66,13 +70,15 @@ class Head {
     weights_.await();
 #pragma unroll
     for (int k = 0; k < kTiles; ++k) sums.add_product<Cores>(gradient(k), weights_(0, k));
-    context_.to_this_step().send(result_.to, passed_back<T>(round_.activation, outputs_.await(), sums));
+    context_.to_this_step().send(
+        result_.to, passed_back<T>(round_.activation, outputs_.await(), dropout_.applied_to(sums)));
   }
 
   const Context& context_;
   const Order& order_;
   Round round_;
   int result_count_;
+  TileDropout<Cores> dropout_;
   Result result_;
   IncomingTile outputs_;
   Incoming<1, kTiles> weights_;

@@ -40,6 +40,7 @@ __device__ __forceinline__ void multiply_all_steps(const DeviceProgram& program,
   for_each_owned([&](const auto& tile, int depth) { tile.load(steps, depth, {{program, 0}, {program, 1}}); });
   for (int step = 0; step < steps.count(); ++step) {
     const Context context{steps,
+                          program.dropouts,
                           memory,
                           warp,
                           step,
@@ -58,9 +59,9 @@ __device__ __forceinline__ void multiply_all_steps(const DeviceProgram& program,
 
 // The helpers also keep the blocks within two steps of each other, which exchange.cuh counts on. That is a
 // barrier over the grid, but one with a whole step between arriving and waiting, so it holds nobody up.
-template <class T>
+template <class Cores>
 __device__ __forceinline__ void help_all_steps(const DeviceProgram& program, const Steps& steps, int helper) {
-  const Gather<T> gather(program, steps, helper);
+  const Gather<Cores> gather(program, steps, helper);
   for (int l = 0; l < program.layers; ++l) gather.write_ones(program.ones[l]);
   for (int step = 0; step < steps.count(); ++step) {
     gather.bring(step);
@@ -80,15 +81,13 @@ __global__ void __launch_bounds__(kThreads, 1)
   if constexpr (Cores::kCompiled) {
     const int warp = uniform_warp_index();
     warp < kWarps ? multiply_all_steps<Cores>(program, steps, warp)
-                  : help_all_steps<typename Cores::Value>(program, steps, warp - kWarps);
+                  : help_all_steps<Cores>(program, steps, warp - kWarps);
   }
 }
 
-template <class Entry>
-const Entry* uploaded(const std::vector<Entry>& table, cuda::DeviceMemory& memory) {
-  auto* on_device = memory.zeros<Entry>(table.size());
-  cuda::upload(on_device, table);
-  return on_device;
+template <class Cores>
+auto* kernel_for(const Plan& plan) {
+  return plan.is_regularized ? train_kernel<Regularized<Cores>> : train_kernel<Cores>;
 }
 
 }  // namespace
@@ -101,9 +100,12 @@ DeviceProgram::DeviceProgram(const Plan& plan, int shared_bytes, cuda::DeviceMem
       slot_tiles(plan.slot_tiles) {
   const Program program = write_program(plan, shared_bytes);
   footprint = program.footprint;
-  orders = uploaded(program.orders, memory);
-  round_counts = uploaded(program.round_counts, memory);
-  ones = uploaded(program.ones, memory);
+  orders = cuda::uploaded(program.orders, memory);
+  round_counts = cuda::uploaded(program.round_counts, memory);
+  ones = cuda::uploaded(program.ones, memory);
+  std::vector<LayerDropout> of_layers;
+  for (const Dense& layer : plan.layers) of_layers.push_back({layer.dropout, layer.units});
+  dropouts = plan.is_regularized ? cuda::uploaded(of_layers, memory) : nullptr;
   exchange = memory.zeros<std::uint8_t>(exchange_bytes() + sizeof(unsigned));
   spill = memory.zeros<std::uint8_t>(std::size_t{kSumsBytes} * plan.blocks * footprint.spilled_tiles *
                                      (1 + plan.moments));
@@ -116,10 +118,10 @@ void train(const Plan& plan, const DeviceProgram& program, const Steps& steps, P
 
   const double sample_bytes = 1.0 * steps.data.features * (steps.data.bytes != nullptr ? 1 : sizeof(float));
   const Work per_sample{"mlp_steps", sample_bytes, plan.flops_per_sample()};
-  auto* kernel = train_kernel<cuda::Turing>;
+  auto* kernel = kernel_for<cuda::Turing>(plan);
   if (gpu.device.has_ampere())
-    kernel =
-        precision == Precision::kFp16 ? train_kernel<cuda::Ampere<Fp16>> : train_kernel<cuda::Ampere<Bf16>>;
+    kernel = precision == Precision::kFp16 ? kernel_for<cuda::Ampere<Fp16>>(plan)
+                                           : kernel_for<cuda::Ampere<Bf16>>(plan);
   cuda::launch(per_sample.times(steps.samples.rows), kernel,
                {.grid = plan.blocks,
                 .block = kThreads,

@@ -5,6 +5,20 @@
 
 namespace nnladder::v4::grid {
 
+// Dropout, augmentation and weighted targets get a kernel of their own, so that the plain one does not pay
+// for them.
+template <class Cores>
+struct Regularized : Cores {
+  static constexpr bool kRegularized = true;
+};
+template <class Cores>
+constexpr bool kIsRegularized = requires { Cores::kRegularized; };
+
+struct LayerDropout {
+  DropoutMask mask;
+  int units = 0;
+};
+
 // One launch: any number of consecutive steps.
 struct Steps {
   cuda::DeviceState<float> master;
@@ -12,7 +26,7 @@ struct Steps {
   Samples data;   // in device memory
   Batch samples;  // of all the steps
   int batch_rows;
-  Loss loss;
+  Criterion criterion;
   const StepSettings* settings;  // [step]
   Score* scores;                 // [sample]
 
@@ -25,9 +39,10 @@ struct DeviceProgram {
   DeviceProgram(const Plan& plan, int shared_bytes, cuda::DeviceMemory& memory);
 
   Footprint footprint;
-  const Order* orders;      // [block][footprint.rounds][warp]
-  const int* round_counts;  // [block]
-  const TileIndex* ones;    // [layer]
+  const Order* orders;           // [block][footprint.rounds][warp]
+  const int* round_counts;       // [block]
+  const TileIndex* ones;         // [layer]
+  const LayerDropout* dropouts;  // [layer]
   int layers;
   BothWays inputs;
   Matrix keys;

@@ -6,8 +6,10 @@
 namespace nnladder::v4::grid {
 
 // For up to kTiles tiles of outputs.
-template <class T, int kTiles>
+template <class Cores, int kTiles>
 class RowLoss {
+  using T = Cores::Value;
+
  public:
   __device__ static int own_row(int warp) { return 2 * warp + cuda::lane_index() / kTile; }
 
@@ -27,7 +29,9 @@ class RowLoss {
       } else {
         targets_[t] = steps_.data.targets[static_cast<std::size_t>(key) * outputs() + output(t)];
       }
+      weighted_[t] = targets_[t];
     }
+    if constexpr (kIsRegularized<Cores>) weigh(steps_.criterion.weights_in(context.settings));
   }
 
   // Each tile has `split` partial sums in the scratch memory.
@@ -56,10 +60,10 @@ class RowLoss {
   // As [tile][lane] Tiles. They are zero beyond the last output and the last sample.
   __device__ void write_gradients(Tile* gradients) const {
     Word& pair = gradients[StoredSums::lane_at(place_)][place_.column / 8 * 2 + place_.row / 8];
-    const float inverse = __fdividef(1, total_);
+    const float inverse = __fdividef(mass_, total_);
 #pragma unroll
     for (int t = 0; t < kTiles; ++t) {
-      const float miss = (cross_entropy() ? exponentials_[t] * inverse : logits_[t]) - targets_[t];
+      const float miss = (cross_entropy() ? exponentials_[t] * inverse : logits_[t]) - weighted_[t];
       reinterpret_cast<T*>(&pair)[t * kTile * kTile + place_.column % 2] =
           T(position_ >= 0 && exists(t) ? miss * weight_ : 0.0F);
     }
@@ -72,18 +76,26 @@ class RowLoss {
     for (int t = 0; t < kTiles; ++t) {
       if (!exists(t)) continue;
       const float miss = logits_[t] - targets_[t];
-      misses += cross_entropy() ? targets_[t] * (largest_ - logits_[t]) : miss * miss;
+      misses += cross_entropy() ? weighted_[t] * (largest_ - logits_[t]) : miss * miss;
       if (logits_[t] == largest_) verdict = min(verdict, 2 * output(t) + static_cast<int>(targets_[t] == 1));
     }
     misses = across_row(misses, [](float a, float b) { return a + b; });
     verdict = across_row(verdict, [](int a, int b) { return min(a, b); });
     if (place_.column == 0 && position_ >= 0) {
-      steps_.scores[position_] = {cross_entropy() ? misses + __logf(total_) : __fdividef(misses, outputs()),
-                                  static_cast<double>(verdict % 2)};
+      steps_.scores[position_] = {
+          cross_entropy() ? misses + mass_ * __logf(total_) : __fdividef(misses, outputs()),
+          static_cast<double>(verdict % 2)};
     }
   }
 
  private:
+  __device__ void weigh(const TargetWeights<float>& weights) {
+    float sum = 0;
+#pragma unroll
+    for (int t = 0; t < kTiles; ++t) sum += weighted_[t] = exists(t) ? weights(targets_[t], output(t)) : 0;
+    if (weights.of_class != nullptr) mass_ = across_row(sum, [](float a, float b) { return a + b; });
+  }
+
   template <class Value, class Combine>
   __device__ static Value across_row(Value value, const Combine& combine) {
 #pragma unroll
@@ -92,7 +104,7 @@ class RowLoss {
     return value;
   }
 
-  __device__ bool cross_entropy() const { return steps_.loss == Loss::kCrossEntropy; }
+  __device__ bool cross_entropy() const { return steps_.criterion.loss == Loss::kCrossEntropy; }
   __device__ int outputs() const { return steps_.data.outputs; }
   __device__ int output(int tile) const { return tile * kTile + place_.column; }
   __device__ bool exists(int tile) const { return output(tile) < outputs(); }
@@ -102,6 +114,8 @@ class RowLoss {
   int position_;  // among the launch's samples; -1 for a row beyond the batch
   float weight_;  // of one miss in the batch's mean
   float targets_[kTiles];
+  float weighted_[kTiles];  // see TargetWeights
+  float mass_ = 1;
   float logits_[kTiles];
   float exponentials_[kTiles];
   float largest_ = -INFINITY;

@@ -68,6 +68,7 @@ struct alignas(16) Round {
   int first_sample = 0;    // this and the next two are the head's
   TileIndex keys = kNowhere;
   bool keeps_score = false;
+  std::uint16_t layer = 0;  // whose activation that is
 };
 
 // One part of one patch of a * b^T.
@@ -87,7 +88,7 @@ struct alignas(16) Result {
   int source = 0;   // in the head, where its row of weights starts; in an update, its number in the block
   int units = 0;    // from its first column to the layer's edge
   int inputs = 0;   // the same for an update's rows; 0 for biases
-  int offset = 0;   // of an update's first value, in the Layout
+  int offset = 0;   // of an update's first value in the Layout, or of an output's in the dropout mask
   int partial = 0;  // where in shared memory its partial sums start
 };
 

@@ -18,19 +18,6 @@ constexpr int kRegisterBytes = 256 * 1024;  // of an SM, on every card
 int tiles_in(int values) { return ceil_div(values, kTile); }
 int moments_of(const Job& job) { return UpdateRule<float>(job.recipe).moments; }
 
-std::vector<Dense> dense_layers(const Model& model) {
-  std::vector<Dense> dense;
-  const Layout layout(model, 1, {.alignment = kChannelAlignment});
-  for (const PackedLayer& layer : layout.layers()) {
-    if (layer.kind == LayerKind::kDense) {
-      dense.push_back({static_cast<int>(layer.weights), layer.depth, layer.out.pitch, layer.out.channels});
-    } else {
-      dense.back().activation = layer.activation;
-    }
-  }
-  return dense;
-}
-
 void place_matrices(Plan& plan) {
   const auto take = [&](int rows, int columns, bool is_read = true) {
     return is_read ? Matrix{std::exchange(plan.slot_tiles, plan.slot_tiles + rows * columns), columns}
@@ -80,6 +67,21 @@ void list_phases(Plan& plan) {
 
 }  // namespace
 
+std::vector<Dense> dense_layers(const Model& model) {
+  std::vector<Dense> dense;
+  const Layout layout(model, 1, {.alignment = kChannelAlignment});
+  for (std::size_t l = 0; l < model.layers.size(); ++l) {
+    const PackedLayer& layer = layout.layers()[l];
+    if (layer.kind == LayerKind::kDense)
+      dense.push_back({static_cast<int>(layer.weights), layer.depth, layer.out.pitch, layer.out.channels});
+    if (layer.kind == LayerKind::kActivation) dense.back().activation = layer.activation;
+    if (layer.kind == LayerKind::kDropout) dense.back().dropout = {model.layers[l].dropout, l};
+  }
+  return dense;
+}
+
+bool is_regularized(const Job& job) { return job.model.has(LayerKind::kDropout) || !job.recipe.is_basic(); }
+
 double Plan::flops_per_sample() const {
   double flops = 0;
   for (const Dense& layer : layers)  // the first has no input gradient
@@ -90,9 +92,15 @@ double Plan::flops_per_sample() const {
 std::string limit(const Model& model) {
   const std::vector<Layer>& layers = model.layers;
   for (std::size_t l = 0; l < layers.size(); ++l) {
-    const bool is_between = l > 0 && l + 1 < layers.size() && layers[l - 1].kind == LayerKind::kDense;
-    if (layers[l].kind != LayerKind::kDense && !(layers[l].kind == LayerKind::kActivation && is_between))
-      return "dense layers with at most one activation between them and none at either end";
+    const LayerKind kind = layers[l].kind;
+    const bool is_between = l > 0 && l + 1 < layers.size();
+    const bool activates =
+        kind == LayerKind::kActivation && is_between && layers[l - 1].kind == LayerKind::kDense;
+    const bool drops =
+        kind == LayerKind::kDropout && is_between && layers[l - 1].activation == Activation::kRelu;
+    if (kind == LayerKind::kDropout && !drops) return "dropout only between a relu and a dense layer";
+    if (kind != LayerKind::kDense && !activates && !drops)
+      return "dense layers with at most one relu, tanh or sigmoid between them and none at either end";
   }
   if (model.outputs() > kMostOutputs)
     return fmt::format("up to {} outputs, not {}", kMostOutputs, model.outputs());
@@ -123,8 +131,10 @@ std::string limit(const Job& job, const cuda::Device& device) {
 }
 
 Plan make_plan(const Job& job, int sm_count) {
-  Plan plan{
-      .layers = dense_layers(job.model), .row_tiles = tiles_in(job.batch_rows()), .moments = moments_of(job)};
+  Plan plan{.layers = dense_layers(job.model),
+            .row_tiles = tiles_in(job.batch_rows()),
+            .moments = moments_of(job),
+            .is_regularized = is_regularized(job)};
   place_matrices(plan);
   list_phases(plan);
   schedule(plan, sm_count, Splits::kChoose);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/cuda/device.hpp"
+#include "common/train/dropout.hpp"
 #include "v4_fused_streams/onchip/grid/order.hpp"
 
 namespace nnladder::v4::grid {
@@ -16,6 +17,7 @@ struct Dense {
   int pitch = 0;
   int units = 0;
   Activation activation = Activation::kLinear;
+  DropoutMask dropout{};  // behind a ReLU
 
   BothWays weights{};  // [input][unit]
   Matrix biases{};     // a tile holds 16 of them, in FP32
@@ -54,6 +56,7 @@ struct Plan {
   int row_tiles = 0;  // of a batch
   int slot_tiles = 0;
   int moments = 0;
+  bool is_regularized = false;
   int blocks = 0;
   double microseconds = 0;  // per step, estimated for an H100's SMs
 
@@ -63,6 +66,12 @@ struct Plan {
 // Why the model is outside the range, whatever the card; empty if it is inside.
 std::string limit(const Model& model);
 std::string limit(const Job& job, const cuda::Device& device);
+
+// Of a model inside the range.
+std::vector<Dense> dense_layers(const Model& model);
+
+// Whether it has dropout, augmentation, label smoothing or class weights.
+bool is_regularized(const Job& job);
 
 // The fastest on at most `sm_count` SMs.
 Plan make_plan(const Job& job, int sm_count);

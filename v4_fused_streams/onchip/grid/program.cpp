@@ -27,7 +27,8 @@ Product product_of(const Phase& phase, int row, int column, int warp) {
 Result result_of(Kind kind, const Dense& layer, int row, int column, BlockProgram& block) {
   const int unit = column * kTile;
   if (kind == Kind::kForward)
-    return {layer.outputs.tile(row, column), layer.biases.tile(0, column), 0, layer.units - unit};
+    return {layer.outputs.tile(row, column), layer.biases.tile(0, column), 0, layer.units - unit, 0,
+            row * kTile * layer.units + unit};
   if (kind == Kind::kBackward)
     return {layer.gradients.tile(row, column), layer.outputs.plain.tile(row, column)};
   const int input = row * kTile;
@@ -40,11 +41,13 @@ Result result_of(Kind kind, const Dense& layer, int row, int column, BlockProgra
       .offset = layer.offset + (is_biases ? layer.pitch * layer.depth + unit : unit * layer.depth + input)};
 }
 
-Orders blank_orders(const Phase& phase, const Dense& layer) {
+Orders blank_orders(const Plan& plan, const Phase& phase, int l) {
+  const Dense& layer = plan.layers[l];
   Orders orders{};
   for (Order& order : orders) {
     order.round = {phase.kind, layer.activation, static_cast<std::uint8_t>(phase.patch_tiles()),
                    static_cast<std::uint8_t>(phase.split)};
+    order.round.layer = static_cast<std::uint16_t>(l);
     order.depth = layer.depth;
   }
   return orders;
@@ -52,7 +55,7 @@ Orders blank_orders(const Phase& phase, const Dense& layer) {
 
 void add_round(const Plan& plan, const Phase& phase, int round, BlockProgram& block) {
   const Dense& layer = plan.layers[phase.layer];
-  Orders& orders = block.rounds.emplace_back(blank_orders(phase, layer));
+  Orders& orders = block.rounds.emplace_back(blank_orders(plan, phase, phase.layer));
   int finished = 0;
   for (int patch = 0; patch < phase.patches_per_round(); ++patch) {
     const int number = round * phase.patches_per_round() + patch;
@@ -73,10 +76,10 @@ void add_round(const Plan& plan, const Phase& phase, int round, BlockProgram& bl
 
 void add_head_round(const Plan& plan, const Phase& head, int round, BlockProgram& block) {
   const Dense& last = plan.layers.back();
-  const Dense& hidden = plan.layers[std::max(head.layer - 1, 0)];
+  const int hidden = std::max(head.layer - 1, 0);
   const int row = round / head.across;
   const int share = round % head.across;
-  Orders& orders = block.rounds.emplace_back(blank_orders(head, hidden));
+  Orders& orders = block.rounds.emplace_back(blank_orders(plan, head, hidden));
   for (int warp = 0; warp < kWarps; ++warp) {
     Order& order = orders[warp];
     order.round.first_sample = row * kTile;
@@ -89,7 +92,7 @@ void add_head_round(const Plan& plan, const Phase& head, int round, BlockProgram
       order.product.loss_gradient = last.gradients.transposed.tile(warp, row);
     for (int unit = share * kWarps + warp; head.layer > 0 && unit < head.k(); unit += head.across * kWarps) {
       Result& result = order.results[order.result_count++] =
-          result_of(Kind::kBackward, hidden, row, unit, block);
+          result_of(Kind::kBackward, plan.layers[hidden], row, unit, block);
       result.source = last.weights.plain.tile(unit, 0);
     }
   }

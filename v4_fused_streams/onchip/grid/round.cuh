@@ -18,18 +18,20 @@ __device__ __forceinline__ void multiply(const Context& context, const Round& ro
   Patch<Cores, 2, 2>(product, context.now).store(product.partial, round.split);
 }
 
-template <class T>
+template <class Cores, class T = Cores::Value>
 __device__ __forceinline__ void finish(const Context& context, const Round& round, const Result& result,
-                                       IncomingTile& companion) {
+                                       IncomingTile& companion, const TileDropout<Cores>& dropout) {
   Sums sums = add_partials(result.partial, round.split);
   if (round.kind == Kind::kUpdate) {
     OwnedTile<T>(result, context.memory)
         .update(context.steps.rule, context.settings, sums, context.to_next_step());
   } else if (round.kind == Kind::kForward) {
     sums.add_to_each_row(companion.await());
-    context.to_this_step().send(result.to, activated<T>(round.activation, result.units, sums));
+    context.to_this_step().send(result.to,
+                                activated<T>(round.activation, result.units, dropout.applied_to(sums)));
   } else {
-    context.to_this_step().send(result.to, passed_back<T>(round.activation, companion.await(), sums));
+    context.to_this_step().send(
+        result.to, passed_back<T>(round.activation, companion.await(), dropout.applied_to(sums)));
   }
 }
 
@@ -42,14 +44,17 @@ __device__ __forceinline__ void run_round(const Context& context, const Order& o
   Result result = order.results[0];
   IncomingTile companion;
   companion.request(context.now, result.companion);
+  TileDropout<Cores> dropout(context, round);
+  if (result_count > 0) dropout.prepare(round.kind, result);
 
   multiply<Cores>(context, round, product);
   Context::barrier();  // all partial sums are written
   for (int done = 0; done < result_count;) {
-    finish<typename Cores::Value>(context, round, result, companion);
+    finish(context, round, result, companion, dropout);
     if (++done == result_count) break;
     result = order.results[done];
     companion.request(context.now, result.companion);
+    dropout.prepare(round.kind, result);
   }
   Context::barrier();  // all partial sums are read
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "v4_fused_streams/onchip/grid/plan.hpp"
+
 namespace nnladder::v4::mlp {
 namespace {
-
-constexpr int kChannelAlignment = 8;  // as in the rest of v4
 
 // With its shared memory laid out, if that fits.
 std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
@@ -34,18 +34,12 @@ std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
 std::optional<Plan> make_plan(const Job& job, int shared_bytes) {
   const Model& model = job.model;
   if (job.recipe.optimizer != Optimizer::kSgd || job.batch_rows() > kMostBatch ||
-      model.input().size() > kMostInputs || model.outputs() > kMostOutputs) {
+      model.input().size() > kMostInputs || model.outputs() > kMostOutputs || grid::is_regularized(job)) {
     return std::nullopt;
   }
-  const Layout layout(model, 1, {.alignment = kChannelAlignment});
   std::vector<Dense> dense;
-  for (const PackedLayer& layer : layout.layers()) {
-    if (layer.kind == LayerKind::kDense) {
-      dense.push_back({static_cast<int>(layer.weights), layer.depth, layer.out.pitch, layer.out.channels});
-    } else {
-      dense.back().activation = layer.activation;
-    }
-  }
+  for (const grid::Dense& layer : grid::dense_layers(model))
+    dense.push_back({layer.offset, layer.depth, layer.pitch, layer.units, layer.activation});
   if (dense.size() < 2 || dense.size() > 3) return std::nullopt;
   Plan plan{.first = dense.front(), .second = dense.size() == 3 ? dense[1] : Dense(), .last = dense.back()};
   if (plan.first.units > kMostUnits[0] || plan.second.units > kMostUnits[1]) return std::nullopt;
