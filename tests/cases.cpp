@@ -136,6 +136,8 @@ std::vector<Case> tiling_cases() {
       {"dense9,tanh,dense3", {5, 1, 1}, 1100, gentle_recipe(1100, 1)},
       {"conv33k3,tanh,conv65k2,tanh,conv9k1,tanh,dense3", {1, 8, 9}, 5, gentle_recipe(5, 3)},
       {"conv3k3p1,tanh,conv35k3,pool2,dense3", {3, 13, 11}, 12, gentle_recipe(12, 4)},
+      {"conv8k1,tanh,dense9,tanh,dense3", {1, 23, 23}, 17, gentle_recipe(17, 1)},
+      {"conv8k1,pool2,tanh,dense3", {1, 21, 21}, 3, gentle_recipe(3, 0)},
   };
 }
 
@@ -150,7 +152,7 @@ std::vector<Case> large_cases() {
 std::vector<Case> patch_cases() {
   return {
       // Tiles of 28 lines from one sample and from two, a pool, and three tiles for some blocks.
-      {"conv56k1,tanh,conv60k3p1,pool2,tanh,conv120k3p1,tanh,dense3", {2, 28, 27}, 75, gentle_recipe(75, 1)},
+      {"conv56k1,tanh,conv60k3p1,pool2,tanh,conv120k3p1,dense3", {2, 28, 27}, 75, gentle_recipe(75, 1)},
       // 32 lines, 5x5 without padding, and a second group of channels on both sides.
       {"conv100k1,tanh,conv116k5,tanh,dense3", {1, 19, 35}, 31, gentle_recipe(31, 2)},
       // Four samples a tile, of which the last has one. The pool leaves a row out.
@@ -182,6 +184,8 @@ std::vector<Case> on_chip_cases() {
       {"conv9k4p3,pool2,conv3k1,pool2,dense2", {4, 5, 8}, 7, gentle_recipe(5, 0), Kind::kTies},
       {"dense20,tanh,dense3", {1, 6, 8}, 20, gentle_recipe(12, 1), Kind::kScaledBytes},
       {"conv4k3p1,pool2,tanh,dense3", {1, 6, 8}, 7, gentle_recipe(4, 1), Kind::kScaledBytes},
+      {"conv41k3,pool2,tanh,conv56k2,pool2,tanh,dense3", {3, 13, 17}, 5, gentle_recipe(3, 2)},
+      {"conv64k5p2,tanh,pool2,conv9k1,pool2,conv64k1,pool2,dense3", {4, 8, 8}, 3, gentle_recipe(2, 1)},
   };
 }
 
@@ -270,7 +274,7 @@ std::vector<Case> extended_cases() {
        13,
        gentle_recipe(7, 6, Loss::kMse),
        Kind::kRegression},
-      {"res(conv2k3p1,relu),conv9k2,bn,gelu,dropout0.3,pool2,tanh,globalavg,dense3",
+      {"res(conv2k3p1,bn,relu),conv9k2,gelu,dropout0.3,pool2,tanh,globalavg,dense3",
        {2, 6, 9},
        9,
        with(gentle_recipe(5, 5), {false, 1}, 0, true),

@@ -76,8 +76,11 @@ class Files(WithFolder):
     def test_format_2_still_opens_whole(self):
         self.check_format("format-2")
 
-    def check_format(self, name):
-        table = FIXTURES / f"{name}.csv"
+    def test_format_3_still_opens_whole(self):
+        self.check_format("format-3", "format-2")
+
+    def check_format(self, name, data=None):
+        table = FIXTURES / f"{data or name}.csv"
         expected = json.loads((FIXTURES / f"{name}-predictions.json").read_text())
         checkpoint = shutil.copy(FIXTURES / f"{name}-checkpoint.safetensors", self.folder)
         result_of("train", "--data", table, "--resume", checkpoint, "--epochs", 4)
@@ -88,7 +91,14 @@ class Files(WithFolder):
                 self.assertAlmostEqual(row["probability"], probability, places=4)
 
     def test_pytorchs_weights_give_its_logits(self):
-        contents = (FIXTURES / "torch-conv.safetensors").read_bytes()
+        self.check_logits("conv", lambda key: key)
+
+    def test_so_do_those_with_batch_norm_under_other_names(self):
+        self.check_logits("resnet", lambda key: key)
+        self.check_logits("resnet", lambda key: "layer" + key.replace(".", "", key.count(".") - 1))
+
+    def check_logits(self, fixture, name_of):
+        contents = (FIXTURES / f"torch-{fixture}.safetensors").read_bytes()
         end = 8 + struct.unpack_from("<Q", contents)[0]
         header, data = json.loads(contents[8:end]), contents[end:]
 
@@ -96,7 +106,7 @@ class Files(WithFolder):
             first, last = header[key]["data_offsets"]
             return struct.unpack(f"<{(last - first) // 8}d", data[first:last])
 
-        bare = json.dumps({key[6:]: entry for key, entry in header.items() if key.startswith("start.")}).encode()
+        bare = json.dumps({name_of(key[6:]): one for key, one in header.items() if key.startswith("start.")}).encode()
         weights, images = self.folder / "w", self.folder / "x"
         weights.write_bytes(struct.pack("<Q", len(bare)) + bare + data)
         images.write_bytes(struct.pack(f">5I{len(values('x'))}d", 0xE04, *header["x"]["shape"], *values("x")))

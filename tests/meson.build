@@ -18,6 +18,7 @@ unit_test = executable(
   'picture_test.cpp',
   'profiler_test.cpp',
   'reference_test.cpp',
+  'regularization_test.cpp',
   'saving_test.cpp',
   'sparse_test.cpp',
   'table_test.cpp',
@@ -58,7 +59,7 @@ endforeach
 subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
-foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'install']
+foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'regularization', 'install']
   test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
        env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string()},
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)

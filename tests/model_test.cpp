@@ -27,6 +27,18 @@ TEST(Model, HasPyTorchsNamesAndShapes) {
   EXPECT_EQ(model.text(), "conv24k5,pool2,relu,conv32k3s2p1,dense10");
 }
 
+TEST(Model, NestsResidualsAsPyTorchDoes) {
+  const char* text = "conv2k3,bn,res(res(relu,conv2k1),bn),globalavg,res(dropout0.25,dense2),dense3";
+  const Model model = parse_model(text, kDigit);
+  std::string names;
+  for (const Tensor& tensor : model.tensors()) names += tensor.name + " ";
+  EXPECT_EQ(
+      names,
+      "0.weight 1.weight 1.bias 1.running_mean 1.running_var 2.0.1.weight 2.0.1.bias 2.1.weight 2.1.bias "
+      "2.1.running_mean 2.1.running_var 5.1.weight 5.1.bias 6.weight 6.bias ");
+  EXPECT_EQ(model.text(), text);
+}
+
 TEST(Model, NamesTheLayerThatDoesNotFit) {
   for (const auto& [layers, message] : std::vector<std::pair<const char*, const char*>>{
            {"conv4k5,pool8,conv4k5,dense2", "layer 3 'conv4k5': its 5x5 window does not fit its 4x3x3 input"},
@@ -38,6 +50,17 @@ TEST(Model, NamesTheLayerThatDoesNotFit) {
            {"conv1k3s0,dense2", "its stride"},
            {"dense100000,dense100000", "parameters; the limit is"},
            {"dense8,,dense2", "layer 2 '': unknown"},
+           {"dense8,res(relu,dense8", "layer 2 'res(relu': its 'res(' is never closed"},
+           {"dense8,res(relu),tanh),dense8", "layer 3 'tanh)': its ')' closes no 'res('"},
+           {"res(),dense2", "layer 1 'res()': a residual needs a layer"},
+           {"conv4k3,res(conv4k3,relu),dense2",
+            "layer 3 'relu)': the residual that ends here takes 4x26x26 but gives 4x24x24"},
+           {"res(res(res(res(res(res(res(res(res(relu))))))))),dense2", "nested only 8 deep"},
+           {"globalavg,res(conv1k1,dense1)", "layer 3 'dense1)': a residual cannot hold both"},
+           {"dense8,globalmax", "layer 2 'globalmax': it takes an image"},
+           {"dense8,dropout1,dense2", "layer 2 'dropout1': the share that it drops"},
+           {"dropout,dense2", "the share that it drops"},
+           {"dropoutnan,dense2", "the share that it drops"},
            {"pool28", "nothing to train"}}) {
     EXPECT_REFUSAL(parse_model(layers, kDigit), InputError, message);
   }

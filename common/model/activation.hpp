@@ -13,6 +13,10 @@ namespace nnladder {
 enum class Activation : std::uint8_t { kLinear, kRelu, kTanh, kSigmoid };
 constexpr auto kActivationNames = std::to_array<std::string_view>({"linear", "relu", "tanh", "sigmoid"});
 
+NNL_HOST_DEVICE bool is_relu_or_linear(Activation activation) {
+  return activation == Activation::kRelu || activation == Activation::kLinear;
+}
+
 template <class T>
 NNL_HOST_DEVICE T activate(Activation activation, T x) {
   if (activation == Activation::kRelu) return x < 0 ? T{0} : x;  // written so that NaN stays NaN

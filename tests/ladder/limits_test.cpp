@@ -9,7 +9,7 @@ namespace {
 std::vector<Case> beyond_the_chip() {
   std::vector<Case> cases = awkward_cases();
   cases.push_back({"dense8,relu,dense129", {5, 1, 1}, 4, {}});
-  cases.push_back({"conv33k3,pool2,dense2", {1, 6, 6}, 4, {}});
+  cases.push_back({"conv65k3,pool2,dense2", {1, 6, 6}, 4, {}});
   cases.push_back({"conv3k3,pool2,dense2", {5, 6, 6}, 4, {}});
   cases.push_back({"dense4500,relu,dense4500,relu,dense2", {5, 1, 1}, 4, {}});
   for (const Case& description : extended_cases()) cases.push_back(description);

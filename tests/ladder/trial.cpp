@@ -55,7 +55,7 @@ bool in_on_chip_range(const Case& description) {
     return model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
   return std::regex_match(letters, kCnn) && model.input().channels <= 4 && batch <= 4096 &&
          std::ranges::all_of(model.layers, [](const Layer& layer) {
-           return layer.kind != LayerKind::kConv || (layer.out.channels <= 32 && layer.kernel <= 5 &&
+           return layer.kind != LayerKind::kConv || (layer.out.channels <= 64 && layer.kernel <= 5 &&
                                                      layer.stride == 1 && layer.padding < layer.kernel);
          });
 }

@@ -15,6 +15,8 @@ if importlib.util.find_spec("torch") is None:
 
 import torch
 
+RESIDUAL = "conv4k3,bn,relu,pool2,res(conv4k3p1,bn,res(relu,conv4k1)),globalmax,dense3"
+
 
 def fitted_models():
     warnings.simplefilter("ignore", Note)
@@ -26,6 +28,9 @@ def fitted_models():
     for estimator, x, targets in [
         (Classifier("cnn", **short), colour, y),
         (Classifier("conv4k3s2p1,tanh,pool2,dense5,sigmoid,linear,dense3", **short), colour.transpose(0, 2, 3, 1), y),
+        (Classifier(RESIDUAL, test_flip=True, augment="shift1", label_smoothing=0.1, **short), colour, y),
+        (Classifier("bn,res(dropout0.1,dense4,bn,gelu),dense3", class_weights="balanced", **short), rows, y),
+        (Classifier("conv4k3,avgpool2,globalavg,dense3", **short), colour, y),
         (Classifier("conv3k10", **short), colour[..., :10] / 7, y),
         (Classifier("cnn", normalize=[0.1, 0.2, 0.3, 0.4, 0.5, 0.6], **short), colour, y),
         (Classifier("cnn", **short), digits, y),

@@ -98,10 +98,6 @@ class CublasBackend {
     }
   };
 
-  static bool is_relu_or_linear(Activation activation) {
-    return activation == Activation::kRelu || activation == Activation::kLinear;
-  }
-
   // The library takes the biases in the type of its result, so they are rounded too. Its ReLU must let a NaN
   // reach the loss, which it does not promise, and has been seen to do only in 16 bits.
   template <int kRows>

@@ -1,6 +1,6 @@
 // A weight gradient is often a small matrix with a very long sum: 24 x 32 over 147,456 pixels for the cnn
 // preset's first layer. Tiles alone would keep one block busy, so k is shared out among blocks as well:
-// split-K.
+// split-K. The first dense layer behind a convolution has a long sum going forward too.
 #pragma once
 
 #include <algorithm>
@@ -14,40 +14,70 @@ namespace nnladder::v4 {
 constexpr int kShortestSplit = 512;
 constexpr int kBlocksPerSm = 2;
 
-// Adds partials[split][count] over the splits and applies the update. threadIdx.x owns four parameters;
-// threadIdx.y shares out their splits.
-template <class T>
-__global__ void finish_update_kernel(const float* partials, int splits, Update<T> update) {
+// The parts of a result, [split][count]. Its first `used` values are finished, as rows of `columns`.
+struct Parts {
+  const float* values;
+  int splits;
+  int count;
+  int used;
+  Divisor columns;
+};
+
+// Adds the parts and hands the sums to the epilogue. threadIdx.x owns four values; threadIdx.y shares out
+// their splits.
+template <class Epilogue>
+__global__ void finish_parts_kernel(Parts parts, Epilogue epilogue) {
   __shared__ Quad shares[cuda::kBlock];
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) * 4;
-  const bool leads = i < update.trained && threadIdx.y == 0;
+  const auto [row, column] = parts.columns.divide(i);
+  const bool leads = i < parts.used && threadIdx.y == 0;
   cuda::await_previous_kernel();
-  typename Update<T>::Fetched fetched{};
-  if (leads) fetched = update.fetch(0, i);
+  typename Epilogue::Fetched fetched{};
+  if (leads) fetched = epilogue.fetch(row, column);
 
   Quad sum[1] = {};
-  if (i < update.trained) {
+  if (i < parts.used) {
 #pragma unroll 8
-    for (int split = threadIdx.y; split < splits; split += blockDim.y) {
-      sum[0] += load<4>(partials + (split * update.count + i));
+    for (int split = threadIdx.y; split < parts.splits; split += blockDim.y) {
+      sum[0] += load<4>(parts.values + (split * parts.count + i));
     }
   }
   shares[threadIdx.y * blockDim.x + threadIdx.x] = sum[0];
   __syncthreads();  // every share is written
   if (!leads) return;
   for (unsigned y = 1; y < blockDim.y; ++y) sum[0] += shares[y * blockDim.x + threadIdx.x];
-  update.store(0, i, fetched, sum);
+  epilogue.store(row, column, fetched, sum);
+}
+
+template <class Epilogue>
+void finish_parts(Work work, const Parts& parts, const Epilogue& epilogue, const StreamContext& context) {
+  const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(parts.splits, 8)));
+  const int quads = cuda::kBlock / sharers;
+  work.bytes += 1.0 * parts.splits * parts.count * sizeof(float);
+  cuda::launch(work, finish_parts_kernel<Epilogue>,
+               context.launch(ceil_div(parts.used / 4, quads), dim3(quads, sharers)), parts, epilogue);
 }
 
 template <class T>
 void finish_update(const float* partials, int splits, const Update<T>& update, const StreamContext& context) {
-  const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(splits, 8)));
-  const int quads = cuda::kBlock / sharers;
-  cuda::launch({"finish_update", update.bytes() + 1.0 * splits * update.count * sizeof(float)},
-               finish_update_kernel<T>,
-               context.launch(ceil_div(update.count / 4, quads), dim3(quads, sharers)), partials, splits,
-               update);
+  finish_parts({"finish_update", update.bytes()},
+               {partials, splits, update.count, update.trained, Divisor(update.count)}, update, context);
 }
+
+// The epilogue of a forward GEMM with split-K. A weight gradient's is Update itself.
+struct StorePart {
+  static constexpr int kRows = 1;
+  struct Fetched {};
+
+  float* parts;
+  int rows;
+  int columns;
+
+  __device__ Fetched fetch(int /*row*/, int /*column*/) const { return {}; }
+  __device__ void store(int row, int column, Fetched /*nothing*/, const Quad (&accumulators)[1]) const {
+    cuda::store(parts + ((blockIdx.z * rows + row) * columns + column), accumulators[0]);
+  }
+};
 
 template <class Tile, class Gemm>
 int tiles_of(const Gemm& gemm) {

@@ -64,6 +64,7 @@ struct TensorBackend {
       if (suits<Large>(gemm, sm_count)) return with(Large{});
       if (suits<Medium>(gemm, sm_count)) return with(Medium{});
       if constexpr (Gemm::kPass == Pass::kForward) {
+        if (try_split_forward(work, gemm, epilogue, context)) return;
         if (2 * tiles_of<Small>(gemm) < sm_count && gemm.k() > Small::kDepth) return with(Tiny{});
       }
       with(Small{});
@@ -74,6 +75,28 @@ struct TensorBackend {
       if (gemm.n() <= 32) return with(Tall32{});
       gemm.n() <= 64 ? with(Tall64{}) : with(Large{});
     }
+  }
+
+  // Where a few blocks would each take long enough over k to pay for a second launch.
+  template <class Gemm, class Epilogue>
+  bool try_split_forward(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
+                         const StreamContext& context) const {
+    constexpr int kLongSum = 4096;
+    const int count = gemm.m() * gemm.n();
+    const int wanted = std::min({device.sm_count / tiles_of<Small>(gemm), gemm.k() / kShortestSplit,
+                                 static_cast<int>(context.partials_size / count)});
+    if (gemm.k() < kLongSum || wanted < 2 || epilogue.moments.parts != nullptr) return false;
+    const int split_depth = round_up(ceil_div(gemm.k(), wanted), Small::kDepth);
+    const dim3 grid(ceil_div(gemm.m(), Small::kM), ceil_div(gemm.n(), Small::kN),
+                    ceil_div(gemm.k(), split_depth));
+    cuda::launch(
+        work, tensor_gemm_kernel<Small, Gemm, StorePart>,
+        context.launch(grid, Small::kThreads, TensorBlock<Small, Gemm, StorePart>::shared_bytes(split_depth)),
+        gemm, StorePart{context.partials, gemm.m(), gemm.n()}, TileGrid{0, split_depth});
+    finish_parts({"finish_forward", 1.0 * count * sizeof(typename Cores::Value)},
+                 {context.partials, static_cast<int>(grid.z), count, count, Divisor(gemm.n())}, epilogue,
+                 context);
+    return true;
   }
 
   template <class Gemm, class Epilogue>

@@ -55,13 +55,18 @@ __device__ float finish_row(const LossTask& task, const Head<T>& head, int row, 
   return gradient;
 }
 
-// A warp owns one row. Its lanes share out the inputs, four at a time; for the loss, lane i owns output i.
-// Rows of weights beyond the last are read as the last, which keeps the loads free of branches.
+constexpr int kMostWarpsPerRow = 8;
+
+// A warp owns one row, or the warps along threadIdx.y share a long one. Their lanes share out the inputs,
+// four at a time. For the loss, lane i of each warp owns output i. Rows of weights beyond the last are read
+// as the last, which keeps the loads free of branches.
 template <class T, int kOutputs>
-__global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
+__global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
     head_kernel(LossTask task, Head<T> head, PassBack<T> previous) {
   const int row = cuda::warp_index();
   const int lane = cuda::lane_index();
+  const int first_input = static_cast<int>(threadIdx.y * cuda::kWarp + lane) * 4;
+  const int stride = static_cast<int>(blockDim.y) * cuda::kWarp * 4;
   const bool owns_output = lane < head.outputs;
   const auto weights = [&](int output, int k) {
     return load<4>(head.weights + (min(output, head.outputs - 1) * head.depth + k)).template as<float>();
@@ -74,7 +79,7 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
 
   float sums[kOutputs] = {};
 #pragma unroll 2
-  for (int k = lane * 4; k < head.depth; k += cuda::kWarp * 4) {
+  for (int k = first_input; k < head.depth; k += stride) {
     const Quad x = load<4>(head.input + (row * head.depth + k)).template as<float>();
 #pragma unroll
     for (int i = 0; i < kOutputs; ++i) {
@@ -83,13 +88,21 @@ __global__ void __launch_bounds__(kRowsPerBlock* cuda::kWarp, 1)
       for (int j = 0; j < 4; ++j) sums[i] += x[j] * w[j];
     }
   }
-  const float own_gradient = finish_row(task, head, row, scatter_sums(sums) + bias, target, scale);
+  float logit = scatter_sums(sums);
+  if (blockDim.y > 1) {
+    __shared__ float of_warp[kMostWarpsPerRow][cuda::kWarp];
+    of_warp[threadIdx.y][lane] = logit;
+    logit = 0;
+    __syncthreads();  // every warp's part is written
+    for (unsigned warp = 0; warp < blockDim.y; ++warp) logit += of_warp[warp][lane];
+  }
+  const float own_gradient = finish_row(task, head, row, logit + bias, target, scale);
   if (task.logits != nullptr || !head.passes_back) return;
 
   float gradients[kOutputs];
 #pragma unroll
   for (int i = 0; i < kOutputs; ++i) gradients[i] = __shfl_sync(cuda::kAllLanes, own_gradient, i);
-  for (int k = lane * 4; k < head.depth; k += cuda::kWarp * 4) {
+  for (int k = first_input; k < head.depth; k += stride) {
     const auto fetched = previous.fetch(row, k);
     Quad dx[1] = {};
 #pragma unroll
@@ -117,8 +130,11 @@ bool suits_head(const FusedLayer<T>& last, std::size_t rows) {
 template <class T>
 void plain_head(const Work& work, const LossTask& task, const Head<T>& head, const PassBack<T>& previous,
                 const StreamContext& context) {
+  constexpr int kInputsPerWarp = 256;
+  const int sharers = std::clamp(head.depth / kInputsPerWarp, 1, kMostWarpsPerRow);
+  const int rows = sharers > 1 ? 1 : kRowsPerBlock;
   cuda::launch(work, head.outputs <= 16 ? head_kernel<T, 16> : head_kernel<T, kWidestHead>,
-               context.launch(ceil_div(task.rows, kRowsPerBlock), kRowsPerBlock * cuda::kWarp), task, head,
+               context.launch(ceil_div(task.rows, rows), dim3(rows * cuda::kWarp, sharers)), task, head,
                previous);
 }
 

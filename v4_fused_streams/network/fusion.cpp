@@ -21,7 +21,7 @@ bool can_take(const Group& group, const PackedLayer& layer, bool is_after_gemm) 
     case LayerKind::kPool:
       return layer.kernel == 2 && !group.pooled &&
              (group.layer.kind == LayerKind::kConv ||
-              (group.normalizes() && is_after_gemm && group.is_relu_or_linear()));
+              (group.normalizes() && is_after_gemm && group.has_simple_activation()));
     case LayerKind::kDropout:
       return group.is_pointwise() ? takes_any_step : group.activation == Activation::kRelu;
     default:

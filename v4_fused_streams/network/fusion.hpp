@@ -26,9 +26,7 @@ struct Group {
   // Whether layers/pointwise.cuh runs it. Only such a group can stand at either end of a residual.
   bool is_pointwise() const { return layer.kind >= LayerKind::kGelu; }
   bool normalizes() const { return layer.kind == LayerKind::kBatchNorm; }
-  bool is_relu_or_linear() const {
-    return !gelu && (activation == Activation::kRelu || activation == Activation::kLinear);
-  }
+  bool has_simple_activation() const { return !gelu && is_relu_or_linear(activation); }
 };
 
 // For inference, dropout is left out, and so is a batch norm that is folded into the GEMM before it.

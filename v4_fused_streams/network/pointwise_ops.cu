@@ -29,8 +29,8 @@ Form form_of(const Group& group, const Link<T>& link) {
   if (group.pooled) return Form::kPooled;
   const bool follows_plain =
       !link.previous || (!link.previous->pooled && link.previous->activation == Activation::kLinear);
-  return follows_plain && group.is_relu_or_linear() && !group.dropout.drops_any() ? Form::kPlain
-                                                                                  : Form::kGeneral;
+  return follows_plain && group.has_simple_activation() && !group.dropout.drops_any() ? Form::kPlain
+                                                                                      : Form::kGeneral;
 }
 
 // A group without batch norm.

@@ -26,6 +26,13 @@ __device__ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   }
 }
 
+// The reverse of ldmatrix<true>, from Hopper on.
+__device__ inline void stmatrix_transposed(std::uint32_t row, const std::uint32_t (&r)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(row), "r"(r[0]),
+               "r"(r[1]), "r"(r[2]), "r"(r[3])
+               : "memory");
+}
+
 // Transposes an 8x8 matrix of 16-bit values, of which lane l holds row l / 4, columns 2 * (l % 4) and the
 // next.
 __device__ inline std::uint32_t movmatrix(std::uint32_t pair) {

@@ -13,6 +13,7 @@
 // A block stays for many tasks, each a tile by 64 channels. Two warpgroups take them in turn, so that one's
 // epilogue runs while the other multiplies. In a third, one thread fetches patches and another filters.
 #include "v4_fused_streams/gemm/patch/finish.cuh"
+#include "v4_fused_streams/gemm/patch/finish_rounded.cuh"
 
 namespace nnladder::v4::patch {
 namespace {
@@ -34,6 +35,8 @@ struct SharedMemory {
   Staging staging[2];
   cuda::Barrier turns[2];  // for each warpgroup: the other has issued its last wgmma
 };
+
+static_assert(sizeof(Staging) >= kRoundedLines * kLineBytes);
 
 struct Convolution {
   Pictures source{};
@@ -95,11 +98,10 @@ struct ConvolutionBlock {
       float accumulators[4 * kLines] = {};
       if (own > 0) shared.turns[warpgroup].await((own - 1) / 2);
       multiply(own, accumulators, shared.turns[1 - warpgroup]);
-      if constexpr (kMayMeasure<Epilogue> && Epilogue::kRows == 1) {
-        if (epilogue.moments.parts != nullptr)
-          tile.measure(accumulators, epilogue, task(own) / all.target_groups());
-      }
-      tile.finish(accumulators, epilogue, shared.staging[warpgroup]);
+      const RoundedFinisher<T, kLines> quick(all.tiling, corner(own), first_channel(own), all.target_pitch,
+                                             shared.staging[warpgroup]);
+      if (!quick.finish(accumulators, epilogue, task(own) / all.target_groups()))
+        tile.finish(accumulators, epilogue, shared.staging[warpgroup]);
     }
   }
 

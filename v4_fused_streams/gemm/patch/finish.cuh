@@ -1,5 +1,6 @@
 // From a warpgroup's accumulators, [channel][pixel], to an epilogue, which takes four neighbouring channels
 // of a pixel or of a pool's window. They are transposed through shared memory, eight lines at a time.
+// finish_rounded.cuh is quicker, for the epilogues that it takes.
 #pragma once
 
 #include "v4_fused_streams/gemm/patch/pictures.cuh"
@@ -22,7 +23,7 @@ class TileFinisher {
 
   // Has L2 get what the epilogue will read, while the tile is multiplied.
   __device__ void prefetch(const Epilogue& epilogue, int first_channel) const {
-    for (int window = thread(); window < kWindows; window += cuda::kWarpgroup) {
+    for (int window = warpgroup_thread(); window < kWindows; window += cuda::kWarpgroup) {
       if (const int row = row_of(window); row >= 0) epilogue.prefetch(row, first_channel, kChannels);
     }
   }
@@ -40,35 +41,6 @@ class TileFinisher {
     }
   }
 
-  // Batch norm's sums need no transposing: four lanes hold all of a channel's pixels.
-  __device__ void measure(const float (&accumulators)[4 * kLines], const Epilogue& epilogue, int tile) const {
-    const Pixels& all = tiling_.pixels;
-    const int samples = min(tiling_.samples(), all.samples - corner_.sample);
-    const int rows = min(tiling_.rows, all.height - corner_.y);
-    const int columns = min(kLinePixels, all.width - corner_.x);
-    const auto value = [&](int i) { return as_stored<typename Epilogue::Value>(accumulators[i]); };
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      ShiftedSums sums{__shfl_sync(cuda::kAllLanes, value(2 * half), cuda::lane_index() & ~3)};
-#pragma unroll
-      for (int i = 0; i < 2 * kLines; ++i) {
-        const int line = i / 2;
-        const bool exists = (line & (tiling_.samples() - 1)) < samples &&
-                            line >> tiling_.sample_bits < rows && own_x() + i % 2 < columns;
-        sums.add(exists ? value(4 * line + 2 * half + i % 2) : sums.shift);
-      }
-#pragma unroll
-      for (int distance = 1; distance <= 2; distance *= 2) {
-        sums.sum += __shfl_xor_sync(cuda::kAllLanes, sums.sum, distance);
-        sums.squares += __shfl_xor_sync(cuda::kAllLanes, sums.squares, distance);
-      }
-      const int channel = channel_ - tile_channel() + own_channel() + 8 * half;
-      if (own_x() == 0 && channel < epilogue.pitch)
-        epilogue.moments.parts[tile * epilogue.pitch + channel] = sums.of(samples * rows * columns);
-    }
-    if (tile == 0 && thread() == 0 && channel_ == 0) *epilogue.moments.count = tiling_.tiles();
-  }
-
  private:
   // Without a pool, a window is one pixel. Windows are numbered like a tile's pixels.
   static constexpr int kSide = Epilogue::kRows == 4 ? 2 : 1;
@@ -78,14 +50,7 @@ class TileFinisher {
   static constexpr int kWindowsAtOnce = cuda::kWarpgroup / kQuads;
   static constexpr int kItems = kStagedLines / kSide * kAcross / kWindowsAtOnce;  // a thread
 
-  __device__ static int thread() { return static_cast<int>(threadIdx.x % cuda::kWarpgroup); }
-  __device__ static int tile_channel() { return thread() % kQuads * 4; }
-  // Where this thread's first accumulator belongs.
-  __device__ static int own_channel() { return thread() / cuda::kWarp * 16 + cuda::lane_index() / 4; }
-  __device__ static int own_x() { return cuda::lane_index() % 4 * 2; }
-  __device__ static void sync_warpgroup() {
-    cuda::sync_some<cuda::kWarpgroup>(1 + static_cast<int>(threadIdx.x / cuda::kWarpgroup));
-  }
+  __device__ static int tile_channel() { return warpgroup_thread() % kQuads * 4; }
 
   __device__ int sample_of(int window) const { return window / kAcross & (tiling_.samples() - 1); }
   __device__ int y_of(int window) const { return (window / kAcross >> tiling_.sample_bits) * kSide; }
@@ -102,14 +67,16 @@ class TileFinisher {
   }
 
   __device__ static void stage(const float (&accumulators)[4 * kLines], int first_line, Staging& staging) {
+    const int channel = warpgroup_thread() / cuda::kWarp * 16 + cuda::lane_index() / 4;
+    const int x = cuda::lane_index() % 4 * 2;
 #pragma unroll
     for (int i = 4 * first_line; i < 4 * min(first_line + kStagedLines, kLines); ++i)
-      staging[i / 4 - first_line][own_x() + i % 2][own_channel() + i / 2 % 2 * 8] = accumulators[i];
+      staging[i / 4 - first_line][x + i % 2][channel + i / 2 % 2 * 8] = accumulators[i];
   }
 
   __device__ void finish_staged(const Epilogue& epilogue, int first_line, const Staging& staging) const {
     const auto window = [&](int item) {
-      return first_line / kSide * kAcross + item * kWindowsAtOnce + thread() / kQuads;
+      return first_line / kSide * kAcross + item * kWindowsAtOnce + warpgroup_thread() / kQuads;
     };
     int rows[kItems];
     typename Epilogue::Fetched fetched[kItems];

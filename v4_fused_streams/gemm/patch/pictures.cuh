@@ -11,6 +11,11 @@
 
 namespace nnladder::v4::patch {
 
+__device__ inline int warpgroup_thread() { return static_cast<int>(threadIdx.x % cuda::kWarpgroup); }
+__device__ inline void sync_warpgroup() {
+  cuda::sync_some<cuda::kWarpgroup>(1 + static_cast<int>(threadIdx.x / cuda::kWarpgroup));
+}
+
 // A batch of pictures, which TMA delivers as [row][sample][x][channel]. The zeros with which it fills in
 // beyond their edges are the convolution's padding.
 struct Pictures {

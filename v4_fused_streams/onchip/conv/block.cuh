@@ -45,19 +45,37 @@ struct Share {
   __device__ RowAddress address(int offset) const { return base + offset; }
 };
 
-// Calls Phase<Cores, panels of eight channels>(arguments...).run(), so that its loops over them unroll.
-template <template <class, int> class Phase, class Cores, int kPanels = kMostChannels / kPanel,
-          class... Arguments>
-__device__ void run_with_panels(int pitch, const Arguments&... arguments) {
-  if constexpr (kPanels > 1) {
-    if (pitch < kPanel * kPanels) return run_with_panels<Phase, Cores, kPanels - 1>(pitch, arguments...);
-  }
-  Phase<Cores, kPanels>(arguments...).run();
-}
+// A level of more than kSliceChannels has two slices, and each warp keeps to one.
+struct Slice {
+  int first_panel;
+  int panels;
+  int warp;  // among those of this slice
+  int warps;
 
-// One load takes two panels, the second through lanes 16 to 31. This is the calling lane's.
-__device__ inline int own_panel(int pair, int panels) {
-  return min(2 * pair + cuda::lane_index() / 16, panels - 1);
+  __device__ static int count_in(int pitch) { return pitch > kSliceChannels ? 2 : 1; }
+  __device__ static Slice number(int slice, int pitch, int warp = 0, int warps = 1) {
+    return {slice * kSliceChannels / kPanel, min(pitch - slice * kSliceChannels, kSliceChannels) / kPanel,
+            warp, warps};
+  }
+  __device__ static Slice of_warp(int pitch, int warp) {
+    const int bits = count_in(pitch) - 1;
+    return number(warp & bits, pitch, warp >> bits, kWarps >> bits);
+  }
+
+  // One load takes two panels, the second through lanes 16 to 31. This is the calling lane's.
+  __device__ int own_panel(int pair) const {
+    return first_panel + min(2 * pair + cuda::lane_index() / 16, panels - 1);
+  }
+};
+
+// Calls Phase<Cores, the slice's panels>(arguments...).run(), so that its loops over them unroll.
+template <template <class, int> class Phase, class Cores, int kPanels = kSliceChannels / kPanel,
+          class... Arguments>
+__device__ void run_with_panels(const Slice& slice, const Arguments&... arguments) {
+  if constexpr (kPanels > 1) {
+    if (slice.panels < kPanels) return run_with_panels<Phase, Cores, kPanels - 1>(slice, arguments...);
+  }
+  Phase<Cores, kPanels>(slice, arguments...).run();
 }
 
 template <class Cores>
@@ -65,7 +83,7 @@ __device__ void mma_on(Accumulator& c, const FragmentA& a, const FragmentB& b) {
   mma<typename Cores::Value, typename Cores::Mma>(c, a, b);
 }
 
-// A warp's results: two tiles of 16 pixels, by all channels.
+// A warp's results: two tiles of 16 pixels, by a slice's channels.
 template <class Cores, int kPanels>
 struct TwoTiles {
   Accumulator tiles[2][kPanels] = {};

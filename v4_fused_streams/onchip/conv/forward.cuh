@@ -14,20 +14,21 @@ class LevelForward {
   using Results = TwoTiles<Cores, kPanels>;
 
  public:
-  __device__ LevelForward(const Task& task, int l, const Share& share)
-      : task_(task),
+  __device__ LevelForward(const Slice& slice, const Task& task, int l, const Share& share)
+      : slice_(slice),
+        task_(task),
         l_(l),
         level_(task.plan.levels[l]),
         share_(share),
         filters_{filter_row(0), filter_row(1)} {
-    const float* biases = task.parameters + level_.weights + kPanels * kPanel * level_.chunks * 8;
+    const float* biases = task.parameters + level_.weights + level_.pitch * level_.chunks * 8;
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) biases_[p] = load<2>(biases + first_channel(p));
   }
 
   __device__ void run() const {
     const int windows = share_.count * area(level_.windows);
-    for (int first = share_.warp * kWindows; first < windows; first += kWarps * kWindows) {
+    for (int first = slice_.warp * kWindows; first < windows; first += slice_.warps * kWindows) {
       const Results results = convolve(min(first + cuda::lane_index() % kWindows, windows - 1));
       if (first + lane_g() < windows) finish(results, first + lane_g());
     }
@@ -42,11 +43,13 @@ class LevelForward {
     int argmax;  // a byte each: 0 to 3, in reading order
   };
 
-  __device__ static int first_channel(int panel) { return panel * kPanel + 2 * lane_t(); }
+  __device__ int first_channel(int panel) const {
+    return (slice_.first_panel + panel) * kPanel + 2 * lane_t();
+  }
 
   __device__ RowAddress filter_row(int pair) const {
     return share_.address(level_.filters +
-                          (own_panel(pair, kPanels) * kPanel + cuda::lane_index() % 8) * level_.filter_bytes);
+                          (slice_.own_panel(pair) * kPanel + cuda::lane_index() % 8) * level_.filter_bytes);
   }
 
   // `window` is the one whose pixel this lane addresses.
@@ -96,9 +99,9 @@ class LevelForward {
     constexpr int kWordsPerPanel = kPanel / 2;
     const bool is_last = l_ + 1 == task_.plan.count;
     const auto [image, y, x] = level_.windows.locate(window);
-    Word* next_input = &shared(task_.plan.levels[is_last ? l_ : l_ + 1].input.inside(image, y, x)) + lane_t();
-    const int in_global =
-        (share_.first * area(level_.windows) + window) * kPanels * kPanel + first_channel(0);
+    Word* next_input =
+        &shared(task_.plan.levels[is_last ? l_ : l_ + 1].input.inside(image, y, x)) + first_channel(0) / 2;
+    const int in_global = (share_.first * area(level_.windows) + window) * level_.pitch + first_channel(0);
     auto* outputs = reinterpret_cast<Word*>(task_.outputs[l_] + in_global);
     auto* argmax = reinterpret_cast<std::uint16_t*>(task_.argmax[l_] + in_global);
     with_activation(level_.activation, [&](Activation activation) {
@@ -114,6 +117,7 @@ class LevelForward {
     });
   }
 
+  Slice slice_;
   const Task& task_;
   int l_;
   const Level& level_;

@@ -8,7 +8,7 @@ namespace nnladder::v4::conv {
 
 constexpr int kBackwardPixels = 32;  // a warp at a time
 
-// k runs over the taps and this level's channels; kPanels are those of the level before. A lane finishes
+// k runs over the taps and this level's channels; the slice is one of the level before. A lane finishes
 // pixel g of each eight, and of each panel two channels.
 template <class Cores, int kPanels>
 class LevelBackward {
@@ -16,8 +16,9 @@ class LevelBackward {
   using Results = TwoTiles<Cores, kPanels>;
 
  public:
-  __device__ LevelBackward(const Task& task, int l, const Share& share)
-      : argmax_(task.argmax[l - 1]),
+  __device__ LevelBackward(const Slice& slice, const Task& task, int l, const Share& share)
+      : slice_(slice),
+        argmax_(task.argmax[l - 1]),
         level_(task.plan.levels[l]),
         before_(task.plan.levels[l - 1]),
         share_(share),
@@ -25,7 +26,8 @@ class LevelBackward {
         filters_{filter_row(0), filter_row(1)} {}
 
   __device__ void run() const {
-    for (int first = share_.warp * kBackwardPixels; first < pixels_; first += kWarps * kBackwardPixels) {
+    for (int first = slice_.warp * kBackwardPixels; first < pixels_;
+         first += slice_.warps * kBackwardPixels) {
       Argmax argmax[kEights];  // fetched now, to arrive during the GEMM
 #pragma unroll
       for (int i = 0; i < kEights; ++i) argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
@@ -48,17 +50,19 @@ class LevelBackward {
     std::uint16_t of_panel[kPanels];  // a byte for each of this lane's two channels
   };
 
+  __device__ int own_word() const { return kWordsPerPanel * slice_.first_panel + lane_t(); }  // in a pixel
+
   __device__ RowAddress filter_row(int pair) const {
     return share_.address(level_.filters + cuda::lane_index() % 8 * level_.filter_bytes +
-                          own_panel(pair, kPanels) * kChunkBytes);
+                          slice_.own_panel(pair) * kChunkBytes);
   }
 
   __device__ Argmax fetch_argmax(int pixel) const {
     const int in_batch = share_.first * area(level_.inputs) + pixel;
-    const auto* pairs = reinterpret_cast<const std::uint16_t*>(argmax_ + in_batch * kPanels * kPanel);
+    const auto* pairs = reinterpret_cast<const std::uint16_t*>(argmax_ + in_batch * before_.pitch);
     Argmax argmax;
 #pragma unroll
-    for (int p = 0; p < kPanels; ++p) argmax.of_panel[p] = pairs[kWordsPerPanel * p + lane_t()];
+    for (int p = 0; p < kPanels; ++p) argmax.of_panel[p] = pairs[kWordsPerPanel * p + own_word()];
     return argmax;
   }
 
@@ -94,8 +98,8 @@ class LevelBackward {
                             const Argmax& argmax) const {
     const auto [image, y, x] = level_.inputs.locate(pixel);
     const Images& gradients = before_.gradients;
-    const Word* values = &shared(level_.input.inside(image, y, x)) + lane_t();
-    const int window = gradients.inside(image, 2 * y, 2 * x) + sizeof(Word) * lane_t();
+    const Word* values = &shared(level_.input.inside(image, y, x)) + own_word();
+    const int window = gradients.inside(image, 2 * y, 2 * x) + sizeof(Word) * own_word();
     Word outputs[kPanels];
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) outputs[p] = values[kWordsPerPanel * p];
@@ -115,6 +119,7 @@ class LevelBackward {
     }
   }
 
+  Slice slice_;
   const std::uint8_t* argmax_;
   const Level& level_;
   const Level& before_;

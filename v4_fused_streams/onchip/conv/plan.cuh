@@ -9,7 +9,8 @@
 namespace nnladder::v4::conv {
 
 constexpr int kMostLevels = 3;
-constexpr int kMostChannels = 32;
+constexpr int kMostChannels = 64;
+constexpr int kSliceChannels = 32;  // as many as a warp takes at a time
 constexpr int kMostBatch = 4096;
 constexpr int kWarps = 16;
 constexpr int kChunkBytes = 16;  // eight channels
@@ -17,7 +18,7 @@ constexpr int kChunkBytes = 16;  // eight channels
 // Shared memory starts with a widest pixel of zeros and a chunk of ones.
 constexpr int kZeros = 0;
 constexpr int kOnes = kMostChannels / 8 * kChunkBytes;
-constexpr int kFirstBuffer = 128;
+constexpr int kFirstBuffer = 256;
 
 // A block's images in shared memory, each with a border of zeros.
 struct Images {

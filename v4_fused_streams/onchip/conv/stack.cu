@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll 1
     for (int l = 0; l < plan.count; ++l) {
       __syncthreads();  // this level's input is complete
-      run_with_panels<LevelForward, Cores>(plan.levels[l].pitch, task, l, share);
+      run_with_panels<LevelForward, Cores>(Slice::of_warp(plan.levels[l].pitch, share.warp), task, l, share);
     }
   }
 }
@@ -82,7 +82,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll 1
     for (int l = plan.count - 1; l > 0; --l) {
       __syncthreads();  // this level's gradients are complete
-      run_with_panels<LevelBackward, Cores>(plan.levels[l - 1].pitch, task, l, share);
+      run_with_panels<LevelBackward, Cores>(Slice::of_warp(plan.levels[l - 1].pitch, share.warp), task, l,
+                                            share);
       level_gradient<Cores>(plan.levels[l], share, partials);
     }
     if (plan.overlaid) {

@@ -6,7 +6,7 @@
 
 namespace nnladder::v4::conv {
 
-// Of all channels by one pair of the filter's chunks.
+// Of a slice's channels by one pair of the filter's chunks.
 struct PairGradient {
   static constexpr int kTiles = 4;
 
@@ -19,13 +19,13 @@ struct PairGradient {
   }
 
   // One of those tiles, into the Layout's order.
-  __device__ static void write(const Level& level, int pair, int tile, const Accumulator& sum,
+  __device__ static void write(const Level& level, int slice, int pair, int tile, const Accumulator& sum,
                                float* partials) {
     const int chunk = 2 * pair + tile % 2;
     float* weights = partials + level.weights;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int channel = tile / 2 * 16 + half * 8 + lane_g();
+      const int channel = slice * kSliceChannels + tile / 2 * 16 + half * 8 + lane_g();
       if (channel >= level.pitch) continue;
       if (chunk < level.chunks) {
         store(weights + (channel * level.chunks + chunk) * 8 + 2 * lane_t(), sum.row(half));
@@ -53,14 +53,15 @@ struct InputChunk {
 
 // For consecutive pairs, over every `splits`-th step of 16 pixels.
 template <class Cores, int kPairs>
-__device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& level, int first_pair, int split,
-                                int splits, const Share& share) {
+__device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& level, int slice, int first_pair,
+                                int split, int splits, const Share& share) {
   const int steps = ceil_div(share.count * area(level.outputs), 16);
   InputChunk inputs[kPairs];
 #pragma unroll
   for (int i = 0; i < kPairs; ++i) inputs[i] = InputChunk::of(level, first_pair + i, share);
-  const RowAddress channels[2] = {share.address(own_panel(0, level.pitch / kPanel) * kChunkBytes),
-                                  share.address(own_panel(1, level.pitch / kPanel) * kChunkBytes)};
+  const Slice own = Slice::number(slice, level.pitch);
+  const RowAddress channels[2] = {share.address(own.own_panel(0) * kChunkBytes),
+                                  share.address(own.own_panel(1) * kChunkBytes)};
   const PixelEntry* table = pixel_table(level) + cuda::lane_index() % 16;
   PixelEntry next = table[16 * min(split, steps - 1)];
 #pragma unroll 2
@@ -81,18 +82,22 @@ __device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& leve
 template <class Cores>
 __device__ void level_gradient(const Level& level, const Share& share, float* partials) {
   constexpr int kPairs = 2;
-  const int busy = ceil_div(share.count * area(level.inputs), kBackwardPixels);
+  const int slices = Slice::count_in(level.pitch);
+  const int busy = ceil_div(share.count * area(level.inputs), kBackwardPixels) *
+                   Slice::count_in(level.input.chunks.value() * kPanel);
   const int first_warp = 4 * busy <= 3 * kWarps ? busy : 0;
   if (share.warp < first_warp) return;
-  for (int first = kPairs * (share.warp - first_warp); 2 * first <= level.chunks;
-       first += kPairs * (kWarps - first_warp)) {
+  const int turns = level.chunks / (2 * kPairs) + 1;  // of a slice
+  for (int turn = share.warp - first_warp; turn < slices * turns; turn += kWarps - first_warp) {
+    const int slice = static_cast<int>(turn >= turns);
+    const int first = kPairs * (turn - slice * turns);
     PairGradient pairs[kPairs] = {};
-    add_over_pixels<Cores>(pairs, level, first, 0, 1, share);
+    add_over_pixels<Cores>(pairs, level, slice, first, 0, 1, share);
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) {
 #pragma unroll
       for (int tile = 0; tile < PairGradient::kTiles; ++tile)
-        PairGradient::write(level, first + i, tile, pairs[i].tiles[tile], partials);
+        PairGradient::write(level, slice, first + i, tile, pairs[i].tiles[tile], partials);
     }
   }
 }
@@ -103,10 +108,12 @@ template <class Cores>
 __device__ void first_level_gradient(const Level& level, const Share& share, float* partials) {
   constexpr int kTiles = PairGradient::kTiles;
   const int pairs = level.chunks / 2 + 1;
-  const int splits = kWarps / pairs;
+  const int results = pairs * Slice::count_in(level.pitch);
+  const int splits = kWarps / results;
   PairGradient own[1] = {};
-  if (share.warp < pairs * splits)
-    add_over_pixels<Cores>(own, level, share.warp % pairs, share.warp / pairs, splits, share);
+  if (share.warp < results * splits)
+    add_over_pixels<Cores>(own, level, static_cast<int>(share.warp % results >= pairs), share.warp % pairs,
+                           share.warp / results, splits, share);
   const auto part = [](int warp, int tile) -> Accumulator& {
     return cuda::dynamic_shared<Accumulator>()[(warp * kTiles + tile) * cuda::kWarp + cuda::lane_index()];
   };
@@ -114,10 +121,11 @@ __device__ void first_level_gradient(const Level& level, const Share& share, flo
 #pragma unroll
   for (int tile = 0; tile < kTiles; ++tile) part(share.warp, tile) = own[0].tiles[tile];
   __syncthreads();  // all parts are written
-  for (int i = share.warp; i < kTiles * pairs; i += kWarps) {
+  for (int i = share.warp; i < kTiles * results; i += kWarps) {
     Accumulator sum{};
-    for (int split = 0; split < splits; ++split) sum += part(split * pairs + i / kTiles, i % kTiles);
-    PairGradient::write(level, i / kTiles, i % kTiles, sum, partials);
+    for (int split = 0; split < splits; ++split) sum += part(split * results + i / kTiles, i % kTiles);
+    PairGradient::write(level, static_cast<int>(i / kTiles >= pairs), i / kTiles % pairs, i % kTiles, sum,
+                        partials);
   }
 }
 
