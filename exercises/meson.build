@@ -45,7 +45,7 @@ foreach name, words : recipes
 endforeach
 
 if not get_option('tests').disabled()
-  test('exercises', python, args: [files('../tests/exercises_test.py')], timeout: 900, depends: [checkers, on_played_gpu],
+  test('exercises', python, args: [files('../tests/exercises_test.py')], timeout: 900, priority: 2, depends: [checkers, on_played_gpu],
        env: {'NNLADDER_RECIPES': meson.current_build_dir()})
   test('notebook', python, args: [files('../tests/notebook_test.py')], timeout: 600, depends: [checkers, nnladder],
        env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()}, is_parallel: false)

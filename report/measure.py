@@ -150,18 +150,19 @@ def our_resnet(machine: Machine, data: Path, *recipe: object) -> dict[str, Any]:
 
 
 def resnet(machine: Machine) -> Rows:
-    """ResNet-9 beside PyTorch, with the same recipe, and with the preset's own. The data must be given."""
+    """ResNet-9 beside PyTorch with the same recipe, and then with a recipe of our own. The data must be given."""
+    shorter = ["--epochs", 9, "--augment", "flip,shift2", "--test-flip"]
+    jobs = [("fashion", machine.fashion, 10, 2, "shorter", shorter), ("cifar", machine.cifar, 100, 4, "preset", [])]
     rows: Rows = {}
-    for name, data, epochs, shift in (("fashion", machine.fashion, 10, 2), ("cifar", machine.cifar, 100, 4)):
+    for name, data, epochs, shift, own_name, own_recipe in jobs:
         if data is None or not machine.has_gpu:
             continue
         recipe = ["--epochs", epochs, "--batch", RESNET_BATCH]
-        rows[f"{name}/nnladder"] = our_resnet(machine, data, *recipe, "--augment", f"flip,shift{shift}")
         if machine.has_peer("torch"):
             text = output_of(machine.python, ROOT / "bench/peers/resnet9.py", data, *recipe, "--shift", shift)
-            rows[f"{name}/torch"] = mean_of_seeds(json_lines(text))
-        if name == "cifar":
-            rows["cifar/preset"] = our_resnet(machine, data)
+            rows[f"{name}/torch"] = mean_of_seeds(json_lines(text)) | {"epochs": epochs}
+        rows[f"{name}/nnladder"] = our_resnet(machine, data, *recipe, "--augment", f"flip,shift{shift}")
+        rows[f"{name}/{own_name}"] = our_resnet(machine, data, *own_recipe)
     return rows
 
 

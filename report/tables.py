@@ -227,17 +227,17 @@ def cifar(r: Results) -> str:
 def resnet(r: Results) -> str:
     def cells(name: str, row: Row) -> list[str]:
         data, trainer = name.split("/")
-        ours = r.first("resnet", name if trainer == "preset" else f"{data}/nnladder")
-        job = f"{titles[data]}, {ours['samples']:,} pictures, {ours['epochs']} epochs"
         peer = r.rows("resnet", f"{data}/").get("torch")
         step = "" if trainer == "preset" else duration(row["step_us"])
-        gain = times(peer["step_us"] / row["step_us"]) if peer and trainer == "nnladder" else ""
-        return [job, titles[trainer], step, gain, duration(1e6 * row["seconds"]), accuracy(row)]
+        if peer and trainer == "nnladder":
+            step += f" ({times(peer['step_us'] / row['step_us'])})"
+        job = f"{titles[data]}, {r.first('resnet', f'{data}/nnladder')['samples']:,} pictures"
+        return [job, titles[trainer], str(row["epochs"]), step, duration(1e6 * row["seconds"]), accuracy(row)]
 
-    titles = {"fashion": "Fashion-MNIST", "cifar": "CIFAR-10", "torch": "PyTorch"}
-    titles |= {"nnladder": "nnladder", "preset": "nnladder, the preset's recipe"}
+    titles = {"fashion": "Fashion-MNIST", "cifar": "CIFAR-10", "torch": "PyTorch", "nnladder": "nnladder"}
+    titles |= {"shorter": "nnladder, with `--test-flip`", "preset": "nnladder, with the preset's recipe"}
     rows = [cells(name, row) for name, row in r.some("resnet").items()]
-    return table(["Job", "Trained by", "A step", "Over PyTorch", "Training", "Test accuracy"], rows, 2)
+    return table(["Data", "Trained by", "Epochs", "A step", "Training", "Test accuracy"], rows, 2)
 
 
 @generated

@@ -185,7 +185,7 @@ std::vector<Case> on_chip_cases() {
       {"dense20,tanh,dense3", {1, 6, 8}, 20, gentle_recipe(12, 1), Kind::kScaledBytes},
       {"conv4k3p1,pool2,tanh,dense3", {1, 6, 8}, 7, gentle_recipe(4, 1), Kind::kScaledBytes},
       {"conv41k3,pool2,tanh,conv56k2,pool2,tanh,dense3", {3, 13, 17}, 5, gentle_recipe(3, 2)},
-      {"conv64k5p2,tanh,pool2,conv9k1,pool2,conv64k1,pool2,dense3", {4, 8, 8}, 3, gentle_recipe(2, 1)},
+      {"conv64k5p2,tanh,pool2,conv33k1,pool2,dense3", {4, 8, 8}, 9, gentle_recipe(5, 1)},
   };
 }
 

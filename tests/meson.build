@@ -26,7 +26,8 @@ unit_test = executable(
   override_options: in_groups + ['optimization=1'],
   dependencies: [testing, v1, common_needs],
 )
-test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300)
+# The long tests have a priority, so that they all run side by side before the first that must run alone.
+test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300, priority: 1)
 
 library_test = executable('library_test', 'library_test.cpp', override_options: ['optimization=1'],
                           dependencies: [library, testing])
@@ -77,8 +78,9 @@ if with_python
              'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
 endif
 test('claims', python, args: [files('claims_test.py')])
-test('adding a stage', python, args: [files('adding_a_stage_test.py')], timeout: 600, depends: [emulator_program, emulator_test],
+test('adding a stage', python, args: [files('adding_a_stage_test.py')], timeout: 600, priority: 1,
+     depends: [emulator_program, emulator_test],
      env: {'NNLADDER_BUILD': meson.project_build_root(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'})
 test('layers', python, args: [files('layers_test.py')])
-test('setup', python, args: [files('setup_test.py')], timeout: 300)
+test('setup', python, args: [files('setup_test.py')], timeout: 300, priority: 1)
 test('report', python, args: [files('report_test.py')], workdir: meson.project_source_root())

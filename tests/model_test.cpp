@@ -134,6 +134,18 @@ TEST_F(Weights, MustFitTheModel) {
                  "no place for the tensor");
 }
 
+TEST_F(Weights, SayTheirWidthAndRefuseANegativeVariance) {
+  for (const auto& [layers, outputs] :
+       {std::pair{"bn,globalavg", 3}, {"bn,dense7,res(dense9,bn,dense7),dense2,bn", 2}}) {
+    model = parse_model(layers, {3, 4, 5});
+    parameters = initial_state(model, Initialization::kHe, 0).parameters;
+    parameters.back() = -1;
+    save({}, false);
+    EXPECT_EQ(WeightsFile(path).outputs(), outputs);
+    EXPECT_REFUSAL(WeightsFile(path).parameters(model), InputError, "running_var' holds a negative variance");
+  }
+}
+
 TEST_F(Weights, AreNeverOverwrittenWithNan) {
   save({}, false);
   const Bytes before = read_file(path);

@@ -51,8 +51,11 @@ int WeightsFile::outputs() const {
   std::vector<std::vector<std::int64_t>> shapes;
   for (const std::string& layer : layer_names(contents_)) {
     const std::vector<std::int64_t>& shape = contents_.tensors.at(layer + ".weight").shape;
-    if (shape.size() >= 2 && shape[0] > 0 && shape[0] <= limits::kLayerWidth) shapes.push_back(shape);
+    if (!shape.empty() && shape[0] > 0 && shape[0] <= limits::kLayerWidth) shapes.push_back(shape);
   }
+  // Batch norm keeps its input's width, so it only counts where there is nothing else.
+  const auto is_norm = [](const auto& shape) { return shape.size() == 1; };
+  if (!std::ranges::all_of(shapes, is_norm)) std::erase_if(shapes, is_norm);
   if (shapes.empty())
     throw InputError(fmt::format("{}: has no tensor such as '1.weight'; save a model's state_dict", name_));
   std::vector<std::int64_t> ends;

@@ -28,5 +28,5 @@ foreach shard : range(shards)
   test('ladder on the emulator, @0@ of @1@'.format(shard + 1, shards), emulator_test, args: '--gtest_filter=-*/v1*',
        env: {'GTEST_TOTAL_SHARDS': shards.to_string(), 'GTEST_SHARD_INDEX': shard.to_string(),
              'ASAN_OPTIONS': 'detect_stack_use_after_return=0'},
-       suite: 'emulator', timeout: 900)
+       suite: 'emulator', timeout: 900, priority: 1)
 endforeach

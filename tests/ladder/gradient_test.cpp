@@ -6,6 +6,7 @@ namespace nnladder::test {
 namespace {
 
 bool rounds(const Trial& trial) { return trial.rounds(); }
+bool rounds_extended(const Trial& trial) { return trial.rounds() && takes_extended_case(trial); }
 bool rounds_on_a_gpu(const Trial& trial) { return trial.rounds() && !emulated(); }
 
 // Large cases with a ReLU behind their first layer. Behind a later one, FP32's own order of addition
@@ -19,9 +20,9 @@ LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
                         {"random", random_cases(16), rounds},
                         {"kinked", kinked_cases(), rounds},
                         {"tiling", tiling_cases(), rounds},
-                        {"extended", extended_cases(), rounds},
-                        {"random_extended", random_extended_cases(4), rounds},
-                        {"tiling_extended", extended_tiling_cases(), rounds},
+                        {"extended", extended_cases(), rounds_extended},
+                        {"random_extended", random_extended_cases(4), rounds_extended},
+                        {"tiling_extended", extended_tiling_cases(), rounds_extended},
                         {"large_extended", with_first_relu(extended_patch_cases()), takes_patch_case},
                         {"tall_head", tall_head_cases(),
                          [](const Trial& trial) {

@@ -25,7 +25,7 @@ TEST_P(OutsideTheRange, IsRefusedWithTheReason) {
 }
 
 LADDER_SUITE(KeptShort, {{"outside", extended_cases(), [](const Trial& trial) {
-                            return !takes_extended_case(trial) && trial.precision == Precision::kFp32;
+                            return !has_extended_layers(trial) && trial.precision == Precision::kFp32;
                           }}});
 
 TEST_P(KeptShort, RefusesWhatItLacks) {

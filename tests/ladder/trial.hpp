@@ -43,7 +43,14 @@ inline bool takes_on_chip_case(const Trial& trial) {
   return trial.is("v4.onchip") && (!emulated() || trial.description.layers.starts_with("conv"));
 }
 
-inline bool takes_extended_case(const Trial& trial) { return trial.is("v1") || trial.is("v4"); }
+inline bool has_extended_layers(const Trial& trial) { return trial.is("v1") || trial.is("v4"); }
+
+// The emulator is slow, so there the stages that only launch another's kernels differently get one precision.
+inline bool takes_extended_case(const Trial& trial) {
+  const bool repeats_kernels = trial.is("v4.graph") || trial.is("v4.cublas");
+  return has_extended_layers(trial) &&
+         (!emulated() || !repeats_kernels || trial.precision == Precision::kBf16);
+}
 
 bool has_wgmma();
 
