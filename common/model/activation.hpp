@@ -4,14 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <string_view>
 
 #include "common/portable.hpp"
 
 namespace nnladder {
 
 enum class Activation : std::uint8_t { kLinear, kRelu, kTanh, kSigmoid };
-constexpr auto kActivationNames = std::to_array<std::string_view>({"linear", "relu", "tanh", "sigmoid"});
+inline constexpr std::array kActivationNames{"linear", "relu", "tanh", "sigmoid"};
 
 NNL_HOST_DEVICE bool is_relu_or_linear(Activation activation) {
   return activation == Activation::kRelu || activation == Activation::kLinear;

@@ -39,7 +39,7 @@ std::string describe(const Layer& layer) {
     case LayerKind::kAveragePool:
       return layer.kernel == kWholePicture ? "globalavg" : fmt::format("avgpool{}", layer.kernel);
     case LayerKind::kActivation:
-      return std::string(kActivationNames.at(static_cast<std::size_t>(layer.activation)));
+      return kActivationNames.at(static_cast<std::size_t>(layer.activation));
     case LayerKind::kGelu:
       return "gelu";
     case LayerKind::kBatchNorm:
