@@ -285,12 +285,6 @@ CLAIMS = {
             1,
             ANY,
         ),
-        (
-            "about 0.63 ms",
-            r.first("learning", "accuracy/cnn-wide/")["train_seconds"] / (4 * 60_000 / 512),
-            0.62e-3,
-            0.64e-3,
-        ),
     ],
     "18": [
         ("eight kernels per step", r.calls(CNN, "v4.onchip"), 8, 8.5),

@@ -73,7 +73,7 @@ class Training(WithFolder):
             (["--label-smoothing", 1], "--label-smoothing: '1' is not a number"),
             (["--label-smoothing", 0.1, "--loss", "mse"], "--label-smoothing needs classes and cross-entropy"),
             (["--data", table, "--class-weights", "balanced"], "--class-weights needs classes"),
-            (["--data", table, "--augment", "flip"], "--augment is for pictures, but a sample is a row of 2"),
+            (["--data", table, "--augment", "flip"], "--augment is for pictures, but each sample is a row"),
             (["--data", table, "--test-flip"], "--test-flip is for pictures"),
         ]:
             with self.subTest(job):

@@ -1,5 +1,7 @@
 #include "v4_fused_streams/stages.hpp"
 
+#include <algorithm>
+
 #include "common/text.hpp"
 #include "v4_fused_streams/engines/graph_engine.cuh"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
@@ -61,6 +63,16 @@ std::string resident_limit(const Job& job) {
 
 bool is_cnn(const Model& model) { return model.layers.front().kind == LayerKind::kConv; }
 
+// The convolution stack saves launches, but its SMs take their images in turn. With many channels, that soon
+// costs more than the GEMMs do.
+bool is_graph_faster_than_stack(const Job& job) {
+  const auto is_wide = [](const Layer& layer) {
+    return layer.kind == LayerKind::kConv && layer.out.channels > 32;
+  };
+  return std::ranges::any_of(job.model.layers, is_wide) &&
+         job.batch_rows() > 2 * cuda::open_device(job.device).sm_count;
+}
+
 // Calls use(Kernels<T>) with the convolution stack in front.
 template <class Use>
 auto with_stack(Precision precision, const Use& use) {
@@ -95,7 +107,9 @@ void attach_on_chip(Stage& stage) {
                           ? conv::limit(spec.model, 1, cuda::open_device(spec.device).shared_bytes)
                           : grid::limit(spec.model));
   };
-  stage.is_slower = [](const Job& job) { return !is_cnn(job.model) && is_graph_faster(job); };
+  stage.is_slower = [](const Job& job) {
+    return is_cnn(job.model) ? is_graph_faster_than_stack(job) : is_graph_faster(job);
+  };
   stage.side_by_side = [make = stage.make](const Job& job, int runs, int most_at_once) {
     return is_cnn(job.model) ? SideBySide{1, make} : on_chip_mlps(job, runs, most_at_once);
   };

@@ -27,8 +27,7 @@ void add_both_ways(Predictor& predictor, const Samples& samples, std::vector<Val
 
 void require_picture(const char* setting_name, const Shape& input) {
   if (input.is_vector())
-    throw InputError(setting(setting_name) + " is for pictures, but a sample is a row of " + describe(input) +
-                     " values");
+    throw InputError(setting(setting_name) + " is for pictures, but each sample is a row of values");
 }
 
 MirroringPredictor::MirroringPredictor(Predictor& plain) : Predictor(plain.spec()), plain_(plain) {

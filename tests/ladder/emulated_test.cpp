@@ -163,6 +163,16 @@ TEST_F(Cards, LeaveAnMlpToTheGraphWhereThatIsFaster) {
   EXPECT_EQ(choose_stage(stages, "v4.onchip", {}, large.job).stage->name, "v4.onchip");
 }
 
+TEST_F(Cards, LeaveLargeBatchesOfAWideCnnToTheGraph) {
+  emulator::card = {.sm_count = 4};
+  const auto cnn = [](int channels, int batch) {
+    return Case{"conv" + std::to_string(channels) + "k3,pool2,dense2", {1, 6, 6}, batch, {.batch = batch}};
+  };
+  EXPECT_EQ(chosen_for(cnn(64, 8)), "v4.onchip bf16");
+  EXPECT_EQ(chosen_for(cnn(64, 9)), "v4.graph bf16");
+  EXPECT_EQ(chosen_for(cnn(32, 9)), "v4.onchip bf16");
+}
+
 TEST_F(Cards, SayWhichLimitAnMlpExceeds) {
   emulator::card = {.sm_count = 2, .shared_bytes = 64 * 1024};
   Stages stages = all_stages();
