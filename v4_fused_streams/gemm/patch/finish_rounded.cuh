@@ -3,8 +3,8 @@
 // and a thread stores 16 of them at once.
 #pragma once
 
+#include "v4_fused_streams/gemm/fragments.cuh"
 #include "v4_fused_streams/gemm/patch/pictures.cuh"
-#include "v4_fused_streams/onchip/fragments.cuh"
 
 namespace nnladder::v4::patch {
 

@@ -4,8 +4,8 @@
 // the chunk of zeros in one operand, and as some real one in the other.
 #pragma once
 
+#include "v4_fused_streams/gemm/fragments.cuh"
 #include "v4_fused_streams/onchip/conv/plan.cuh"
-#include "v4_fused_streams/onchip/fragments.cuh"
 
 namespace nnladder::v4::conv {
 

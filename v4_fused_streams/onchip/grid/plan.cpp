@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/model/layout.hpp"
 #include "common/text.hpp"
 #include "v4_fused_streams/onchip/grid/schedule.hpp"
 
 namespace nnladder::v4::grid {
 namespace {
 
-constexpr int kChannelAlignment = 8;        // as in the rest of v4
 constexpr int kRegisterBytes = 256 * 1024;  // of an SM, on every card
 
 int tiles_in(int values) { return ceil_div(values, kTile); }
@@ -67,21 +65,6 @@ void list_phases(Plan& plan) {
 
 }  // namespace
 
-std::vector<Dense> dense_layers(const Model& model) {
-  std::vector<Dense> dense;
-  const Layout layout(model, 1, {.alignment = kChannelAlignment});
-  for (std::size_t l = 0; l < model.layers.size(); ++l) {
-    const PackedLayer& layer = layout.layers()[l];
-    if (layer.kind == LayerKind::kDense)
-      dense.push_back({static_cast<int>(layer.weights), layer.depth, layer.out.pitch, layer.out.channels});
-    if (layer.kind == LayerKind::kActivation) dense.back().activation = layer.activation;
-    if (layer.kind == LayerKind::kDropout) dense.back().dropout = {model.layers[l].dropout, l};
-  }
-  return dense;
-}
-
-bool is_regularized(const Job& job) { return job.model.has(LayerKind::kDropout) || !job.recipe.is_basic(); }
-
 double Plan::flops_per_sample() const {
   double flops = 0;
   for (const Dense& layer : layers)  // the first has no input gradient
@@ -131,10 +114,10 @@ std::string limit(const Job& job, const cuda::Device& device) {
 }
 
 Plan make_plan(const Job& job, int sm_count) {
-  Plan plan{.layers = dense_layers(job.model),
-            .row_tiles = tiles_in(job.batch_rows()),
+  Plan plan{.row_tiles = tiles_in(job.batch_rows()),
             .moments = moments_of(job),
             .is_regularized = is_regularized(job)};
+  for (const DenseLayer& layer : dense_layers(job.model)) plan.layers.push_back({layer});
   place_matrices(plan);
   list_phases(plan);
   schedule(plan, sm_count, Splits::kChoose);

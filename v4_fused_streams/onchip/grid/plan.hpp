@@ -5,20 +5,13 @@
 #include <vector>
 
 #include "common/cuda/device.hpp"
-#include "common/train/dropout.hpp"
+#include "v4_fused_streams/onchip/dense_layers.hpp"
 #include "v4_fused_streams/onchip/grid/order.hpp"
 
 namespace nnladder::v4::grid {
 
-// A dense layer in v4's Layout, and in the exchange.
-struct Dense {
-  int offset = 0;  // of [pitch][depth] weights, which the biases follow
-  int depth = 0;
-  int pitch = 0;
-  int units = 0;
-  Activation activation = Activation::kLinear;
-  DropoutMask dropout{};  // behind a ReLU
-
+// A dense layer's places in the exchange.
+struct Dense : DenseLayer {
   BothWays weights{};  // [input][unit]
   Matrix biases{};     // a tile holds 16 of them, in FP32
   BothWays outputs{};  // [sample][unit]. Transposed, they end in a row of ones, for the next layer's biases.
@@ -49,7 +42,7 @@ struct Phase {
 };
 
 struct Plan {
-  std::vector<Dense> layers;
+  std::vector<Dense> layers{};
   std::vector<Phase> phases{};  // each needs only those before it
   BothWays inputs{};            // [sample][feature], like a layer's outputs
   Matrix keys{};      // a tile for each 16 samples: their classes, or for real targets their numbers
@@ -66,12 +59,6 @@ struct Plan {
 // Why the model is outside the range, whatever the card; empty if it is inside.
 std::string limit(const Model& model);
 std::string limit(const Job& job, const cuda::Device& device);
-
-// Of a model inside the range.
-std::vector<Dense> dense_layers(const Model& model);
-
-// Whether it has dropout, augmentation, label smoothing or class weights.
-bool is_regularized(const Job& job);
 
 // The fastest on at most `sm_count` SMs.
 Plan make_plan(const Job& job, int sm_count);

@@ -2,7 +2,7 @@
 // for each lane. One load then makes it an operand, with no trip through shared memory.
 #pragma once
 
-#include "v4_fused_streams/onchip/fragments.cuh"
+#include "v4_fused_streams/gemm/fragments.cuh"
 #include "v4_fused_streams/onchip/grid/order.hpp"
 
 namespace nnladder::v4::grid {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "v4_fused_streams/onchip/grid/plan.hpp"
+#include "v4_fused_streams/onchip/dense_layers.hpp"
 
 namespace nnladder::v4::mlp {
 namespace {
@@ -34,11 +34,11 @@ std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
 std::optional<Plan> make_plan(const Job& job, int shared_bytes) {
   const Model& model = job.model;
   if (job.recipe.optimizer != Optimizer::kSgd || job.batch_rows() > kMostBatch ||
-      model.input().size() > kMostInputs || model.outputs() > kMostOutputs || grid::is_regularized(job)) {
+      model.input().size() > kMostInputs || model.outputs() > kMostOutputs || is_regularized(job)) {
     return std::nullopt;
   }
   std::vector<Dense> dense;
-  for (const grid::Dense& layer : grid::dense_layers(model))
+  for (const DenseLayer& layer : dense_layers(model))
     dense.push_back({layer.offset, layer.depth, layer.pitch, layer.units, layer.activation});
   if (dense.size() < 2 || dense.size() > 3) return std::nullopt;
   Plan plan{.first = dense.front(), .second = dense.size() == 3 ? dense[1] : Dense(), .last = dense.back()};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/cuda/ptx/cluster.cuh"
-#include "v4_fused_streams/onchip/fragments.cuh"
+#include "v4_fused_streams/gemm/fragments.cuh"
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
 namespace nnladder::v4::mlp {
