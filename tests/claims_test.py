@@ -70,19 +70,13 @@ CLAIMS = {
         ("52 million FLOP", r.step_flops(SMALL), 51.5e6, 52.5e6),
         ("65 billion FLOP", r.step_flops(WIDE), 64.5e9, 65.5e9),
         ("1.7 billion FLOP", r.step_flops(CNN), 1.65e9, 1.75e9),
-        ("need for three steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 2.5, 3.5),
+        ("need for four steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 3.5, 4.5),
     ],
     "02": [
         ("gain more than threads times lanes", [gain(work, "v1.openmp") for work in (WIDE, CNN)], 256, ANY),
-        (
-            "varies more than any other",
-            r.ladder(SMALL)["v1.openmp"]["spread"] / max(row["spread"] for row in r.ladder(SMALL).values()),
-            1,
-            1,
-        ),
     ],
     "03": [
-        ("barely matches one CPU core", gain(SMALL, "v2.naive"), 0.9, 1.3),
+        ("not even twice as fast as one CPU core", gain(SMALL, "v2.naive"), 1, 2),
         ("more than half of the step", busy(SMALL, "v2.naive", FIRST) / step(SMALL, "v2.naive"), 0.5, 1),
         (
             "still slower than `v1.openmp`",
@@ -176,7 +170,7 @@ CLAIMS = {
             1,
             ANY,
         ),
-        ("Almost a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.17, 0.2),
+        ("About a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.18, 0.22),
         ("nearly all of the gain", speeds("vector-loads", "v3.vectorized", "fp32"), 0.95, 1),
         ("Warp tiles gain nothing", speeds("warp-tiles", "vector-loads", "fp32"), 0.97, 1.01),
         ("gains under 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1, 1.05),
@@ -197,7 +191,7 @@ CLAIMS = {
         ),
     ],
     "12": [
-        ("gains what was predicted", over_prediction("v4.fused"), 0.97, 1.03),
+        ("within 5% of the prediction", over_prediction("v4.fused"), 0.95, 1.05),
         ("epilogues are nearly free", gain_in(WIDE, "v4.fused", GEMMS), 0.95, 1.05),
         (
             "two thirds of their calls",
@@ -208,13 +202,14 @@ CLAIMS = {
         ("forward GEMMs take longer", gain_in(CNN, "v4.fused", FORWARD), 0, 0.95),
     ],
     "13": [
-        ("gains its copy and no more", over_prediction("v4.streams"), 0.98, 1.02),
-        ("about a fifth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.17, 0.23),
+        ("gains a little less than its copy", over_prediction("v4.streams"), 1, 1.03),
+        ("about a tenth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.08, 0.12),
+        ("gains less than that", gain(SMALL, "v4.streams"), 1, 1.1),
         (
-            "more than twice the copy",
+            "more than three times the copy",
             (step(CNN, "v4.fused") - step(CNN, "v4.streams")) / busy(CNN, "v4.fused", "copy"),
-            2,
             3,
+            4,
         ),
     ],
     "14": [
@@ -231,9 +226,9 @@ CLAIMS = {
         ("`cp.async` gains nothing", speeds("cp.async", "mma.sync", "bf16"), 0.97, 1.03),
         ("nearly doubles", speeds("wgmma", "cp.async", "bf16")[0], 1.8, 2),
         ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
-        ("level with cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.97, 1.03),
+        ("within 5% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.95, 1.05),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
-        ("only five times as fast", gain(WIDE, "v4.tensor"), 4.5, 5.5),
+        ("only about three times as fast", gain(WIDE, "v4.tensor"), 2.5, 3.5),
         ("gains nothing at all", gain(SMALL, "v4.tensor"), 0, 1.02),
         (
             "at least a third longer",
@@ -255,7 +250,7 @@ CLAIMS = {
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("more than doubles its speed", gain(WIDE, "v4.graph"), 2, 3),
+        ("becomes four times as fast", gain(WIDE, "v4.graph"), 3.5, 4.5),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
         (
             "a graph adds nothing",

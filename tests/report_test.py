@@ -41,8 +41,10 @@ def with_invented_gpu():
         ["launches", "requests", "shared_loads", "bank_conflicts", "dram_bytes", "worst_sectors_a_request"], 4
     )
     timeline = {"spans": [[1, "gather", 0, 2], [2, "copy", 1, 2]]}
+    trained = dict.fromkeys(["seeds", "epochs", "samples", "seconds", "step_us"], 3) | {"accuracy": 0.5, "deviation": 0}
     invented = {
-        "epochs": epochs,
+        "epochs": epochs | {name.replace("epoch/", "dropout/"): row for name, row in epochs.items()},
+        "resnet": {f"cifar/{trainer}": trained for trainer in ("torch", "nnladder", "preset")},
         "repeat": epochs | {f"no-hopper/{name}": row for name, row in epochs.items()},
         "turing": epochs,
         "jax": {f"{work}/jax-scan/bf16": {"step_us": 2.0 * 4**i} for i, work in enumerate(TEXTBOOK)}

@@ -17,7 +17,8 @@ _PLAIN: dict[str, Callable[[_core.Layer], nn.Module]] = {
     "dropout": lambda layer: nn.Dropout(layer.dropout),
     "pool": lambda layer: nn.MaxPool2d(layer.kernel),
     "avgpool": lambda layer: nn.AvgPool2d(layer.kernel),
-    "globalmax": lambda _: nn.AdaptiveMaxPool2d(1),
+    # ONNX's exporter does not take AdaptiveMaxPool2d.
+    "globalmax": lambda layer: nn.MaxPool2d((layer.input.height, layer.input.width)),
     "globalavg": lambda _: nn.AdaptiveAvgPool2d(1),
 }
 
