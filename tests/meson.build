@@ -16,6 +16,7 @@ unit_test = executable(
   'model_test.cpp',
   'mutation_test.cpp',
   'picture_test.cpp',
+  'pixel_facts_test.cpp',
   'profiler_test.cpp',
   'reference_test.cpp',
   'regularization_test.cpp',
