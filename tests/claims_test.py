@@ -56,6 +56,10 @@ def ablated(work, variant):
     return r.first("ablations", f"step/{work}/{variant}/")["step_us"]
 
 
+def gain_of_pdl(work):
+    return ablated(work, "graphs") / ablated(work, "v4.graph")
+
+
 def accuracy(preset, precision):
     return next(row["accuracy"] for name, row in r.some("learning", f"accuracy/{preset}/").items() if precision in name)
 
@@ -70,7 +74,7 @@ CLAIMS = {
         ("52 million FLOP", r.step_flops(SMALL), 51.5e6, 52.5e6),
         ("65 billion FLOP", r.step_flops(WIDE), 64.5e9, 65.5e9),
         ("1.7 billion FLOP", r.step_flops(CNN), 1.65e9, 1.75e9),
-        ("need for four steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 3.5, 4.5),
+        ("need for five steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 4.5, 5.5),
     ],
     "02": [
         ("gain more than threads times lanes", [gain(work, "v1.openmp") for work in (WIDE, CNN)], 256, ANY),
@@ -86,7 +90,7 @@ CLAIMS = {
         ),
     ],
     "04": [
-        ("several times the predicted time", over_prediction("v3.batched"), 3, 6),
+        ("nearly three times the predicted time", over_prediction("v3.batched"), 2.7, 3),
         ("more than two fifths of the step", busy(SMALL, "v3.batched", FIRST) / step(SMALL, "v3.batched"), 0.4, 0.5),
     ],
     "05": [
@@ -228,7 +232,7 @@ CLAIMS = {
         ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
         ("within 5% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.95, 1.05),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
-        ("only about three times as fast", gain(WIDE, "v4.tensor"), 2.5, 3.5),
+        ("not even three times as fast", gain(WIDE, "v4.tensor"), 2.5, 3),
         ("gains nothing at all", gain(SMALL, "v4.tensor"), 0, 1.02),
         (
             "at least a third longer",
@@ -250,23 +254,28 @@ CLAIMS = {
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("becomes four times as fast", gain(WIDE, "v4.graph"), 3.5, 4.5),
+        ("becomes five times as fast", gain(WIDE, "v4.graph"), 4.5, 5.5),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
+        (
+            "shortens the step of `v4.tensor`",
+            [ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)],
+            0.8,
+            0.95,
+        ),
+        (
+            "leaves that of `v4.graph` as it is",
+            [ablated(work, "v4.graph") / step(work, "v4.graph") for work in (SMALL, CNN, WIDE)],
+            0.98,
+            1.02,
+        ),
         (
             "a graph adds nothing",
             [ablated(work, "resident-data") / ablated(work, "graphs") for work in (WIDE, CNN)],
             0.97,
             1.02,
         ),
-        (
-            "the CNN gains most from",
-            [
-                (ablated(CNN, "graphs") / step(CNN, "v4.graph")) / (ablated(work, "graphs") / step(work, "v4.graph"))
-                for work in (SMALL, WIDE)
-            ],
-            1.1,
-            ANY,
-        ),
+        ("PDL helps all three", [gain_of_pdl(work) for work in (SMALL, CNN, WIDE)], 1.03, ANY),
+        ("the CNN gains most from", [gain_of_pdl(CNN) / gain_of_pdl(work) for work in (SMALL, WIDE)], 1.1, ANY),
         ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
     ],
     "17": [
