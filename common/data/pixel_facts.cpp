@@ -1,6 +1,8 @@
 #include "common/data/pixel_facts.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "common/parallel.hpp"
 
@@ -18,33 +20,36 @@ std::vector<int> edge_of(const Shape& shape) {
   return edge;
 }
 
-// In whole numbers, whose sums are the same in any order.
+// In whole numbers, whose sums are the same in any order. The bytes are cut into rows of a digit's size and
+// summed by column, which vectorizes, and gives the edge's sum without a second pass.
 PixelFacts facts_of_bytes(const Dataset& data) {
-  constexpr std::size_t kRun =
-      std::size_t{64} * kDigitShape.height * kDigitShape.width;  // short enough for 32 bits
+  constexpr std::size_t kRow = std::size_t{kDigitShape.height} * kDigitShape.width;
+  constexpr std::size_t kRun = 256 * kRow;  // short enough for a column's sum to fit 16 bits
+  const std::span<const std::uint8_t> bytes(data.bytes);
   const std::vector<int> edge = edge_of(data.shape);
   std::uint8_t low = 255;
   std::uint8_t high = 0;
   std::uint64_t sum = 0;
   std::uint64_t squares = 0;
   std::uint64_t edge_sum = 0;
-#pragma omp parallel for num_threads(helper_threads(0)) if (data.bytes.size() > 100 * kRun) \
-    reduction(min : low) reduction(max : high) reduction(+ : sum, squares, edge_sum)
-  for (std::size_t first = 0; first < data.bytes.size(); first += kRun) {
-    const std::span run = std::span(data.bytes).subspan(first, std::min(kRun, data.bytes.size() - first));
-    std::uint32_t run_sum = 0;
-    std::uint32_t run_squares = 0;
-    for (const std::uint8_t value : run) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-      run_sum += value;
-      run_squares += static_cast<std::uint16_t>(value * value);
+#pragma omp parallel for num_threads(helper_threads(0)) if (bytes.size() > 25 * kRun) reduction(min : low) \
+    reduction(max : high) reduction(+ : sum, squares, edge_sum)
+  for (std::size_t run = 0; run < bytes.size(); run += kRun) {
+    std::array<std::uint16_t, kRow> columns{};
+    for (std::size_t first = run; first < std::min(run + kRun, bytes.size()); first += kRow) {
+      const std::span row = bytes.subspan(first, std::min(kRow, bytes.size() - first));
+      std::uint32_t row_squares = 0;
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        const std::uint8_t value = row[i];
+        low = std::min(low, value);
+        high = std::max(high, value);
+        columns[i] += value;
+        row_squares += static_cast<std::uint16_t>(value * value);
+      }
+      squares += row_squares;
     }
-    sum += run_sum;
-    squares += run_squares;
-    for (std::size_t image = 0; image < run.size(); image += kDigitShape.size()) {
-      for (const int pixel : edge) edge_sum += run[image + pixel];
-    }
+    sum = std::accumulate(columns.begin(), columns.end(), sum);
+    for (const int pixel : edge) edge_sum += columns[pixel];
   }
   const auto count = static_cast<double>(data.bytes.size());
   const double mean = static_cast<double>(sum) / count;
