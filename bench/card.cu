@@ -1,7 +1,7 @@
 // ceiling/...: the most that the card does a second. floor/...: the least that one hand-over takes.
 
 #include "bench/harness.hpp"
-#include "common/cuda/cluster_launch.cuh"
+#include "common/cuda/launch.cuh"
 #include "common/cuda/probes.hpp"
 #include "common/cuda/ptx/cluster.cuh"
 #include "common/cuda/ptx/griddepcontrol.cuh"
@@ -92,7 +92,8 @@ double graph_kernels(bool pdl, const Stream& stream) {
 
 double cluster_barriers(const Stream& stream) {
   return cuda::seconds_on_gpu(stream, [&] {
-    cuda::launch_cluster({"barriers"}, cluster_barriers_kernel, {16, cuda::kBlock, stream}, kMany);
+    cuda::launch({"barriers"}, cluster_barriers_kernel,
+                 {.grid = 16, .block = cuda::kBlock, .stream = stream, .cluster = 16}, kMany);
   });
 }
 

@@ -1,9 +1,11 @@
 #include <cuda_runtime.h>
 
+#include <array>
 #include <cstdlib>
 #include <stdexcept>
 
 #include "common/cuda/device.hpp"
+#include "common/cuda/driver.hpp"
 #include "common/cuda/played_card.hpp"
 #include "common/cuda/target.cuh"
 #include "common/error.hpp"
@@ -77,10 +79,15 @@ Device open_device(int index) {
 }
 
 std::string Device::name() const {
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+  // cudaGetDeviceProperties would take a millisecond, since it also asks the card for its clocks.
+  CUdevice card = 0;
+  std::array<char, 256> text{};
+  if (driver_function<decltype(cuDeviceGet)>("cuDeviceGet")(&card, index) != CUDA_SUCCESS ||
+      driver_function<decltype(cuDeviceGetName)>("cuDeviceGetName")(text.data(), text.size(), card) !=
+          CUDA_SUCCESS)
+    throw std::runtime_error("CUDA failed in cuDeviceGetName");
   const std::optional<PlayedCard> played = played_card();
-  return properties.name + (played ? " playing " + std::string(played->name) : "");
+  return text.data() + (played ? " playing " + std::string(played->name) : "");
 }
 
 std::string gpu_obstacle(Precision precision, int device) {

@@ -22,7 +22,7 @@ struct Device {
 
   bool has_ampere() const { return architecture >= 80; }  // BF16, TF32, m16n8k16 and cp.async
   bool has_pdl() const { return architecture >= 90; }
-  std::string name() const;  // asking takes a millisecond
+  std::string name() const;
 };
 
 // Makes the card current. Throws std::runtime_error with the reason if it cannot be used.

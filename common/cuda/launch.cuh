@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <stdexcept>
 
 #include "common/cuda/runtime.hpp"
 #include "common/cuda/watch.hpp"
@@ -24,6 +25,9 @@ struct Launch {
   bool pdl = false;
   SharedMemoryOptIn* opt_in = nullptr;  // needed for more than 48 KB
   bool cooperative = false;             // all blocks run at the same time, so they may wait for each other
+  // Unless 0, so many blocks along x are a cluster: they run at the same time, and reach each other's shared
+  // memory.
+  unsigned cluster = 0;
 };
 
 // Empty unless a profiler watches, since the queries would slow every launch.
@@ -43,25 +47,52 @@ KernelShape shape_for_profiler(Kernel kernel, const Launch& shape) {
           1.0 * std::min(blocks, threads_per_sm() / threads) * round_up(threads, kWarp) / threads_per_sm()};
 }
 
+// Calls use(cudaLaunchConfig_t).
+template <class Kernel, class Use>
+void with_config(Kernel kernel, const Launch& shape, const Use& use) {
+  constexpr unsigned kClusterWithoutAsking = 8;
+  if (shape.shared_bytes > SharedMemoryOptIn::kBytesWithoutAsking)
+    shape.opt_in->allow(reinterpret_cast<const void*>(kernel));
+  if (shape.cluster > kClusterWithoutAsking)
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+          "cudaFuncSetAttribute");
+  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, shape.stream, attributes, 0};
+  const auto add = [&](cudaLaunchAttributeID id) -> auto& {
+    attributes[config.numAttrs].id = id;
+    return attributes[config.numAttrs++].val;
+  };
+  if (shape.cluster > 0) add(cudaLaunchAttributeClusterDimension).clusterDim = {shape.cluster, 1, 1};
+  if (shape.cooperative) {
+    add(cudaLaunchAttributeCooperative).cooperative = 1;
+  } else if (shape.pdl && watcher() == nullptr) {
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+  }
+  use(config);
+}
+
 // kernel<<<grid, block, shared_bytes, stream>>>(arguments...), checked.
 template <class... Parameters, class... Arguments>
 void launch(const Work& work, void (*kernel)(Parameters...), const Launch& shape,
             const Arguments&... arguments) {
-  if (shape.shared_bytes > SharedMemoryOptIn::kBytesWithoutAsking)
-    shape.opt_in->allow(reinterpret_cast<const void*>(kernel));
-  cudaLaunchAttribute attribute{};
-  cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, shape.stream, &attribute, 1};
-  if (shape.cooperative) {
-    attribute.id = cudaLaunchAttributeCooperative;
-    attribute.val.cooperative = 1;
-  } else if (shape.pdl && watcher() == nullptr) {
-    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    attribute.val.programmaticStreamSerializationAllowed = 1;
-  } else {
-    config.numAttrs = 0;
+  with_config(kernel, shape, [&](const cudaLaunchConfig_t& config) {
+    enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
+            [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
+  });
+}
+
+// 0 if the card will not say, as a MIG slice may not.
+template <class Kernel>
+int clusters_at_once(Kernel kernel, const Launch& shape) {
+  int clusters = 0;
+  try {
+    with_config(kernel, shape, [&](const cudaLaunchConfig_t& config) {
+      check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "cudaOccupancyMaxActiveClusters");
+    });
+  } catch (const std::runtime_error&) {
+    return 0;
   }
-  enqueue({work, shape_for_profiler(kernel, shape)}, shape.stream,
-          [&] { check(cudaLaunchKernelEx(&config, kernel, arguments...), work.name); });
+  return clusters;
 }
 
 // At least `count` threads in a row; thread_index() tells them apart.

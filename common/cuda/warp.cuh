@@ -9,11 +9,12 @@ constexpr unsigned kAllLanes = 0xffffffffU;
 
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
 
-// With kStride > 1, only lanes that are a multiple of kStride apart add up.
-template <int kStride = 1, class T>
+// With kStride > 1, only lanes that are a multiple of kStride apart add up. With kLanes < 32, each run of
+// that many lanes has a result of its own.
+template <int kStride = 1, int kLanes = kWarp, class T>
 __device__ T warp_sum(T value) {
 #pragma unroll
-  for (int distance = kWarp / 2; distance >= kStride; distance /= 2) {
+  for (int distance = kLanes / 2; distance >= kStride; distance /= 2) {
     value += __shfl_xor_sync(kAllLanes, value, distance);
   }
   return value;
@@ -25,10 +26,10 @@ struct Largest {
   int index;  // the first, among equals
 };
 
-template <class T>
+template <int kLanes = kWarp, class T>
 __device__ Largest<T> warp_largest(Largest<T> mine) {
 #pragma unroll
-  for (int distance = kWarp / 2; distance >= 1; distance /= 2) {
+  for (int distance = kLanes / 2; distance >= 1; distance /= 2) {
     const Largest<T> other{__shfl_xor_sync(kAllLanes, mine.value, distance),
                            __shfl_xor_sync(kAllLanes, mine.index, distance)};
     if (other.value > mine.value || (other.value == mine.value && other.index < mine.index)) mine = other;

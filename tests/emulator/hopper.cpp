@@ -1,7 +1,7 @@
-// The emulator has neither wgmma nor clusters, so it declines their kernels. They still have to link.
+// The emulator has no wgmma, TMA or clusters of 16 blocks, so it declines their kernels. They still have to
+// link.
 #include <stdexcept>
 
-#include "common/cuda/cluster_launch.cuh"
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
 #include "v4_fused_streams/gemm/patch/convolutions.cuh"
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
@@ -9,11 +9,11 @@
 namespace nnladder::v4 {
 
 int mlp::clusters_at_once(const Plan&, cuda::SharedMemoryOptIn&) {
-  return cuda::clusters_at_once(+[] {}, {kBlocks, kThreads});
+  return cuda::clusters_at_once(+[] {}, {.grid = kBlocks, .block = kThreads, .cluster = kBlocks});
 }
-void mlp::train(const Task&, cuda::Gpu&) { throw std::logic_error("the emulator has no clusters"); }
+void mlp::train(const Task&, cuda::Gpu&) { throw std::logic_error("the emulator has no clusters of 16"); }
 void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) {
-  throw std::logic_error("the emulator has no clusters");
+  throw std::logic_error("the emulator has no clusters of 16");
 }
 
 template <class Gemm, class Epilogue>

@@ -1,4 +1,5 @@
-// Hopper's own kernels give the same results as the others, so only their launches show that they are chosen.
+// Hopper's own kernels, and fused ones, give the same results as the others, so only their launches show that
+// they are chosen.
 #include "tests/ladder/trial.hpp"
 
 namespace nnladder::test {
@@ -10,17 +11,26 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Hopper);
 TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   constexpr unsigned kMostThreadsOfTheOthers = 256;
   const Problem problem = make_problem();
-  const auto engine = engine_for(problem);
-  engine->load(problem.start);
-  Score score;
-  const auto activities =
-      engine->profiler()->record(Timing::kAlone, [&] { engine->train({0, 0, 1}, {&score, 1}); });
+  const auto activities = launches_of(*engine_for(problem), problem.start);
   for (const std::string name : {"conv_forward", "conv_backward", "conv_update"}) {
     const bool on_wgmma = std::ranges::any_of(activities, [&](const Activity& one) {
       return one.work.name == name && one.shape.block[0] > kMostThreadsOfTheOthers;
     });
     EXPECT_EQ(on_wgmma, has_wgmma()) << name;
   }
+}
+
+LADDER_SUITE(SmallUpdates,
+             {{"small",
+               {{"conv9k3,pool2,relu,dense30,relu,dense10", {1, 8, 10}, 9, gentle_recipe(9, 0)}},
+               is_on_chip}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SmallUpdates);
+
+TEST_P(SmallUpdates, AreOneLaunchOnEveryCard) {
+  const Problem problem = make_problem();
+  const auto launches = launches_of(*engine_for(problem), problem.start);
+  EXPECT_TRUE(includes(launches, "updates"));
+  EXPECT_FALSE(includes(launches, "dense_update"));
 }
 
 }  // namespace

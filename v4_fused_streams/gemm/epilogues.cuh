@@ -231,6 +231,11 @@ struct Update {
     return 1.0 * count *
            (2 * sizeof(float) * (1 + rule.moments) + (std::is_same_v<T, float> ? 0 : sizeof(T)));
   }
+  Work work(const char* name, const PackedLayer& layer, int rows) const {
+    Work with_gemm = gemm_work(name, layer, rows, sizeof(T));
+    with_gemm.bytes += bytes() - sizeof(T) * layer.weight_count();
+    return with_gemm;
+  }
 
   __device__ Fetched fetch(int row, int column) const {
     const int i = row * depth + column;

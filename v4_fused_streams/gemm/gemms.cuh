@@ -67,10 +67,10 @@ class GemmsOn final : public Gemms<T> {
     const PackedLayer& layer = fused.layer;
     const Update<T> epilogue(parameters_, layer, settings);
     if (layer.kind == LayerKind::kDense) {
-      multiply<Pass::kGradient>(update_work("dense_update", layer, rows, epilogue), gradient(fused, rows),
+      multiply<Pass::kGradient>(epilogue.work("dense_update", layer, rows), gradient(fused, rows),
                                 Matrix<T>{input, rows, layer.depth}, epilogue, context);
     } else {
-      multiply<Pass::kGradient>(update_work("conv_update", layer, rows, epilogue), gradient(fused, rows),
+      multiply<Pass::kGradient>(epilogue.work("conv_update", layer, rows), gradient(fused, rows),
                                 Im2col<T>(input, layer.in, layer.out, layer, rows, false), epilogue, context);
     }
   }
@@ -82,17 +82,12 @@ class GemmsOn final : public Gemms<T> {
     backend_.multiply(work, Gemm<kPass, A, B>{a, b}, epilogue, context);
   }
 
-  // For the profiler: a pool leaves less to write, and an update has more.
+  // For the profiler: a pool leaves less to write.
   static Work forward_work(const char* name, const FusedLayer<T>& fused, int rows) {
     PackedLayer pooled = fused.layer;
     pooled.out = fused.out;
     Work work = gemm_work(name, fused.layer, rows, sizeof(T));
     work.bytes = gemm_work(name, pooled, rows, sizeof(T)).bytes;
-    return work;
-  }
-  static Work update_work(const char* name, const PackedLayer& layer, int rows, const Update<T>& update) {
-    Work work = gemm_work(name, layer, rows, sizeof(T));
-    work.bytes += update.bytes() - sizeof(T) * layer.weight_count();
     return work;
   }
 

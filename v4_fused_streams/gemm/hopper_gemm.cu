@@ -52,6 +52,7 @@ struct HopperBlock {
   int first_column;
   int k_tiles;
 
+  template <bool kPlain>
   __device__ void fetch(const Operands& operands) const {
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
       const int stage = k_tile % kStages;
@@ -63,8 +64,8 @@ struct HopperBlock {
         const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
         const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
         const TmaOperand& operand = of_a ? operands.a : operands.b;
-        operand.fetch(pipeline.boxes[stage][box], along ? i : k_tile * kBox, along ? k_tile * kBox : i,
-                      pipeline.filled[stage]);
+        operand.fetch<kPlain>(pipeline.boxes[stage][box], along ? i : k_tile * kBox,
+                              along ? k_tile * kBox : i, pipeline.filled[stage]);
       }
     }
   }
@@ -175,7 +176,8 @@ __global__ void __launch_bounds__(kThreads, 1)
     operands.a.prefetch();
     operands.b.prefetch();
   }
-  __syncthreads();  // the barriers exist
+  const bool are_plain = operands.a.is_plain() && operands.b.is_plain();  // and so need no branch a box
+  __syncthreads();                                                        // the barriers exist
   cuda::await_previous_kernel();
 
   // Each role meets the others once more, when nobody reads the pipeline any longer and the accumulators may
@@ -188,7 +190,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   } else {
     const bool adds_biases = with_biases && warp >= kFirstBiasWarp;
     Pack<float, 8> biases[kChunks] = {};
-    if (threadIdx.x == kFetchWarp * cuda::kWarp) block.fetch(operands);
+    if (threadIdx.x == kFetchWarp * cuda::kWarp)
+      are_plain ? block.template fetch<true>(operands) : block.template fetch<false>(operands);
     if (adds_biases) block.add_biases(warp - kFirstBiasWarp, biases);
     __syncwarp();
     cuda::sync_some<kThreads>();

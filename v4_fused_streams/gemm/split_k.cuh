@@ -15,53 +15,71 @@ constexpr int kShortestSplit = 512;
 constexpr int kBlocksPerSm = 2;
 
 // The parts of a result, [split][count]. Its first `used` values are finished, as rows of `columns`.
-struct Parts {
-  const float* values;
-  int splits;
-  int count;
-  int used;
-  Divisor columns;
+class Parts {
+ public:
+  Parts(const float* values, int splits, int count, int used, int columns)
+      : values_(values),
+        splits_(splits),
+        count_(count),
+        used_(used),
+        columns_(columns),
+        quads_(cuda::kBlock / std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(splits, 8)))) {}
+
+  int blocks() const { return ceil_div(used_ / 4, quads_.value()); }
+  double bytes() const { return 1.0 * splits_ * count_ * sizeof(float); }
+
+  // Adds one block's parts and hands the sums to the epilogue. Several threads share out the splits of the
+  // same four values. `shares` is shared memory, with a place for each thread.
+  template <class Epilogue>
+  __device__ void finish(int block, const Epilogue& epilogue, Quad* shares) const {
+    const auto [sharer, quad] = quads_.divide(threadIdx.x);
+    const int sharers = quads_.divide(cuda::kBlock).quotient;
+    const int i = (block * quads_.value() + quad) * 4;
+    const auto [row, column] = columns_.divide(i);
+    const bool leads = i < used_ && sharer == 0;
+    cuda::await_previous_kernel();
+    typename Epilogue::Fetched fetched{};
+    if (leads) fetched = epilogue.fetch(row, column);
+
+    Quad sum[1] = {};
+    if (i < used_) {
+#pragma unroll 8
+      for (int split = sharer; split < splits_; split += sharers)
+        sum[0] += load<4>(values_ + (split * count_ + i));
+    }
+    shares[threadIdx.x] = sum[0];
+    __syncthreads();  // every share is written
+    if (!leads) return;
+    for (int other = 1; other < sharers; ++other) sum[0] += shares[other * quads_.value() + quad];
+    epilogue.store(row, column, fetched, sum);
+  }
+
+ private:
+  const float* values_;
+  int splits_;
+  int count_;
+  int used_;
+  Divisor columns_;
+  Divisor quads_;  // of a block
 };
 
-// Adds the parts and hands the sums to the epilogue. threadIdx.x owns four values; threadIdx.y shares out
-// their splits.
 template <class Epilogue>
 __global__ void finish_parts_kernel(Parts parts, Epilogue epilogue) {
   __shared__ Quad shares[cuda::kBlock];
-  const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x) * 4;
-  const auto [row, column] = parts.columns.divide(i);
-  const bool leads = i < parts.used && threadIdx.y == 0;
-  cuda::await_previous_kernel();
-  typename Epilogue::Fetched fetched{};
-  if (leads) fetched = epilogue.fetch(row, column);
-
-  Quad sum[1] = {};
-  if (i < parts.used) {
-#pragma unroll 8
-    for (int split = threadIdx.y; split < parts.splits; split += blockDim.y) {
-      sum[0] += load<4>(parts.values + (split * parts.count + i));
-    }
-  }
-  shares[threadIdx.y * blockDim.x + threadIdx.x] = sum[0];
-  __syncthreads();  // every share is written
-  if (!leads) return;
-  for (unsigned y = 1; y < blockDim.y; ++y) sum[0] += shares[y * blockDim.x + threadIdx.x];
-  epilogue.store(row, column, fetched, sum);
+  parts.finish(blockIdx.x, epilogue, shares);
 }
 
 template <class Epilogue>
 void finish_parts(Work work, const Parts& parts, const Epilogue& epilogue, const StreamContext& context) {
-  const int sharers = std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(parts.splits, 8)));
-  const int quads = cuda::kBlock / sharers;
-  work.bytes += 1.0 * parts.splits * parts.count * sizeof(float);
-  cuda::launch(work, finish_parts_kernel<Epilogue>,
-               context.launch(ceil_div(parts.used / 4, quads), dim3(quads, sharers)), parts, epilogue);
+  work.bytes += parts.bytes();
+  cuda::launch(work, finish_parts_kernel<Epilogue>, context.launch(parts.blocks(), cuda::kBlock), parts,
+               epilogue);
 }
 
 template <class T>
 void finish_update(const float* partials, int splits, const Update<T>& update, const StreamContext& context) {
   finish_parts({"finish_update", update.bytes()},
-               {partials, splits, update.count, update.trained, Divisor(update.count)}, update, context);
+               {partials, splits, update.count, update.trained, update.count}, update, context);
 }
 
 // The epilogue of a forward GEMM with split-K. A weight gradient's is Update itself.

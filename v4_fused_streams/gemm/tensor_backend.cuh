@@ -94,8 +94,7 @@ struct TensorBackend {
         context.launch(grid, Small::kThreads, TensorBlock<Small, Gemm, StorePart>::shared_bytes(split_depth)),
         gemm, StorePart{context.partials, gemm.m(), gemm.n()}, TileGrid{0, split_depth});
     finish_parts({"finish_forward", 1.0 * count * sizeof(typename Cores::Value)},
-                 {context.partials, static_cast<int>(grid.z), count, count, Divisor(gemm.n())}, epilogue,
-                 context);
+                 {context.partials, static_cast<int>(grid.z), count, count, gemm.n()}, epilogue, context);
     return true;
   }
 

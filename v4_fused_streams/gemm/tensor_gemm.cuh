@@ -113,20 +113,28 @@ class TensorBlock {
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
-  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, TileGrid grid) {
-    const int first_row = blockIdx.x * Tile::kM;
-    const int first_column = grid.first_column + blockIdx.y * Tile::kN;
-    const int first_k = blockIdx.z * grid.split_depth;
-    const int depth = min(grid.split_depth, gemm.k() - first_k);
-    const int k_tiles = ceil_div(depth, Tile::kDepth);
+  struct Share {
+    int first_row;
+    int first_column;
+    int first_k;
+    int depth;
+  };
+
+  // It calls await_operands() when it has done all that it can without them.
+  template <class Await>
+  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, Share share,
+                             const Await& await_operands) {
+    const int first_row = share.first_row;
+    const int first_column = share.first_column;
+    const int k_tiles = ceil_div(share.depth, Tile::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
     typename A::Copies a_copies[kSets];
     typename B::Copies b_copies[kSets];
     const auto start_k_tile = [&](int k_tile, int set) {
       if (k_tile < k_tiles) {
-        a_copies[set].start(a, first_k + k_tile * Tile::kDepth, buffer(k_tile));
-        b_copies[set].start(b, first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
+        a_copies[set].start(a, share.first_k + k_tile * Tile::kDepth, buffer(k_tile));
+        b_copies[set].start(b, share.first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
       }
       Tile::Copy::commit();  // even an empty group, so that groups count K-tiles
     };
@@ -141,7 +149,7 @@ class TensorBlock {
       block.multiply(buffer(k_tile));
       if (kHasBiases && Biases::wanted(first_column)) add_to(biases, buffer(k_tile));
     };
-    cuda::await_previous_kernel();
+    await_operands();
 
 #pragma unroll
     for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
@@ -232,7 +240,14 @@ __global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {
-  if constexpr (Tile::Cores::kCompiled) TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
+  if constexpr (Tile::Cores::kCompiled) {
+    const int row = blockIdx.x * Tile::kM;
+    const int column = grid.first_column + blockIdx.y * Tile::kN;
+    const int k = blockIdx.z * grid.split_depth;
+    TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue,
+                                           {row, column, k, min(grid.split_depth, gemm.k() - k)},
+                                           [] { cuda::await_previous_kernel(); });
+  }
 }
 
 }  // namespace nnladder::v4

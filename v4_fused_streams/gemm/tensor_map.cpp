@@ -7,23 +7,10 @@
 #include <stdexcept>
 #include <string>
 
-#include "common/cuda/runtime.hpp"
+#include "common/cuda/driver.hpp"
 
 namespace nnladder::v4 {
 namespace {
-
-// The driver's function is looked up at run time: linking to it would stop the program where there is none.
-template <class Function>
-Function* driver_function(const char* name) {
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  cuda::check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), name);
-#else
-  cuda::check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), name);
-#endif
-  if (function == nullptr) throw std::runtime_error(std::string("the CUDA driver lacks ") + name);
-  return reinterpret_cast<Function*>(function);
-}
 
 constexpr int kMostAxes = 5;
 constexpr std::array<cuuint32_t, kMostAxes> kEveryValue{1, 1, 1, 1, 1};
@@ -40,7 +27,8 @@ CUtensorMap tensor_map(const void* values, std::initializer_list<TensorAxis> axe
     stride_bytes.at(rank) = axis.stride * sizeof(std::uint16_t);
     box.at(rank++) = axis.box;
   }
-  static auto* const kEncode = driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
+  static auto* const kEncode =
+      cuda::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
   CUtensorMap map;
   if (kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, rank, const_cast<void*>(values), sizes.data(),
               &stride_bytes[1], box.data(), kEveryValue.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
@@ -66,7 +54,8 @@ std::optional<CUtensorMap> im2col_map(const void* values, const FilterPlaces& pl
       std::max({std::abs(lower[0]), std::abs(upper[0]), width - places.width}) > kLargestCorner) {
     return std::nullopt;
   }
-  static auto* const kEncode = driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
+  static auto* const kEncode =
+      cuda::driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
   CUtensorMap map;
   if (kEncode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(), const_cast<void*>(values), sizes.data(),
               stride_bytes.data(), lower.data(), upper.data(), side, side, kEveryValue.data(),

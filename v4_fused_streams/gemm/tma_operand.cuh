@@ -43,8 +43,11 @@ class TmaOperand {
 
   __device__ void prefetch() const { cuda::tma_prefetch(map_); }
 
+  __device__ bool is_plain() const { return kind_ == Kind::kPlain; }
+
+  template <bool kKnownToBePlain>
   __device__ void fetch(void* box, int row, int column, cuda::Barrier& barrier) const {
-    if (kind_ == Kind::kPlain) return cuda::tma_load(box, map_, {column, row}, barrier);
+    if (kKnownToBePlain || is_plain()) return cuda::tma_load(box, map_, {column, row}, barrier);
     if (kind_ == Kind::kByTap) {
       const auto [tap, output] = channels_.divide(row);
       return cuda::tma_load(box, map_, {tap * tap_columns_ + column, output}, barrier);

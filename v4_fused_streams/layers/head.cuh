@@ -40,7 +40,7 @@ __device__ float scatter_sums(float (&values)[kCount]) {
 
 // By a warp whose lane i has the row's logit i. Writes the logits, or else the score and their gradients.
 // Returns the lane's gradient, or 0.
-template <class T>
+template <int kOutputs, class T>
 __device__ float finish_row(const LossTask& task, const Head<T>& head, int row, float logit, float target,
                             float scale) {
   const int lane = cuda::lane_index();
@@ -48,7 +48,9 @@ __device__ float finish_row(const LossTask& task, const Head<T>& head, int row, 
     if (lane < head.outputs) task.logits[row * head.outputs + lane] = logit;
     return 0;
   }
-  const WarpLoss row_loss(task, row, head.outputs, [&](int) { return logit; }, [&](int) { return target; });
+  const WarpLoss<cuda::OneEach<kOutputs>> row_loss(
+      task, lane == 0 ? task.scores + row : nullptr, head.outputs, [&](int) { return logit; },
+      [&](int) { return target; });
   if (lane >= head.outputs) return 0;
   const float gradient = scale * row_loss.gradient(lane, logit, target);
   head.gradient[row * head.pitch + lane] = static_cast<T>(gradient);
@@ -96,7 +98,7 @@ __global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
     __syncthreads();  // every warp's part is written
     for (unsigned warp = 0; warp < blockDim.y; ++warp) logit += of_warp[warp][lane];
   }
-  const float own_gradient = finish_row(task, head, row, logit + bias, target, scale);
+  const float own_gradient = finish_row<kOutputs>(task, head, row, logit + bias, target, scale);
   if (task.logits != nullptr || !head.passes_back) return;
 
   float gradients[kOutputs];

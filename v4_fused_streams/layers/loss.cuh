@@ -16,18 +16,19 @@ struct LossTask {
   float* logits;  // [rows][outputs]; not null means inference: write these and do nothing else
 };
 
-// The loss of one row, by a warp. target(i) is only asked for the calling lane's own i.
+// The loss of one row, by a warp or a part of one: see warp_loss.cuh.
+template <class Lanes>
 class WarpLoss {
  public:
-  // It writes the row's score.
   template <class Logit, class Target>
-  __device__ WarpLoss(const LossTask& task, int row, int outputs, const Logit& logit, const Target& target)
+  __device__ WarpLoss(const LossTask& task, Score* score, int outputs, const Logit& logit,
+                      const Target& target)
       : task_(task),
         outputs_(outputs),
         weights_(task.criterion.weights_in(*task.settings)),
-        mass_(cuda::warp_mass(weights_, target, outputs)),
-        normalizer_(cuda::warp_score(task.criterion.loss, logit, target, outputs, task.scores + row, weights_,
-                                     mass_)) {}
+        mass_(cuda::warp_mass<Lanes>(weights_, target, outputs)),
+        normalizer_(cuda::warp_score<float, Lanes>(task.criterion.loss, logit, target, outputs, score,
+                                                   weights_, mass_)) {}
 
   __device__ float gradient(int output, float logit, float target) const {
     return logit_gradient(task_.criterion.loss, logit, normalizer_, weights_(target, output), outputs_,
@@ -57,7 +58,7 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
     return;
   }
   const float scale = task.settings->scale<T>();
-  const WarpLoss row_loss(task, row, outputs, logit, target);
+  const WarpLoss<cuda::WholeWarp> row_loss(task, task.scores + row, outputs, logit, target);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {
     Quad gradients[1] = {};
 #pragma unroll

@@ -116,7 +116,8 @@ __global__ void __launch_bounds__(kHeadSide* cuda::kWarp, 1)
     __syncthreads();  // all partial logits are written
 #pragma unroll
     for (int part = 0; part < kHeadSide; ++part) logit += partial_logits[part][warp][lane % kHeadSide];
-    const float gradient = row < task.rows ? finish_row(task, head, row, logit, target, scale) : 0.0F;
+    const float gradient =
+        row < task.rows ? finish_row<kHeadSide>(task, head, row, logit, target, scale) : 0.0F;
     if (task.logits != nullptr || !head.passes_back) return;
     if (lane < kHeadSide) gradients[warp][lane] = gradient;
     __syncthreads();  // all rows' gradients are written

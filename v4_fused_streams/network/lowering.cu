@@ -52,7 +52,8 @@ class Lowering {
     const std::size_t last = fused_.size() - 1;
     for (; next < last; ++next) add(next);
     if (suits_head(fused_[last], setup.rows) || suits_tensor_head(fused_[last], setup.rows)) {
-      ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms_, of_gemms, criterion, passes_back()));
+      ops.push_back(
+          std::make_unique<HeadOp<T>>(link(last), gemms_, first_op(), of_gemms, criterion, passes_back()));
     } else {
       add(last);
       ops.push_back(std::make_unique<LossOp<T>>(fused_[last], criterion));
@@ -65,6 +66,7 @@ class Lowering {
   Link<T> link(std::size_t i) const {
     return {fused_[i], i > 0 ? std::optional(fused_[i - 1]) : std::nullopt};
   }
+  Op<T>* first_op() const { return ops.empty() ? nullptr : ops.front().get(); }
   bool passes_back() const { return setup_.trains && std::ranges::any_of(ops, &Op<T>::has_weights); }
 
   void add(std::size_t i) {
@@ -80,7 +82,7 @@ class Lowering {
 
   std::unique_ptr<Op<T>> op_for(std::size_t i) const {
     const Group& group = groups_[i];
-    if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_);
+    if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_, first_op());
     if (group.layer.kind == LayerKind::kSoftmax) return std::make_unique<SoftmaxOp<T>>(link(i));
     if (!group.is_pointwise()) return std::make_unique<PoolOp<T>>(link(i));
     return pointwise_op(

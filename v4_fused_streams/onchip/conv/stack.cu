@@ -3,12 +3,13 @@
 //             for every tap of the filter.
 // Remedy:     a block takes a few images through all convolutions and pools in shared memory, and in a second
 //             launch back again. No im2col matrix is built: ldmatrix takes an address for each row.
+//             A third launch updates the weights (updates.cuh).
 // Benchmark:  epoch/cnn:256/v4.onchip
 #include "v4_fused_streams/onchip/conv/stack.cuh"
 
-#include "v4_fused_streams/gemm/split_k.cuh"
 #include "v4_fused_streams/onchip/conv/forward.cuh"
 #include "v4_fused_streams/onchip/conv/loads.cuh"
+#include "v4_fused_streams/onchip/conv/updates.cuh"
 #include "v4_fused_streams/onchip/conv/weight_gradient.cuh"
 
 namespace nnladder::v4::conv {
@@ -100,10 +101,10 @@ template <class Cores, class T = typename Cores::Value>
 class StackOp final : public Op<T> {
  public:
   StackOp(const Setup<T>& setup, std::span<const FusedLayer<T>> fused)
-      : parameters_(setup.parameters),
+      : updates_(setup),
         task_{make_plan(setup.layout, setup.rows, setup.gpu.device.sm_count, setup.gpu.device.shared_bytes),
-              parameters_.master.parameters,
-              bits_of(parameters_.operands),
+              setup.parameters.master.parameters,
+              bits_of(setup.parameters.operands),
               {},
               {},
               nullptr,
@@ -137,16 +138,15 @@ class StackOp final : public Op<T> {
     cuda::launch(backward_.times(batch.rows), backward_kernel<Cores>,
                  context.launch(blocks(batch.rows), kThreads, task_.plan.backward_bytes), task_,
                  bits_of(batch.inputs), batch.rows);
-    Update<T> all_levels(parameters_, PackedLayer(), batch.settings);
-    all_levels.count = all_levels.trained = task_.plan.parameters;
-    finish_update(task_.partials, blocks(batch.rows), all_levels, context);
+    updates_.launch(task_.partials, blocks(batch.rows), task_.plan.parameters, batch, context);
   }
+  bool adopt_update(const Link<T>& link) override { return updates_.adopt(link); }
 
  private:
   static const Bits* bits_of(const T* values) { return reinterpret_cast<const Bits*>(values); }
   int blocks(int rows) const { return ceil_div(rows, task_.plan.images); }
 
-  Parameters<T> parameters_;
+  Updates<Cores> updates_;
   Task task_;
   Work forward_{"convs_forward"};  // of one image, for the profiler
   Work backward_{"convs_backward"};

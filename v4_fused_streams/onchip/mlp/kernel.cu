@@ -16,8 +16,6 @@
 // Meanwhile TMA delivers the next step's samples, which are read once for all 16 blocks (fetch.cuh).
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
-#include "common/cuda/cluster_launch.cuh"
-
 namespace nnladder::v4::mlp {
 namespace {
 
@@ -43,8 +41,13 @@ Kernel kernel_for(const Plan& plan) {
 }
 
 cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
-  return {
-      kBlocks / plan.roles, kThreads, stream, static_cast<std::size_t>(plan.shared_bytes), false, &opt_in};
+  const unsigned blocks = kBlocks / plan.roles;
+  return {.grid = blocks,
+          .block = kThreads,
+          .stream = stream,
+          .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
+          .opt_in = &opt_in,
+          .cluster = blocks};
 }
 
 }  // namespace
@@ -61,8 +64,8 @@ void train(const Task& task, cuda::Gpu& gpu) {
   // The first layer has no input gradient.
   const Work a_sample{"mlp_steps", 1.0 * plan.row_bytes,
                       4 * weights(plan.first) + 6 * (weights(plan.second) + weights(plan.last))};
-  cuda::launch_cluster(a_sample.times(task.samples.rows), kernel_for(task.plan),
-                       shape_of(plan, gpu.stream, gpu.shared_memory), task);
+  cuda::launch(a_sample.times(task.samples.rows), kernel_for(task.plan),
+               shape_of(plan, gpu.stream, gpu.shared_memory), task);
 }
 
 int clusters_at_once(const Plan& plan, cuda::SharedMemoryOptIn& opt_in) {

@@ -5,6 +5,7 @@
 
 namespace nnladder::cuda {
 
+inline void release_next_kernel() {}
 inline void await_previous_kernel() { emulator::await_unseen_writes(); }
 
 }  // namespace nnladder::cuda
