@@ -8,7 +8,7 @@
 namespace nnladder {
 
 int helper_threads(int threads) {
-  constexpr int kEnough = 4;
+  constexpr int kEnough = 8;
   return std::min(kEnough, threads > 0 ? threads : omp_get_max_threads());
 }
 
