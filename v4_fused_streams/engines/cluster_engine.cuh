@@ -7,7 +7,7 @@
 namespace nnladder::v4 {
 
 // The cluster fetches whole rows. Unless the training samples are stored that way, they are stored once more.
-inline void add_rows(OnChipData& data, int count, const mlp::Plan& plan) {
+inline void add_rows(ResidentData& data, int count, const mlp::Plan& plan) {
   data.rows = data.train.bytes;
   if (plan.bytes && plan.row_bytes == data.train.features) return;
   auto* padded = data.memory.zeros<std::uint8_t>(static_cast<std::size_t>(count) * plan.row_bytes);
@@ -31,7 +31,7 @@ class ClusterEngine final : public OnChipEngine<T> {
   int preferred_steps() const override { return 1 << 14; }
 
  private:
-  void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) override {
+  void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
     const Job& job = this->job();
     const mlp::Task task{plan_,
                          this->weights_->parameters().master,

@@ -13,7 +13,7 @@
 #include <map>
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
-#include "v4_fused_streams/engines/resident_data.hpp"
+#include "v4_fused_streams/engines/team.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
@@ -40,9 +40,22 @@ template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
   GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas = {})
+      : GraphEngine(job, kernels, ideas, std::make_unique<Team>(without_validation(job), 1)) {}
+
+  int preferred_steps() const override { return 16 * chunk_steps_; }
+
+  Metrics metrics_on(const Dataset& data, int count) override {
+    this->select_device();
+    const bool is_here = &data == this->job().data && count <= kFewSamples;
+    return is_here ? validator_.metrics_on(team_->data().train, count) : Engine::metrics_on(data, count);
+  }
+
+ private:
+  // The data travels meanwhile.
+  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas, std::unique_ptr<Team> team)
       : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = ideas.pdl}),
+        team_(std::move(team)),
         chunk_steps_(steps_per_chunk()),
-        data_(upload_data()),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
         settings_(this->memory_.template zeros<ChunkSettings>(1)),
@@ -56,23 +69,20 @@ class GraphEngine : public FusedEngine<T> {
       if (ideas.graphs) graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
     }
     this->stream_.synchronize();
+    team_->data();  // so that the first epoch's time is training alone
   }
 
-  int preferred_steps() const override { return 16 * chunk_steps_; }
-
-  Metrics metrics_on(const Dataset& data, int count) override {
-    this->select_device();
-    const bool is_here = &data == this->job().data && count <= kFewSamples;
-    return is_here ? validator_.metrics_on(data_, count) : Engine::metrics_on(data, count);
+  static Job without_validation(Job job) {
+    job.validation = nullptr;
+    return job;
   }
 
- private:
   void enqueue(const Span& span) override {
     const Job& job = this->job();
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
-      chunk_.gather(data_, samples, this->stream_);
+      chunk_.gather(team_->data().train, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
       ChunkSettings settings{};
       for (int step = 0; step < chunk.steps; ++step) settings.of_step[step] = this->settings_of(chunk, step);
@@ -87,11 +97,6 @@ class GraphEngine : public FusedEngine<T> {
       }
       this->scores_.add_up(samples.rows, done, this->stream_);
     }
-  }
-
-  Samples upload_data() const {
-    cuda::Uploader uploader(this->stream_, this->job().threads);
-    return make_resident(*this->job().data, this->memory_, uploader);
   }
 
   int steps_per_chunk() const {
@@ -113,8 +118,8 @@ class GraphEngine : public FusedEngine<T> {
     }
   }
 
+  std::unique_ptr<Team> team_;
   int chunk_steps_;
-  Samples data_;
   cuda::Gathered<T, kAlignment> chunk_;
   ChunkSettings* settings_;
   Validator<T> validator_;

@@ -23,7 +23,7 @@ class GridEngine final : public OnChipEngine<T> {
   }
 
  private:
-  void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) override {
+  void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
     const Job& job = this->job();
     const grid::Steps steps{this->weights_->parameters().master,
                             UpdateRule<float>(job.recipe),

@@ -33,7 +33,7 @@ class OnChipEngine : public FusedEngine<T> {
 
  protected:
   // Changes the master weights and their moments, and leaves a score for each sample.
-  virtual void launch(const OnChipSamples& data, const Batch& samples, const StepSettings* settings) = 0;
+  virtual void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) = 0;
 
   // The last thing that a constructor does. CUDA loads a kernel at its first launch, and for that it waits
   // for all that are running, so each is launched now, on nothing.

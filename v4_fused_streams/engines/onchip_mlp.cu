@@ -42,7 +42,7 @@ SideBySide in_clusters(const Job& job, const cuda::Device& device, Clusters clus
   const int at_once = in_even_waves(runs, std::min(most_at_once, clusters.at_once));
   const mlp::Plan& plan = clusters.plan;
   const auto team = std::make_shared<Team>(
-      job, at_once, [plan, count = job.data->count](OnChipData& data) { add_rows(data, count, plan); });
+      job, at_once, [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); });
   return {at_once, [team, plan](const Job& run) { return make<ClusterEngine>(run, team, plan); }};
 }
 

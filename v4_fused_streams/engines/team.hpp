@@ -10,14 +10,14 @@
 namespace nnladder::v4 {
 
 // In device memory.
-struct OnChipSamples {
+struct ResidentSamples {
   Samples train{};
   Samples validation{};
   const std::uint8_t* rows = nullptr;  // the training samples as the cluster kernel fetches them
 };
 
-struct OnChipData : OnChipSamples {
-  explicit OnChipData(const Job& job) {
+struct ResidentData : ResidentSamples {
+  explicit ResidentData(const Job& job) {
     cuda::Uploader uploader(stream, job.threads);
     train = make_resident(*job.data, memory, uploader);
     if (job.validation != nullptr) validation = make_resident(*job.validation, memory, uploader);
@@ -31,23 +31,23 @@ struct OnChipData : OnChipSamples {
 class Team {
  public:
   // The data travels while the engines are being made, and `prepare` then has the last word on it.
-  Team(const Job& job, int engines, std::function<void(OnChipData&)> prepare = {})
+  Team(const Job& job, int engines, std::function<void(ResidentData&)> prepare = {})
       : data_(std::async(std::launch::async,
                          [job, prepare = std::move(prepare)] {
                            cuda::open_device(job.device);
-                           auto data = std::make_unique<OnChipData>(job);
+                           auto data = std::make_unique<ResidentData>(job);
                            if (prepare) prepare(*data);
                            return data;
                          })),
         pool_(engines > 1 ? std::make_shared<cuda::BlockPool>(engines) : nullptr) {}
 
-  const OnChipData& data() const { return *data_.get(); }  // waits for it
+  const ResidentData& data() const { return *data_.get(); }  // waits for it
   const std::shared_ptr<cuda::BlockPool>& pool() const { return pool_; }
   bool shares_card() const { return pool_ != nullptr; }
   void once(const std::function<void()>& work) { std::call_once(once_, work); }
 
  private:
-  std::shared_future<std::unique_ptr<OnChipData>> data_;
+  std::shared_future<std::unique_ptr<ResidentData>> data_;
   std::shared_ptr<cuda::BlockPool> pool_;
   std::once_flag once_;
 };

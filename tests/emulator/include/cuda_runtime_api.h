@@ -90,7 +90,7 @@ inline int shared_limit_of(const void* kernel) {
 
 // An upload has a thread of its own, whose work must not pass for a kernel's.
 inline std::mutex changing_memory;
-inline cudaGraph_t capturing = nullptr;
+inline thread_local cudaGraph_t capturing = nullptr;
 
 inline cudaError_t enqueue(const std::function<void()>& work) {
   capturing != nullptr ? capturing->work.push_back(work) : work();
