@@ -92,7 +92,8 @@ inline int shared_limit_of(const void* kernel) {
 inline std::mutex changing_memory;
 inline thread_local cudaGraph_t capturing = nullptr;
 
-inline cudaError_t enqueue(const std::function<void()>& work) {
+// The exercises trace whatever ThreadSanitizer would watch, and know no thread-local memory.
+[[gnu::no_sanitize("thread")]] inline cudaError_t enqueue(const std::function<void()>& work) {
   capturing != nullptr ? capturing->work.push_back(work) : work();
   return cudaSuccess;
 }
