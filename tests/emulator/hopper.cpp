@@ -1,5 +1,4 @@
-// The emulator has no wgmma, TMA or clusters of 16 blocks, so it declines their kernels. They still have to
-// link.
+// The emulator has neither wgmma nor clusters, so it declines their kernels. They still have to link.
 #include <stdexcept>
 
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
@@ -11,9 +10,9 @@ namespace nnladder::v4 {
 int mlp::clusters_at_once(const Plan&, cuda::SharedMemoryOptIn&) {
   return cuda::clusters_at_once(+[] {}, {.grid = kBlocks, .block = kThreads, .cluster = kBlocks});
 }
-void mlp::train(const Task&, cuda::Gpu&) { throw std::logic_error("the emulator has no clusters of 16"); }
+void mlp::train(const Task&, cuda::Gpu&) { throw std::logic_error("the emulator has no clusters"); }
 void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) {
-  throw std::logic_error("the emulator has no clusters of 16");
+  throw std::logic_error("the emulator has no clusters");
 }
 
 template <class Gemm, class Epilogue>

@@ -1,7 +1,6 @@
 // Runs a grid on one CPU thread. Each CUDA thread is a fiber that runs until it meets a barrier or a
 // shuffle. One warp gets as far ahead of the next as the barriers allow, so a missing barrier shows.
-// Blocks run one after another. Those of a cluster or a cooperative launch take turns, each until it waits
-// for another.
+// Blocks run one after another. Those of a cooperative launch take turns, each until it waits for another.
 #include <cuda_runtime.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -47,7 +46,6 @@ Block* block = nullptr;
 Fiber* fiber = nullptr;
 int current = 0;
 int partial_barrier_threads = 0;
-unsigned absent_from_cluster_barrier = 0;  // threads
 Context scheduler;
 const std::function<void()>* running = nullptr;
 Writes* hidden = nullptr;            // from the present block, until it awaits them
@@ -167,7 +165,6 @@ bool run_block(Block& one) {
 void run_together(unsigned first, unsigned count, std::size_t shared_bytes) {
   residents.resize(std::max<std::size_t>(residents.size(), count));
   for (unsigned i = 0; i < count; ++i) start_block(residents[i], first + i, shared_bytes);
-  absent_from_cluster_barrier = count * block_threads();
   // An earlier block always goes first, so it gets as far ahead of the others as it can.
   for (unsigned i = 0; i < count;) i = run_block(residents[i]) && i > 0 ? 0 : i + 1;
   for (unsigned i = 0; i < count; ++i) {
@@ -179,12 +176,13 @@ void run_together(unsigned first, unsigned count, std::size_t shared_bytes) {
 
 }  // namespace
 
-void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, unsigned together, Writes unseen,
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
               const std::function<void()>& kernel) {
   gridDim = grid;
   blockDim = threads;
   running = &kernel;
   const unsigned blocks = grid.x * grid.y * grid.z;
+  const unsigned together = cooperative ? blocks : 1;
   for (unsigned first = 0; first < blocks; first += together) {
     swap_into_memory(unseen);
     hidden = &unseen;
@@ -200,13 +198,6 @@ void barrier_of_first(int threads) {
   pause(Status::kAtPartialBarrier);
 }
 
-// It opens once in a launch.
-void cluster_barrier() {
-  if (--absent_from_cluster_barrier == 0) ++signals;
-  __syncwarp();  // so that all lanes get the same answer
-  while (absent_from_cluster_barrier > 0) await_signal();
-}
-
 void await_signal() {
   fiber->signals_seen = signals;
   pause(Status::kAwaitsSignal);
@@ -220,12 +211,6 @@ void await_unseen_writes() {
 }
 
 void* dynamic_shared() { return block->shared.data(); }
-std::uint8_t* shared_of_running(int rank) {
-  Block& other = residents[rank];
-  if (std::ranges::all_of(other.fibers, [](const Fiber& one) { return one.status == Status::kDone; }))
-    fail("a block sends to one that has ended");
-  return other.shared.data();
-}
 int thread_in_block() { return current; }
 unsigned exchanges() { return fiber->exchanges; }
 

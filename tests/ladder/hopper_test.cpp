@@ -5,6 +5,16 @@
 namespace nnladder::test {
 namespace {
 
+std::vector<Activity> launches_of(Engine& engine, const State& start) {
+  engine.load(start);
+  Score score;
+  return engine.profiler()->record(Timing::kAlone, [&] { engine.train({0, 0, 1}, {&score, 1}); });
+}
+
+bool includes(const std::vector<Activity>& launches, std::string_view name) {
+  return std::ranges::any_of(launches, [&](const Activity& one) { return one.work.name == name; });
+}
+
 LADDER_SUITE(Hopper, {{"patch", {patch_cases().front(), extended_patch_cases().front()}, takes_patch_case}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Hopper);
 
@@ -23,7 +33,7 @@ TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
 LADDER_SUITE(SmallUpdates,
              {{"small",
                {{"conv9k3,pool2,relu,dense30,relu,dense10", {1, 8, 10}, 9, gentle_recipe(9, 0)}},
-               is_on_chip}});
+               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SmallUpdates);
 
 TEST_P(SmallUpdates, AreOneLaunchOnEveryCard) {

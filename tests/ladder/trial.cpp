@@ -69,6 +69,15 @@ bool outgrows_this_card([[maybe_unused]] const Case& description) {
 #endif
 }
 
+// Asked of the card, and never of the stage under test.
+bool has_clusters() {
+#ifdef NNL_WITH_CUDA
+  return cuda::open_device(0).has_clusters;
+#else
+  return false;
+#endif
+}
+
 // The emulator plays Turing for FP16, whose kernels are that card's own, and for FP32, which has to fit its
 // shared memory and is otherwise the same on Ada. Ada's FP16 kernels are its BF16 ones in another format, so
 // they take the groups that tell formats apart.
@@ -101,24 +110,6 @@ bool has_wgmma() {
 #else
   return false;
 #endif
-}
-
-bool has_clusters() {
-#ifdef NNL_WITH_CUDA
-  return cuda::open_device(0).has_clusters;
-#else
-  return false;
-#endif
-}
-
-std::vector<Activity> launches_of(Engine& engine, const State& start) {
-  engine.load(start);
-  Score score;
-  return engine.profiler()->record(Timing::kAlone, [&] { engine.train({0, 0, 1}, {&score, 1}); });
-}
-
-bool includes(const std::vector<Activity>& launches, std::string_view name) {
-  return std::ranges::any_of(launches, [&](const Activity& one) { return one.work.name == name; });
 }
 
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {

@@ -53,14 +53,6 @@ inline bool takes_extended_case(const Trial& trial) {
 }
 
 bool has_wgmma();
-// Asked of the card, and never of the stage under test.
-bool has_clusters();
-
-// Of one step.
-std::vector<Activity> launches_of(Engine& engine, const State& start);
-bool includes(const std::vector<Activity>& launches, std::string_view name);
-
-inline bool is_on_chip(const Trial& trial) { return trial.is("v4.onchip"); }
 
 inline bool takes_patch_case(const Trial& trial) {
   return !emulated() && (trial.is("v4.tensor") || trial.is("v4.graph")) &&

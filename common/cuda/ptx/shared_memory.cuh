@@ -18,11 +18,6 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-template <class T>
-__device__ T* shared_pointer(std::uint32_t address) {
-  return static_cast<T*>(__cvta_shared_to_generic(address));
-}
-
 // The start of dynamic shared memory, as such an address. It is hidden from the compiler, which would
 // otherwise work it out again from a special register inside every loop.
 __device__ inline std::uint32_t dynamic_shared_address() {

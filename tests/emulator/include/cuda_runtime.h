@@ -37,12 +37,10 @@ using std::min;
 
 namespace emulator {
 
-// That many blocks run `together`.
-void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, unsigned together, Writes unseen,
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
               const std::function<void()>& kernel);
 void block_barrier();
 void barrier_of_first(int threads);
-void cluster_barrier();
 void await_unseen_writes();
 
 // Counts the writes that another thread may be waiting for.
@@ -50,7 +48,6 @@ inline std::uint64_t signals = 1;
 void await_signal();
 
 void* dynamic_shared();
-std::uint8_t* shared_of_running(int rank);  // another block's in the cluster, which must not have ended
 int thread_in_block();
 
 // Every lane of the warp offers some words, and then sees everyone's.
@@ -133,11 +130,10 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, i
   return emulator::set(blocks, emulator::card.resident_threads / std::max(threads, 64));
 }
 
-// Where it grants no cluster, it says so as a MIG slice may: with an error.
+// The emulator has no clusters, and says so as a MIG slice may: with an error.
 template <class Kernel>
-cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, Kernel, const cudaLaunchConfig_t* config) {
-  *clusters = config->attrs->val.clusterDim.x <= 8 ? emulator::card.clusters_at_once : 0;
-  return *clusters > 0 ? cudaSuccess : cudaErrorInvalidConfiguration;
+cudaError_t cudaOccupancyMaxActiveClusters(int* /*clusters*/, Kernel, const cudaLaunchConfig_t* /*config*/) {
+  return cudaErrorInvalidConfiguration;
 }
 template <class... Parameters>
 cudaError_t cudaFuncSetAttribute(void (* /*kernel*/)(Parameters...), int /*which*/, int /*value*/) {
@@ -151,23 +147,17 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   const dim3 block = config->blockDim;
   const unsigned threads = block.x * block.y * block.z;
   const std::size_t bytes = config->dynamicSmemBytes;
-  const auto has = [&](int id) {
-    return std::ranges::count(config->attrs, config->attrs + config->numAttrs, id, &cudaLaunchAttribute::id) >
-           0;
-  };
-  const bool cooperative = has(cudaLaunchAttributeCooperative);
-  const unsigned cluster = has(cudaLaunchAttributeClusterDimension) ? config->attrs->val.clusterDim.x : 1;
+  const bool cooperative = config->numAttrs > 0 && config->attrs->id == cudaLaunchAttributeCooperative;
   if (grid.x == 0 || (cooperative && grid.x > emulator::card.sm_count) ||
       grid.y - 1 >= emulator::card.most_grid_y || grid.z - 1 >= 65535 || threads - 1 >= 1024 ||
       bytes > emulator::shared_limit_of(reinterpret_cast<const void*>(kernel))) {
     return cudaErrorInvalidConfiguration;
   }
-  return emulator::enqueue([=, stream = config->stream,
-                            pdl = has(cudaLaunchAttributeProgrammaticStreamSerialization),
+  return emulator::enqueue([=, stream = config->stream, pdl = config->numAttrs > 0 && !cooperative,
                             values = std::tuple<Parameters...>(arguments...)] {
     const auto run = [&] {
-      emulator::run_grid(grid, block, bytes, cooperative ? grid.x : cluster,
-                         pdl ? stream->unsettled : emulator::Writes(), [&] { std::apply(kernel, values); });
+      emulator::run_grid(grid, block, bytes, cooperative, pdl ? stream->unsettled : emulator::Writes(),
+                         [&] { std::apply(kernel, values); });
     };
     const std::scoped_lock lock(emulator::changing_memory);
     emulator::card.architecture >= 90 ? void(stream->unsettled = emulator::writes_of(run)) : run();

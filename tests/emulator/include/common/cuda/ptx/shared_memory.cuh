@@ -13,10 +13,6 @@ T* dynamic_shared() {
 inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<const char*>(pointer) - dynamic_shared<char>();
 }
-template <class T>
-T* shared_pointer(std::uint32_t address) {
-  return reinterpret_cast<T*>(dynamic_shared<char>() + address);
-}
 inline std::uint32_t dynamic_shared_address() { return 0; }
 
 }  // namespace nnladder::cuda
