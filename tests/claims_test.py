@@ -64,6 +64,11 @@ def accuracy(preset, precision):
     return next(row["accuracy"] for name, row in r.some("learning", f"accuracy/{preset}/").items() if precision in name)
 
 
+def share_of_copy(work):
+    """What streams save, over the time of the batch's copy."""
+    return (step(work, "v4.fused") - step(work, "v4.streams")) / busy(work, "v4.fused", "copy")
+
+
 def convolution(stage, name):
     return busy(CNN, stage, f"conv_{name} 32x216")
 
@@ -77,7 +82,7 @@ CLAIMS = {
         ("need for five steps", r.card("floor/launch") / evidence.at_peak(r, SMALL, "fp32").us, 4.5, 5.5),
     ],
     "02": [
-        ("gain more than threads times lanes", [gain(work, "v1.openmp") for work in (WIDE, CNN)], 256, ANY),
+        ("gains more than threads times lanes", gain(CNN, "v1.openmp"), 256, ANY),
     ],
     "03": [
         ("not even twice as fast as one CPU core", gain(SMALL, "v2.naive"), 1, 2),
@@ -177,7 +182,7 @@ CLAIMS = {
         ("About a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.18, 0.22),
         ("nearly all of the gain", speeds("vector-loads", "v3.vectorized", "fp32"), 0.95, 1),
         ("Warp tiles gain nothing", speeds("warp-tiles", "vector-loads", "fp32"), 0.97, 1.01),
-        ("gains under 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1, 1.05),
+        ("gains about 3% to 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1.025, 1.055),
         ("about four fifths of cuBLAS", speeds("v3.vectorized", "v4.cublas", "fp32"), 0.75, 0.85),
         ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
     ],
@@ -195,7 +200,7 @@ CLAIMS = {
         ),
     ],
     "12": [
-        ("within 5% of the prediction", over_prediction("v4.fused"), 0.95, 1.05),
+        ("about 5% longer than predicted", over_prediction("v4.fused"), 1.04, 1.06),
         ("epilogues are nearly free", gain_in(WIDE, "v4.fused", GEMMS), 0.95, 1.05),
         (
             "two thirds of their calls",
@@ -206,15 +211,10 @@ CLAIMS = {
         ("forward GEMMs take longer", gain_in(CNN, "v4.fused", FORWARD), 0, 0.95),
     ],
     "13": [
-        ("gains a little less than its copy", over_prediction("v4.streams"), 1, 1.03),
-        ("about a tenth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.08, 0.12),
-        ("gains less than that", gain(SMALL, "v4.streams"), 1, 1.1),
-        (
-            "more than three times the copy",
-            (step(CNN, "v4.fused") - step(CNN, "v4.streams")) / busy(CNN, "v4.fused", "copy"),
-            3,
-            4,
-        ),
+        ("about a third of its copy", share_of_copy(WIDE), 0.28, 0.38),
+        ("about a sixth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.15, 0.19),
+        ("gains about that much", share_of_copy(SMALL), 0.85, 1.15),
+        ("more than twice the copy", share_of_copy(CNN), 2, 3),
     ],
     "14": [
         ("about ten times as high", r.card("ceiling/bf16") / r.card("ceiling/fp32"), 9, 11),
@@ -232,38 +232,38 @@ CLAIMS = {
         ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
         ("within 5% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.95, 1.05),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
-        ("not even three times as fast", gain(WIDE, "v4.tensor"), 2.5, 3),
-        ("gains nothing at all", gain(SMALL, "v4.tensor"), 0, 1.02),
+        ("less than eight times as fast", gain(WIDE, "v4.tensor"), 7, 8),
+        ("gains next to nothing", gain(SMALL, "v4.tensor"), 1, 1.02),
         (
-            "at least a third longer",
+            "at least a sixth longer",
             [step(work, "v4.tensor") / busy(work, "v4.tensor") for work in (SMALL, WIDE)],
-            4 / 3,
+            7 / 6,
             ANY,
         ),
     ],
     "15": [
-        ("about 21 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 20.5, 21.5),
+        ("about 15 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 14.5, 15.5),
         (
-            "just under the sloping roof",
+            "about half of what the sloping roof allows",
             large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
-            0.5,
-            1,
+            0.45,
+            0.55,
         ),
         ("128 × 256", 2048 * 2048 / large("v4.tensor", "forward", "blocks"), 128 * 256, 128 * 256),
         ("*above* the sloping roof", large("v4.tensor", "forward", "FLOP/s") / (85 * r.card("ceiling/memory")), 1, ANY),
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("becomes five times as fast", gain(WIDE, "v4.graph"), 4.5, 5.5),
+        ("becomes nearly twice as fast", gain(WIDE, "v4.graph"), 1.8, 2),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
         (
-            "shortens the step of `v4.tensor`",
-            [ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)],
-            0.8,
-            0.95,
+            "up to three fifths longer",
+            max(ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)),
+            1.5,
+            1.6,
         ),
         (
-            "leaves that of `v4.graph` as it is",
+            "That of `v4.graph` is the same in both",
             [ablated(work, "v4.graph") / step(work, "v4.graph") for work in (SMALL, CNN, WIDE)],
             0.98,
             1.02,
@@ -275,7 +275,7 @@ CLAIMS = {
             1.02,
         ),
         ("PDL helps all three", [gain_of_pdl(work) for work in (SMALL, CNN, WIDE)], 1.03, ANY),
-        ("the CNN gains most from", [gain_of_pdl(CNN) / gain_of_pdl(work) for work in (SMALL, WIDE)], 1.1, ANY),
+        ("the CNN about an eighth faster", gain_of_pdl(CNN), 1.11, 1.14),
         ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
     ],
     "17": [
@@ -291,7 +291,7 @@ CLAIMS = {
         ),
     ],
     "18": [
-        ("eight kernels per step", r.calls(CNN, "v4.onchip"), 8, 8.5),
+        ("six kernels per step", r.calls(CNN, "v4.onchip"), 6, 6.5),
         ("loses badly", gain(WIDE, "v4.onchip"), 0, 0.5),
     ],
 }
