@@ -58,6 +58,7 @@ common_sources = files(
   'workflow/plan.cpp',
   'workflow/prepare.cpp',
   'workflow/profile.cpp',
+  'workflow/run_queue.cpp',
   'workflow/scorer.cpp',
   'workflow/search.cpp',
   'workflow/sweep.cpp',

@@ -19,6 +19,9 @@ struct DeviceState {
         first(memory.zeros<T>(moments >= 1 ? values : 0)),
         second(memory.zeros<T>(moments >= 2 ? values : 0)),
         count(values) {}
+  // For SGD, in memory that is there already.
+  DeviceState(T* weights, T* momentum, std::size_t values)
+      : parameters(weights), first(momentum), second(nullptr), count(values) {}
 
   // Enqueues. Order is Layout, or anything with its pack and unpack.
   template <class Order>

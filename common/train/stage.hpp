@@ -10,6 +10,7 @@
 
 #include "common/train/engine.hpp"
 #include "common/train/names.hpp"
+#include "common/train/wave.hpp"
 
 namespace nnladder {
 
@@ -19,6 +20,10 @@ namespace nnladder {
 struct SideBySide {
   int at_once = 1;
   Engine::Maker make;
+  // If set, the faster way: waves of up to `at_once` runs, all driven by one thread.
+  std::function<std::unique_ptr<Wave>()> make_wave = nullptr;
+  // With waves: the upload, which may run while another thread makes and loads the first.
+  std::function<void()> send_data = nullptr;
 };
 
 struct Stage {

@@ -36,10 +36,8 @@ Ending finish_epoch(Engine& engine, int epoch, EpochResult& result, const Callba
     const std::span scores = std::span(all_scores).first(span.steps);
     engine.train(span, scores);
     for (const Score& score : scores) {
+      if (!std::isfinite(score.loss)) diverge_at(job, std::int64_t{epoch} * steps + result.steps);
       ++result.steps;
-      if (!std::isfinite(score.loss))
-        diverge(fmt::format("at step {} of epoch {}", result.steps, epoch + 1),
-                job.precision == Precision::kFp16);
       result.total += score;
     }
     result.samples = job.samples_of({epoch, 0, result.steps}).rows;
@@ -75,6 +73,12 @@ Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks
   }
   require_finite(engine);
   return ending;
+}
+
+void diverge_at(const Job& job, std::int64_t step) {
+  const int steps = job.steps_per_epoch();
+  diverge(fmt::format("at step {} of epoch {}", step % steps + 1, step / steps + 1),
+          job.precision == Precision::kFp16);
 }
 
 void require_finite(const Metrics& of_trained) {

@@ -45,6 +45,9 @@ enum class Ending : std::uint8_t { kFinished, kStopped };
 // step, if the loss stops being finite; that includes the very last update.
 Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks = {});
 
+// Throws Divergence for a step whose loss was not finite, counted from 0 through the epochs.
+[[noreturn]] void diverge_at(const Job& job, std::int64_t step);
+
 // No training loss has seen the last update. These throw Divergence if that one diverged.
 void require_finite(const Metrics& of_trained);
 void require_finite(Engine& engine);

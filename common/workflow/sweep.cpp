@@ -1,106 +1,47 @@
 #include "common/workflow/sweep.hpp"
 
-#include <deque>
-#include <future>
-#include <map>
-#include <mutex>
-#include <utility>
+#include <array>
 
 #include "common/error.hpp"
+#include "common/parallel.hpp"
+#include "common/workflow/run_queue.hpp"
 
 namespace nnladder {
 namespace {
 
-// The runs in the order of their seeds, each with its first weights. Drawing those takes half as long as
-// training a small model, so each seed's are drawn once, and while earlier runs train.
-class RunQueue {
- public:
-  struct Turn {
-    SweepRun* run;
-    std::shared_future<State> start;
-    bool is_undrawn;  // and the first to need it
-    std::future<void> drawing{};
-  };
+Job job_of(const Plan& plan, const SweepRun& run) {
+  Job job = plan.job;
+  job.recipe = run.recipe;
+  return job;
+}
 
-  RunQueue(const Plan& plan, std::span<SweepRun> runs, bool same_start) {
-    std::map<std::uint64_t, std::vector<SweepRun*>> by_seed;
-    for (SweepRun& run : runs) by_seed[run.recipe.seed].push_back(&run);
-    for (const auto& [seed, alike] : by_seed) {
-      const bool is_planned = same_start || seed == plan.job.recipe.seed;
-      const std::shared_future<State> start =
-          std::async(std::launch::deferred, [&plan, is_planned, seed = seed] {
-            // A team of threads would wait for its last one, among the runs' busy threads.
-            constexpr int kThreads = 1;
-            return is_planned ? plan.start
-                              : initial_state(plan.job.model, plan.job.recipe.initialization, seed, kThreads);
-          });
-      for (SweepRun* run : alike) waiting_.push_back({run, start, !is_planned && run == alike.front()});
-    }
-  }
-
-  // Begins to draw the starts of the next `turns` turns.
-  void look_ahead(std::size_t turns) {
-    const std::scoped_lock lock(mutex_);
-    for (std::size_t i = 0; i < std::min(turns, waiting_.size()); ++i) {
-      if (std::exchange(waiting_[i].is_undrawn, false))
-        waiting_[i].drawing = std::async(std::launch::async, [start = waiting_[i].start] { start.wait(); });
-    }
-  }
-
-  std::optional<Turn> take() {
-    const std::scoped_lock lock(mutex_);
-    if (waiting_.empty()) return std::nullopt;
-    Turn turn = std::move(waiting_.front());
-    waiting_.pop_front();
-    return turn;
-  }
-
- private:
-  std::mutex mutex_;
-  std::deque<Turn> waiting_;
-};
-
-void train_and_validate(Engine& engine, const SweepControl& control, SweepRun& run) {
+// `finish` ends the run's training, and returns false if that was stopped.
+void validate(SweepRun& run, Engine& engine, const std::function<bool()>& finish) {
   try {
-    History history;
-    if (train_epochs(engine, history, {.stop = control.stop}) == Ending::kFinished)
-      run.validation = evaluate_trained(engine, *engine.job().validation);
+    if (finish()) run.validation = evaluate_trained(engine, *engine.job().validation);
   } catch (const Divergence& divergence) {
     run.divergence = divergence.message();
   }
 }
 
-}  // namespace
-
-int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
-  const auto job_of = [&](const SweepRun& run) {
-    Job job = plan.job;
-    job.recipe = run.recipe;
-    return job;
-  };
-  RunQueue queue(plan, runs, control.same_start);
-  // The run with momentum, if any has it, needs the most room.
-  const SweepRun& largest =
-      *std::ranges::max_element(runs, {}, [](const SweepRun& run) { return run.recipe.momentum; });
-  const SideBySide team =
-      plan.stage->side_by_side
-          ? plan.stage->side_by_side(job_of(largest), static_cast<int>(runs.size()), control.most_at_once)
-          : SideBySide{1, plan.stage->make};
-
-  queue.look_ahead(team.at_once);
+// Each engine has a host thread and a stream of its own.
+void train_in_threads(const Plan& plan, const SideBySide& team, RunQueue& queue,
+                      const SweepControl& control) {
   std::mutex telling;
   const auto work = [&](std::unique_ptr<Engine>& engine) {
-    for (auto turn = queue.take(); turn && !(control.stop && control.stop()); turn = queue.take()) {
-      queue.look_ahead(team.at_once);
-      SweepRun& run = *turn->run;
+    for (auto turns = queue.take(1); !turns.empty() && !control.stop(); turns = queue.take(1)) {
+      SweepRun& run = *turns.front().run;
       if (!engine || !engine->retune(run.recipe)) {
         engine.reset();
-        engine = team.make(job_of(run));
+        engine = team.make(job_of(plan, run));
       }
-      engine->load(turn->start.get());
-      train_and_validate(*engine, control, run);
+      engine->load(turns.front().start.get());
+      validate(run, *engine, [&] {
+        History history;
+        return train_epochs(*engine, history, {.stop = control.stop}) == Ending::kFinished;
+      });
       const std::scoped_lock lock(telling);
-      if (control.ended) control.ended(run, *engine);
+      control.ended(run, *engine);
     }
   };
   // Kept to the end: freeing GPU memory waits for the whole card, and holds up the runs that remain.
@@ -110,7 +51,99 @@ int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepCo
     helpers.push_back(std::async(std::launch::async, work, std::ref(engines[i])));
   work(engines.front());
   for (std::future<void>& helper : helpers) helper.get();
+}
 
+// A wave with the runs that it holds.
+class Flight {
+ public:
+  Flight(const Job& job, const SideBySide& team, const SweepControl& control)
+      : job_(job), team_(team), control_(control) {}
+
+  // Returns false if no run is left.
+  bool load(RunQueue& queue) {
+    if (!wave_) wave_ = team_.make_wave();
+    turns_ = queue.take(team_.at_once);
+    std::vector<Wave::Run> runs;
+    runs.reserve(turns_.size());
+    for (const RunQueue::Turn& turn : turns_) runs.push_back({turn.run->recipe, &turn.start.get()});
+    wave_->load(runs);
+    return !runs.empty();
+  }
+
+  // Leaves the last steps running. Meanwhile `earlier` is validated. If it is stopped, it drops its runs.
+  void train(Flight& earlier) {
+    constexpr int kStepsForALaunch = 16;  // which take as long
+    int enqueued = 0;
+    for (Span span; span.epoch < job_.recipe.epochs && !turns_.empty();) {
+      span.steps = std::min(Wave::kMostSteps, job_.steps_per_epoch() - span.first_step);
+      if (enqueued > 0 && enqueued + span.steps > Wave::kMostSteps) {
+        earlier.finish();
+        if (std::ranges::count(wave_->wait(), std::optional<std::int64_t>()) == 0)
+          break;  // all have diverged
+        if (control_.stop()) turns_.clear();
+        enqueued = 0;
+        continue;
+      }
+      wave_->enqueue(span);
+      enqueued += std::max(span.steps, kStepsForALaunch);
+      span.first_step += span.steps;
+      if (span.first_step == job_.steps_per_epoch()) span = {span.epoch + 1};
+    }
+    earlier.finish();
+  }
+
+  void finish() {
+    if (turns_.empty()) return;
+    const std::vector<std::optional<std::int64_t>> diverged = wave_->wait();
+    for (std::size_t i = 0; i < turns_.size(); ++i) {
+      Engine& engine = wave_->engine_with(static_cast<int>(i));
+      validate(*turns_[i].run, engine, [&] {
+        if (diverged[i]) diverge_at(job_, *diverged[i]);
+        require_finite(engine);
+        return true;
+      });
+      control_.ended(*turns_[i].run, engine);
+    }
+    turns_.clear();
+  }
+
+ private:
+  const Job& job_;
+  const SideBySide& team_;
+  const SweepControl& control_;
+  std::unique_ptr<Wave> wave_;
+  std::vector<RunQueue::Turn> turns_;
+};
+
+// Two waves take turns: while one trains, the other is validated and loaded again.
+void train_in_waves(const Job& job, const SideBySide& team, RunQueue& queue, const SweepControl& control) {
+  std::array flights{Flight(job, team, control), Flight(job, team, control)};
+  // This thread uploads, since it has its OpenMP team already. A new team can take milliseconds to get cores.
+  std::future<bool> first = std::async(std::launch::async, &Flight::load, flights.data(), std::ref(queue));
+  team.send_data();
+  std::size_t next = 0;
+  for (bool is_loaded = first.get(); is_loaded && !control.stop(); is_loaded = flights.at(next).load(queue)) {
+    flights.at(next).train(flights.at(1 - next));
+    next = 1 - next;
+  }
+  flights.at(1 - next).finish();
+}
+
+}  // namespace
+
+int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
+  // The run with momentum, if any has it, needs the most room.
+  const SweepRun& largest =
+      *std::ranges::max_element(runs, {}, [](const SweepRun& run) { return run.recipe.momentum; });
+  const SideBySide team = plan.stage->side_by_side
+                              ? plan.stage->side_by_side(job_of(plan, largest), static_cast<int>(runs.size()),
+                                                         control.most_at_once)
+                              : SideBySide{1, plan.stage->make};
+  // Among the runs' busy threads, a team of threads would wait for its last one.
+  const int drawers = team.make_wave ? ceil_div(helper_threads(plan.job.threads), 2) : 1;
+  RunQueue queue(plan, runs, control.same_start, team.at_once, drawers);
+  team.make_wave ? train_in_waves(plan.job, team, queue, control)
+                 : train_in_threads(plan, team, queue, control);
   return team.at_once;
 }
 

@@ -1,5 +1,4 @@
-// One small run leaves most of a GPU idle, so a sweep trains as many at once as the stage says will fit, each
-// from its own host thread into its own stream.
+// One small run leaves most of a GPU idle, so a sweep trains as many at once as the stage says will fit.
 #pragma once
 
 #include <span>
@@ -17,9 +16,9 @@ struct SweepRun {
 struct SweepControl {
   int most_at_once = 1024;
   bool same_start = false;  // all runs begin from the plan's weights
-  std::function<bool()> stop{};
+  std::function<bool()> stop = [] { return false; };
   // Told of each run as it ends, with its engine, from any thread but never from two at once.
-  std::function<void(const SweepRun&, const Engine&)> ended{};
+  std::function<void(const SweepRun&, const Engine&)> ended = [](const SweepRun&, const Engine&) {};
 };
 
 // Trains and validates runs that differ from the plan's only in seed, rate, momentum or weight decay. Returns

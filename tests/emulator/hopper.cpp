@@ -6,14 +6,20 @@
 #include "v4_fused_streams/onchip/mlp/kernel.cuh"
 
 namespace nnladder::v4 {
+namespace {
+
+void refuse() { throw std::logic_error("the emulator has no clusters"); }
+
+}  // namespace
 
 int mlp::clusters_at_once(const Plan&, cuda::SharedMemoryOptIn&) {
   return cuda::clusters_at_once(+[] {}, {.grid = kBlocks, .block = kThreads, .cluster = kBlocks});
 }
-void mlp::train(const Task&, cuda::Gpu&) { throw std::logic_error("the emulator has no clusters"); }
-void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) {
-  throw std::logic_error("the emulator has no clusters");
+void mlp::train(const Common&, std::span<const Run>, cudaStream_t, cuda::SharedMemoryOptIn&) { refuse(); }
+void mlp::find_divergence(const Common&, std::span<const Run>, std::int64_t, StepNumber*, cudaStream_t) {
+  refuse();
 }
+void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) { refuse(); }
 
 template <class Gemm, class Epilogue>
 bool try_hopper_gemm(const Work&, const Gemm&, const Epilogue&, const StreamContext&) {

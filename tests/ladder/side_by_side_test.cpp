@@ -1,7 +1,10 @@
 // What a sweep asks of v4.onchip: runs that share the card, and scores that are computed there.
+#include <fmt/format.h>
+
 #include <future>
 
 #include "common/validation/harness.hpp"
+#include "common/workflow/sweep.hpp"
 #include "tests/ladder/trial.hpp"
 
 namespace nnladder::test {
@@ -40,6 +43,48 @@ TEST_P(Team, GivesEachRunTheBitsThatItHasAlone) {
     together[seed] = std::async(policy, parameters_from, team.make, seed);
   for (int seed = 0; seed < team.at_once; ++seed)
     EXPECT_TRUE(together[seed].get() == parameters_from(GetParam().stage.make, seed)) << seed;
+}
+
+// Each run's validation loss or its divergence, from a sweep.
+std::vector<std::string> outcomes(const Stage& stage, const Problem& problem, int most_at_once) {
+  Plan plan;
+  plan.job = problem.job;
+  plan.stage = &stage;
+  plan.start = problem.start;
+  std::vector<SweepRun> runs(37, {problem.job.recipe});  // three waves, the last a short one
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    Recipe& recipe = runs[i].recipe;
+    recipe.seed += i / 5;
+    recipe.rate *= i % 9 == 2 ? 1e30 : 1 + 0.1 * static_cast<double>(i);
+    if (i % 4 == 1) recipe.momentum = 0;
+    recipe.weight_decay = 0.01 * static_cast<double>(i % 3);
+  }
+  train_side_by_side(plan, runs, {.most_at_once = most_at_once});
+  std::vector<std::string> found;
+  for (const SweepRun& run : runs) {
+    if (run.validation) found.push_back(fmt::format("{:a}", run.validation->loss));
+    if (run.divergence) found.push_back(run.divergence->text());
+  }
+  EXPECT_EQ(found.size(), runs.size());
+  return found;
+}
+
+// The emulator has one thread, and no clusters.
+LADDER_SUITE(Sweep, {{"shared", shared_cases(),
+                      [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Sweep);
+
+TEST_P(Sweep, EndsEachRunAsItWouldAlone) {
+  Problem problem = make_problem();
+  problem.job.validation = problem.job.data;
+  for (const int epochs : {2, 900}) {  // the second is more steps than a wave takes between two waits
+    problem.job.recipe.epochs = epochs;
+    const std::vector<std::string> alone = outcomes(GetParam().stage, problem, 1);
+    EXPECT_EQ(outcomes(GetParam().stage, problem, 1024), alone);
+    EXPECT_TRUE(alone[2].starts_with("training diverged at step")) << alone[2];
+    EXPECT_TRUE(alone[0].starts_with("0x")) << alone[0];
+    if (GetParam().precision != Precision::kBf16 || problem.job.model.layers.size() > 3) break;
+  }
 }
 
 TEST_P(Team, ScoresOnTheGpuAsThePredictorDoes) {

@@ -30,20 +30,23 @@ class ClusterEngine final : public OnChipEngine<T> {
 
   int preferred_steps() const override { return 1 << 14; }
 
+  // For ClusterWave.
+  cuda::Gpu& gpu() const { return *this->gpu_; }
+  const Layout& layout() const { return this->weights_->layout(); }
+  mlp::Common common(const ResidentSamples& data, const Batch& samples) const {
+    return {plan_, data.rows, data.train, samples.first, samples.rows, this->job().recipe.loss};
+  }
+  void take_weights(const float* on_device) const {
+    const cuda::DeviceState<float>& master = this->weights_->parameters().master;
+    cuda::copy_async(master.parameters, on_device, master.count * sizeof(float), this->stream_);
+    this->weights_->narrow();
+  }
+
  private:
   void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
-    const Job& job = this->job();
-    const mlp::Task task{plan_,
-                         this->weights_->parameters().master,
-                         UpdateRule<float>(job.recipe),
-                         data.rows,
-                         data.train,
-                         samples,
-                         job.recipe.loss,
-                         settings,
-                         this->scores_.samples_of(0),
-                         relay_};
-    mlp::train(task, *this->gpu_);
+    const mlp::Run run = mlp::run_of(this->weights_->parameters().master, this->job().recipe, samples.order,
+                                     settings, this->scores_.samples_of(0), relay_);
+    mlp::train(common(data, samples), {&run, 1}, this->stream_, this->gpu_->shared_memory);
   }
 
   mlp::Plan plan_;

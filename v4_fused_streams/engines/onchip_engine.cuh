@@ -1,4 +1,4 @@
-// What v4.onchip's two engines for MLPs have in common: a span of steps is one launch, on data that stays on
+// What v4.onchip's engines have in common: a span of steps is one launch, on data that stays on
 // the GPU. State and inference are v4.fused's, on the same parameters.
 #pragma once
 
@@ -32,7 +32,7 @@ class OnChipEngine : public FusedEngine<T> {
   }
 
  protected:
-  // Changes the master weights and their moments, and leaves a score for each sample.
+  // Changes at least the master weights and their moments, and leaves a score for each sample.
   virtual void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) = 0;
 
   // The last thing that a constructor does. CUDA loads a kernel at its first launch, and for that it waits

@@ -1,6 +1,6 @@
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
 
-#include "v4_fused_streams/engines/cluster_engine.cuh"
+#include "v4_fused_streams/engines/cluster_wave.cuh"
 #include "v4_fused_streams/engines/grid_engine.cuh"
 
 namespace nnladder::v4 {
@@ -41,9 +41,19 @@ SideBySide in_clusters(const Job& job, const cuda::Device& device, Clusters clus
   }
   const int at_once = in_even_waves(runs, std::min(most_at_once, clusters.at_once));
   const mlp::Plan& plan = clusters.plan;
+  const bool in_waves = at_once > 1 && job.precision == Precision::kBf16;
   const auto team = std::make_shared<Team>(
-      job, at_once, [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); });
-  return {at_once, [team, plan](const Job& run) { return make<ClusterEngine>(run, team, plan); }};
+      job, in_waves ? 2 : at_once,
+      [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); },
+      in_waves ? std::launch::deferred : std::launch::async);
+  SideBySide together{at_once, [team, plan](const Job& run) { return make<ClusterEngine>(run, team, plan); }};
+  if (!in_waves) return together;
+  together.make_wave = [job, team, plan, at_once, base = std::shared_ptr<WaveBase>()]() mutable {
+    if (!base) base = std::make_shared<WaveBase>(job, Kernels<Bf16>{bf16_gemms}, team, plan);
+    return std::make_unique<ClusterWave>(base, at_once);
+  };
+  together.send_data = [team] { team->data(); };
+  return together;
 }
 
 // A run's time falls more slowly than its SMs grow, so as many share the card as its shared memory holds.

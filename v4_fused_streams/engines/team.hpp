@@ -30,9 +30,11 @@ struct ResidentData : ResidentSamples {
 
 class Team {
  public:
-  // The data travels while the engines are being made, and `prepare` then has the last word on it.
-  Team(const Job& job, int engines, std::function<void(ResidentData&)> prepare = {})
-      : data_(std::async(std::launch::async,
+  // The data travels while the engines are being made, and `prepare` then has the last word on it. If that is
+  // deferred, the first thread to ask for the data sends it.
+  Team(const Job& job, int engines, std::function<void(ResidentData&)> prepare = {},
+       std::launch when = std::launch::async)
+      : data_(std::async(when,
                          [job, prepare = std::move(prepare)] {
                            cuda::open_device(job.device);
                            auto data = std::make_unique<ResidentData>(job);

@@ -206,7 +206,7 @@ class Block {
   }
 
   __device__ void decay_momentum() {
-    const float kept = task_.rule.momentum * task_.settings[step_].scale<T>();
+    const float kept = task_.momentum * task_.settings[step_].scale<T>();
     for_each_layer([&](auto& layer) { layer.begin_step(task_, kept); });
   }
 

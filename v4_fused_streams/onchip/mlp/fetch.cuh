@@ -14,21 +14,21 @@ struct Role {
   int in_cluster;
 };
 
-// One step's batch. These are positions in Task::samples.
+// One step's batch. These are positions among the launch's samples.
 struct Rows {
   int first;
   int end;
   Role role;
 
   __device__ static Rows from(const Task& task, int first, Role role) {
-    return {first, min(first + task.plan.rows, task.samples.rows), role};
+    return {first, min(first + task.plan.rows, task.rows), role};
   }
 
   __device__ int own_row() const { return role.in_cluster * kOwnedRows + lane_g(); }  // the calling lane's
   __device__ bool is_empty() const { return first == end; }
   __device__ bool has_own_row() const { return first + own_row() < end; }
   __device__ int own_sample(const Task& task) const {
-    return task.samples.sample(min(first + own_row(), end - 1));
+    return task.order(task.first_position + min(first + own_row(), end - 1));
   }
 };
 

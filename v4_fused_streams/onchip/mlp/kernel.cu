@@ -35,14 +35,29 @@ __global__ void store_inputs_kernel(Samples samples, bool as_bytes, int row_byte
   }
 }
 
+// A thread owns one sample of one run.
+__global__ void divergence_kernel(const __grid_constant__ Runs runs, int samples, int batch_rows,
+                                  StepNumber first_step, StepNumber* steps) {
+  const int sample = cuda::thread_index();
+  if (sample < samples && !isfinite(runs.of_cluster[blockIdx.y].scores[sample].loss))
+    atomicMin(steps + blockIdx.y, first_step + sample / batch_rows);
+}
+
+Runs as_argument(std::span<const Run> runs) {
+  Runs argument;
+  std::ranges::copy(runs, argument.of_cluster);
+  return argument;
+}
+
 Kernel kernel_for(const Plan& plan) {
   if (plan.is_common) return common_kernel(plan);
   return plan.fp16 ? fp16_kernel(plan) : bf16_kernel(plan);
 }
 
-cuda::Launch shape_of(const Plan& plan, cudaStream_t stream, cuda::SharedMemoryOptIn& opt_in) {
+cuda::Launch shape_of(const Plan& plan, std::size_t runs, cudaStream_t stream,
+                      cuda::SharedMemoryOptIn& opt_in) {
   const unsigned blocks = kBlocks / plan.roles;
-  return {.grid = blocks,
+  return {.grid = dim3(blocks, runs),
           .block = kThreads,
           .stream = stream,
           .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
@@ -58,18 +73,26 @@ void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint
                {count, cuda::kBlock, stream}, samples, plan.bytes, plan.row_bytes, inputs);
 }
 
-void train(const Task& task, cuda::Gpu& gpu) {
+void train(const Common& common, std::span<const Run> runs, cudaStream_t stream,
+           cuda::SharedMemoryOptIn& opt_in) {
   const auto weights = [](const Dense& layer) { return 1.0 * layer.depth * layer.pitch; };
-  const Plan& plan = task.plan;
+  const Plan& plan = common.plan;
   // The first layer has no input gradient.
   const Work a_sample{"mlp_steps", 1.0 * plan.row_bytes,
                       4 * weights(plan.first) + 6 * (weights(plan.second) + weights(plan.last))};
-  cuda::launch(a_sample.times(task.samples.rows), kernel_for(task.plan),
-               shape_of(plan, gpu.stream, gpu.shared_memory), task);
+  cuda::launch(a_sample.times(1.0 * common.rows * runs.size()), kernel_for(plan),
+               shape_of(plan, runs.size(), stream, opt_in), common, as_argument(runs));
+}
+
+void find_divergence(const Common& common, std::span<const Run> runs, std::int64_t first_step,
+                     StepNumber* steps, cudaStream_t stream) {
+  cuda::launch({"find_divergence", 1.0 * common.rows * runs.size() * sizeof(Score)}, divergence_kernel,
+               {dim3(common.rows / cuda::kBlock + 1, runs.size()), cuda::kBlock, stream}, as_argument(runs),
+               common.rows, common.plan.rows, static_cast<StepNumber>(first_step), steps);
 }
 
 int clusters_at_once(const Plan& plan, cuda::SharedMemoryOptIn& opt_in) {
-  return cuda::clusters_at_once(kernel_for(plan), shape_of(plan, nullptr, opt_in));
+  return std::min(kMostRuns, cuda::clusters_at_once(kernel_for(plan), shape_of(plan, 1, nullptr, opt_in)));
 }
 
 }  // namespace nnladder::v4::mlp

@@ -26,8 +26,8 @@ struct Owned {
     };
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      weights[i] = pair(task.master.parameters, i);
-      const Pair momentum = pair(task.master.first, i);
+      weights[i] = pair(task.weights, i);
+      const Pair momentum = pair(task.momenta, i);
       sum(i, 0) = momentum[0];
       sum(i, 1) = momentum[1];
     }
@@ -38,8 +38,8 @@ struct Owned {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       if (place(i) < 0) continue;
-      cuda::store(task.master.parameters + place(i), weights[i]);
-      if (task.master.first != nullptr) cuda::store(task.master.first + place(i), Pair{sum(i, 0), sum(i, 1)});
+      cuda::store(task.weights + place(i), weights[i]);
+      if (task.momenta != nullptr) cuda::store(task.momenta + place(i), Pair{sum(i, 0), sum(i, 1)});
     }
   }
 
@@ -58,7 +58,7 @@ struct Owned {
     for (int i = 0; i < 2 * kCount; ++i) {
       float& momentum = sum(i / 2, i % 2);
       float& weight = weights[i / 2][i % 2];
-      momentum = fmaf(task.rule.coupled_decay, weight, momentum * scale);
+      momentum = fmaf(task.weight_decay, weight, momentum * scale);
       weight = fmaf(-settings.rates.rate, momentum, weight);
     }
   }

@@ -16,9 +16,10 @@ __device__ inline void assume_common(Task& task) {
 
 template <class T, bool kCommon, int kFirst, int kSecond, int kRoles = 1>
 __global__ void NNL_CLUSTER_OF(kBlocks / kRoles) __launch_bounds__(kThreads, 1)
-    train_kernel([[maybe_unused]] const __grid_constant__ Task given) {
+    train_kernel([[maybe_unused]] const __grid_constant__ Common common,
+                 [[maybe_unused]] const __grid_constant__ Runs runs) {
 #if NNL_HAS_CLUSTERS
-  Task task = given;
+  Task task{common, runs.of_cluster[blockIdx.y]};
   if constexpr (kCommon) assume_common(task);
   Block<T, kFirst, kSecond, kRoles>(task).run();
 #endif
