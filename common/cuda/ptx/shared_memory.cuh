@@ -26,4 +26,17 @@ __device__ inline std::uint32_t dynamic_shared_address() {
   return __shfl_sync(0xffffffffU, address, 0);
 }
 
+// 16 bytes at such an address.
+__device__ inline void load_shared(float (&values)[4], std::uint32_t address) {
+  asm volatile("ld.shared.v4.f32 {%0,%1,%2,%3}, [%4];"
+               : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3])
+               : "r"(address)
+               : "memory");
+}
+__device__ inline void store_shared(std::uint32_t address, const float (&values)[4]) {
+  asm volatile("st.shared.v4.f32 [%0], {%1,%2,%3,%4};" ::"r"(address), "f"(values[0]), "f"(values[1]),
+               "f"(values[2]), "f"(values[3])
+               : "memory");
+}
+
 }  // namespace nnladder::cuda

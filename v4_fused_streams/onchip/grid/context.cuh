@@ -13,6 +13,19 @@ class Memory {
 
   __device__ static StoredSums* scratch() { return cuda::dynamic_shared<StoredSums>(); }
 
+  // The scratch again, by an address that stays in a register. A pointer is worked out from a special
+  // register at each use, and these two lie between one block's operands and the next one's.
+  __device__ void store_partial(int tile, const Sums& sums) const {
+#pragma unroll
+    for (int side = 0; side < 2; ++side) cuda::store_shared(own_side(tile, side), sums.sides[side].values);
+  }
+  __device__ Sums load_partial(int tile) const {
+    Sums sums;
+#pragma unroll
+    for (int side = 0; side < 2; ++side) cuda::load_shared(sums.sides[side].values, own_side(tile, side));
+    return sums;
+  }
+
   // Of the block's owned tile number `index`.
   __device__ StoredSums* home(int index) const {
     const int beyond = index - footprint().resident_tiles;
@@ -32,6 +45,9 @@ class Memory {
   }
 
  private:
+  __device__ RowAddress own_side(int tile, int side) const {
+    return own_ + tile * kSumsBytes + side * kSumsBytes / 2;
+  }
   __device__ const Footprint& footprint() const { return program_.footprint; }
   __device__ Order* copies() const {
     return reinterpret_cast<Order*>(scratch() + footprint().scratch_tiles +
@@ -50,6 +66,7 @@ class Memory {
 
   const DeviceProgram& program_;
   int arrays_;
+  RowAddress own_ = cuda::dynamic_shared_address() + cuda::lane_index() * sizeof(Accumulator);
 };
 
 // One step.

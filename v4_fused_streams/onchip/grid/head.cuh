@@ -34,7 +34,7 @@ class Head {
     if (product.partial != kNowhere) {
       Patch<Cores, 1, 1> logits(product, context_.now);
       logits.sums[0].add_to_each_row(biases.await());
-      logits.store(product.partial, round_.split);
+      logits.store(context_.memory, product.partial, round_.split);
     }
     Context::barrier();  // all partial logits are written
     if (result_count_ > 0) outputs_.request(context_.now[result_.companion]);  // they travel during the loss

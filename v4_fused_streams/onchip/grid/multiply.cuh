@@ -26,9 +26,9 @@ class Patch {
   }
 
   // A tile's partial sums lie side by side.
-  __device__ void store(int partial, int split) const {
+  __device__ void store(const Memory& memory, int partial, int split) const {
 #pragma unroll
-    for (int t = 0; t < kTiles; ++t) Memory::scratch()[partial + t * split].store(sums[t]);
+    for (int t = 0; t < kTiles; ++t) memory.store_partial(partial + t * split, sums[t]);
   }
 
   Sums sums[kTiles] = {};
@@ -56,22 +56,21 @@ class Patch {
 
 // As a tree, whose fixed order makes the bits repeat.
 template <int kCount>
-__device__ Sums add_partials(const StoredSums* first) {
+__device__ Sums add_partials(const Memory& memory, int first) {
   if constexpr (kCount == 1) {
-    return first->load();
+    return memory.load_partial(first);
   } else {
-    Sums total = add_partials<kCount / 2>(first);
-    const Sums more = add_partials<kCount / 2>(first + kCount / 2);
+    Sums total = add_partials<kCount / 2>(memory, first);
+    const Sums more = add_partials<kCount / 2>(memory, first + kCount / 2);
     total.sides[0] += more.sides[0];
     total.sides[1] += more.sides[1];
     return total;
   }
 }
 
-__device__ inline Sums add_partials(int partial, int split) {
-  const StoredSums* first = Memory::scratch() + partial;
-  if (split >= 4) return split == 8 ? add_partials<8>(first) : add_partials<4>(first);
-  return split == 2 ? add_partials<2>(first) : add_partials<1>(first);
+__device__ inline Sums add_partials(const Memory& memory, int first, int split) {
+  if (split >= 4) return split == 8 ? add_partials<8>(memory, first) : add_partials<4>(memory, first);
+  return split == 2 ? add_partials<2>(memory, first) : add_partials<1>(memory, first);
 }
 
 }  // namespace nnladder::v4::grid

@@ -12,16 +12,16 @@ template <class Cores>
 __device__ __forceinline__ void multiply(const Context& context, const Round& round, const Product& product) {
   if (product.partial == kNowhere) return;
   if (round.patch_tiles == 1)
-    return Patch<Cores, 1, 1>(product, context.now).store(product.partial, round.split);
+    return Patch<Cores, 1, 1>(product, context.now).store(context.memory, product.partial, round.split);
   if (round.patch_tiles == 2)
-    return Patch<Cores, 2, 1>(product, context.now).store(product.partial, round.split);
-  Patch<Cores, 2, 2>(product, context.now).store(product.partial, round.split);
+    return Patch<Cores, 2, 1>(product, context.now).store(context.memory, product.partial, round.split);
+  Patch<Cores, 2, 2>(product, context.now).store(context.memory, product.partial, round.split);
 }
 
 template <class Cores, class T = Cores::Value>
 __device__ __forceinline__ void finish(const Context& context, const Round& round, const Result& result,
                                        IncomingTile& companion, const TileDropout<Cores>& dropout) {
-  Sums sums = add_partials(result.partial, round.split);
+  Sums sums = add_partials(context.memory, result.partial, round.split);
   if (round.kind == Kind::kUpdate) {
     OwnedTile<T>(result, context.memory)
         .update(context.steps.rule, context.settings, sums, context.to_next_step());
