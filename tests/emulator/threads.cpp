@@ -17,7 +17,7 @@ namespace {
 constexpr int kWarp = 32;
 constexpr std::size_t kStackBytes = std::size_t{128} * 1024;
 
-enum class Status : std::uint8_t { kDone, kReady, kAtShuffle, kAtBarrier, kAtPartialBarrier, kAwaitsSignal };
+enum class Status : std::uint8_t { kDone, kReady, kAtShuffle, kAtBarrier, kAwaitsSignal };
 
 // ucontext only starts a fiber. Switching with it would cost two system calls.
 struct Context {
@@ -29,6 +29,7 @@ struct Fiber {
   bool started = false;
   Status status = Status::kDone;
   dim3 index;
+  int barrier = 0;  // its number, which is 0 for the whole block's
   unsigned exchanges = 0;
   std::uint64_t signals_seen = 0;
   CopyQueue copies;
@@ -45,7 +46,7 @@ std::deque<Block> residents;
 Block* block = nullptr;
 Fiber* fiber = nullptr;
 int current = 0;
-int partial_barrier_threads = 0;
+std::array<int, 3> partial_barrier_threads;  // by number
 Context scheduler;
 const std::function<void()>* running = nullptr;
 Writes* hidden = nullptr;            // from the present block, until it awaits them
@@ -116,17 +117,20 @@ bool run_warp(int first, int end) {
   }
 }
 
-// Lets the block's first threads go on, if all of them that are not done stand at the barrier.
-bool open_barrier(Status barrier, int threads) {
-  const auto first = block->fibers.begin();
-  const auto count = [&](Status status) {
-    return std::ranges::count(first, first + threads, status, &Fiber::status);
+// Lets those go on that stand at it, if they are enough. Threads that are done count for the whole block's.
+bool open_barrier(int number, int threads) {
+  const auto waits = [&](const Fiber& one) {
+    return one.status == Status::kAtBarrier && one.barrier == number;
   };
-  const auto arrived = count(barrier);
-  if (arrived == 0 || arrived + count(Status::kDone) < threads) return false;
-  for (int thread = 0; thread < threads; ++thread) {
-    if (first[thread].status == barrier) first[thread].status = Status::kReady;
-  }
+  const auto first = block->fibers.begin();
+  const auto last = first + block_threads();
+  const auto arrived = std::count_if(first, last, waits);
+  if (arrived == 0) return false;
+  if (arrived + (number == 0 ? std::ranges::count(first, last, Status::kDone, &Fiber::status) : 0) < threads)
+    return false;
+  std::for_each(first, last, [&](Fiber& one) {
+    if (waits(one)) one.status = Status::kReady;
+  });
   return true;
 }
 
@@ -156,8 +160,9 @@ bool run_block(Block& one) {
     bool moved = false;
     for (int first = 0; first < threads; first += kWarp)
       moved |= run_warp(first, std::min(threads, first + kWarp));
-    moved |= open_barrier(Status::kAtBarrier, threads);
-    moved |= open_barrier(Status::kAtPartialBarrier, std::min(threads, partial_barrier_threads));
+    moved |= open_barrier(0, threads);
+    for (int number = 1; number < std::ssize(partial_barrier_threads); ++number)
+      moved |= open_barrier(number, partial_barrier_threads.at(number));
     if (!moved) return ran;
   }
 }
@@ -191,11 +196,12 @@ void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperativ
   }
 }
 
-void block_barrier() { pause(Status::kAtBarrier); }
+void block_barrier() { partial_barrier(0, 0); }
 
-void barrier_of_first(int threads) {
-  partial_barrier_threads = threads;
-  pause(Status::kAtPartialBarrier);
+void partial_barrier(int number, int threads) {
+  partial_barrier_threads.at(number) = threads;
+  fiber->barrier = number;
+  pause(Status::kAtBarrier);
 }
 
 void await_signal() {

@@ -40,7 +40,7 @@ namespace emulator {
 void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
               const std::function<void()>& kernel);
 void block_barrier();
-void barrier_of_first(int threads);
+void partial_barrier(int number, int threads);
 void await_unseen_writes();
 
 // Counts the writes that another thread may be waiting for.

@@ -7,10 +7,9 @@ namespace nnladder::cuda {
 
 inline void sync_all() { emulator::block_barrier(); }
 
-// The kernels that run here use it for a block's first threads alone.
 template <int kThreads>
-void sync_some() {
-  emulator::barrier_of_first(kThreads);
+void sync_some(int number = 1) {
+  emulator::partial_barrier(number, kThreads);
 }
 
 }  // namespace nnladder::cuda
