@@ -22,6 +22,7 @@ LEVELS = [
     [V4 + "network/"],
     [V4 + "onchip/"],
     [V4 + "onchip/conv/", V4 + "onchip/grid/", V4 + "onchip/mlp/"],
+    [V4 + "onchip/cnn/"],
     [V4 + "engines/"],
     [version + "/" for version in VERSIONS],
     ["library/"],

@@ -162,6 +162,15 @@ std::vector<Case> patch_cases() {
   };
 }
 
+std::vector<Case> band_cases() {
+  return {
+      // Tiles that begin and end inside a line and a sample, a pool, and a last group of 8 channels.
+      {"conv40k1,tanh,conv70k3p1,pool2,tanh,conv16k2,tanh,dense3", {1, 9, 11}, 5, gentle_recipe(4, 1)},
+      // Three groups of taps, no padding, and a weight gradient in several splits.
+      {"conv16k1,tanh,conv17k5,tanh,dense3", {1, 13, 19}, 7, gentle_recipe(7, 0)},
+  };
+}
+
 std::vector<Case> on_chip_cases() {
   return {
       {"dense128,relu,dense10", {1, 28, 28}, 300, gentle_recipe(128, 0)},
@@ -186,6 +195,26 @@ std::vector<Case> on_chip_cases() {
       {"conv4k3p1,pool2,tanh,dense3", {1, 6, 8}, 7, gentle_recipe(4, 1), Kind::kScaledBytes},
       {"conv41k3,pool2,tanh,conv56k2,pool2,tanh,dense3", {3, 13, 17}, 5, gentle_recipe(3, 2)},
       {"conv64k5p2,tanh,pool2,conv33k1,pool2,dense3", {4, 8, 8}, 9, gentle_recipe(5, 1)},
+      // Without pools: gradients that overwrite the next input, with a wider border than that needs, and not.
+      {"conv9k3,tanh,conv35k3,tanh,conv7k2p1,pool2,conv10k3p1,sigmoid,dense17",
+       {2, 11, 9},
+       7,
+       gentle_recipe(5, 2)},
+      // Too many outputs for one launch.
+      {"conv33k3p1,tanh,conv12k3p2,tanh,dense33", {1, 6, 5}, 7, gentle_recipe(5, 1)},
+      // Dense layers that a block holds whole.
+      {"conv8k3,pool2,tanh,dense300,tanh,dense23,sigmoid,dense9,tanh,dense2",
+       {1, 6, 8},
+       37,
+       gentle_recipe(19, 2)},
+      // A first one that the grid shares: with k in parts and dropout, before three others, and as the only
+      // one.
+      {"conv24k2,relu,dropout0.2,dense30,relu,dropout0.3,dense5", {1, 11, 17}, 5, gentle_recipe(3, 1)},
+      {"conv8k3,pool2,tanh,dense520,tanh,dense9,tanh,dense23,tanh,dense2",
+       {1, 14, 14},
+       37,
+       gentle_recipe(19, 2)},
+      {"conv40k2,tanh,dense21", {1, 11, 11}, 22, gentle_recipe(17, 0)},
   };
 }
 

@@ -35,6 +35,7 @@ class Layers(unittest.TestCase):
             ("v3_tiled_batched/stages.cu", "app/command_line.hpp"),
             ("v3_tiled_batched/stages.cu", "v4_fused_streams/gemm/divisor.cuh"),
             ("v4_fused_streams/network/network.cuh", "v4_fused_streams/onchip/conv/stack.cuh"),
+            ("v4_fused_streams/onchip/conv/stack.cu", "v4_fused_streams/onchip/cnn/task.cuh"),
             ("library/include/nnladder/nnladder.hpp", "common/error.hpp"),
             ("python/binding/module.cpp", "common/error.hpp"),
             ("python/binding/module.cpp", "library/contents.hpp"),

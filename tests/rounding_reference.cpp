@@ -132,9 +132,13 @@ class RoundedBatch {
   }
 
   // A narrow last layer runs forward and backward inside the loss kernel, in FP32 registers.
-  bool is_head(std::size_t l) const { return is_narrow_last(l, 32) && !has_many_inputs(l); }
-  // With many rows it does that on the tensor cores, and only the logits escape rounding.
+  bool is_head(std::size_t l) const {
+    return is_narrow_last(l, 32) && !has_many_inputs(l) && !is_tensor_head(l);
+  }
+  // With many rows, or in the kernel for a whole CNN, it does that on the tensor cores, and only the logits
+  // escape rounding.
   bool is_tensor_head(std::size_t l) const {
+    if (rounding_.kernels == Kernels::kWholeCnn) return l + 1 == layers_.size();
     return is_narrow_last(l, 16) && has_many_inputs(l) && job_.batch_rows() >= 1024 &&
            rounding_.precision != Precision::kTf32;
   }

@@ -9,6 +9,8 @@ v4_sources = [
   'network/fusion.cpp',
   'network/lowering.cu',
   'network/pointwise_ops.cu',
+  'onchip/cnn/kernel.cu',
+  'onchip/cnn/plan.cu',
   'onchip/conv/plan.cu',
   'onchip/conv/stack.cu',
   'onchip/grid/kernel.cu',

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "common/text.hpp"
+#include "v4_fused_streams/engines/cnn_engine.cuh"
 #include "v4_fused_streams/engines/graph_engine.cuh"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
 #include "v4_fused_streams/engines/streams_engine.cuh"
 #include "v4_fused_streams/gemm/cublas.hpp"
+#include "v4_fused_streams/onchip/cnn/plan.hpp"
 #include "v4_fused_streams/onchip/conv/stack.cuh"
 #include "v4_fused_streams/onchip/grid/plan.hpp"
 
@@ -63,9 +65,9 @@ std::string resident_limit(const Job& job) {
 
 bool is_cnn(const Model& model) { return model.layers.front().kind == LayerKind::kConv; }
 
-// The convolution stack saves launches, but its SMs take their images in turn. With many channels, that soon
+// v4.onchip saves launches, but its SMs take their images in turn. With many channels, that soon
 // costs more than the GEMMs do.
-bool is_graph_faster_than_stack(const Job& job) {
+bool is_graph_faster_on_cnn(const Job& job) {
   const auto is_wide = [](const Layer& layer) {
     return layer.kind == LayerKind::kConv && layer.out.channels > 32;
   };
@@ -87,6 +89,8 @@ void attach_on_chip(Stage& stage) {
   stage.make = [](const Job& job) {
     if (!is_cnn(job.model)) return make_on_chip_mlp(job);
     return with_stack(job.precision, [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
+      if (cnn::fits_one_launch(job, cuda::open_device(job.device)))
+        return std::make_unique<CnnEngine<T>>(job, kernels);
       return std::make_unique<GraphEngine<T>>(job, kernels);
     });
   };
@@ -108,7 +112,7 @@ void attach_on_chip(Stage& stage) {
                           : grid::limit(spec.model));
   };
   stage.is_slower = [](const Job& job) {
-    return is_cnn(job.model) ? is_graph_faster_than_stack(job) : is_graph_faster(job);
+    return is_cnn(job.model) ? is_graph_faster_on_cnn(job) : is_graph_faster(job);
   };
   stage.side_by_side = [make = stage.make](const Job& job, int runs, int most_at_once) {
     return is_cnn(job.model) ? SideBySide{1, make} : on_chip_mlps(job, runs, most_at_once);

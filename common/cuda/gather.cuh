@@ -8,33 +8,83 @@
 
 namespace nnladder::cuda {
 
-// inputs[row][i] = feature sources[i] of the row's sample, augmented if the batch is, and targets[row] = its
-// target vector. A block owns one row; a thread owns kWidth neighbouring values at a time.
-template <class T, int kWidth>
+// One sample's inputs, by `threads` threads. Each owns kWidth neighbouring values at a time, and has kAtOnce
+// such packs on their way.
+template <int kWidth, int kAtOnce>
+class RowGather {
+ public:
+  __device__ RowGather(const Samples& samples, int sample, int thread, int threads)
+      : samples_(samples), sample_(sample), thread_(thread), threads_(threads) {}
+
+  // Both call keep(i, values), where value j is feature sources[i + j].
+  template <class Real, class Keep>
+  __device__ void inputs(const std::int32_t* sources, int size, const Keep& keep) const {
+    if (samples_.bytes != nullptr) {
+      const std::uint8_t* own = samples_.bytes + static_cast<std::size_t>(sample_) * samples_.features;
+      const auto scale = static_cast<Real>(samples_.byte_scale.scale);
+      const auto offset = static_cast<Real>(samples_.byte_scale.offset);
+      copy<Real, kAtOnce>(sources, size, keep,
+                          [&](unsigned index) { return static_cast<Real>(own[index]) * scale + offset; });
+    } else {
+      copy<Real, 1>(sources, size, keep, [&](int index) { return samples_.feature<Real>(sample_, index); });
+    }
+  }
+  template <class Real, class Keep>
+  __device__ void inputs(const std::int32_t* sources, int size, const PictureView& view,
+                         const Keep& keep) const {
+    copy<Real, 1>(sources, size, keep,
+                  [&](int index) { return view.feature<Real>(samples_, sample_, index); });
+  }
+
+ private:
+  // No branch stands between the loads, since each would then wait for the one before.
+  template <class Real, int kPacks, class Keep, class Feature>
+  __device__ void copy(const std::int32_t* sources, int size, const Keep& keep,
+                       const Feature& feature) const {
+#pragma unroll 1
+    for (int first = thread_ * kWidth; first < size; first += kPacks * threads_ * kWidth) {
+      Pack<Real, kWidth> values[kPacks];
+#pragma unroll
+      for (int pack = 0; pack < kPacks; ++pack) {
+        const auto source = load<kWidth>(sources + min(first + pack * threads_ * kWidth, size - kWidth));
+#pragma unroll
+        for (int j = 0; j < kWidth; ++j) {
+          const Real value = feature(max(source[j], 0));
+          values[pack][j] = source[j] < 0 ? 0 : value;
+        }
+      }
+#pragma unroll
+      for (int pack = 0, i = first; pack < kPacks; ++pack, i += threads_ * kWidth) {
+        if (i < size) keep(i, values[pack]);
+      }
+    }
+  }
+
+  const Samples& samples_;
+  int sample_;
+  int thread_;
+  int threads_;
+};
+
+// A block owns one row. Augmentation takes registers, and so has a kernel of its own.
+template <class T, int kWidth, bool kAugmented>
 __global__ void gather_kernel(Samples samples, Batch batch, const std::int32_t* __restrict__ sources,
                               int size, T* __restrict__ inputs, float* __restrict__ targets) {
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   const std::size_t row = blockIdx.x;
-  const int sample = batch.sample(static_cast<int>(row));
-  for (int i = threadIdx.x; i < samples.outputs; i += blockDim.x) {
-    targets[row * samples.outputs + i] = samples.target(sample, i);
-  }
-  const auto copy = [&](const auto& feature) {
-#pragma unroll 2
-    for (int i = threadIdx.x * kWidth; i < size; i += blockDim.x * kWidth) {
-      const Pack<std::int32_t, kWidth> source = load<kWidth>(sources + i);
-      Pack<Real, kWidth> values;
-#pragma unroll
-      for (int j = 0; j < kWidth; ++j) {
-        const Real value = feature(max(source[j], 0));  // no branch between the loads
-        values[j] = source[j] < 0 ? 0 : value;
-      }
-      store(inputs + row * size + i, values.template as<T>());
-    }
+  const int sample = batch.sample(blockIdx.x);
+  const RowGather<kWidth, 2> own(samples, sample, threadIdx.x, blockDim.x);
+  const auto keep = [&](int i, const Pack<Real, kWidth>& values) {
+    store(inputs + row * size + i, values.template as<T>());
   };
-  if (!batch.augmenter.is_on()) return copy([&](int index) { return samples.feature<Real>(sample, index); });
-  const PictureView view = batch.view(static_cast<int>(row));
-  copy([&](int index) { return view.feature<Real>(samples, sample, index); });
+#pragma unroll 1
+  for (int i = threadIdx.x; i < samples.outputs; i += blockDim.x)
+    targets[row * samples.outputs + i] = samples.target(sample, i);
+  if constexpr (kAugmented) {
+    own.template inputs<Real>(sources, size, batch.view(blockIdx.x), keep);
+  } else {
+    own.template inputs<Real>(sources, size, keep);
+  }
 }
 
 // Room for `rows` gathered samples. The layout's alignment must be a multiple of kWidth.
@@ -55,14 +105,15 @@ class Gathered {
     const int rounds = batch.rows > 8192 ? 2 : 1;
     const int threads = std::min(kBlock, round_up(ceil_div(size_ / kWidth, rounds), kWarp));
     const double stored = on_device.features * (on_device.bytes != nullptr ? 1.0 : sizeof(float));
-    launch({"gather", batch.rows * (stored + sizeof(T) * size_)}, gather_kernel<T, kWidth>,
+    launch({"gather", batch.rows * (stored + sizeof(T) * size_)},
+           batch.augmenter.is_on() ? gather_kernel<T, kWidth, true> : gather_kernel<T, kWidth, false>,
            {batch.rows, threads, stream}, on_device, batch, sources_, size_, inputs_, targets_);
   }
 
   // Now, and not at its first launch.
   static void load_kernel() {
     cudaFuncAttributes unused{};
-    check(cudaFuncGetAttributes(&unused, gather_kernel<T, kWidth>), "cudaFuncGetAttributes");
+    check(cudaFuncGetAttributes(&unused, gather_kernel<T, kWidth, false>), "cudaFuncGetAttributes");
   }
 
   const T* inputs(std::size_t row = 0) const { return inputs_ + row * size_; }

@@ -36,6 +36,8 @@ LADDER_SUITE(Agreement,
               {"large_relu",
                {{"conv64k1,relu,conv60k3p1,relu,dense3", {1, 13, 15}, 201, gentle_recipe(201, 1)}},
                takes_patch_case},
+              {"large_patch_without_hopper", patch_cases(), takes_patch_case},
+              {"tiling_band", band_cases(), takes_band_case},
               {"onchip", on_chip_cases(), takes_on_chip_case},
               {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
               {"large_grid", large_grid_cases(),
@@ -65,7 +67,7 @@ TEST_P(Agreement, WithFp64) {
   const Trace& reference = references[problem.name];
 
   std::optional<WithVariable> as_ada;
-  if (trial.group == "large_without_hopper") as_ada.emplace("NNLADDER_NO_HOPPER", "1");
+  if (trial.group.ends_with("without_hopper")) as_ada.emplace("NNLADDER_NO_HOPPER", "1");
   const Trace trace = record_trace(*engine_for(problem), problem.start, steps);
   const Tolerance tolerance = tolerance_for(trial.precision, problem.job.model);
   for (const std::string& line : disagreements(trace, reference, problem.job.model, tolerance))

@@ -33,6 +33,8 @@ LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
                         {"large", with_first_relu(large_cases()), rounds_on_a_gpu},
                         {"large_without_hopper", with_first_relu(large_cases()), rounds_on_a_gpu},
                         {"large_patch", with_first_relu(patch_cases()), takes_patch_case},
+                        {"large_patch_without_hopper", with_first_relu(patch_cases()), takes_patch_case},
+                        {"tiling_band", band_cases(), takes_band_case},
                         {"onchip", on_chip_cases(), takes_on_chip_case},
                         {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
                         {"large_grid", large_grid_cases(),
@@ -57,7 +59,7 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
   job.recipe.weight_decay = 0;  // which would dilute a wrong gradient
   const State& start = problem.start;
   std::optional<WithVariable> as_ada;
-  if (trial.group == "large_without_hopper") as_ada.emplace("NNLADDER_NO_HOPPER", "1");
+  if (trial.group.ends_with("without_hopper")) as_ada.emplace("NNLADDER_NO_HOPPER", "1");
   const Rounding rounding = rounding_of(problem);
   const auto engine = engine_for(problem);
 

@@ -30,17 +30,29 @@ TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   }
 }
 
-LADDER_SUITE(SmallUpdates,
-             {{"small",
-               {{"conv9k3,pool2,relu,dense30,relu,dense10", {1, 8, 10}, 9, gentle_recipe(9, 0)}},
-               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SmallUpdates);
+LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Bands);
 
-TEST_P(SmallUpdates, AreOneLaunchOnEveryCard) {
+// The implicit GEMM would have more threads for these filters, or 32 x 32 tiles.
+TEST_P(Bands, GiveTheWeightGradient) {
+  const Problem problem = make_problem();
+  EXPECT_TRUE(std::ranges::any_of(launches_of(*engine_for(problem), problem.start), [](const Activity& one) {
+    return one.work.name == std::string_view("conv_update") && one.shape.block[0] == 128;
+  }));
+}
+
+LADDER_SUITE(SmallCnn,
+             {{"small",
+               {{"conv9k3,relu,conv9k3,pool2,relu,dense30,relu,dense10", {1, 8, 10}, 9, gentle_recipe(9, 0)}},
+               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SmallCnn);
+
+TEST_P(SmallCnn, IsOneLaunchOnEveryCard) {
   const Problem problem = make_problem();
   const auto launches = launches_of(*engine_for(problem), problem.start);
-  EXPECT_TRUE(includes(launches, "updates"));
-  EXPECT_FALSE(includes(launches, "dense_update"));
+  EXPECT_TRUE(includes(launches, "cnn_steps"));
+  for (const char* name : {"gather", "convs_forward", "dense_forward", "head", "dense_update"})
+    EXPECT_FALSE(includes(launches, name)) << name;
 }
 
 }  // namespace

@@ -42,6 +42,7 @@ std::vector<Group> every_kernel() {
             {"dense1300,tanh,dense1300,tanh,dense2", {9, 1, 1}, 260, gentle_recipe(260, 1)}},
            [](const Trial& trial) { return trial.is("v4.tensor") && trial.precision != Precision::kTf32; }},
           {"patch", patch_cases(), takes_patches_first},
+          {"band", band_cases(), takes_band_case},
           {"extended_patch", extended_patch_cases(), takes_patches_first},
           {"tall",  // for the stages that choose their tile by how many blocks fill the card
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
@@ -60,16 +61,22 @@ TEST_P(EveryKernel, TakesAStep) {
 }
 
 // Fewer launches still, for racecheck on the stages that live in shared memory.
-LADDER_SUITE(Tiny, {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
-                    {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
-                    {"onchip",
-                     {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
-                      {"dense9,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
-                      {"dense9,relu,dense7,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 0)},
-                      {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)},
-                      {"dense40,tanh,dense7,tanh,dense20,tanh,dense35", {70, 1, 1}, 54, gentle_recipe(18, 1)},
-                      {"dense9,relu,dropout0.5,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)}},
-                     [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+LADDER_SUITE(Tiny,
+             {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
+              {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
+              {"band", {{"conv16k1,conv16k2,dense2", {1, 5, 5}, 2, gentle_recipe(2, 1)}}, takes_band_case},
+              {"onchip",
+               {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                {"dense9,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
+                {"dense9,relu,dense7,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)},
+                {"dense40,tanh,dense7,tanh,dense20,tanh,dense35", {70, 1, 1}, 54, gentle_recipe(18, 1)},
+                {"dense9,relu,dropout0.5,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
+                {"conv3k2,tanh,conv24k2,relu,dense310,relu,dropout0.5,dense9,dense2",
+                 {1, 6, 6},
+                 5,
+                 gentle_recipe(2, 1)}},
+               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
 
 TEST_P(Tiny, TakesSteps) {
   const Problem problem = make_problem();

@@ -10,6 +10,7 @@
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
+#include "v4_fused_streams/onchip/cnn/plan.hpp"
 #endif
 #ifdef NNL_EMULATOR
 #include <cuda_runtime_api.h>
@@ -49,7 +50,7 @@ bool in_on_chip_range(const Case& description) {
   const Model model = parse_model(description.layers, description.input);
   const int batch = std::min(description.recipe.batch, description.samples);
   static const std::regex kMlp("(d(rx?|[ai])?)*d");
-  static const std::regex kCnn("(c([rai]p|p[rai]?)){1,3}x*d[^+]*");
+  static const std::regex kCnn("(c([rai]p?|p[rai]?)?){1,4}x*d[^+]*");
   const std::string letters = outline(model);
   if (std::regex_match(letters, kMlp))
     return model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
@@ -168,8 +169,12 @@ Rounding LadderTest::rounding_of([[maybe_unused]] const Problem& problem) {
   Rounding rounding{GetParam().precision};
   if (GetParam().is("v4.cublas")) rounding.kernels = Kernels::kLibrary;
 #ifdef NNL_WITH_CUDA
-  if (GetParam().is("v4.onchip") && !problem.name.starts_with("conv"))
+  if (!GetParam().is("v4.onchip")) return rounding;
+  if (!problem.name.starts_with("conv")) {
     rounding.kernels = v4::trains_in_cluster(problem.job) ? Kernels::kCluster : Kernels::kGrid;
+  } else if (v4::cnn::fits_one_launch(problem.job, cuda::open_device(0))) {
+    rounding.kernels = Kernels::kWholeCnn;
+  }
 #endif
   return rounding;
 }

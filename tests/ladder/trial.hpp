@@ -54,6 +54,10 @@ inline bool takes_extended_case(const Trial& trial) {
 
 bool has_wgmma();
 
+inline bool takes_band_case(const Trial& trial) {
+  return trial.is("v4.tensor") && trial.precision != Precision::kTf32 && trial.rounds();
+}
+
 inline bool takes_patch_case(const Trial& trial) {
   return !emulated() && (trial.is("v4.tensor") || trial.is("v4.graph")) &&
          trial.precision != Precision::kTf32 && trial.rounds();

@@ -58,6 +58,17 @@ struct Activate {
   Activation activation;
   MomentParts moments;  // if set, the kernel also takes those of its tile
 
+  static Activate of(const Parameters<T>& parameters, const FusedLayer<T>& fused, int gemm_rows) {
+    return {parameters.master.parameters + fused.layer.biases(),
+            fused.output,
+            fused.argmax,
+            gemm_rows,
+            fused.out.channels,
+            fused.out.pitch,
+            fused.activation,
+            fused.moments};
+  }
+
   // Without a pool, it can as well take one row at a time.
   Activate<T, 1> by_rows() const {
     return {biases, output, nullptr, rows, channels, pitch, activation, moments};
@@ -223,6 +234,21 @@ struct Update {
         depth(layer.depth),
         count(static_cast<int>(layer.parameter_count())),
         trained(layer.has_biases ? count : static_cast<int>(layer.weight_count())) {}
+
+  // Of all layers among the Layout's first `count` values, as one row.
+  static Update of_first(int count, const Parameters<T>& all, const StepSettings* step_settings) {
+    Update update(all, PackedLayer(), step_settings);
+    update.count = update.trained = count;
+    return update;
+  }
+
+  // For a kernel that takes many steps, and has whole sums.
+  __device__ Update in_step(const StepSettings* step_settings) const {
+    Update update = *this;
+    update.settings = step_settings;
+    update.partials = nullptr;
+    return update;
+  }
 
   NNL_HOST_DEVICE bool has_biases() const { return trained == count; }
 

@@ -41,11 +41,11 @@ class GemmsOn final : public Gemms<T> {
     if (layer.kind == LayerKind::kDense) {
       multiply<Pass::kForward>(forward_work("dense_forward", fused, rows),
                                Matrix<T>{input, rows, layer.depth}, weights(layer),
-                               activation<1>(fused, rows), context);
+                               Activate<T, 1>::of(parameters_, fused, rows), context);
     } else {
       const Im2col<T> columns(input, layer.in, fused.out, layer, rows, fused.pooled);
       multiply<Pass::kForward>(forward_work("conv_forward", fused, rows), columns, weights(layer),
-                               activation<4>(fused, columns.rows), context);
+                               Activate<T, 4>::of(parameters_, fused, columns.rows), context);
     }
   }
 
@@ -96,17 +96,6 @@ class GemmsOn final : public Gemms<T> {
   }
   static Matrix<T> gradient(const FusedLayer<T>& fused, int rows) {
     return {fused.gradient, rows * fused.layer.out.pixels(), fused.layer.out.pitch};
-  }
-  template <int kRows>
-  Activate<T, kRows> activation(const FusedLayer<T>& fused, int gemm_rows) const {
-    return {parameters_.master.parameters + fused.layer.biases(),
-            fused.output,
-            fused.argmax,
-            gemm_rows,
-            fused.out.channels,
-            fused.out.pitch,
-            fused.activation,
-            fused.moments};
   }
 
   Parameters<T> parameters_;

@@ -65,10 +65,17 @@ struct Im2col {
         origin(-layer.padding),
         window_bits(by_window ? 1 : 0) {}
 
-  __device__ Row row(int r) const {
+  // The output pixel of a row.
+  __device__ PixelGrid::Pixel pixel_of(int r) const {
     const auto [sample, window_y, window_x] = grid.locate(r >> (2 * window_bits));
-    const int y = ((window_y << window_bits) + (r >> 1 & window_bits)) * stride + origin;
-    const int x = ((window_x << window_bits) + (r & window_bits)) * stride + origin;
+    return {sample, (window_y << window_bits) + (r >> 1 & window_bits),
+            (window_x << window_bits) + (r & window_bits)};
+  }
+
+  __device__ Row row(int r) const {
+    const auto [sample, out_y, out_x] = pixel_of(r);
+    const int y = out_y * stride + origin;
+    const int x = out_x * stride + origin;
     return {((sample * image.height + y) * image.width + x) * image.pitch, r < rows ? y : kOutside, x};
   }
   __device__ Column column(int c) const {

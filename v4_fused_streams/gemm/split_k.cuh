@@ -12,7 +12,26 @@
 namespace nnladder::v4 {
 
 constexpr int kShortestSplit = 512;
+constexpr int kShortestPatchSplit = 256;  // pixels, where all taps share them
 constexpr int kBlocksPerSm = 2;
+
+// Of `count` packs that lie `stride` floats apart, in their order. kAtOnce loads are on their way together,
+// which a loop that the compiler unrolls would not do for its remainder.
+template <int kSize, int kAtOnce>
+__device__ Pack<float, kSize> sum_of(const float* first, int count, unsigned stride) {
+  Pack<float, kSize> sum{};
+#pragma unroll 1
+  for (unsigned at = 0; count > 0; count -= kAtOnce, at += kAtOnce * stride) {
+    Pack<float, kSize> loaded[kAtOnce] = {};
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      if (i < count) loaded[i] = load<kSize>(first + (at + i * stride));
+    }
+#pragma unroll
+    for (const auto& one : loaded) sum += one;
+  }
+  return sum;
+}
 
 // The parts of a result, [split][count]. Its first `used` values are finished, as rows of `columns`.
 class Parts {
@@ -23,34 +42,47 @@ class Parts {
         count_(count),
         used_(used),
         columns_(columns),
-        quads_(cuda::kBlock / std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(splits, 8)))) {}
+        quads_(cuda::kBlock / std::min<int>(32, std::bit_ceil<unsigned>(ceil_div(splits, 8)))),
+        sharers_(cuda::kBlock / quads_.value()) {}
+
+  // For a grid that is there already. How many splits it has is said later.
+  static Parts shared_out(const float* values, int count, int blocks, int threads) {
+    Parts parts(values, 1, count, count, count);
+    parts.quads_ = Divisor(std::clamp(ceil_div(count / 4, blocks), threads / 32, threads));
+    parts.sharers_ = Divisor(threads / parts.quads_.value());
+    return parts;
+  }
+  __device__ Parts of_first(int splits) const {
+    Parts parts = *this;
+    parts.splits_ = splits;
+    return parts;
+  }
 
   int blocks() const { return ceil_div(used_ / 4, quads_.value()); }
+  __device__ bool has_block(int block) const { return 4 * block * quads_.value() < used_; }
   double bytes() const { return 1.0 * splits_ * count_ * sizeof(float); }
 
   // Adds one block's parts and hands the sums to the epilogue. Several threads share out the splits of the
-  // same four values. `shares` is shared memory, with a place for each thread.
-  template <class Epilogue>
-  __device__ void finish(int block, const Epilogue& epilogue, Quad* shares) const {
-    const auto [sharer, quad] = quads_.divide(threadIdx.x);
-    const int sharers = quads_.divide(cuda::kBlock).quotient;
+  // same four values. `shares` is shared memory with a place for each thread, and sync() their barrier. It
+  // calls await_parts() between the epilogue's fetch and its own loads.
+  template <int kAtOnce, class Epilogue, class Await, class Sync>
+  __device__ void finish(int block, int thread, const Epilogue& epilogue, Quad* shares,
+                         const Await& await_parts, const Sync& sync) const {
+    const auto [sharer, quad] = quads_.divide(thread);
     const int i = (block * quads_.value() + quad) * 4;
     const auto [row, column] = columns_.divide(i);
     const bool leads = i < used_ && sharer == 0;
-    cuda::await_previous_kernel();
     typename Epilogue::Fetched fetched{};
     if (leads) fetched = epilogue.fetch(row, column);
+    await_parts();
 
-    Quad sum[1] = {};
-    if (i < used_) {
-#pragma unroll 8
-      for (int split = sharer; split < splits_; split += sharers)
-        sum[0] += load<4>(values_ + (split * count_ + i));
-    }
-    shares[threadIdx.x] = sum[0];
-    __syncthreads();  // every share is written
+    const int own = i < used_ && sharer < sharers_.value()
+                        ? sharers_.divide(splits_ - sharer + sharers_.value() - 1).quotient
+                        : 0;
+    shares[thread] = sum_of<4, kAtOnce>(values_ + (sharer * count_ + i), own, sharers_.value() * count_);
+    sync();  // every share is written
     if (!leads) return;
-    for (int other = 1; other < sharers; ++other) sum[0] += shares[other * quads_.value() + quad];
+    const Quad sum[1] = {sum_of<4, 8>(shares[quad].values, sharers_.value(), 4 * quads_.value())};
     epilogue.store(row, column, fetched, sum);
   }
 
@@ -60,13 +92,15 @@ class Parts {
   int count_;
   int used_;
   Divisor columns_;
-  Divisor quads_;  // of a block
+  Divisor quads_;    // of a block
+  Divisor sharers_;  // threads a quad
 };
 
 template <class Epilogue>
 __global__ void finish_parts_kernel(Parts parts, Epilogue epilogue) {
   __shared__ Quad shares[cuda::kBlock];
-  parts.finish(blockIdx.x, epilogue, shares);
+  cuda::await_previous_kernel();
+  parts.template finish<8>(blockIdx.x, threadIdx.x, epilogue, shares, [] {}, [] { __syncthreads(); });
 }
 
 template <class Epilogue>
@@ -118,7 +152,6 @@ bool suits(const Gemm& gemm, int sm_count) {
 
 // Enough for any layer's splits: an SM's blocks hold at most 64 outputs by 576 weights, and their biases.
 inline std::size_t partials_size(const Layout& layout, std::size_t rows, int sm_count) {
-  constexpr int kShortestPatchSplit = 256;  // pixels: see patch/weight_gradient.cu
   std::size_t size = 0;
   for (const PackedLayer& layer : layout.layers()) {
     const int shortest = layer.kind == LayerKind::kConv ? kShortestPatchSplit : kShortestSplit;

@@ -1,6 +1,8 @@
 // Which tile of tensor_gemm.cuh a GEMM gets.
 #pragma once
 
+#include "v4_fused_streams/gemm/band/convolve.cuh"
+#include "v4_fused_streams/gemm/band/weight_gradient.cuh"
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
 #include "v4_fused_streams/gemm/patch/convolutions.cuh"
 #include "v4_fused_streams/gemm/tensor_gemm.cuh"
@@ -21,6 +23,8 @@ struct TensorTiles {
   using Tall32 = TensorTile<Cores, 128,  32,  64,  4,  4, 1, 1>;
   using Tall64 = TensorTile<Cores, 256,  64,  64,  3,  4, 2, 1>;
   using Wide64 = TensorTile<Cores,  64, 128, 128,  3,  1, 4, 2>;
+  using Band32 = TensorTile<Cores, 256,  32,  64,  4,  4, 1, 1>;
+  using Band64 = TensorTile<Cores, 256,  64,  64,  4,  4, 2, 1>;
 };
 
 // Turing's 64 KB do not hold 128 x 128 accumulators, and only a small tile leaves registers for a long pipeline.
@@ -33,6 +37,8 @@ struct TensorTiles<cuda::Turing> {
   using Tall32 = TensorTile<cuda::Turing, 128,  32,  64,  2,  4, 1, 1>;
   using Tall64 = Large;
   using Wide64 = TensorTile<cuda::Turing,  64, 128, 128,  2,  2, 4, 1>;
+  using Band32 = Tall32;
+  using Band64 = TensorTile<cuda::Turing, 128,  64,  64,  2,  2, 2, 1>;
 };
 // clang-format on
 
@@ -59,6 +65,7 @@ struct TensorBackend {
     };
     if constexpr (sizeof(typename Cores::Value) == 2) {
       if (device.has_wgmma && try_wgmma(work, gemm, epilogue, context)) return;
+      if (try_band(work, gemm, epilogue, context)) return;
     }
     if constexpr (!Gemm::kConvolution) {
       if (suits<Large>(gemm, sm_count)) return with(Large{});
@@ -96,6 +103,20 @@ struct TensorBackend {
     finish_parts({"finish_forward", 1.0 * count * sizeof(typename Cores::Value)},
                  {context.partials, static_cast<int>(grid.z), count, count, gemm.n()}, epilogue, context);
     return true;
+  }
+
+  template <class Gemm, class Epilogue>
+  bool try_band(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
+                const StreamContext& context) const {
+    if constexpr (!Gemm::kConvolution) {
+      return false;
+    } else if constexpr (Gemm::kPass == Pass::kGradient) {
+      return band::try_weight_gradient<Cores>(work, gemm, epilogue, context);
+    } else {
+      return gemm.n() <= 32
+                 ? band::try_convolution<typename TensorTiles<Cores>::Band32>(work, gemm, epilogue, context)
+                 : band::try_convolution<typename TensorTiles<Cores>::Band64>(work, gemm, epilogue, context);
+    }
   }
 
   template <class Gemm, class Epilogue>

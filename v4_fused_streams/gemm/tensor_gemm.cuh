@@ -70,26 +70,88 @@ struct SharedKTile {
     }
   };
 
-  // Rows `first` to `first + 15`, in the layout of mma's operand a. As operand b, that is two: registers 0
-  // and 2 for the first eight rows, 1 and 3 for the others.
+  template <class Biases>
+  __device__ static void add_own_chunks(T* k_tile, Biases& biases) {
+#pragma unroll
+    for (int round = 0; round < Reader::kRounds; ++round)
+      biases.add(load<Reader::kChunk>(own_chunk(k_tile, round)));
+  }
+
+  // Rows `first` to `first + 15`, as four pieces of 8 rows by half of k. mma wants each operand in
+  // consecutive registers. So for its operand a the pieces go down first, and for b, which takes 8 rows,
+  // across.
+  template <bool kAsB>
   __device__ static void load_fragment(const T* k_tile, int first, int k, Fragment& fragment) {
     const int lane = cuda::lane_index();
+    const auto row_of = [&](int piece) { return first + (kAsB ? piece / 2 : piece % 2) * 8; };
+    const auto k_of = [&](int piece) { return k + (kAsB ? piece % 2 : piece / 2) * Reader::kChunk; };
     if constexpr (kAlong) {
-      cuda::ldmatrix<false>(fragment, cuda::shared_address(k_tile + (first + lane % 16) * kPitch + k +
-                                                           lane / 16 * Reader::kChunk));
+      cuda::ldmatrix<false>(
+          fragment, cuda::shared_address(k_tile + (row_of(lane / 8) + lane % 8) * kPitch + k_of(lane / 8)));
     } else if constexpr (sizeof(T) == 2) {
-      cuda::ldmatrix<true>(fragment, cuda::shared_address(k_tile + (k + lane / 16 * 8 + lane % 8) * kPitch +
-                                                          first + (lane & 8)));
+      cuda::ldmatrix<true>(
+          fragment, cuda::shared_address(k_tile + (k_of(lane / 8) + lane % 8) * kPitch + row_of(lane / 8)));
     } else {  // ldmatrix cannot transpose 32-bit values
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        fragment[i] =
-            __float_as_uint(k_tile[(k + lane % 4 + i / 2 * 4) * kPitch + first + lane / 4 + i % 2 * 8]);
-      }
+      for (int i = 0; i < 4; ++i)
+        fragment[i] = __float_as_uint(k_tile[(k_of(i) + lane % 4) * kPitch + row_of(i) + lane / 4]);
     }
     if constexpr (std::is_same_v<T, float>) {
 #pragma unroll
       for (std::uint32_t& bits : fragment) bits = cuda::round_to_tf32(__uint_as_float(bits));
+    }
+  }
+};
+
+// One warp's accumulators.
+template <class Tile>
+struct WarpSums {
+  float values[Tile::kFragmentsM][2 * Tile::kFragmentsN][4] = {};
+
+  // This warp's place in the box.
+  __device__ static int warp() { return threadIdx.x / cuda::kWarp; }
+  __device__ static int first_row() { return warp() % Tile::kWarpsM * Tile::kFragmentsM * 16; }
+  __device__ static int first_column() {
+    return warp() / Tile::kWarpsM % Tile::kWarpsN * Tile::kFragmentsN * 16;
+  }
+  __device__ static int split() { return Tile::kSplits > 1 ? warp() / (Tile::kWarpsM * Tile::kWarpsN) : 0; }
+
+  // One K-tile. B is a SharedKTile, and load_a(i, k, fragment) loads this warp's fragment i of the other
+  // operand.
+  template <class B, class LoadA>
+  __device__ void add(const typename Tile::T* b_tile, const LoadA& load_a) {
+#pragma unroll
+    for (int round = 0; round < Tile::kDepth / Tile::kFragmentDepth / Tile::kSplits; ++round) {
+      const int k = (round * Tile::kSplits + split()) * Tile::kFragmentDepth;
+      Fragment b[Tile::kFragmentsN];
+#pragma unroll
+      for (int j = 0; j < Tile::kFragmentsN; ++j)
+        B::template load_fragment<true>(b_tile, first_column() + 16 * j, k, b[j]);
+#pragma unroll
+      for (int i = 0; i < Tile::kFragmentsM; ++i) {
+        Fragment a;
+        load_a(i, k, a);
+#pragma unroll
+        for (int j = 0; j < 2 * Tile::kFragmentsN; ++j)
+          Tile::Cores::Mma::add(values[i][j], a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+      }
+    }
+  }
+
+  // Into an AccumulatorTile.
+  template <class Accumulators>
+  __device__ void publish(float* shared) const {
+    const int lane = cuda::lane_index();
+    float* corner =
+        shared + Accumulators::index(split(), first_row() + lane / 4, first_column() + lane % 4 * 2);
+#pragma unroll
+    for (int i = 0; i < Tile::kFragmentsM; ++i) {
+#pragma unroll
+      for (int j = 0; j < 2 * Tile::kFragmentsN; ++j) {
+        const float(&four)[4] = values[i][j];
+        store(corner + Accumulators::index(0, 16 * i, 8 * j), Pack<float, 2>{four[0], four[1]});
+        store(corner + Accumulators::index(0, 16 * i + 8, 8 * j), Pack<float, 2>{four[2], four[3]});
+      }
     }
   }
 };
@@ -113,32 +175,23 @@ class TensorBlock {
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
-  struct Share {
-    int first_row;
-    int first_column;
-    int first_k;
-    int depth;
-  };
-
-  // It calls await_operands() when it has done all that it can without them.
-  template <class Await>
-  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, Share share,
-                             const Await& await_operands) {
-    const int first_row = share.first_row;
-    const int first_column = share.first_column;
-    const int k_tiles = ceil_div(share.depth, Tile::kDepth);
+  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, const TileGrid& grid) {
+    const int first_row = blockIdx.x * Tile::kM;
+    const int first_column = grid.first_column + blockIdx.y * Tile::kN;
+    const int first_k = blockIdx.z * grid.split_depth;
+    const int k_tiles = ceil_div(min(grid.split_depth, gemm.k() - first_k), Tile::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
     typename A::Copies a_copies[kSets];
     typename B::Copies b_copies[kSets];
     const auto start_k_tile = [&](int k_tile, int set) {
       if (k_tile < k_tiles) {
-        a_copies[set].start(a, share.first_k + k_tile * Tile::kDepth, buffer(k_tile));
-        b_copies[set].start(b, share.first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
+        a_copies[set].start(a, first_k + k_tile * Tile::kDepth, buffer(k_tile));
+        b_copies[set].start(b, first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
       }
       Tile::Copy::commit();  // even an empty group, so that groups count K-tiles
     };
-    TensorBlock block;
+    WarpSums<Tile> sums;
     Biases biases;
     const auto take_k_tile = [&](int k_tile, int set) {
       Tile::Copy::template wait<Tile::kStages - 2>();
@@ -146,10 +199,12 @@ class TensorBlock {
       b_copies[set].land(buffer(k_tile) + A::kValues);
       __syncthreads();  // everyone's part of this K-tile has arrived, and the last K-tile's buffer is free
       start_k_tile(k_tile + Tile::kStages - 1, set);
-      block.multiply(buffer(k_tile));
-      if (kHasBiases && Biases::wanted(first_column)) add_to(biases, buffer(k_tile));
+      sums.template add<B>(buffer(k_tile) + A::kValues, [&](int i, int k, Fragment& fragment) {
+        A::template load_fragment<false>(buffer(k_tile), sums.first_row() + 16 * i, k, fragment);
+      });
+      if (kHasBiases && Biases::wanted(first_column)) A::add_own_chunks(buffer(k_tile), biases);
     };
-    await_operands();
+    cuda::await_previous_kernel();
 
 #pragma unroll
     for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
@@ -163,7 +218,7 @@ class TensorBlock {
 
     float* accumulators = cuda::dynamic_shared<float>();
     __syncthreads();  // nobody still reads the pipeline
-    block.publish(accumulators);
+    sums.template publish<Accumulators>(accumulators);
     if constexpr (kHasBiases) {
       if (Biases::wanted(first_column)) biases.publish(accumulators + Accumulators::kFloats);
     }
@@ -179,60 +234,6 @@ class TensorBlock {
   __device__ static T* buffer(unsigned k_tile) {
     return cuda::dynamic_shared<T>() + k_tile % Tile::kBuffers * kKTileValues;
   }
-
-  __device__ static void add_to(Biases& biases, T* k_tile) {
-#pragma unroll
-    for (int round = 0; round < A::Reader::kRounds; ++round)
-      biases.add(load<A::Reader::kChunk>(A::own_chunk(k_tile, round)));
-  }
-
-  // This warp's place in the box.
-  __device__ static int warp() { return threadIdx.x / cuda::kWarp; }
-  __device__ static int warp_row() { return warp() % Tile::kWarpsM * Tile::kFragmentsM * 16; }
-  __device__ static int warp_column() {
-    return warp() / Tile::kWarpsM % Tile::kWarpsN * Tile::kFragmentsN * 16;
-  }
-  __device__ static int warp_split() {
-    return Tile::kSplits > 1 ? warp() / (Tile::kWarpsM * Tile::kWarpsN) : 0;
-  }
-
-  __device__ void multiply(const T* k_tile) {
-#pragma unroll
-    for (int round = 0; round < Tile::kDepth / Tile::kFragmentDepth / Tile::kSplits; ++round) {
-      const int k = (round * Tile::kSplits + warp_split()) * Tile::kFragmentDepth;
-      Fragment b[Tile::kFragmentsN];
-#pragma unroll
-      for (int j = 0; j < Tile::kFragmentsN; ++j)
-        B::load_fragment(k_tile + A::kValues, warp_column() + 16 * j, k, b[j]);
-#pragma unroll
-      for (int i = 0; i < Tile::kFragmentsM; ++i) {
-        Fragment a;
-        A::load_fragment(k_tile, warp_row() + 16 * i, k, a);
-#pragma unroll
-        for (int j = 0; j < 2 * Tile::kFragmentsN; ++j)
-          Tile::Cores::Mma::add(accumulators_[i][j], a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
-      }
-    }
-  }
-
-  __device__ void publish(float* shared) const {
-    const int lane = cuda::lane_index();
-    float* corner =
-        shared + Accumulators::index(warp_split(), warp_row() + lane / 4, warp_column() + lane % 4 * 2);
-#pragma unroll
-    for (int i = 0; i < Tile::kFragmentsM; ++i) {
-#pragma unroll
-      for (int j = 0; j < 2 * Tile::kFragmentsN; ++j) {
-        const float(&accumulators)[4] = accumulators_[i][j];
-        store(corner + Accumulators::index(0, 16 * i, 8 * j),
-              Pack<float, 2>{accumulators[0], accumulators[1]});
-        store(corner + Accumulators::index(0, 16 * i + 8, 8 * j),
-              Pack<float, 2>{accumulators[2], accumulators[3]});
-      }
-    }
-  }
-
-  float accumulators_[Tile::kFragmentsM][2 * Tile::kFragmentsN][4] = {};
 };
 
 template <class Tile, class Gemm, class Epilogue>
@@ -240,14 +241,7 @@ __global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {
-  if constexpr (Tile::Cores::kCompiled) {
-    const int row = blockIdx.x * Tile::kM;
-    const int column = grid.first_column + blockIdx.y * Tile::kN;
-    const int k = blockIdx.z * grid.split_depth;
-    TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue,
-                                           {row, column, k, min(grid.split_depth, gemm.k() - k)},
-                                           [] { cuda::await_previous_kernel(); });
-  }
+  if constexpr (Tile::Cores::kCompiled) TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
 }
 
 }  // namespace nnladder::v4

@@ -5,7 +5,6 @@
 #include "v4_fused_streams/network/weights.cuh"
 
 namespace nnladder::v4 {
-namespace {
 
 // A pointwise group takes the gradient by its very output, so to its neighbours it has no pool or activation.
 template <class T>
@@ -26,6 +25,8 @@ FusedLayer<T> with_buffers(const Group& group, const Setup<T>& setup) {
   if (group.is_measured) fused.moments = moment_parts(setup, fused.out);
   return fused;
 }
+
+namespace {
 
 template <class T>
 class Lowering {
@@ -52,8 +53,7 @@ class Lowering {
     const std::size_t last = fused_.size() - 1;
     for (; next < last; ++next) add(next);
     if (suits_head(fused_[last], setup.rows) || suits_tensor_head(fused_[last], setup.rows)) {
-      ops.push_back(
-          std::make_unique<HeadOp<T>>(link(last), gemms_, first_op(), of_gemms, criterion, passes_back()));
+      ops.push_back(std::make_unique<HeadOp<T>>(link(last), gemms_, of_gemms, criterion, passes_back()));
     } else {
       add(last);
       ops.push_back(std::make_unique<LossOp<T>>(fused_[last], criterion));
@@ -66,7 +66,6 @@ class Lowering {
   Link<T> link(std::size_t i) const {
     return {fused_[i], i > 0 ? std::optional(fused_[i - 1]) : std::nullopt};
   }
-  Op<T>* first_op() const { return ops.empty() ? nullptr : ops.front().get(); }
   bool passes_back() const { return setup_.trains && std::ranges::any_of(ops, &Op<T>::has_weights); }
 
   void add(std::size_t i) {
@@ -82,7 +81,7 @@ class Lowering {
 
   std::unique_ptr<Op<T>> op_for(std::size_t i) const {
     const Group& group = groups_[i];
-    if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_, first_op());
+    if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_);
     if (group.layer.kind == LayerKind::kSoftmax) return std::make_unique<SoftmaxOp<T>>(link(i));
     if (!group.is_pointwise()) return std::make_unique<PoolOp<T>>(link(i));
     return pointwise_op(
@@ -113,6 +112,8 @@ Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, const Criterion& 
   return ops;
 }
 
+template FusedLayer<Bf16> with_buffers(const Group&, const Setup<Bf16>&);
+template FusedLayer<Fp16> with_buffers(const Group&, const Setup<Fp16>&);
 template Ops<float> lower(const Setup<float>&, const Kernels<float>&, const Criterion&);
 template Ops<Bf16> lower(const Setup<Bf16>&, const Kernels<Bf16>&, const Criterion&);
 template Ops<Fp16> lower(const Setup<Fp16>&, const Kernels<Fp16>&, const Criterion&);

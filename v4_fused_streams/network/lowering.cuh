@@ -4,6 +4,7 @@
 #include <span>
 
 #include "v4_fused_streams/gemm/gemms.cuh"
+#include "v4_fused_streams/network/fusion.hpp"
 #include "v4_fused_streams/network/op.cuh"
 
 namespace nnladder::v4 {
@@ -38,7 +39,11 @@ struct Kernels {
   }
 };
 
-// Allocates the activations, and for training their gradients.
+// Allocates a group's activations, and for training their gradients.
+template <class T>
+FusedLayer<T> with_buffers(const Group& group, const Setup<T>& setup);
+
+// Likewise for all groups.
 template <class T>
 Ops<T> lower(const Setup<T>& setup, const Kernels<T>& kernels, const Criterion& criterion = {});
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "v4_fused_streams/layers/loss.cuh"
+#include "v4_fused_streams/gemm/fused_layer.cuh"
 
 namespace nnladder::v4 {
 
@@ -16,10 +16,6 @@ struct DeviceBatch {
   const StepSettings* settings = nullptr;
   Score* scores = nullptr;
   float* logits = nullptr;  // [rows][outputs]
-
-  LossTask loss_task(const Criterion& criterion) const {
-    return {criterion, rows, targets, settings, scores, logits};
-  }
 };
 
 // A fused layer, and the one that feeds it unless the batch itself does.
@@ -51,8 +47,6 @@ class Op {
   virtual bool has_weights() const { return false; }
   // The weight gradient and the optimizer's step. It overwrites weights that `backward` reads.
   virtual void update(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
-  // Offers the first op a later layer's update, to launch with its own. Returns whether it will.
-  virtual bool adopt_update(const Link<T>& /*link*/) { return false; }
 };
 
 }  // namespace nnladder::v4

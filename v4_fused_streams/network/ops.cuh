@@ -9,48 +9,43 @@
 
 namespace nnladder::v4 {
 
-// The GEMM that updates a dense layer or a convolution, unless `first`, the network's first op, adopts that.
 template <class T>
-class UpdateOp : public Op<T> {
- public:
-  UpdateOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, Op<T>* first)
-      : link_(link), gemms_(std::move(gemms)), is_adopted_(first != nullptr && first->adopt_update(link)) {}
+LossTask loss_task(const DeviceBatch<T>& batch, const Criterion& criterion) {
+  return {criterion, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits};
+}
 
-  void forward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
-  bool has_weights() const override { return !is_adopted_; }
+// A dense layer or a convolution.
+template <class T>
+class GemmOp : public Op<T> {
+ public:
+  GemmOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms)
+      : link_(link), gemms_(std::move(gemms)) {}
+
+  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    gemms_->forward(link_.own, link_.input(batch), batch.rows, context);
+  }
+  void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
+    gemms_->backward(link_.own, link_.previous.value(), batch.rows, context);
+  }
+  bool has_weights() const override { return true; }
   void update(const DeviceBatch<T>& batch, const StreamContext& context) const override {
     gemms_->update(link_.own, link_.input(batch), batch.rows, batch.settings, context);
   }
 
  protected:
   Link<T> link_;
-  std::shared_ptr<const Gemms<T>> gemms_;
 
  private:
-  bool is_adopted_;
-};
-
-// With the layer's other two GEMMs.
-template <class T>
-class GemmOp final : public UpdateOp<T> {
- public:
-  using UpdateOp<T>::UpdateOp;
-
-  void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    this->gemms_->forward(this->link_.own, this->link_.input(batch), batch.rows, context);
-  }
-  void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    this->gemms_->backward(this->link_.own, this->link_.previous.value(), batch.rows, context);
-  }
+  std::shared_ptr<const Gemms<T>> gemms_;
 };
 
 // A narrow last layer with the loss. Its forward kernel also hands the gradient back.
 template <class T>
-class HeadOp final : public UpdateOp<T> {
+class HeadOp final : public GemmOp<T> {
  public:
-  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, Op<T>* first, const Setup<T>& setup,
+  HeadOp(const Link<T>& link, std::shared_ptr<const Gemms<T>> gemms, const Setup<T>& setup,
          const Criterion& criterion, bool passes_back)
-      : UpdateOp<T>(link, std::move(gemms), first),
+      : GemmOp<T>(link, std::move(gemms)),
         parameters_(setup.parameters),
         launch_(suits_head(link.own, setup.rows) ? plain_head<T> : tensor_head<T>),
         criterion_(criterion),
@@ -69,9 +64,10 @@ class HeadOp final : public UpdateOp<T> {
                        passes_back_};
     Work work = gemm_work("head", layer, batch.rows, sizeof(T));
     if (passes_back_) work.flops *= 2;
-    launch_(work, batch.loss_task(criterion_), head,
+    launch_(work, loss_task(batch, criterion_), head,
             PassBack<T>(passes_back_ ? link.previous.value() : link.own, layer.depth), context);
   }
+  void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
 
  private:
   Parameters<T> parameters_;
@@ -119,7 +115,7 @@ class LossOp final : public Op<T> {
   LossOp(const FusedLayer<T>& last, const Criterion& criterion) : last_(last), criterion_(criterion) {}
 
   void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    loss(batch.loss_task(criterion_), last_, context);
+    loss(loss_task(batch, criterion_), last_, context);
   }
 
  private:

@@ -28,6 +28,12 @@ __device__ T* worked_out(T* address) {
   return address;
 }
 
+// Likewise a number, but here so that nothing which follows from it is worked out earlier.
+__device__ inline unsigned worked_out(unsigned number) {
+  asm volatile("" : "+r"(number));
+  return number;
+}
+
 // Whoever sees the new count through load_acquire also sees all that came before it.
 __device__ inline void increment_release(unsigned* counter) {
   asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");

@@ -1,9 +1,10 @@
-// What the phases of stack.cu's kernels share: the block's images, and the inner step of its implicit GEMMs.
+// What the convolutions' phases share: the block's images, and the inner step of its implicit GEMMs.
 //
 // All of those step through k two chunks (16 values) at a time. A chunk or pixel beyond the edge is read from
 // the chunk of zeros in one operand, and as some real one in the other.
 #pragma once
 
+#include "common/cuda/ptx/relaxed.cuh"
 #include "v4_fused_streams/gemm/fragments.cuh"
 #include "v4_fused_streams/onchip/conv/plan.cuh"
 
@@ -11,6 +12,13 @@ namespace nnladder::v4::conv {
 
 constexpr int kThreads = kWarps * cuda::kWarp;
 constexpr int kPanel = 8;  // channels: the n of one mma.sync
+
+// These hide the usual ones. The compiler would work out all that follows from those once a launch, and then
+// spill it.
+__device__ inline int thread_index() { return static_cast<int>(cuda::worked_out(threadIdx.x)); }
+__device__ inline int lane_index() { return thread_index() & (cuda::kWarp - 1); }
+__device__ inline int lane_g() { return lane_index() / 4; }
+__device__ inline int lane_t() { return lane_index() % 4; }
 
 // A BF16 or FP16 value where it is only moved.
 using Bits = std::uint16_t;
@@ -20,10 +28,27 @@ struct Task {
   Plan plan;
   const float* parameters;
   const Bits* filters;         // the same, as operands
-  Bits* outputs[kMostLevels];  // the fused layers' own
+  Bits* outputs[kMostLevels];  // the fused layers' own; null where nothing reads one
   std::uint8_t* argmax[kMostLevels];
   const Bits* gradient;  // the last fused layer's
   float* partials;       // [block][plan.parameters]
+
+  template <class T>
+  static Task of(const Plan& plan, const Setup<T>& setup, std::span<const FusedLayer<T>> fused) {
+    const std::size_t blocks = setup.trains ? ceil_div(setup.rows, plan.images) : 0;
+    Task task{plan,
+              setup.parameters.master.parameters,
+              reinterpret_cast<const Bits*>(setup.parameters.operands),
+              {},
+              {},
+              reinterpret_cast<const Bits*>(fused[plan.count - 1].gradient),
+              setup.gpu.memory.template zeros<float>(blocks * plan.parameters)};
+    for (int l = 0; l < plan.count; ++l) {
+      task.outputs[l] = reinterpret_cast<Bits*>(fused[l].output);
+      task.argmax[l] = fused[l].argmax;
+    }
+    return task;
+  }
 };
 
 template <class T = Word>
@@ -36,7 +61,7 @@ __device__ inline int area(const PixelGrid& grid) { return grid.height.value() *
 // This block's images of the batch, and this thread's place.
 struct Share {
   int first;
-  int count;
+  int count;  // not above 0 in a block without any
   int warp = uniform_warp_index();
   std::uint32_t base = cuda::dynamic_shared_address();
 
@@ -62,9 +87,15 @@ struct Slice {
     return number(warp & bits, pitch, warp >> bits, kWarps >> bits);
   }
 
+  // Only these kernels read the argmax of a level that is not the last, so a lane keeps all of its own for
+  // one window of the batch in 16 bits: in each of its two channels' bytes, two bits a panel.
+  __device__ std::uint16_t* packed_argmax(std::uint8_t* all, int window, int pitch) const {
+    return reinterpret_cast<std::uint16_t*>(all + (window * pitch + first_panel * kPanel)) + lane_t();
+  }
+
   // One load takes two panels, the second through lanes 16 to 31. This is the calling lane's.
   __device__ int own_panel(int pair) const {
-    return first_panel + min(2 * pair + cuda::lane_index() / 16, panels - 1);
+    return first_panel + min(2 * pair + lane_index() / 16, panels - 1);
   }
 };
 
@@ -83,26 +114,59 @@ __device__ void mma_on(Accumulator& c, const FragmentA& a, const FragmentB& b) {
   mma<typename Cores::Value, typename Cores::Mma>(c, a, b);
 }
 
+// For step = first, first + stride, ... below `end`: multiply(fetch(step, look_up(step))). A warp issues its
+// instructions in order, so each of the three runs a step ahead of the next, whose wait it then hides.
+template <class LookUp, class Fetch, class Multiply>
+__device__ __forceinline__ void pipelined(int first, int end, int stride, const LookUp& look_up,
+                                          const Fetch& fetch, const Multiply& multiply) {
+  if (first >= end) return;
+  auto places = look_up(first);
+  const auto fetch_and_look_ahead = [&](int step) {
+    const auto now = places;
+    places = look_up(min(step + stride, end - 1));
+    return fetch(step, now);
+  };
+  auto even = fetch_and_look_ahead(first);
+  int step = first + stride;
+#pragma unroll 1
+  for (; step + stride < end; step += 2 * stride) {
+    const auto odd = fetch_and_look_ahead(step);
+    multiply(even);
+    even = fetch_and_look_ahead(step + stride);
+    multiply(odd);
+  }
+  if (step >= end) return multiply(even);
+  const auto odd = fetch(step, places);
+  multiply(even);
+  multiply(odd);
+}
+
 // A warp's results: two tiles of 16 pixels, by a slice's channels.
 template <class Cores, int kPanels>
 struct TwoTiles {
+  // Of one step of k.
+  struct Operands {
+    FragmentA pixels[2];
+    FragmentBPair filters[ceil_div(kPanels, 2)];
+  };
+
   Accumulator tiles[2][kPanels] = {};
 
-  // One step of k. `filters` holds this lane's row for each pair of panels, as it is at k = 0.
+  // `filters` holds this lane's row for each pair of panels, as it is at k = 0.
   template <bool kFiltersTransposed>
-  __device__ void add(RowAddress first_tile, RowAddress second_tile, const RowAddress (&filters)[2],
-                      int in_filters) {
-    const FragmentA a[2] = {load_a(first_tile), load_a(second_tile)};
-    FragmentBPair b[ceil_div(kPanels, 2)];
+  __device__ static Operands fetch(RowAddress first_tile, RowAddress second_tile,
+                                   const RowAddress (&filters)[2], int in_filters) {
+    Operands operands{{load_a(first_tile), load_a(second_tile)}, {}};
 #pragma unroll
     for (int pair = 0; 2 * pair < kPanels; ++pair)
-      b[pair] = kFiltersTransposed ? load_b_transposed(filters[pair] + in_filters)
-                                   : load_b(filters[pair] + in_filters);
+      operands.filters[pair] = as_b_pair(load_pieces<kFiltersTransposed>(filters[pair] + in_filters));
+    return operands;
+  }
+
+  __device__ void add(const Operands& operands) {
 #pragma unroll
-    for (int p = 0; p < kPanels; ++p) {
-      mma_on<Cores>(tiles[0][p], a[0], b[p / 2][p % 2]);
-      mma_on<Cores>(tiles[1][p], a[1], b[p / 2][p % 2]);
-    }
+    for (int i = 0; i < 2 * kPanels; ++i)
+      mma_on<Cores>(tiles[i % 2][i / 2], operands.pixels[i % 2], operands.filters[i / 4][i / 2 % 2]);
   }
 };
 

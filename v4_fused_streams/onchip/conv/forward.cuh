@@ -6,9 +6,7 @@
 
 namespace nnladder::v4::conv {
 
-// A warp takes 8 pool windows at a time, as two tiles: the windows' upper pixels and their lower ones, one
-// side in rows 0 to 7 and the other in rows 8 to 15. So all four of a window's accumulators land in one lane.
-// Windows 4 to 7 have their right side first, which spreads the rows over all banks.
+// A warp takes two tiles at a time. With a pool, all four of a window's accumulators then land in one lane.
 template <class Cores, int kPanels>
 class LevelForward {
   using Results = TwoTiles<Cores, kPanels>;
@@ -20,6 +18,7 @@ class LevelForward {
         l_(l),
         level_(task.plan.levels[l]),
         share_(share),
+        table_(window_table(level_)),
         filters_{filter_row(0), filter_row(1)} {
     const float* biases = task.parameters + level_.weights + level_.pitch * level_.chunks * 8;
 #pragma unroll
@@ -28,14 +27,43 @@ class LevelForward {
 
   __device__ void run() const {
     const int windows = share_.count * area(level_.windows);
-    for (int first = slice_.warp * kWindows; first < windows; first += slice_.warps * kWindows) {
-      const Results results = convolve(min(first + cuda::lane_index() % kWindows, windows - 1));
-      if (first + lane_g() < windows) finish(results, first + lane_g());
+    const TileRow own(level_, level_.input, lane_index() % 16);
+    const int tiles = TileRow::tiles(level_, windows);
+    if (2 * slice_.warp >= tiles) return;
+    const HeldFilters held = level_.chunks <= 2 * kHeldSteps ? hold_filters() : HeldFilters{};
+#pragma unroll 1
+    for (int tile = 2 * slice_.warp; tile < tiles; tile += 2 * slice_.warps) {
+      const auto corner = [&](int of) {
+        return share_.address(own.offset(of, table_[own.window(of)].corner));
+      };
+      const Results results = level_.chunks <= 2 * kHeldSteps ? convolve(corner(tile), corner(tile + 1), held)
+                                                              : convolve(corner(tile), corner(tile + 1));
+      const int first = level_.pooled ? 4 * tile : 16 * tile;
+      with_activation(level_.activation, [&](Activation activation) {
+        if (level_.pooled) {
+          if (first + lane_g() >= windows) return;
+          finish<true>(first + lane_g(), activation,
+                       [&](int p) { return pool(results.tiles[0][p], results.tiles[1][p]); });
+          return;
+        }
+#pragma unroll
+        for (int i = 0; i < kTurnPixels / 8; ++i) {
+          const int pixel = first + 8 * i + lane_g();
+          if (pixel < windows)
+            finish<false>(pixel, activation,
+                          [&](int p) { return Pooled{results.tiles[i / 2][p].row(i % 2), 0}; });
+        }
+      });
     }
   }
 
  private:
-  static constexpr int kWindows = 8;
+  // A short filter, as most first levels have, stays in registers.
+  static constexpr int kHeldSteps = 3;
+  struct HeldFilters {
+    FragmentB panels[kHeldSteps][kPanels];
+    int offsets[kHeldSteps];
+  };
 
   // Of two channels of one window.
   struct Pooled {
@@ -49,36 +77,66 @@ class LevelForward {
 
   __device__ RowAddress filter_row(int pair) const {
     return share_.address(level_.filters +
-                          (slice_.own_panel(pair) * kPanel + cuda::lane_index() % 8) * level_.filter_bytes);
+                          (slice_.own_panel(pair) * kPanel + lane_index() % 8) * level_.filter_bytes);
   }
 
-  // `window` is the one whose pixel this lane addresses.
-  __device__ Results convolve(int window) const {
-    const int lane = cuda::lane_index();
-    const int chunks = level_.chunks;
-    const int line_bytes = level_.input.line_bytes;
-    const auto [image, y, x] = level_.windows.locate(window);
-    const int side = (lane / 8 + lane / 4) % 2;
-    const RowAddress corner = share_.address(level_.input.at(image, 2 * y, 2 * x + side));
-    const int* offsets = chunk_table(level_) + lane / 16;
+  // With zeros beyond the last chunk.
+  __device__ HeldFilters hold_filters() const {
+    const int lane = lane_index();
+    HeldFilters held;
+#pragma unroll
+    for (int step = 0; step < kHeldSteps; ++step) {
+      const int chunk = 2 * step + lane / 8 % 2;
+      held.offsets[step] = chunk_table(level_)[min(2 * step + lane / 16, level_.chunks - 1)];
+#pragma unroll
+      for (int p = 0; p < kPanels; p += 2) {
+        const FragmentBPair pair =
+            load_b(chunk < level_.chunks ? filters_[p / 2] + chunk * kChunkBytes : share_.address(kZeros));
+        held.panels[step][p] = pair[0];
+        if (p + 1 < kPanels) held.panels[step][p + 1] = pair[1];
+      }
+    }
+    return held;
+  }
+
+  __device__ Results convolve(RowAddress first_tile, RowAddress second_tile, const HeldFilters& held) const {
     Results results;
-#pragma unroll 2
-    for (int k = 0; k + 1 < chunks; k += 2) {
-      const RowAddress upper = corner + offsets[k];
-      results.template add<false>(upper, upper + line_bytes, filters_, (k + lane / 8 % 2) * kChunkBytes);
-    }
-    if (chunks % 2 == 1) {
-      const RowAddress upper = corner + offsets[chunks - 1];
-      const RowAddress zeros = share_.address(kZeros);
-      results.template add<false>(lane < 16 ? upper : zeros, lane < 16 ? upper + line_bytes : zeros, filters_,
-                                  (chunks - 1) * kChunkBytes);
-    }
+    const auto add = [&](int step, const FragmentA(&pixels)[2]) {
+#pragma unroll
+      for (int i = 0; i < 2 * kPanels; ++i)
+        mma_on<Cores>(results.tiles[i % 2][i / 2], pixels[i % 2], held.panels[step][i / 2]);
+    };
+    FragmentA pixels[kHeldSteps][2];
+#pragma unroll
+    for (int i = 0; i < 2 * kHeldSteps; ++i)
+      pixels[i / 2][i % 2] = load_a((i % 2 == 0 ? first_tile : second_tile) + held.offsets[i / 2]);
+#pragma unroll
+    for (int step = 0; step < kHeldSteps; ++step) add(step, pixels[step]);
+    return results;
+  }
+
+  // Given where the filter's corner lies, for the pixel that this lane addresses in each tile.
+  __device__ Results convolve(RowAddress first_tile, RowAddress second_tile) const {
+    const int lane = lane_index();
+    const int* offsets = chunk_table(level_) + lane / 16;
+    const int end = level_.chunks - lane / 16;
+    const RowAddress zeros = share_.address(kZeros);
+    Results results;
+    pipelined(
+        0, round_up(level_.chunks, 2) / 2, 1, [&](int step) { return offsets[2 * step]; },
+        [&](int step, int offset) {
+          const bool is_real = 2 * step < end;
+          return Results::template fetch<false>(
+              is_real ? first_tile + offset : zeros, is_real ? second_tile + offset : zeros, filters_,
+              min(2 * step + lane / 8 % 2, level_.chunks - 1) * kChunkBytes);
+        },
+        [&](const auto& operands) { results.add(operands); });
     return results;
   }
 
   // The first of equal values wins.
   __device__ static Pooled pool(const Accumulator& upper_pixels, const Accumulator& lower_pixels) {
-    const bool left_comes_first = cuda::lane_index() < 16;
+    const bool left_comes_first = lane_index() < 16;
     Pooled pooled{};
 #pragma unroll
     for (int j = 0; j < 2; ++j) {
@@ -95,26 +153,31 @@ class LevelForward {
   }
 
   // Into global memory for the backward pass, and into shared memory for the next level.
-  __device__ void finish(const Results& results, int window) const {
+  template <bool kPooled, class OfPanel>
+  __device__ void finish(int window, Activation activation, const OfPanel& of_panel) const {
     constexpr int kWordsPerPanel = kPanel / 2;
     const bool is_last = l_ + 1 == task_.plan.count;
-    const auto [image, y, x] = level_.windows.locate(window);
-    Word* next_input =
-        &shared(task_.plan.levels[is_last ? l_ : l_ + 1].input.inside(image, y, x)) + first_channel(0) / 2;
-    const int in_global = (share_.first * area(level_.windows) + window) * level_.pitch + first_channel(0);
-    auto* outputs = reinterpret_cast<Word*>(task_.outputs[l_] + in_global);
-    auto* argmax = reinterpret_cast<std::uint16_t*>(task_.argmax[l_] + in_global);
-    with_activation(level_.activation, [&](Activation activation) {
+    Word* next_input = &shared(table_[window].next_input * kChunkBytes) + first_channel(0) / 2;
+    const int in_batch = share_.first * area(level_.windows) + window;
+    const int in_global = in_batch * level_.pitch + first_channel(0);
+    Word words[kPanels];
+    int packed = 0;
 #pragma unroll
-      for (int p = 0; p < kPanels; ++p) {
-        Pooled pooled = pool(results.tiles[0][p], results.tiles[1][p]);
-        const Word word = to_word<typename Cores::Value>(
-            activate_pack(activation, pooled.values += biases_[p], first_channel(p), level_.channels));
-        if (!is_last) next_input[kWordsPerPanel * p] = word;
-        outputs[kWordsPerPanel * p] = word;
-        argmax[kWordsPerPanel * p] = pooled.argmax;
-      }
-    });
+    for (int p = 0; p < kPanels; ++p) {
+      Pooled pooled = of_panel(p);
+      words[p] = to_word<typename Cores::Value>(
+          activate_pack(activation, pooled.values += biases_[p], first_channel(p), level_.channels));
+      packed |= pooled.argmax << 2 * p;
+      if (kPooled && is_last)
+        reinterpret_cast<std::uint16_t*>(task_.argmax[l_] + in_global)[kWordsPerPanel * p] = pooled.argmax;
+    }
+    const auto write = [&](Word* to) {
+#pragma unroll
+      for (int p = 0; p < kPanels; ++p) to[kWordsPerPanel * p] = words[p];
+    };
+    if (!is_last) write(next_input);
+    if (kPooled && !is_last) *slice_.packed_argmax(task_.argmax[l_], in_batch, level_.pitch) = packed;
+    if (task_.outputs[l_] != nullptr) write(reinterpret_cast<Word*>(task_.outputs[l_] + in_global));
   }
 
   Slice slice_;
@@ -122,6 +185,7 @@ class LevelForward {
   int l_;
   const Level& level_;
   const Share& share_;
+  const WindowEntry* table_;
   RowAddress filters_[2];
   Pair biases_[kPanels];
 };

@@ -6,7 +6,12 @@
 
 namespace nnladder::v4::conv {
 
-constexpr int kBackwardPixels = 32;  // a warp at a time
+// Each of a pool window's four pixels gets the gradient of the channels that it won, and zero for the others.
+// `argmax` has a byte for each of the word's two channels.
+__device__ inline Word share_of(int pixel, Word gradients, Word argmax) {
+  // A byte-select pattern that repeats each channel's argmax twice, over a word with one byte set.
+  return gradients & __byte_perm(0, 0xffU << 8 * pixel, (argmax & 0x0303U) * 0x11U + 0x4444U);
+}
 
 // k runs over the taps and this level's channels; the slice is one of the level before. A lane finishes
 // pixel g of each eight, and of each panel two channels.
@@ -22,15 +27,19 @@ class LevelBackward {
         level_(task.plan.levels[l]),
         before_(task.plan.levels[l - 1]),
         share_(share),
-        pixels_(share.count * area(level_.inputs)),
+        pixels_(share.count * area(before_.windows)),
+        table_(window_table(before_)),
         filters_{filter_row(0), filter_row(1)} {}
 
   __device__ void run() const {
-    for (int first = slice_.warp * kBackwardPixels; first < pixels_;
-         first += slice_.warps * kBackwardPixels) {
-      Argmax argmax[kEights];  // fetched now, to arrive during the GEMM
+#pragma unroll 1
+    for (int first = slice_.warp * kTurnPixels; first < pixels_; first += slice_.warps * kTurnPixels) {
+      Word argmax[kEights] = {};  // fetched now, to arrive during the GEMM
+      if (before_.pooled) {
 #pragma unroll
-      for (int i = 0; i < kEights; ++i) argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
+        for (int i = 0; i < kEights; ++i)
+          argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
+      }
       const Results results = multiply(first);
       with_activation(before_.activation, [&](Activation activation) {
 #pragma unroll
@@ -43,37 +52,27 @@ class LevelBackward {
   }
 
  private:
-  static constexpr int kEights = kBackwardPixels / 8;
+  static constexpr int kEights = kTurnPixels / 8;
   static constexpr int kWordsPerPanel = kPanel / 2;
-
-  struct Argmax {
-    std::uint16_t of_panel[kPanels];  // a byte for each of this lane's two channels
-  };
 
   __device__ int own_word() const { return kWordsPerPanel * slice_.first_panel + lane_t(); }  // in a pixel
 
   __device__ RowAddress filter_row(int pair) const {
-    return share_.address(level_.filters + cuda::lane_index() % 8 * level_.filter_bytes +
+    return share_.address(level_.filters + lane_index() % 8 * level_.filter_bytes +
                           slice_.own_panel(pair) * kChunkBytes);
   }
 
-  __device__ Argmax fetch_argmax(int pixel) const {
-    const int in_batch = share_.first * area(level_.inputs) + pixel;
-    const auto* pairs = reinterpret_cast<const std::uint16_t*>(argmax_ + in_batch * before_.pitch);
-    Argmax argmax;
-#pragma unroll
-    for (int p = 0; p < kPanels; ++p) argmax.of_panel[p] = pairs[kWordsPerPanel * p + own_word()];
-    return argmax;
+  __device__ Word fetch_argmax(int pixel) const {
+    return *slice_.packed_argmax(argmax_, share_.first * area(before_.windows) + pixel, before_.pitch);
   }
 
   // Where the first tap leads from the pixel that this lane addresses in a tile.
   __device__ RowAddress corner_of(int first_pixel) const {
-    const auto [image, y, x] = level_.inputs.locate(min(first_pixel + cuda::lane_index() % 16, pixels_ - 1));
-    return share_.address(level_.gradients.at(image, y + level_.kernel - 1, x + level_.kernel - 1));
+    return share_.address(table_[first_pixel + lane_index() % 16].first_tap * kChunkBytes);
   }
 
   __device__ Results multiply(int first_pixel) const {
-    const int lane = cuda::lane_index();
+    const int lane = lane_index();
     const int chunks = reverse_chunks(level_);
     const RowAddress corners[2] = {corner_of(first_pixel), corner_of(first_pixel + 16)};
     const RowAddress zeros = share_.address(kZeros);
@@ -81,50 +80,54 @@ class LevelBackward {
     const ReverseEntry* of_gradients = reverse_table(level_) + lane / 16;
     const ReverseEntry* of_filters = reverse_table(level_) + lane / 8 % 2;
     Results results;
-    const auto step = [&](int k, bool real) {
-      const int offset = of_gradients[k].in_gradients;
-      results.template add<true>(real ? corners[0] + offset : zeros, real ? corners[1] + offset : zeros,
-                                 filters_, of_filters[k].in_filters);
-    };
-#pragma unroll 3
-    for (int k = 0; k + 1 < chunks; k += 2) step(k, true);
-    if (chunks % 2 == 1) step(chunks - 1, lane < 16);
+    pipelined(
+        0, round_up(chunks, 2) / 2, 1,
+        [&](int step) {
+          return ReverseEntry{of_gradients[2 * step].in_gradients, of_filters[2 * step].in_filters};
+        },
+        [&](int step, const ReverseEntry& entry) {
+          const bool is_real = 2 * step < chunks - lane / 16;
+          return Results::template fetch<true>(is_real ? corners[0] + entry.in_gradients : zeros,
+                                               is_real ? corners[1] + entry.in_gradients : zeros, filters_,
+                                               entry.in_filters);
+        },
+        [&](const auto& operands) { results.add(operands); });
     return results;
   }
 
-  // Each of the pool window's four pixels gets the gradient of the channels that it won, and zero for the
-  // others.
+  // Without a pool, the gradient replaces the value.
   __device__ void pass_back(int pixel, const Accumulator (&tile)[kPanels], int half, Activation activation,
-                            const Argmax& argmax) const {
-    const auto [image, y, x] = level_.inputs.locate(pixel);
-    const Images& gradients = before_.gradients;
-    const Word* values = &shared(level_.input.inside(image, y, x)) + own_word();
-    const int window = gradients.inside(image, 2 * y, 2 * x) + sizeof(Word) * own_word();
-    Word outputs[kPanels];
-#pragma unroll
-    for (int p = 0; p < kPanels; ++p) outputs[p] = values[kWordsPerPanel * p];
+                            Word argmax) const {
+    const WindowEntry entry = table_[pixel];
+    Word* values = &shared(entry.next_input * kChunkBytes) + own_word();
+    Word dz[kPanels];
 #pragma unroll
     for (int p = 0; p < kPanels; ++p) {
       const Pair dy = tile[p].row(half);
-      const Pair output = to_pair<T>(outputs[p]);
-      const Word dz =
+      const Pair output = to_pair<T>(values[kWordsPerPanel * p]);
+      dz[p] =
           to_word<T>({dy[0] * derivative(activation, output[0]), dy[1] * derivative(activation, output[1])});
-      // A byte-select pattern that repeats each channel's argmax twice, over a word with one byte set.
-      const Word pattern = (argmax.of_panel[p] & 0x0303U) * 0x11U;
+    }
+    if (!before_.pooled) {
 #pragma unroll
-      for (int place = 0; place < 4; ++place) {
-        const int in_window = place / 2 * gradients.line_bytes + place % 2 * gradients.pixel_bytes;
-        shared(window + in_window + p * kChunkBytes) = dz & __byte_perm(0xffU << 8 * place, 0, pattern);
-      }
+      for (int p = 0; p < kPanels; ++p) values[kWordsPerPanel * p] = dz[p];
+      return;
+    }
+#pragma unroll
+    for (int place = 0; place < 4; ++place) {
+      Word* to = &shared(entry.gradient * kChunkBytes + before_.gradients.in_window(place)) + own_word();
+#pragma unroll
+      for (int p = 0; p < kPanels; ++p) to[kWordsPerPanel * p] = share_of(place, dz[p], argmax >> 2 * p);
     }
   }
 
   Slice slice_;
-  const std::uint8_t* argmax_;
+  std::uint8_t* argmax_;
   const Level& level_;
   const Level& before_;
   const Share& share_;
   int pixels_;
+  const WindowEntry* table_;
   RowAddress filters_[2];
 };
 

@@ -1,6 +1,7 @@
 // Filling shared memory.
 #pragma once
 
+#include "v4_fused_streams/gemm/operands.cuh"
 #include "v4_fused_streams/onchip/conv/block.cuh"
 
 namespace nnladder::v4::conv {
@@ -44,6 +45,46 @@ __device__ void start_copies(int count, const Place& place, const Source& source
   }
 }
 
+// This thread copies one chunk of every kStride-th row of a matrix, from `row` up to `end`. The first goes to
+// the offset `place`. Beyond the matrix's edges, it writes zeros.
+template <class Copy, int kStride, class T>
+__device__ void start_loading_column(const Matrix<T>& matrix, int row, int end, int column, int place,
+                                     int row_bytes) {
+  const int real_rows = column < matrix.columns ? min(end, matrix.rows) : 0;
+  const T* source = matrix.data + (row * matrix.columns + column);
+#pragma unroll 4
+  for (; row < real_rows; row += kStride, place += kStride * row_bytes, source += kStride * matrix.columns) {
+    Copy copy;
+    if (source == nullptr) __builtin_unreachable();  // which saves the copy its test
+    copy.template start<false>(&shared(place), source);
+    copy.land(&shared(place));
+  }
+#pragma unroll 1
+  for (; row < end; row += kStride, place += kStride * row_bytes)
+    cuda::store(&shared(place), cuda::Pack<Word, 4>{});
+}
+
+// A matrix in shared memory, whose rows are whole chunks.
+struct Rows {
+  int offset;
+  int row_bytes;
+  int count;
+  int chunks;
+};
+
+// By the block's last kCopiers warps, a row each at a time.
+template <class Copy, int kCopiers, class T>
+__device__ void start_loading(const Rows& rows, const Matrix<T>& matrix, int first_column, int warp) {
+  const int row = warp - (kWarps - kCopiers);
+  if (row < 0) return;
+#pragma unroll 1
+  for (int chunk = lane_index(); chunk < rows.chunks; chunk += cuda::kWarp) {
+    start_loading_column<Copy, kCopiers>(matrix, row, rows.count, first_column + chunk * kChunkValues,
+                                         rows.offset + row * rows.row_bytes + chunk * kChunkBytes,
+                                         rows.row_bytes);
+  }
+}
+
 // From [sample][y][x][channel] in global memory, with the border.
 template <class Copy>
 __device__ void start_loading(const Images& images, const Bits* batch, const Share& share) {
@@ -64,13 +105,10 @@ __device__ void start_loading(const Images& images, const Bits* batch, const Sha
 }
 
 template <class Copy>
-__device__ void start_loading_filters(const Level& level, const Bits* weights) {
-  const auto place = [&](int i) {
-    const auto [filter, chunk] = level.filter_chunks.divide(i);
-    return level.filters + filter * level.filter_bytes + chunk * kChunkBytes;
-  };
-  start_copies<Copy>(level.pitch * level.chunks, place,
-                     [&](int i) { return weights + level.weights + i * kChunkValues; });
+__device__ void start_loading_filters(const Level& level, const Bits* weights, const Share& share) {
+  start_loading<Copy, kWarps>({level.filters, level.filter_bytes, level.pitch, level.chunks},
+                              Matrix<Bits>{weights + level.weights, level.pitch, level.chunks * kChunkValues},
+                              0, share.warp);
 }
 
 // This thread's own copies. A barrier must follow.

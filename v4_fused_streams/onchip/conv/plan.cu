@@ -6,24 +6,26 @@
 namespace nnladder::v4::conv {
 namespace {
 
+constexpr int kGradientBytes = 32 * 1024;  // the scratch for the first level's parts
+
 struct Block {
   std::size_t conv;  // index of the layer
-  std::size_t pool;
+  std::size_t last;  // the pool, or without one the convolution again
   Activation activation;
 };
 
-// The convolutions before the first dense layer, or none unless each has one pool and at most one activation.
+// The convolutions before the first dense layer, or none if one has more than a pool and an activation.
 template <class Layers>
 std::vector<Block> blocks_of(const Layers& layers) {
   std::vector<Block> blocks;
   std::size_t l = 0;
   const auto next_is = [&](LayerKind kind) { return l < layers.size() && layers[l].kind == kind; };
   while (next_is(LayerKind::kConv)) {
-    Block block{l++, 0, Activation::kLinear};
+    Block block{l, l, Activation::kLinear};
+    ++l;
     const bool activation_first = next_is(LayerKind::kActivation);
     if (activation_first) block.activation = layers[l++].activation;
-    if (!next_is(LayerKind::kPool) || layers[l].kernel != 2) return {};
-    block.pool = l++;
+    if (next_is(LayerKind::kPool) && layers[l].kernel == 2) block.last = l++;
     if (!activation_first && next_is(LayerKind::kActivation)) block.activation = layers[l++].activation;
     blocks.push_back(block);
   }
@@ -42,7 +44,10 @@ Plan lay_out(const Layout& layout, int images, Packing packing) {
   const std::vector<Block> blocks = blocks_of(layout.layers());
   Plan plan;
   plan.images = images;
-  plan.overlaid = packing == Packing::kOverlaid && blocks.size() > 1;
+  const int count = static_cast<int>(blocks.size());
+  const auto overwrites_next_input = [&](int l) { return l + 1 < count && blocks[l].last == blocks[l].conv; };
+  plan.overlaid =
+      packing == Packing::kOverlaid && count > 1 && !overwrites_next_input(0) && !overwrites_next_input(1);
   const auto images_at = [&](int offset, const Extent& extent, int border) {
     const int pixel_bytes = (extent.pitch / 8 | static_cast<int>(packing == Packing::kSpread)) * kChunkBytes;
     const int height = extent.height + 2 * border;
@@ -57,9 +62,12 @@ Plan lay_out(const Layout& layout, int images, Packing packing) {
                   {height, width},
                   Divisor(extent.pitch / 8)};
   };
-  const auto gradients_at = [&](int offset, int l) {
+  const auto gradients_border = [&](int l) {
     const PackedLayer& layer = layout.layers()[blocks[l].conv];
-    return images_at(offset, layer.out, l == 0 ? 0 : layer.kernel - 1 - layer.padding);
+    return l == 0 ? 0 : layer.kernel - 1 - layer.padding;
+  };
+  const auto gradients_at = [&](int offset, int l) {
+    return images_at(offset, layout.layers()[blocks[l].conv].out, gradients_border(l));
   };
   int end = kFirstBuffer;
   const auto place = [&](const Images& placed) {
@@ -71,38 +79,46 @@ Plan lay_out(const Layout& layout, int images, Packing packing) {
   };
   for (const Block& block : blocks) {
     const PackedLayer& layer = layout.layers()[block.conv];
-    const Extent& pooled = layout.layers()[block.pool].out;
+    const Extent& pooled = layout.layers()[block.last].out;
     const int chunks = layer.depth / 8;
     const int filter_bytes = (chunks | 1) * kChunkBytes;
-    plan.levels[plan.count] = {.input = place(images_at(end, layer.in, layer.padding)),
+    const bool holds_gradients = plan.count > 0 && overwrites_next_input(plan.count - 1);
+    const int border = std::max(layer.padding, holds_gradients ? gradients_border(plan.count - 1) : 0);
+    plan.levels[plan.count] = {.input = place(images_at(end, layer.in, border)),
                                .gradients = {},
+                               .pooled = block.last != block.conv,
+                               .padding = layer.padding,
                                .taps_across = Divisor(plan.count == 0 ? 1 : layer.kernel),
                                .kernel = layer.kernel,
                                .chunks = chunks,
                                .channels = layer.out.channels,
                                .pitch = layer.out.pitch,
-                               .inputs = {layer.in.height, layer.in.width},
                                .outputs = {layer.out.height, layer.out.width},
                                .windows = {pooled.height, pooled.width},
                                .activation = block.activation,
                                .weights = static_cast<int>(layer.weights),
                                .filters = std::exchange(end, end + layer.out.pitch * filter_bytes),
-                               .filter_bytes = filter_bytes,
-                               .filter_chunks = Divisor(chunks)};
+                               .filter_bytes = filter_bytes};
     if (plan.overlaid && plan.count == 0) place(gradients_at(kFirstBuffer, 1));
-    plan.levels[plan.count].chunk_table = take_table(chunks + 2, 4);
+    Level& level = plan.levels[plan.count];
+    level.chunk_table = take_table(chunks + 1, 4);
+    level.window_table = take_table(round_up(images * pooled.pixels(), kTurnPixels), kWindowEntryBytes);
+    level.gradient_turns = Divisor(ceil_div(level.pitch, kSliceChannels) * (chunks / kGradientChunks + 1));
+    if (plan.count == 0) {
+      const auto parts_with_room = static_cast<int>(kGradientBytes / sizeof(float) / layer.parameter_count());
+      level.gradient_splits = std::max(1, std::min(kWarps / level.gradient_turns.value(), parts_with_room));
+    }
     ++plan.count;
     plan.parameters = static_cast<int>(layer.weights + layer.parameter_count());
   }
   plan.forward_bytes = end;
   for (int l = 0; l < plan.count; ++l) {
     const PackedLayer& layer = layout.layers()[blocks[l].conv];
-    plan.levels[l].gradients = place(gradients_at(plan.overlaid && l == 1 ? kFirstBuffer : end, l));
     plan.levels[l].reverse_table = take_table(layer.kernel * layer.kernel * layer.out.pitch / 8 + 1, 8);
-    plan.levels[l].pixel_table = take_table(round_up(images * layer.out.pixels(), 16), 4);
+    plan.levels[l].gradients = overwrites_next_input(l)
+                                   ? plan.levels[l + 1].input
+                                   : place(gradients_at(plan.overlaid && l == 1 ? kFirstBuffer : end, l));
   }
-  constexpr int kGradientBytes =
-      kWarps * 32 * 16 * sizeof(float);  // the first level's parts reuse everything
   plan.backward_bytes = std::max(end, kGradientBytes);
   return plan;
 }
@@ -118,7 +134,8 @@ std::string limit(const Model& model, int rows, int shared_bytes) {
   const std::vector<Block> blocks = blocks_of(layers);
   if (blocks.empty() || blocks.size() > kMostLevels || model.has(LayerKind::kResidual)) {
     return "up to " + std::to_string(kMostLevels) +
-           " convolutions, each with pool2, and then dense layers without residuals";
+           " convolutions, each with at most pool2 and an activation, and then dense layers without "
+           "residuals";
   }
   for (const Block& block : blocks) {
     const Layer& layer = layers[block.conv];
@@ -145,6 +162,17 @@ Plan make_plan(const Layout& layout, int rows, int sm_count, int shared_bytes) {
   }
   const Plan tight = lay_out(layout, 1, Packing::kTight);
   return tight.backward_bytes <= shared_bytes ? tight : lay_out(layout, 1, Packing::kOverlaid);
+}
+
+std::optional<Plan> resident_plan(const Layout& layout, int images, int scratch_bytes, int shared_bytes) {
+  for (const Packing packing : {Packing::kSpread, Packing::kTight}) {
+    Plan plan = lay_out(layout, images, packing);
+    plan.scratch = plan.levels[plan.count - 1].gradients.offset;
+    plan.backward_bytes =
+        std::max(plan.backward_bytes, plan.scratch + std::max(scratch_bytes, kGradientBytes));
+    if (plan.backward_bytes <= shared_bytes) return plan;
+  }
+  return std::nullopt;
 }
 
 }  // namespace nnladder::v4::conv

@@ -2,130 +2,138 @@
 // chunk after the filter's last is ones, and so gives the bias gradient.
 #pragma once
 
+#include "common/cuda/ptx/bar.cuh"
 #include "v4_fused_streams/onchip/conv/input_gradient.cuh"
 
 namespace nnladder::v4::conv {
 
-// Of a slice's channels by one pair of the filter's chunks.
-struct PairGradient {
-  static constexpr int kTiles = 4;
+// A warp's: kTiles times 16 of a slice's channels, by kGradientChunks of the filter.
+template <class Cores, int kTiles>
+class FilterGradient {
+  static constexpr int kPairs = kGradientChunks / 2;
 
-  Accumulator tiles[kTiles];  // [16 channels][chunk]
+ public:
+  __device__ FilterGradient(const Level& level, const Slice& slice, int first_chunk)
+      : level_(level), slice_(slice), first_chunk_(first_chunk) {}
 
-  template <class Cores>
-  __device__ void add(const FragmentA (&gradients)[2], const FragmentBPair& inputs) {
+  // Over every `splits`-th tile of pixels.
+  __device__ void add_up(int split, int splits, const Share& share) {
+    const int lane = lane_index();
+    const int windows = share.count * area(level_.windows);
+    // Both operands are transposed as they are loaded. The pieces of one go down first, and the other's
+    // across.
+    const TileRow of_gradients(level_, level_.gradients, lane % 8 + lane / 16 * 8);
+    const TileRow of_inputs(level_, level_.input, lane % 16);
+    RowAddress channels[kTiles];
 #pragma unroll
-    for (int i = 0; i < kTiles; ++i) mma_on<Cores>(tiles[i], gradients[i / 2], inputs[i % 2]);
-  }
-
-  // One of those tiles, into the Layout's order.
-  __device__ static void write(const Level& level, int slice, int pair, int tile, const Accumulator& sum,
-                               float* partials) {
-    const int chunk = 2 * pair + tile % 2;
-    float* weights = partials + level.weights;
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int channel = slice * kSliceChannels + tile / 2 * 16 + half * 8 + lane_g();
-      if (channel >= level.pitch) continue;
-      if (chunk < level.chunks) {
-        store(weights + (channel * level.chunks + chunk) * 8 + 2 * lane_t(), sum.row(half));
-      } else if (chunk == level.chunks && lane_t() == 0) {
-        weights[level.pitch * level.chunks * 8 + channel] = sum.row(half)[0];
-      }
-    }
-  }
-};
-
-// How this lane finds its chunk of a pair under any pixel. The chunk of ones is the same for all pixels.
-struct InputChunk {
-  RowAddress at_first_pixel;
-  int bytes_per_chunk;
-
-  __device__ static InputChunk of(const Level& level, int pair, const Share& share) {
-    const int chunk = 2 * pair + cuda::lane_index() / 16;
-    const bool is_real = chunk < level.chunks;
-    return {share.address(is_real ? chunk_table(level)[chunk] : kOnes), is_real ? kChunkBytes : 0};
-  }
-  __device__ RowAddress under(PixelEntry pixel) const {
-    return at_first_pixel + pixel.input_chunk() * bytes_per_chunk;
-  }
-};
-
-// For consecutive pairs, over every `splits`-th step of 16 pixels.
-template <class Cores, int kPairs>
-__device__ void add_over_pixels(PairGradient (&pairs)[kPairs], const Level& level, int slice, int first_pair,
-                                int split, int splits, const Share& share) {
-  const int steps = ceil_div(share.count * area(level.outputs), 16);
-  InputChunk inputs[kPairs];
-#pragma unroll
-  for (int i = 0; i < kPairs; ++i) inputs[i] = InputChunk::of(level, first_pair + i, share);
-  const Slice own = Slice::number(slice, level.pitch);
-  const RowAddress channels[2] = {share.address(own.own_panel(0) * kChunkBytes),
-                                  share.address(own.own_panel(1) * kChunkBytes)};
-  const PixelEntry* table = pixel_table(level) + cuda::lane_index() % 16;
-  PixelEntry next = table[16 * min(split, steps - 1)];
-#pragma unroll 2
-  for (int step = split; step < steps; step += splits) {
-    const PixelEntry pixel = next;
-    next = table[16 * min(step + splits, steps - 1)];
-    const FragmentA gradients[2] = {load_a_transposed(channels[0] + pixel.gradient_chunk() * kChunkBytes),
-                                    load_a_transposed(channels[1] + pixel.gradient_chunk() * kChunkBytes)};
-    FragmentBPair values[kPairs];
-#pragma unroll
-    for (int i = 0; i < kPairs; ++i) values[i] = load_b_transposed(inputs[i].under(pixel));
-#pragma unroll
-    for (int i = 0; i < kPairs; ++i) pairs[i].template add<Cores>(gradients, values[i]);
-  }
-}
-
-// A warp takes two pairs at a time. If LevelBackward leaves enough warps idle, those do it all.
-template <class Cores>
-__device__ void level_gradient(const Level& level, const Share& share, float* partials) {
-  constexpr int kPairs = 2;
-  const int slices = Slice::count_in(level.pitch);
-  const int busy = ceil_div(share.count * area(level.inputs), kBackwardPixels) *
-                   Slice::count_in(level.input.chunks.value() * kPanel);
-  const int first_warp = 4 * busy <= 3 * kWarps ? busy : 0;
-  if (share.warp < first_warp) return;
-  const int turns = level.chunks / (2 * kPairs) + 1;  // of a slice
-  for (int turn = share.warp - first_warp; turn < slices * turns; turn += kWarps - first_warp) {
-    const int slice = static_cast<int>(turn >= turns);
-    const int first = kPairs * (turn - slice * turns);
-    PairGradient pairs[kPairs] = {};
-    add_over_pixels<Cores>(pairs, level, slice, first, 0, 1, share);
+    for (int i = 0; i < kTiles; ++i)
+      channels[i] =
+          share.address((slice_.first_panel + min(2 * i + lane / 8 % 2, slice_.panels - 1)) * kChunkBytes);
+    RowAddress chunks[kPairs];
+    int moves[kPairs];  // the chunk of ones is the same for all pixels
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) {
+      const int chunk = first_chunk_ + 2 * i + lane / 16;
+      moves[i] = static_cast<int>(chunk < level_.chunks);
+      chunks[i] = share.address(moves[i] == 1 ? chunk_table(level_)[chunk] : kOnes);
+    }
+
+    const WindowEntry* table = window_table(level_);
+    const auto look_up = [&](int tile) {
+      return Pack<int, 2>{table[of_gradients.window(tile)].gradient, table[of_inputs.window(tile)].corner};
+    };
+    const auto fetch = [&](int tile, const Pack<int, 2>& places) {
+      const int gradient =
+          of_gradients.window(tile) < windows ? of_gradients.offset(tile, places[0]) : kZeros;
+      const int corner = of_inputs.offset(tile, places[1]);
+      Operands operands;
 #pragma unroll
-      for (int tile = 0; tile < PairGradient::kTiles; ++tile)
-        PairGradient::write(level, slice, first + i, tile, pairs[i].tiles[tile], partials);
+      for (int i = 0; i < kTiles; ++i) operands.gradients[i] = load_pieces<true>(channels[i] + gradient);
+#pragma unroll
+      for (int i = 0; i < kPairs; ++i) operands.inputs[i] = load_b_transposed(chunks[i] + corner * moves[i]);
+      return operands;
+    };
+    pipelined(split, TileRow::tiles(level_, windows), splits, look_up, fetch, [&](const Operands& operands) {
+#pragma unroll
+      for (int i = 0; i < kTiles * kGradientChunks; ++i) {
+        const int chunk = i % kGradientChunks;
+        mma_on<Cores>(sums_[i / kGradientChunks][chunk], operands.gradients[i / kGradientChunks],
+                      operands.inputs[chunk / 2][chunk % 2]);
+      }
+    });
+  }
+
+  // In the order of the level's parameters.
+  __device__ void write(float* to) const {
+    const int depth = level_.chunks * 8;
+    const int real_chunks = level_.chunks - first_chunk_;
+    const int channel = slice_.first_panel * kPanel + lane_g();
+    float* weights = to + (channel * depth + first_chunk_ * 8 + 2 * lane_t());
+    float* biases = to + (level_.pitch * depth + channel);
+#pragma unroll
+    for (int panel = 0; panel < 2 * kTiles; ++panel, weights += kPanel * depth) {
+      if (panel >= slice_.panels) break;
+      float bias = 0;
+#pragma unroll
+      for (int chunk = 0; chunk < kGradientChunks; ++chunk) {
+        const Pair sum = sums_[panel / 2][chunk].row(panel % 2);
+        if (chunk < real_chunks) store(weights + chunk * 8, sum);
+        if (chunk + 1 == kGradientChunks) bias = sum[0];  // every chunk beyond the last is ones
+      }
+      if (real_chunks < kGradientChunks && lane_t() == 0) biases[panel * kPanel] = bias;
     }
   }
-}
 
-// The first level has few chunks and many pixels, so the warps share out the pixels too (split-K), and add up
-// their parts through shared memory.
-template <class Cores>
-__device__ void first_level_gradient(const Level& level, const Share& share, float* partials) {
-  constexpr int kTiles = PairGradient::kTiles;
-  const int pairs = level.chunks / 2 + 1;
-  const int results = pairs * Slice::count_in(level.pitch);
-  const int splits = kWarps / results;
-  PairGradient own[1] = {};
-  if (share.warp < results * splits)
-    add_over_pixels<Cores>(own, level, static_cast<int>(share.warp % results >= pairs), share.warp % pairs,
-                           share.warp / results, splits, share);
-  const auto part = [](int warp, int tile) -> Accumulator& {
-    return cuda::dynamic_shared<Accumulator>()[(warp * kTiles + tile) * cuda::kWarp + cuda::lane_index()];
+ private:
+  struct Operands {
+    FragmentA gradients[kTiles];
+    FragmentBPair inputs[kPairs];
   };
-  __syncthreads();  // nobody still reads shared memory
-#pragma unroll
-  for (int tile = 0; tile < kTiles; ++tile) part(share.warp, tile) = own[0].tiles[tile];
+
+  const Level& level_;
+  Slice slice_;
+  int first_chunk_;
+  Accumulator sums_[kTiles][kGradientChunks] = {};
+};
+
+// The warps take their turns from the last one down, since the input gradient's begin with the first. The
+// first level has few chunks and many pixels, so there they share out the pixels too (split-K), and add up
+// their parts in the scratch. With `frees_input`, nobody reads the level's input any more when it returns.
+template <class Cores>
+__device__ __forceinline__ void level_gradient(const Level& level, bool frees_input, int scratch,
+                                               const Share& share, float* partials) {
+  const int count = level.pitch * (level.chunks * 8 + 1);
+  const bool is_split = level.gradient_splits > 1;
+  const int end = level.gradient_turns.value() * level.gradient_splits;
+  const auto meet = [&] {
+    if (is_split || frees_input)
+      cuda::sync_all();  // nobody still reads the input, or what lies under the scratch
+  };
+  const auto take_turn = [&]<int kTiles>(std::integral_constant<int, kTiles>, int number) {
+    const auto [split, turn] = level.gradient_turns.divide(number);
+    const int slice_bits = Slice::count_in(level.pitch) - 1;
+    FilterGradient<Cores, kTiles> own(level, Slice::number(turn & slice_bits, level.pitch),
+                                      (turn >> slice_bits) * kGradientChunks);
+    own.add_up(split, level.gradient_splits, share);
+    if (number + kWarps >= end) meet();
+    own.write(is_split ? &shared<float>(scratch) + split * count : partials + level.weights);
+  };
+  if (kWarps - 1 - share.warp >= end) meet();
+#pragma unroll 1
+  for (int number = kWarps - 1 - share.warp; number < end; number += kWarps) {
+    level.pitch <= 16 ? take_turn(std::integral_constant<int, 1>(), number)
+                      : take_turn(std::integral_constant<int, 2>(), number);
+  }
+  if (!is_split) return;
+
   __syncthreads();  // all parts are written
-  for (int i = share.warp; i < kTiles * results; i += kWarps) {
-    Accumulator sum{};
-    for (int split = 0; split < splits; ++split) sum += part(split * results + i / kTiles, i % kTiles);
-    PairGradient::write(level, static_cast<int>(i / kTiles >= pairs), i / kTiles % pairs, i % kTiles, sum,
-                        partials);
+#pragma unroll 1
+  for (int i = 2 * threadIdx.x; i < count; i += 2 * kThreads) {
+    Pair sum{};
+#pragma unroll 4
+    for (int split = 0; split < level.gradient_splits; ++split)
+      sum += load<2>(&shared<float>(scratch) + split * count + i);
+    store(partials + level.weights + i, sum);
   }
 }
 

@@ -16,6 +16,7 @@ template <class T>
 T* worked_out(T* address) {
   return address;
 }
+inline unsigned worked_out(unsigned number) { return number; }
 inline void increment_release(unsigned* counter) {
   ++*counter;
   ++emulator::signals;

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "common/cuda/ptx/bar.cuh"
+#include "common/cuda/ptx/relaxed.cuh"
+#include "v4_fused_streams/onchip/cnn/task.cuh"
+
+namespace nnladder::v4::cnn {
+
+// A barrier over the whole grid, in two halves, so that a block can do something useful between them. All
+// threads call both, in turn, though not all from the same place.
+class GridBarrier {
+ public:
+  __device__ explicit GridBarrier(unsigned* arrivals) : arrivals_(arrivals) {}
+
+  __device__ void arrive() const {
+    cuda::sync_all();  // the block's writes are made, so one thread can release them all
+    if (threadIdx.x == kArrivingWarp * cuda::kWarp) cuda::increment_release(arrivals_);
+  }
+
+  __device__ void wait() const { wait_if(true); }
+
+  // The waiting warp's part of a wait. That is not the one that arrives, which its fence holds up.
+  __device__ void catch_up() const {
+    if (uniform_warp_index() != kWaitingWarp) return;
+    const unsigned goal = kept().arrivals;
+    const auto is_early = [&] { return static_cast<int>(cuda::load_acquire(arrivals_) - goal) < 0; };
+#pragma unroll 1
+    for (cuda::Patience patience; __any_sync(cuda::kAllLanes, is_early());) patience.wait();
+    __syncwarp();  // all have read it
+    if (lane_index() == 0) kept().arrivals = goal + gridDim.x;
+  }
+
+  // Where a block needs only its own results, it waits for no other.
+  __device__ void arrive_if(bool across_blocks) const {
+    if (across_blocks) arrive();
+  }
+  __device__ void wait_if(bool across_blocks) const {
+    if (across_blocks) catch_up();
+    cuda::sync_all();  // all that the block needs is written
+  }
+
+ private:
+  unsigned* arrivals_;
+};
+
+}  // namespace nnladder::v4::cnn

@@ -1,0 +1,138 @@
+// The dense layers behind the convolutions, for one step.
+//
+// Where their weights fit in shared memory, a block takes its own images through them, and waits for no
+// other. Otherwise the first layer is shared. The whole grid multiplies it forward. A team of blocks then
+// takes 16 rows through the later layers and back, each member doing the same, which is quicker than a
+// barrier. Each ends with its own slice of the first layer's input gradient.
+#pragma once
+
+#include "v4_fused_streams/onchip/cnn/barrier.cuh"
+#include "v4_fused_streams/onchip/cnn/loss.cuh"
+#include "v4_fused_streams/onchip/cnn/shared_layer.cuh"
+
+namespace nnladder::v4::cnn {
+
+template <class Cores, class T = Cores::Value>
+class Tail {
+  using Layer = HeldLayer<Cores>;
+
+ public:
+  __device__ Tail(const Task<T>& task, int rows, const StepSettings* settings)
+      : task_(task), teams_(task.teams), rows_(rows), settings_(settings), member_(task.teams, rows) {}
+
+  // From the convolutions' output to its gradient. With a shared layer, it ends by arriving at the barrier.
+  // It calls meanwhile() once, while it waits anyway.
+  template <class Meanwhile>
+  __device__ __forceinline__ void run(const GridBarrier& barrier, Score* scores,
+                                      const Meanwhile& meanwhile) const {
+#pragma unroll 1
+    for (int l = 0; l <= task_.last && member_.count > 0; ++l)
+      layer(l).start_loading_weights(l == 0 ? first_input() : 0);
+    drop_features();
+    if (teams_.shares_first_layer) {
+      barrier.arrive();  // the features are written
+      SharedLayer<Cores>(task_, rows_).forward([&] { barrier.wait(); });
+      barrier.arrive();  // and the first layer's sums
+    } else {
+      __syncthreads();  // the block's own features are written
+    }
+    layer(0).start_loading_inputs(first_input());
+    meanwhile();
+    if (teams_.shares_first_layer) barrier.wait();
+    if (member_.count <= 0) return barrier.arrive_if(teams_.shares_first_layer);
+    forward();
+    const PartialSums logits = loss_gradients();
+    backward();
+
+    // No phase needs the scores, so they come last, and fall to warps that had few tiles.
+    const int row =
+        member_.number + (kWarps + kWaitingWarp - 1 - member_.warp) % kWarps * teams_.members.value();
+    if (row >= member_.count) return barrier.arrive_if(teams_.shares_first_layer);
+    RowLoss<T> loss(task_, member_, row, settings_);
+    loss.take(logits);
+    barrier.arrive_if(teams_.shares_first_layer);
+    loss.write_score(scores);
+  }
+
+ private:
+  __device__ Layer layer(int l) const { return {task_, l, member_}; }
+  __device__ int first_input() const { return member_.number * teams_.slice; }
+  __device__ PartialSums shared_sums() const {
+    const int pitch = task_.values[1].pitch;
+    return {task_.parts + member_.first * pitch, pitch, teams_.deal.parts, rows_ * pitch};
+  }
+
+  // In place, as Group::dropout says.
+  __device__ void drop_features() const {
+    const Values<T>& features = task_.values[0];
+    if (!features.dropout.drops_any()) return;
+    const Share own(task_.convs.plan, rows_);
+    const std::uint32_t key = settings_->dropout_key;
+    const int pixels = task_.feature_pixels.value();
+    __syncthreads();  // they are written
+    for (int i = own.first * features.pitch + 8 * threadIdx.x; i < (own.first + own.count) * features.pitch;
+         i += 8 * kThreads) {
+      const auto [in_batch, channel] = task_.feature_pitch.divide(i);
+      const auto [row, pixel] = task_.feature_pixels.divide(in_batch);
+      Pack<float, 8> values = load<8>(features.values + i).template as<float>();
+#pragma unroll
+      for (int j = 0; j < 8; ++j)
+        values[j] *= features.dropout.template factor<float>(
+            key, (row * features.channels + channel + j) * pixels + pixel);
+      store(features.values + i, values.template as<T>());
+    }
+  }
+
+  // Up to the last layer's inputs.
+  __device__ __forceinline__ void forward() const {
+    if (teams_.shares_first_layer && task_.last > 0) layer(0).finish_forward(shared_sums(), settings_);
+    conv::finish_loading<typename Cores::Copy>();
+#pragma unroll 1
+    for (int l = static_cast<int>(teams_.shares_first_layer); l < task_.last; ++l) {
+      __syncthreads();  // this layer's inputs are complete
+      layer(l).forward(settings_);
+    }
+  }
+
+  // Returns the logits, without their biases.
+  __device__ __forceinline__ PartialSums loss_gradients() const {
+    RowLoss<T> loss(task_, member_, min(member_.warp, member_.count - 1), settings_);
+    PartialSums logits = shared_sums();
+    if (!teams_.shares_first_layer || task_.last > 0) {
+      __syncthreads();  // the last layer's inputs are complete
+      layer(task_.last).forward_in_parts(teams_);
+      logits = layer(task_.last).logit_sums(teams_);
+      __syncthreads();  // all parts are written
+    }
+    if (member_.warp < member_.count) {
+      loss.take(logits);
+      loss.write_gradient(rows_, member_.writes());
+    }
+    return logits;
+  }
+
+  // A slice that does not fit in shared memory passes through it in pieces.
+  __device__ __forceinline__ void backward() const {
+    const int piece = task_.values[0].held.columns();
+    const int end = min(first_input() + teams_.slice, task_.values[0].pitch);
+#pragma unroll 1
+    for (int l = task_.last, input = first_input();;) {
+      __syncthreads();  // this layer's gradients and weights are complete
+      layer(l).backward(l == 0 ? input : 0, l == 0 ? end : member_.writes() ? task_.values[l].pitch : 0);
+      if (l-- > 0) continue;
+      if ((input += piece) >= end) return;
+      __syncthreads();  // nobody still reads the last piece
+      layer(l = 0).start_loading_weights(input);
+      layer(0).start_loading_inputs(input);
+      conv::finish_loading<typename Cores::Copy>();
+    }
+  }
+
+  const Task<T>& task_;
+  const Teams& teams_;
+  int rows_;
+  const StepSettings* settings_;
+  Member member_;
+};
+
+}  // namespace nnladder::v4::cnn
