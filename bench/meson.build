@@ -15,7 +15,7 @@ harness = declare_dependency(
 )
 
 programs = [executable('learning', 'learning.cpp', override_options: ['optimization=1'], dependencies: workloads)]
-foreach source : ['epochs.cpp', 'scaling.cpp'] + (with_cuda ? ['kernels.cpp', 'card.cu', 'choice.cpp'] : [])
+foreach source : ['epochs.cpp', 'scaling.cpp'] + (with_cuda ? ['kernels.cpp', 'card.cu', 'choice.cpp', 'convolutions.cu'] : [])
   name = source.split('.')[0]
   programs += executable(name, source, dependencies: harness)
   benchmark(name, programs[-1], timeout: 0)

@@ -238,6 +238,15 @@ def kernels(machine: Machine) -> Rows:
     return machine.benchmark("kernels") if machine.has_gpu else {}
 
 
+def cudnn(machine: Machine) -> Rows:
+    rows = machine.benchmark("convolutions") if "bf16" in machine.precisions else {}
+    if rows and machine.has_peer("torch"):
+        shapes = dict.fromkeys(name.split("/")[1] for name in rows)
+        text = output_of(machine.python, ROOT / "bench/peers/convolutions.py", *shapes)
+        rows |= {f"cudnn/{row.pop('name')}": row for row in json_lines(text)}
+    return rows
+
+
 def scaling(machine: Machine) -> Rows:
     return machine.benchmark("scaling")
 
@@ -344,6 +353,7 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
         learning,
         process,
         kernels,
+        cudnn,
         ablations,
         cifar,
         resnet,

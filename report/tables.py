@@ -1,5 +1,6 @@
 """The generated tables. A page asks for one by its function's name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import geometric_mean
@@ -238,6 +239,20 @@ def resnet(r: Results) -> str:
     titles |= {"shorter": "nnladder, with `--test-flip`", "preset": "nnladder, with the preset's recipe"}
     rows = [cells(name, row) for name, row in r.some("resnet").items()]
     return table(["Data", "Trained by", "Epochs", "A step", "Training", "Test accuracy"], rows, 2)
+
+
+@generated
+def cudnn(r: Results) -> str:
+    def cells(shape: str) -> list[str]:
+        batch, side, inputs, outputs, kernel = re.split("[xk]", shape)
+        peer = r.some("cudnn", f"cudnn/{shape}/")
+        ours = r.some("cudnn", f"convolution/{shape}/")
+        timed = [f"{duration(row['us'])} ({times(peer[name]['us'] / row['us'])})" for name, row in ours.items()]
+        return [f"{batch} of {side} × {side}", f"{inputs} → {outputs}", f"{kernel} × {kernel}", *timed]
+
+    shapes = dict.fromkeys(name.split("/")[0] for name in r.some("cudnn", "convolution/"))
+    header = ["Pictures", "Channels", "Filter", "Forward", "Input gradient", "Weight gradient"]
+    return table(header, map(cells, shapes), 3)
 
 
 @generated
