@@ -49,7 +49,7 @@ def kind_of(kernel: str) -> str:
     name = kernel.split()[0]
     if name in ("copy", "gather"):
         return "copy, gather"
-    if name.endswith(("gradient", "update", "updates")):
+    if name.endswith(("gradient", "update")):
         return "weight gradient, update"
     if name.startswith(("dense", "conv")):
         return "forward" if name.endswith("forward") else "input gradient"

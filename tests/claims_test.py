@@ -291,7 +291,7 @@ CLAIMS = {
         ),
     ],
     "18": [
-        ("six kernels per step", r.calls(CNN, "v4.onchip"), 6, 6.5),
+        ("The CNN gains less", gain(CNN, "v4.onchip") / gain(SMALL, "v4.onchip"), 0, 1),
         ("loses badly", gain(WIDE, "v4.onchip"), 0, 0.5),
     ],
 }
