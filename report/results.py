@@ -7,7 +7,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 MEASURED = ROOT / "report/measured"
-PUBLISHED = "h200"
+PUBLISHED = "h100"
 SMALL, CNN, WIDE = PROFILED = "mlp:128", "cnn:256", "mlp-wide:2048"  # those whose kernels are timed one by one
 WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:512"]
 # Only the top of the ladder is timed on these.

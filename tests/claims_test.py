@@ -73,6 +73,12 @@ def convolution(stage, name):
     return busy(CNN, stage, f"conv_{name} 32x216")
 
 
+def over_cudnn(direction):
+    peer = r.some("cudnn", "cudnn/")
+    ours = {name: row for name, row in r.some("cudnn", "convolution/").items() if name.endswith(direction)}
+    return {name.split("/")[0]: peer[name]["us"] / row["us"] for name, row in ours.items()}
+
+
 # For each page: its words, the figure or figures that they are about, and the range in which those must lie.
 CLAIMS = {
     "01": [
@@ -182,13 +188,13 @@ CLAIMS = {
         ("About a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.18, 0.22),
         ("nearly all of the gain", speeds("vector-loads", "v3.vectorized", "fp32"), 0.95, 1),
         ("Warp tiles gain nothing", speeds("warp-tiles", "vector-loads", "fp32"), 0.97, 1.01),
-        ("gains about 3% to 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1.025, 1.055),
+        ("gains about 2% to 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1.015, 1.055),
         ("about four fifths of cuBLAS", speeds("v3.vectorized", "v4.cublas", "fp32"), 0.75, 0.85),
         ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
     ],
     "11": [
         ("3.7 times as fast", large("v3.batched", "forward") / large("v3.tiled", "forward"), 3.65, 3.75),
-        ("the 1.90 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.895e9, 1.905e9),
+        ("the 1.91 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.905e9, 1.915e9),
         ("nearly all of the time", 111 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
         ("more than five times as fast", large("v3.padded", "forward") / large("v3.vectorized", "forward"), 5, 6),
         (
@@ -211,10 +217,10 @@ CLAIMS = {
         ("forward GEMMs take longer", gain_in(CNN, "v4.fused", FORWARD), 0, 0.95),
     ],
     "13": [
-        ("about a third of its copy", share_of_copy(WIDE), 0.28, 0.38),
-        ("about a sixth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.15, 0.19),
-        ("gains about that much", share_of_copy(SMALL), 0.85, 1.15),
-        ("more than twice the copy", share_of_copy(CNN), 2, 3),
+        ("about seven tenths of its copy", share_of_copy(WIDE), 0.65, 0.75),
+        ("about a tenth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.09, 0.11),
+        ("less than a third of that", share_of_copy(SMALL), 0.2, 1 / 3),
+        ("more than three times the copy", share_of_copy(CNN), 3, 4),
     ],
     "14": [
         ("about ten times as high", r.card("ceiling/bf16") / r.card("ceiling/fp32"), 9, 11),
@@ -227,40 +233,40 @@ CLAIMS = {
             -1e-3,
             1e-3,
         ),
-        ("`cp.async` gains nothing", speeds("cp.async", "mma.sync", "bf16"), 0.97, 1.03),
-        ("nearly doubles", speeds("wgmma", "cp.async", "bf16")[0], 1.8, 2),
+        ("gains only 3% to 7%", speeds("cp.async", "mma.sync", "bf16"), 1.025, 1.075),
+        ("adds three quarters", speeds("wgmma", "cp.async", "bf16")[0], 1.7, 1.8),
         ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
-        ("within 5% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.95, 1.05),
+        ("within 7% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.93, 1),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
-        ("less than eight times as fast", gain(WIDE, "v4.tensor"), 7, 8),
+        ("less than three times as fast", gain(WIDE, "v4.tensor"), 2, 3),
         ("gains next to nothing", gain(SMALL, "v4.tensor"), 1, 1.02),
         (
-            "at least a sixth longer",
+            "at least half as long again",
             [step(work, "v4.tensor") / busy(work, "v4.tensor") for work in (SMALL, WIDE)],
-            7 / 6,
+            1.5,
             ANY,
         ),
     ],
     "15": [
-        ("about 15 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 14.5, 15.5),
+        ("about 21 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 20.5, 21.5),
         (
-            "about half of what the sloping roof allows",
+            "about two thirds of what the sloping roof allows",
             large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
-            0.45,
-            0.55,
+            0.62,
+            0.72,
         ),
         ("128 × 256", 2048 * 2048 / large("v4.tensor", "forward", "blocks"), 128 * 256, 128 * 256),
         ("*above* the sloping roof", large("v4.tensor", "forward", "FLOP/s") / (85 * r.card("ceiling/memory")), 1, ANY),
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("becomes nearly twice as fast", gain(WIDE, "v4.graph"), 1.8, 2),
+        ("more than five times as fast", gain(WIDE, "v4.graph"), 5, 6),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
         (
-            "up to three fifths longer",
-            max(ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)),
-            1.5,
-            1.6,
+            "up to about a fifth shorter",
+            min(ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)),
+            0.77,
+            0.83,
         ),
         (
             "That of `v4.graph` is the same in both",
@@ -269,25 +275,40 @@ CLAIMS = {
             1.02,
         ),
         (
-            "a graph adds nothing",
+            "a graph adds about 6% at most",
             [ablated(work, "resident-data") / ablated(work, "graphs") for work in (WIDE, CNN)],
-            0.97,
-            1.02,
+            1,
+            1.065,
         ),
-        ("PDL helps all three", [gain_of_pdl(work) for work in (SMALL, CNN, WIDE)], 1.03, ANY),
-        ("the CNN about an eighth faster", gain_of_pdl(CNN), 1.11, 1.14),
+        ("PDL helps the CNN a little", gain_of_pdl(CNN), 1.01, 1.05),
+        ("the wide MLP by about 8%", gain_of_pdl(WIDE), 1.07, 1.09),
+        ("does not help `mlp:128`", gain_of_pdl(SMALL), 0.95, 1),
         ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
     ],
     "17": [
         (
-            "slowest of the three at every stage",
+            "slowest of the three at every stage in FP32",
             [
                 convolution(stage, "backward") / convolution(stage, other)
-                for stage in ("v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused", "v4.tensor")
+                for stage in ("v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused")
                 for other in ("forward", "(gradient|update)")
             ],
             1,
             ANY,
+        ),
+        (
+            "the weight gradient is slower still",
+            convolution("v4.tensor", "update") / convolution("v4.tensor", "backward"),
+            1,
+            ANY,
+        ),
+        ("forward convolution is ahead on every shape", list(over_cudnn("forward").values()), 1, ANY),
+        (
+            "lose most on the weight gradient of the smallest",
+            over_cudnn("weight_gradient")["512x4x512x512k3"]
+            / min(min(over_cudnn(one).values()) for one in ("input_gradient", "weight_gradient")),
+            1,
+            1,
         ),
     ],
     "18": [

@@ -57,6 +57,7 @@ def with_invented_gpu():
         "kernels": {f"kernel{name[5:]}/{i}:{kind}": rates for name in epochs for i, kind in enumerate(kinds)},
         "card": {name: rates if name.startswith("ceiling") else {"us": 1.0} for name in limits},
         "prediction": {"predict/mlp:10000/v4.onchip/bf16": {"us": 500.0}, "torch/mlp:10000/cuda": {"us": 1000.0}},
+        "cudnn": {"convolution/8x4x16x32k3/forward": {"us": 2.0}, "cudnn/8x4x16x32k3/forward": {"us": 3.0}},
         "counters": {f"{work}/{stage}": counts for work in WORKLOADS for stage in stages},
         "ablations": {
             f"step/{work}/{idea}/fp32": {"step_us": 24.0 / 2**i}
