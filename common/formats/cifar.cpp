@@ -47,7 +47,7 @@ void name_classes(const Path& folder, Dataset& data) {
     throw InputError(fmt::format("{}: has {} lines with {} different names, but {} has {} classes",
                                  meta.string(), names.size(), distinct, variant.name, variant.classes));
   }
-  data.classes = names;
+  data.classes = std::move(names);
 }
 
 }  // namespace
