@@ -119,6 +119,7 @@ bool run_warp(int first, int end) {
 
 // Lets those go on that stand at it, if they are enough. Threads that are done count for the whole block's.
 bool open_barrier(int number, int threads) {
+  if (threads == 0) return false;  // this kernel has no such barrier
   const auto waits = [&](const Fiber& one) {
     return one.status == Status::kAtBarrier && one.barrier == number;
   };
@@ -186,6 +187,7 @@ void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperativ
   gridDim = grid;
   blockDim = threads;
   running = &kernel;
+  partial_barrier_threads = {};
   const unsigned blocks = grid.x * grid.y * grid.z;
   const unsigned together = cooperative ? blocks : 1;
   for (unsigned first = 0; first < blocks; first += together) {
