@@ -26,7 +26,7 @@ __global__ void cluster_barriers_kernel([[maybe_unused]] int count) {
 
 void add_peak(const std::string& name, const char* unit, const std::function<double(const Stream&)>& rate) {
   add("ceiling/" + name, kRepetitions, [=](benchmark::State& state) {
-    const Stopwatch stopwatch;
+    const Stopwatch stopwatch{};
     state.counters[unit] = rate(Stream());
     return stopwatch.seconds();
   });
@@ -74,7 +74,7 @@ double upload_bytes(bool pinned, const Stream& stream) {
 }
 
 double launches(bool wait_for_each, const Stream& stream) {
-  const Stopwatch stopwatch;
+  const Stopwatch stopwatch{};
   for (int i = 0; i < kMany; ++i) {
     cuda::launch_empty(stream);
     if (wait_for_each) stream.synchronize();

@@ -99,15 +99,18 @@ class Convolution {
   v4::StreamContext context_;
 };
 
+constexpr std::pair<const char*, void (Convolution::*)() const> kDirections[] = {
+    {"forward", &Convolution::forward},
+    {"input_gradient", &Convolution::input_gradient},
+    {"weight_gradient", &Convolution::weight_gradient}};
+
 }  // namespace
 
 void register_benchmarks() {
   if (!cuda::gpu_obstacle(Precision::kBf16, 0).empty()) return;
   for (const Size& size : kSizes) {
     const auto made = std::make_shared<std::optional<Convolution>>();
-    for (const auto& [name, direction] : {std::pair{"forward", &Convolution::forward},
-                                          {"input_gradient", &Convolution::input_gradient},
-                                          {"weight_gradient", &Convolution::weight_gradient}}) {
+    for (const auto& [name, direction] : kDirections) {
       add("convolution/" + size.name() + "/" + name, 5,
           [size, made, direction = direction](benchmark::State& /*state*/) {
             if (!*made) made->emplace(size);

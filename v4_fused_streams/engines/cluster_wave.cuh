@@ -34,7 +34,7 @@ class ClusterWave final : public Wave {
         diverged_(memory_.uninitialized<mlp::StepNumber>(most_runs)) {
     memory_.confirm();
     // Loads the kernel, as OnChipEngine::warm_up does the others.
-    const mlp::Run nothing;
+    const mlp::Run nothing{};
     mlp::find_divergence(base_->engine.common({}, {}), {&nothing, 1}, 0, diverged_, gpu_.stream);
   }
 

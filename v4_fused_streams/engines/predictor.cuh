@@ -20,7 +20,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
       : GpuPredictor(spec, std::move(gpu)),
         weights_(std::move(weights)),
         rows_(rows_for(weights_->layout())),
-        network_(setup(), lower(setup(), kernels), {.pdl = true}),
+        network_(setup(), lower(setup(), kernels), Overlap{.pdl = true}),
         batch_(weights_->layout(), rows_, memory_),
         device_logits_(memory_.zeros<float>(logits_in(rows_))),
         host_logits_(cuda::allocate_pinned(2 * logits_in(rows_) * sizeof(float))),
@@ -85,7 +85,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
     slot.arrived.record(copy_stream_);
     slot.arrived.hold(stream_);
     batch_.gather(sent, {Shuffle(), 0, rows}, stream_);
-    network_.infer({.inputs = batch_.inputs(), .rows = rows, .logits = device_logits_});
+    network_.infer(DeviceBatch<T>{.inputs = batch_.inputs(), .rows = rows, .logits = device_logits_});
     cuda::copy_async(slot.logits, device_logits_, logits_in(rows) * sizeof(float), stream_);
     slot.done.record(stream_);
   }

@@ -58,7 +58,7 @@ class Validator {
     for (int i = 0, first = 0; first < count; ++i, first += rows_) {
       const int rows = std::min(rows_, count - first);
       gather({Shuffle(), first, rows});
-      network_.infer({.inputs = batch_.inputs(), .rows = rows, .logits = logits_});
+      network_.infer(DeviceBatch<T>{.inputs = batch_.inputs(), .rows = rows, .logits = logits_});
       cuda::launch({"score", 2.0 * rows * outputs_ * sizeof(float)}, score_kernel<double>,
                    cuda::one_thread_each(static_cast<std::size_t>(rows) * cuda::kWarp, stream_), loss_,
                    logits_, batch_.targets(), rows, outputs_, scores_.samples_of(0));

@@ -179,7 +179,8 @@ bool try_launch(const Work& work, const Gemm& gemm, int origin, const Epilogue& 
   const Im2col<T>& source = gemm.a;
   const Pixels pixels = pixels_of(source);
   const std::optional<Tiling> tiling = best_tiling(
-      pixels, {.lines = {28, 32}, .row_multiple = 1 << source.window_bits, .patch_bytes = sizeof(Patch)});
+      pixels,
+      TileLimits{.lines = {28, 32}, .row_multiple = 1 << source.window_bits, .patch_bytes = sizeof(Patch)});
   if (!tiling || pixels.kernel == 1) return false;
 
   Convolution convolution{.tiling = *tiling, .source_pitch = source.image.pitch, .target_pitch = gemm.n()};

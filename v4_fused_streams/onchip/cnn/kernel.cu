@@ -218,12 +218,12 @@ void train(const Task<T>& task, const Steps& steps, cuda::Gpu& gpu) {
   }
   cuda::fill_async(task.arrivals, 0, sizeof *task.arrivals, gpu.stream);
   cuda::launch(per_sample.times(steps.samples.rows), kernel,
-               {.grid = gpu.device.sm_count,
-                .block = kThreads,
-                .stream = gpu.stream,
-                .shared_bytes = static_cast<std::size_t>(task.shared_bytes),
-                .opt_in = &gpu.shared_memory,
-                .cooperative = true},
+               cuda::Launch{.grid = gpu.device.sm_count,
+                            .block = kThreads,
+                            .stream = gpu.stream,
+                            .shared_bytes = static_cast<std::size_t>(task.shared_bytes),
+                            .opt_in = &gpu.shared_memory,
+                            .cooperative = true},
                task, steps);
 }
 
