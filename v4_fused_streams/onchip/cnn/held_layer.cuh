@@ -16,7 +16,8 @@ struct PartialSums {
 
   template <int kSize>
   __device__ Pack<float, kSize> at(int row, int column) const {
-    return sum_of < kSize, kSize == 1 ? 8 : 2 > (first_row + (row * pitch + column), parts, part_size);
+    constexpr int kAtOnce = kSize == 1 ? 8 : 2;
+    return sum_of<kSize, kAtOnce>(first_row + (row * pitch + column), parts, part_size);
   }
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "v4_fused_streams/network/lowering.cuh"
 #include "v4_fused_streams/onchip/cnn/task.cuh"
