@@ -66,8 +66,6 @@ TEST_P(Agreement, WithFp64) {
   }
   const Trace& reference = references[problem.name];
 
-  std::optional<WithVariable> as_ada;
-  if (trial.group.ends_with("without_hopper")) as_ada.emplace("NNLADDER_NO_HOPPER", "1");
   const Trace trace = record_trace(*engine_for(problem), problem.start, steps);
   const Tolerance tolerance = tolerance_for(trial.precision, problem.job.model);
   for (const std::string& line : disagreements(trace, reference, problem.job.model, tolerance))

@@ -58,8 +58,6 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
   Job& job = problem.job;
   job.recipe.weight_decay = 0;  // which would dilute a wrong gradient
   const State& start = problem.start;
-  std::optional<WithVariable> as_ada;
-  if (trial.group.ends_with("without_hopper")) as_ada.emplace("NNLADDER_NO_HOPPER", "1");
   const Rounding rounding = rounding_of(problem);
   const auto engine = engine_for(problem);
 

@@ -30,15 +30,18 @@ TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   }
 }
 
-LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}});
+// A case is small, so only the first group, which has NNLADDER_ALL_BANDS, gets them.
+LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}, {"unasked", band_cases(), takes_band_case}});
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Bands);
 
 // The implicit GEMM would have more threads for these filters, or 32 x 32 tiles.
-TEST_P(Bands, GiveTheWeightGradient) {
+TEST_P(Bands, GiveTheWeightGradientWhereAsked) {
   const Problem problem = make_problem();
-  EXPECT_TRUE(std::ranges::any_of(launches_of(*engine_for(problem), problem.start), [](const Activity& one) {
-    return one.work.name == std::string_view("conv_update") && one.shape.block[0] == 128;
-  }));
+  const bool has_band =
+      std::ranges::any_of(launches_of(*engine_for(problem), problem.start), [](const Activity& one) {
+        return one.work.name == std::string_view("conv_update") && one.shape.block[0] == 128;
+      });
+  EXPECT_EQ(has_band, GetParam().group == "band");
 }
 
 LADDER_SUITE(SmallCnn,

@@ -137,6 +137,8 @@ void LadderTest::SetUp() {
 #ifdef NNL_EMULATOR
   if (trial.on_turing) emulator::card = emulator::kTuring;
 #endif
+  if (trial.group.ends_with("without_hopper")) as_ada_.emplace("NNLADDER_NO_HOPPER", "1");
+  if (as_ada_ || trial.group.ends_with("band")) all_bands_.emplace("NNLADDER_ALL_BANDS", "1");
   if (const std::string obstacle = trial.stage.obstacle(trial.precision, 0); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   if (!trial.stage.limit || trial.group == "outside") return;

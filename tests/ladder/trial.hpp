@@ -66,18 +66,6 @@ inline bool takes_patch_case(const Trial& trial) {
 // The wanted cases on every stage whose documented range holds them; or, with `outside`, does not.
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = false);
 
-// Skips only for what the machine lacks. A stage that declines a case of its range fails.
-class LadderTest : public testing::TestWithParam<Trial> {
- protected:
-  void SetUp() override;
-  void TearDown() override;
-  static Problem make_problem();  // at the trial's precision
-  static Rounding rounding_of(const Problem& problem);
-  static std::unique_ptr<Engine> engine_for(const Problem& problem) {
-    return GetParam().stage.make(problem.job);
-  }
-};
-
 // Sets an environment variable for as long as it lives.
 class WithVariable {
  public:
@@ -89,6 +77,22 @@ class WithVariable {
  private:
   const char* name_;
   std::optional<std::string> before_;
+};
+
+// Skips only for what the machine lacks. A stage that declines a case of its range fails.
+class LadderTest : public testing::TestWithParam<Trial> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+  static Problem make_problem();  // at the trial's precision
+  static Rounding rounding_of(const Problem& problem);
+  static std::unique_ptr<Engine> engine_for(const Problem& problem) {
+    return GetParam().stage.make(problem.job);
+  }
+
+ private:
+  std::optional<WithVariable> as_ada_;
+  std::optional<WithVariable> all_bands_;
 };
 
 }  // namespace nnladder::test

@@ -46,6 +46,7 @@ class Band {
 
   NNL_HOST_DEVICE int bytes() const { return bytes_; }
   NNL_HOST_DEVICE int channels() const { return matrix_.image.pitch; }
+  bool fills_its_channels() const { return 8 * channels() >= 7 * round_up(channels(), kChannels); }
   NNL_HOST_DEVICE int taps() const { return matrix_.kernel.value() * matrix_.kernel.value(); }
 
   // Of the tall picture: the line that a row's first tap meets. A run's band starts with its first row's.

@@ -2,8 +2,7 @@
 // Bottleneck: an implicit GEMM fetches each input pixel once for every tap of the filter, and works out its
 //             address and its bounds each time.
 // Remedy:     a block fetches the band under its tile once for every 32 channels. Only the filters pass
-// through
-//             the pipeline, a tap at a time.
+//             through the pipeline, a tap at a time.
 // Benchmark:  convolution/, with NNLADDER_NO_HOPPER=1
 //
 // The input gradient is the same sum over the output's gradient, with the filter turned by 180 degrees.
@@ -110,7 +109,7 @@ __global__ void __launch_bounds__(Tile::kThreads,
   }
 }
 
-// Launches the kernel and returns true, if the convolution has a band.
+// Launches the kernel and returns true, if the convolution has a band, and gains by it.
 template <class Tile, class Gemm, class Epilogue>
 bool try_convolution(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
                      const StreamContext& context) {
@@ -123,6 +122,13 @@ bool try_convolution(const Work& work, const Gemm& gemm, const Epilogue& epilogu
   const auto band = Band<typename Gemm::Value>::under(gemm.a, origin, Tile::kM,
                                                       context.gpu->device.shared_bytes - Block::kFilterBytes);
   if (!band) return false;
+  // Measured on an H100. With 32 channels on both sides, a tap is so little work that only a large input
+  // gains.
+  constexpr double kLeastInputsPerSm = 128 * 1024;
+  const cuda::Device& device = context.gpu->device;
+  const bool is_large = std::max(gemm.n(), band->channels()) > kChannels ||
+                        1.0 * gemm.m() * gemm.k() >= kLeastInputsPerSm * device.sm_count;
+  if (!(is_large && band->fills_its_channels()) && !device.all_bands) return false;
   cuda::launch(work, convolution_kernel<Tile, Gemm, Epilogue>,
                context.launch(tiles_of<Tile>(gemm), Tile::kThreads,
                               std::max(Block::kFilterBytes + band->bytes(), Block::kAccumulatorBytes)),

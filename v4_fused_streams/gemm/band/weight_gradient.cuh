@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(GradientTile<Cores>::kThreads, kBlocksPerSm)
   if constexpr (Cores::kCompiled) GradientBlock<Cores>(task).run(update);
 }
 
-// Launches the kernel and returns true, if the convolution has a band.
+// Launches the kernel and returns true, if the convolution has a band, and gains by it.
 template <class Cores, class T>
 bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Update<T>& update,
                          const StreamContext& context) {
@@ -154,6 +154,10 @@ bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Up
   const auto band =
       Band<T>::under(gemm.b, gemm.b.origin, Tile::kDepth, device.shared_bytes - Block::kGradientBytes);
   if (!band) return false;
+  // Measured on an H100. A block finishes up to nine tiles, one after the other, which takes a long sum to
+  // repay.
+  const int fewest_pixels_per_sm = band->fills_its_channels() ? 320 : 1024;
+  if (gemm.k() < fewest_pixels_per_sm * device.sm_count && !device.all_bands) return false;
   const int tap_groups = ceil_div(band->taps(), kMostTaps);
   dim3 grid(ceil_div(gemm.m(), Tile::kM), ceil_div(band->channels(), kChannels) * tap_groups);
   if (grid.y > static_cast<unsigned>(device.most_grid_y)) return false;
