@@ -113,7 +113,8 @@ class Gathered {
   // Now, and not at its first launch.
   static void load_kernel() {
     cudaFuncAttributes unused{};
-    check(cudaFuncGetAttributes(&unused, gather_kernel<T, kWidth, false>), "cudaFuncGetAttributes");
+    for (auto* kernel : {gather_kernel<T, kWidth, false>, gather_kernel<T, kWidth, true>})
+      check(cudaFuncGetAttributes(&unused, kernel), "cudaFuncGetAttributes");
   }
 
   const T* inputs(std::size_t row = 0) const { return inputs_ + row * size_; }

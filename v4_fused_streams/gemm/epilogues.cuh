@@ -172,14 +172,18 @@ struct PassBack {
     return true;
   }
 
-  __device__ void store(int row, int column, const Fetched& fetched, const Quad (&accumulators)[1]) const {
-    Quad dz = accumulators[0];
+  __device__ Quad before_activation(const Fetched& fetched, Quad dz) const {
     const Quad values = cuda::same_bits<Pack<T, 4>>(fetched.y).template as<float>();
     with_activation(activation, [&](Activation known) {
 #pragma unroll
       for (int j = 0; j < 4; ++j)
         dz[j] *= known == Activation::kRelu && values[j] > 0 ? gain : derivative(known, values[j]);
     });
+    return dz;
+  }
+
+  __device__ void store(int row, int column, const Fetched& fetched, const Quad (&accumulators)[1]) const {
+    const Quad dz = before_activation(fetched, accumulators[0]);
     if (argmax == nullptr) return cuda::store(gradient + (row * columns + column), dz.as<T>());
 
     // Pixels that no window covers are never written, and stay zero.

@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
   const bool are_plain = operands.a.is_plain() && operands.b.is_plain();  // and so need no branch a box
   __syncthreads();                                                        // the barriers exist
-  cuda::await_previous_kernel();
+  cuda::await_previous_kernel(epilogue);
 
   // Each role meets the others once more, when nobody reads the pipeline any longer and the accumulators may
   // have it.

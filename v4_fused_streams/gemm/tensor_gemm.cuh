@@ -204,7 +204,7 @@ class TensorBlock {
       });
       if (kHasBiases && Biases::wanted(first_column)) A::add_own_chunks(buffer(k_tile), biases);
     };
-    cuda::await_previous_kernel();
+    cuda::await_previous_kernel(gemm, epilogue);
 
 #pragma unroll
     for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
@@ -236,8 +236,13 @@ class TensorBlock {
   }
 };
 
+// A small dense layer's blocks also leave registers for those of the next kernels, which start early under
+// PDL.
+template <class Tile, class Gemm>
+constexpr int kThreadsOfSm = Tile::kM <= 32 && !Gemm::kConvolution && !Tile::Copy::kInRegisters ? 768 : 512;
+
 template <class Tile, class Gemm, class Epilogue>
-__global__ void __launch_bounds__(Tile::kThreads, 512 / Tile::kThreads)
+__global__ void __launch_bounds__(Tile::kThreads, kThreadsOfSm<Tile, Gemm> / Tile::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {

@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
   const auto weights = [&](int output, int k) {
     return load<4>(head.weights + (min(output, head.outputs - 1) * head.depth + k)).template as<float>();
   };
-  cuda::await_previous_kernel();
+  cuda::await_previous_kernel(task, head, previous);
   if (row >= task.rows) return;
   const float bias = owns_output ? head.biases[lane] : 0.0F;
   const float target = owns_output && task.logits == nullptr ? task.targets[row * head.outputs + lane] : 0.0F;
@@ -96,6 +96,7 @@ __global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
     of_warp[threadIdx.y][lane] = logit;
     logit = 0;
     __syncthreads();  // every warp's part is written
+#pragma unroll 1
     for (unsigned warp = 0; warp < blockDim.y; ++warp) logit += of_warp[warp][lane];
   }
   const float own_gradient = finish_row<kOutputs>(task, head, row, logit + bias, target, scale);

@@ -48,27 +48,22 @@ class TensorHead {
     for (int i = 0; i < 4; ++i)
       dy[i] = cuda::same_bits<std::uint32_t>(
           load<2>(&gradients[g() + i % 2 * 8][i / 2 * 8 + 2 * t()]).template as<T>());
-#pragma unroll 2
+#pragma unroll 1
     for (int run = warp() * kRun; run < head_.depth; run += kHeadSide * kRun) {
       const Words w[2] = {read(head_.weights, g(), head_.outputs, run),
                           read(head_.weights, g() + 8, head_.outputs, run)};
       const int first = run + 8 * t();
-      typename PassBack<T>::Fetched fetched[4];  // a quad each: [row][half of the lane's inputs]
-      const auto exists = [&](int quad) { return row(quad / 2) < rows_ && first < head_.depth; };
-#pragma unroll
-      for (int quad = 0; quad < 4; ++quad)
-        fetched[quad] =
-            previous.fetch(min(row(quad / 2), rows_ - 1), min(first, head_.depth - 8) + quad % 2 * 4);
+      const Words y[2] = {read(head_.input, row(0), rows_, run), read(head_.input, row(1), rows_, run)};
       float dx[4][4] = {};
 #pragma unroll
       for (int i = 0; i < 4; ++i)
         Cores::Mma::add(dx[i], dy, cuda::movmatrix(w[0][i]), cuda::movmatrix(w[1][i]));
 #pragma unroll
-      for (int quad = 0; quad < 4; ++quad) {
-        Quad values[1];
+      for (int half = 0; half < 2; ++half) {
+        Quad quads[2];
 #pragma unroll
-        for (int j = 0; j < 4; ++j) values[0][j] = dx[quad % 2 * 2 + j / 2][quad / 2 * 2 + j % 2];
-        if (exists(quad)) previous.store(row(quad / 2), first + quad % 2 * 4, fetched[quad], values);
+        for (int j = 0; j < 8; ++j) quads[j / 4][j % 4] = dx[j / 2][2 * half + j % 2];
+        if (row(half) < rows_ && first < head_.depth) pass_back(previous, row(half), first, y[half], quads);
       }
     }
   }
@@ -79,6 +74,24 @@ class TensorHead {
   __device__ static int g() { return cuda::lane_index() / 4; }
   __device__ static int t() { return cuda::lane_index() % 4; }
   __device__ static int row(int half) { return static_cast<int>(blockIdx.x) * kHeadSide + g() + 8 * half; }
+
+  // Each access touches eight lines, and L1 takes a line a cycle. So without a pool, all eight values go at
+  // once.
+  __device__ void pass_back(const PassBack<T>& previous, int row, int first, const Words& y,
+                            const Quad (&quads)[2]) const {
+    if (previous.argmax != nullptr) {
+#pragma unroll
+      for (int i = 0; i < 2; ++i)
+        previous.store(row, first + 4 * i, previous.fetch(row, first + 4 * i), {quads[i]});
+      return;
+    }
+    Pack<Pack<T, 4>, 2> dz;
+#pragma unroll
+    for (int i = 0; i < 2; ++i)
+      dz[i] = previous.before_activation({{y[2 * i], y[2 * i + 1]}, 0}, quads[i]).template as<T>();
+    store(reinterpret_cast<std::uint32_t*>(previous.gradient + (row * head_.depth + first)),
+          cuda::same_bits<Words>(dz));
+  }
 
   // Zeros beyond the matrix. The load is always made, since a branch would make it wait for the one before.
   __device__ Words read(const T* matrix, int row, int rows, int run) const {
@@ -106,7 +119,7 @@ __global__ void __launch_bounds__(kHeadSide* cuda::kWarp, 1)
     const int row = cuda::warp_index();
     const int lane = cuda::lane_index();
     const bool owns_output = row < task.rows && lane < head.outputs;
-    cuda::await_previous_kernel();
+    cuda::await_previous_kernel(task, head, previous);
     float logit = owns_output ? head.biases[lane] : 0.0F;
     const float target =
         owns_output && task.logits == nullptr ? task.targets[row * head.outputs + lane] : 0.0F;

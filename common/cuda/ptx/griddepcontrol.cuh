@@ -22,4 +22,22 @@ __device__ inline void await_previous_kernel() {
   release_next_kernel();
 }
 
+// The same, for a kernel that will need these arguments. Each 64 bytes of them miss the constant cache once,
+// so it reads a word of each before the wait. The sleep does no harm, and keeps the compiler from dropping
+// those.
+template <class... Arguments>
+__device__ void await_previous_kernel(const Arguments&... arguments) {
+  unsigned bits = 0;
+  const auto read = [&](const auto& argument) {
+    unsigned words[sizeof argument / sizeof(unsigned)];
+    memcpy(words, &argument, sizeof words);
+    constexpr int kLast = sizeof words / sizeof(unsigned) - 1;
+#pragma unroll
+    for (int i = 0; i < kLast + 16; i += 16) bits += words[min(i, kLast)];
+  };
+  (read(arguments), ...);
+  if (bits == ~0U) __nanosleep(0);
+  await_previous_kernel();
+}
+
 }  // namespace nnladder::cuda

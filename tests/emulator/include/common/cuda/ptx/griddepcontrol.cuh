@@ -6,6 +6,9 @@
 namespace nnladder::cuda {
 
 inline void release_next_kernel() {}
-inline void await_previous_kernel() { emulator::await_unseen_writes(); }
+template <class... Arguments>
+void await_previous_kernel(const Arguments&... /*needed*/) {
+  emulator::await_unseen_writes();
+}
 
 }  // namespace nnladder::cuda
