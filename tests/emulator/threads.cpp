@@ -39,6 +39,8 @@ struct Fiber {
 struct Block {
   std::deque<Fiber> fibers;
   std::vector<std::uint8_t> shared;
+  std::array<Words, kWarp> offers[kWarp]
+                                 [2];  // a warp has two, so that a lane may offer again while others read
   dim3 index;
 };
 
@@ -46,11 +48,10 @@ std::deque<Block> residents;
 Block* block = nullptr;
 Fiber* fiber = nullptr;
 int current = 0;
-std::array<int, 3> partial_barrier_threads;  // by number
+std::array<int, 4> partial_barrier_threads;  // by number
 Context scheduler;
 const std::function<void()>* running = nullptr;
-Writes* hidden = nullptr;            // from the present block, until it awaits them
-std::array<Words, kWarp> offers[2];  // two, so that a lane may offer again while others still read
+Writes* hidden = nullptr;  // from the present block, until it awaits them
 
 [[gnu::noipa, gnu::no_sanitize("address", "undefined")]] void jump(Context& to) {
   __builtin_longjmp(to.registers, 1);
@@ -97,23 +98,28 @@ void resume(int thread) {
 int block_threads() { return static_cast<int>(blockDim.x * blockDim.y * blockDim.z); }
 
 bool may_run(const Fiber& one) {
-  return one.status == Status::kReady || one.status == Status::kAtShuffle ||
-         (one.status == Status::kAwaitsSignal && one.signals_seen != signals);
+  return one.status == Status::kReady || (one.status == Status::kAwaitsSignal && one.signals_seen != signals);
 }
 
-// Until each of its lanes is done or has to wait for another warp. Returns whether any ran.
+// Until each of its lanes is done or has to wait for another warp. Returns whether any ran. At a warp-wide
+// instruction, lanes wait for those that still await a signal.
 bool run_warp(int first, int end) {
   bool ran = false;
-  while (true) {
+  for (bool all_at_shuffle = false;;) {
     int at_shuffle = 0;
+    int awaiting = 0;
     for (int thread = first; thread < end; ++thread) {
-      if (!may_run(block->fibers[thread])) continue;
-      ran = true;
-      resume(thread);
-      at_shuffle += static_cast<int>(fiber->status == Status::kAtShuffle);
+      const Fiber& one = block->fibers[thread];
+      if (all_at_shuffle || may_run(one)) {
+        ran = true;
+        resume(thread);
+      }
+      at_shuffle += static_cast<int>(one.status == Status::kAtShuffle);
+      awaiting += static_cast<int>(one.status == Status::kAwaitsSignal);
     }
-    if (at_shuffle == 0) return ran;
+    if (at_shuffle == 0 || awaiting > 0) return ran;
     if (at_shuffle != kWarp) fail("only part of a warp reached a warp-wide instruction");
+    all_at_shuffle = true;
   }
 }
 
@@ -231,7 +237,7 @@ void require_ampere(const char* instruction) {
 CopyQueue& copy_queue() { return fiber->copies; }
 
 const std::array<Words, kWarp>& exchange(const Words& mine) {
-  std::array<Words, kWarp>& offered = offers[fiber->exchanges++ % 2];
+  std::array<Words, kWarp>& offered = block->offers[current / kWarp][fiber->exchanges++ % 2];
   offered[current % kWarp] = mine;
   pause(Status::kAtShuffle);
   return offered;
