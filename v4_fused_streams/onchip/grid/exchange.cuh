@@ -1,7 +1,7 @@
 // How tiles pass between blocks: through L2, with the data as its own signal.
 //
 // A flag would cost a fence, a trip to L2 for the flag and another for the data. Instead, a word that has not
-// been written yet holds kEmpty, which is a NaN in every format, and a reader loads its tiles until no such
+// been written yet holds kEmpty, and a reader loads its tiles until no such
 // word is left in them. That needs no order between words, so relaxed accesses are enough.
 //
 // Somebody has to empty the words again. The steps take kSlots copies of the exchange in turn, and a thread
@@ -10,13 +10,11 @@
 // empty before looking for the next value.
 #pragma once
 
-#include "common/cuda/ptx/relaxed.cuh"
+#include "v4_fused_streams/onchip/empty.cuh"
 #include "v4_fused_streams/onchip/grid/kernel.cuh"
 #include "v4_fused_streams/onchip/grid/tile.cuh"
 
 namespace nnladder::v4::grid {
-
-constexpr Word kEmpty = 0xffffffffU;
 
 // This lane's 16 bytes of each tile of one slot.
 class Slot {
@@ -38,15 +36,16 @@ struct Outbox {
   Slot to_fill;
   Slot to_empty;  // two steps after the present one
 
-  // Rounding to 16 bits makes every NaN 0x7fff, so no such tile holds kEmpty.
   __device__ void send(TileIndex index, const Tile& tile) const {
     cuda::store_relaxed(to_fill[index], tile);
-    cuda::store_relaxed(to_empty[index], {kEmpty, kEmpty, kEmpty, kEmpty});
+    make_empty(to_empty[index]);
   }
 
+  // What somebody waits for goes first.
   __device__ void send(const Destination& to, const Tile& tile) const {
-    if (to.plain != kNowhere) send(to.plain, tile);
+    if (to.plain != kNowhere) cuda::store_relaxed(to_fill[to.plain], tile);
     send(to.transposed, transposed(tile));
+    if (to.plain != kNowhere) make_empty(to_empty[to.plain]);
   }
 };
 
@@ -58,29 +57,27 @@ class Incoming {
   __device__ void request(const Tile* const (&rows)[kRows], int count) {
 #pragma unroll
     for (int row = 0; row < kRows; ++row) rows_[row] = rows[row];
-    count_ = count;
-    load();
+#pragma unroll
+    for (int i = 0; i < kRows * kDepth; ++i) {
+      if (i / kRows < count) load(i % kRows, i / kRows);
+    }
   }
 
+  // A lane asks again only for what it lacks, which leaves L2 to the warps that are at work.
   __device__ void await() {
     for (cuda::Patience patience; !is_whole();) {
       patience.wait();
-      load();
+#pragma unroll
+      for (int i = 0; i < kRows * kDepth; ++i) {
+        if (has_gap(tiles_[i % kRows][i / kRows])) load(i % kRows, i / kRows);
+      }
     }
   }
 
   __device__ const Tile& operator()(int row, int k) const { return tiles_[row][k]; }
 
  private:
-  __device__ void load() {
-#pragma unroll
-    for (int k = 0; k < kDepth; ++k) {
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        if (k < count_) tiles_[row][k] = cuda::load_relaxed(rows_[row] + k * cuda::kWarp);
-      }
-    }
-  }
+  __device__ void load(int row, int k) { tiles_[row][k] = cuda::load_relaxed(rows_[row] + k * cuda::kWarp); }
 
   __device__ bool is_whole() const {
     Word largest[2] = {};  // two chains of instructions
@@ -91,7 +88,6 @@ class Incoming {
   }
 
   const Tile* rows_[kRows] = {};
-  int count_ = 0;
   Tile tiles_[kRows][kDepth] = {};
 };
 
