@@ -19,6 +19,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int kSeeds = 10;
+
 struct Experiment {
   std::string group;
   std::string name;
@@ -118,11 +120,10 @@ void add_classics(std::vector<Experiment>& all) {
   Job deep = with_recipe("mlp-deep", {.epochs = 5, .batch = 100, .rate = 0.3});
   deep.data = &part;
   add("deep-32000", deep);
-  add("cnn-one-epoch", with_epochs(preset_job("cnn"), 1));
+  all.push_back({"classic", "cnn-one-epoch", with_epochs(preset_job("cnn"), 1), kSeeds});
 }
 
 std::vector<Experiment> experiments() {
-  constexpr int kSeeds = 10;
   std::vector<Experiment> all;
   for (const Stage& stage : stages()) all.push_back({"curve", "mlp:128", kWorkloads[0].job(), 1, stage.name});
   all.push_back({"curve", "cnn", preset_job("cnn"), 1});
