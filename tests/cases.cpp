@@ -215,6 +215,11 @@ std::vector<Case> on_chip_cases() {
        37,
        gentle_recipe(19, 2)},
       {"conv40k2,tanh,dense21", {1, 11, 11}, 22, gentle_recipe(17, 0)},
+      // So few images that each block has a twin, even on the emulator.
+      {"conv5k3p1,relu,conv40k2,relu,pool2,dropout0.2,dense150,tanh,dense3",
+       {2, 11, 13},
+       5,
+       gentle_recipe(2, 0)},
   };
 }
 

@@ -19,6 +19,8 @@ class CnnEngine final : public OnChipEngine<T> {
   int preferred_steps() const override { return 1 << 10; }
 
  private:
+  bool launch_rounds_weights() const override { return true; }
+
   void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
     const int rows = this->job().batch_rows();
     cnn::Task<T> task = task_;

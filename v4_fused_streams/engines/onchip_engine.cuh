@@ -34,6 +34,7 @@ class OnChipEngine : public FusedEngine<T> {
  protected:
   // Changes at least the master weights and their moments, and leaves a score for each sample.
   virtual void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) = 0;
+  virtual bool launch_rounds_weights() const { return false; }
 
   // The last thing that a constructor does. CUDA loads a kernel at its first launch, and for that it waits
   // for all that are running, so each is launched now, on nothing.
@@ -59,7 +60,7 @@ class OnChipEngine : public FusedEngine<T> {
     launch(team_->data(), samples, this->send_settings(span));
     // Streams share the card's eight queues, and a launch that waits for its stream holds up a whole queue.
     if (team_->shares_card()) this->stream_.synchronize();
-    this->weights_->narrow();
+    if (!launch_rounds_weights()) this->weights_->narrow();
     this->scores_.add_up(samples.rows, 0, this->stream_);
   }
 

@@ -106,6 +106,14 @@ __device__ FragmentA load_pieces(RowAddress row) {
   return {{words[0], words[1]}, {words[2], words[3]}};
 }
 
+// Pieces 0 and 1 alone, at half the cost.
+template <bool kTransposeEach>
+__device__ FragmentB load_two_pieces(RowAddress row) {
+  Word words[2];
+  cuda::ldmatrix<kTransposeEach>(words, row);
+  return {words[0], words[1]};
+}
+
 // Stored as [m][k], or as [k][m].
 __device__ inline FragmentA load_a(RowAddress row) { return load_pieces<false>(row); }
 __device__ inline FragmentA load_a_transposed(RowAddress row) {

@@ -48,7 +48,7 @@ class Parts {
   // For a grid that is there already. How many splits it has is said later.
   static Parts shared_out(const float* values, int count, int blocks, int threads) {
     Parts parts(values, 1, count, count, count);
-    parts.quads_ = Divisor(std::clamp(ceil_div(count / 4, blocks), threads / 32, threads));
+    parts.quads_ = Divisor(std::clamp(ceil_div(count / 4, blocks), threads / 16, threads));
     parts.sharers_ = Divisor(threads / parts.quads_.value());
     return parts;
   }
@@ -63,23 +63,22 @@ class Parts {
   double bytes() const { return 1.0 * splits_ * count_ * sizeof(float); }
 
   // Adds one block's parts and hands the sums to the epilogue. Several threads share out the splits of the
-  // same four values. `shares` is shared memory with a place for each thread, and sync() their barrier. It
-  // calls await_parts() between the epilogue's fetch and its own loads.
-  template <int kAtOnce, class Epilogue, class Await, class Sync>
-  __device__ void finish(int block, int thread, const Epilogue& epilogue, Quad* shares,
-                         const Await& await_parts, const Sync& sync) const {
+  // same four values, and each calls add_up(first, count, stride) for its own. `shares` is shared memory with
+  // a place for each thread, and sync() their barrier.
+  template <class Epilogue, class AddUp, class Sync>
+  __device__ void finish(int block, int thread, const Epilogue& epilogue, Quad* shares, const AddUp& add_up,
+                         const Sync& sync) const {
     const auto [sharer, quad] = quads_.divide(thread);
     const int i = (block * quads_.value() + quad) * 4;
     const auto [row, column] = columns_.divide(i);
     const bool leads = i < used_ && sharer == 0;
     typename Epilogue::Fetched fetched{};
     if (leads) fetched = epilogue.fetch(row, column);
-    await_parts();
 
     const int own = i < used_ && sharer < sharers_.value()
                         ? sharers_.divide(splits_ - sharer + sharers_.value() - 1).quotient
                         : 0;
-    shares[thread] = sum_of<4, kAtOnce>(values_ + (sharer * count_ + i), own, sharers_.value() * count_);
+    shares[thread] = add_up(values_ + (sharer * count_ + i), own, sharers_.value() * count_);
     sync();  // every share is written
     if (!leads) return;
     const Quad sum[1] = {sum_of<4, 8>(shares[quad].values, sharers_.value(), 4 * quads_.value())};
@@ -99,8 +98,9 @@ class Parts {
 template <class Epilogue>
 __global__ void finish_parts_kernel(Parts parts, Epilogue epilogue) {
   __shared__ Quad shares[cuda::kBlock];
-  cuda::await_previous_kernel();
-  parts.template finish<8>(blockIdx.x, threadIdx.x, epilogue, shares, [] {}, [] { __syncthreads(); });
+  cuda::await_previous_kernel(parts, epilogue);
+  const auto add_up = [](auto... own) { return sum_of<4, 8>(own...); };
+  parts.finish(blockIdx.x, threadIdx.x, epilogue, shares, add_up, [] { __syncthreads(); });
 }
 
 template <class Epilogue>

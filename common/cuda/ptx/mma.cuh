@@ -26,6 +26,22 @@ __device__ void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
   }
 }
 
+// Two matrices, whose rows lanes 0 to 15 address.
+template <bool kTranspose>
+__device__ void ldmatrix(std::uint32_t (&r)[2], std::uint32_t row) {
+  if constexpr (kTranspose) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
+                 : "=r"(r[0]), "=r"(r[1])
+                 : "r"(row)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
+                 : "=r"(r[0]), "=r"(r[1])
+                 : "r"(row)
+                 : "memory");
+  }
+}
+
 // The reverse of ldmatrix<true>, from Hopper on.
 __device__ inline void stmatrix_transposed(std::uint32_t row, const std::uint32_t (&r)[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(row), "r"(r[0]),

@@ -16,9 +16,17 @@ __device__ inline Pack<std::uint32_t, 4> load_relaxed(const void* from) {
   return words;
 }
 
-__device__ inline void store_relaxed(void* to, const Pack<std::uint32_t, 4>& words) {
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1,%2,%3,%4};" ::"l"(to), "r"(words[0]), "r"(words[1]),
-               "r"(words[2]), "r"(words[3]));
+template <int kSize = 4>
+__device__ void store_relaxed(void* to, const Pack<std::uint32_t, kSize>& words) {
+  if constexpr (kSize == 4) {
+    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1,%2,%3,%4};" ::"l"(to), "r"(words[0]), "r"(words[1]),
+                 "r"(words[2]), "r"(words[3]));
+  } else if constexpr (kSize == 2) {
+    asm volatile("st.relaxed.gpu.global.v2.u32 [%0], {%1,%2};" ::"l"(to), "r"(words[0]), "r"(words[1]));
+  } else {
+    static_assert(kSize == 1);
+    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(words[0]));
+  }
 }
 
 // The same address, hidden from the compiler, which would otherwise work it out again at every use.

@@ -79,12 +79,22 @@ template <class T>
 T __shfl_xor_sync(unsigned, T value, int distance) {
   return emulator::from_lane(value, (emulator::thread_in_block() % 32) ^ distance);
 }
-inline int __any_sync(unsigned, bool mine) {
+inline unsigned __ballot_sync(unsigned, bool mine) {
   const auto& all = emulator::exchange({mine});
-  return std::ranges::any_of(all, [](const emulator::Words& words) { return words[0] != 0; });
+  unsigned bits = 0;
+  for (unsigned lane = 0; lane < all.size(); ++lane) bits |= all[lane][0] << lane;
+  return bits;
 }
+inline int __any_sync(unsigned lanes, bool mine) { return static_cast<int>(__ballot_sync(lanes, mine) != 0); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)); }
 inline long long clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
+  return (std::uint64_t{high} << 32U | low) << std::min(by, 32U) >> 32U;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
+  return (std::uint64_t{high} << 32U | low) >> std::min(by, 32U);
+}
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned pattern) {
   const std::uint64_t bytes = std::uint64_t{high} << 32U | low;
   unsigned result = 0;

@@ -17,11 +17,18 @@ class GridBarrier {
     if (threadIdx.x == kArrivingWarp * cuda::kWarp) cuda::increment_release(arrivals_);
   }
 
-  __device__ void wait() const { wait_if(true); }
+  __device__ void arrive_if(bool wanted) const {
+    if (wanted) arrive();
+  }
 
+  __device__ void wait() const {
+    if (uniform_warp_index() == kWaitingWarp) catch_up();
+    cuda::sync_all();  // all that the block needs is written
+  }
+
+ private:
   // The waiting warp's part of a wait. That is not the one that arrives, which its fence holds up.
   __device__ void catch_up() const {
-    if (uniform_warp_index() != kWaitingWarp) return;
     const unsigned goal = kept().arrivals;
     const auto is_early = [&] { return static_cast<int>(cuda::load_acquire(arrivals_) - goal) < 0; };
 #pragma unroll 1
@@ -30,16 +37,6 @@ class GridBarrier {
     if (lane_index() == 0) kept().arrivals = goal + gridDim.x;
   }
 
-  // Where a block needs only its own results, it waits for no other.
-  __device__ void arrive_if(bool across_blocks) const {
-    if (across_blocks) arrive();
-  }
-  __device__ void wait_if(bool across_blocks) const {
-    if (across_blocks) catch_up();
-    cuda::sync_all();  // all that the block needs is written
-  }
-
- private:
   unsigned* arrivals_;
 };
 

@@ -2,7 +2,7 @@
 // columns of the result at a time.
 #pragma once
 
-#include "v4_fused_streams/onchip/cnn/task.cuh"
+#include "v4_fused_streams/onchip/cnn/exchange.cuh"
 #include "v4_fused_streams/onchip/conv/loads.cuh"
 
 namespace nnladder::v4::cnn {
@@ -14,10 +14,12 @@ struct PartialSums {
   int parts;
   int part_size;
 
-  template <int kSize>
-  __device__ Pack<float, kSize> at(int row, int column) const {
-    constexpr int kAtOnce = kSize == 1 ? 8 : 2;
-    return sum_of<kSize, kAtOnce>(first_row + (row * pitch + column), parts, part_size);
+  __device__ float at(int row, int column) const {
+    return sum_of<1, 4>(first_row + (row * pitch + column), parts, part_size)[0];
+  }
+  // Of other blocks, as soon as they have sent them.
+  __device__ Pack<float, kAlignment> await(int row, int column) const {
+    return StepTag().await_sum<kAlignment, 2>(first_row + (row * pitch + column), parts, part_size);
   }
 };
 
@@ -55,15 +57,17 @@ class HeldLayer {
     }
   }
 
-  // In its place, where other blocks have multiplied.
-  __device__ void finish_forward(const PartialSums& sums, const StepSettings* settings) const {
+  // In its place, where other blocks multiply. The last layer's sums become what logit_sums() finds.
+  __device__ void finish_forward(const PartialSums& sums, const Teams& teams, bool is_last,
+                                 const StepSettings* settings) const {
 #pragma unroll 1
     for (int i = threadIdx.x; i < member_.count * out_.held.chunks.value(); i += kThreads) {
       const auto [row, chunk] = out_.held.chunks.divide(i);
       const int unit = chunk * kAlignment;
-      Pack<float, kAlignment> sum = biases_at<kAlignment>(unit);
-      if (unit < out_.pitch) sum += sums.at<kAlignment>(row, unit);
-      activate_into(row, unit, sum, settings);
+      Pack<float, kAlignment> sum = biases_at<kAlignment>(is_last ? out_.pitch : unit);
+      if (unit < out_.pitch) sum += sums.await(row, unit);
+      is_last ? store(&conv::shared<float>(teams.logit_sums) + i * kAlignment, sum)
+              : activate_into(row, unit, sum, settings);
     }
   }
 
@@ -100,10 +104,11 @@ class HeldLayer {
     const int results = in_.held.at(lane_g(), 2 * lane_t());
     const int lower_results = 8 * in_.held.row_bytes();
     T* global = in_.gradients + ((member_.first + lane_g()) * in_.pitch + first_input + 2 * lane_t());
-    with_activation(in_.activation, [&, gain = in_.gain](Activation activation) {
+    with_activation(conv::known<Cores>(in_.activation), [&, gain = in_.gain](Activation activation) {
 #pragma unroll 1
       for (int first = member_.warp * kTile; first < columns; first += kWarps * kTile) {
-        const FragmentA y = load_a(member_.base + inputs + first * sizeof(T));  // as the sums lie
+        const FragmentA y =
+            load_a(member_.base + inputs + first * sizeof(T)).with_corners_swapped();  // as the sums lie
         const Sums sums = multiply<true>(gradients, weights + first * sizeof(T),
                                          kTile * layer_.held.row_bytes(), out_.held.columns() / kTile);
         __syncwarp();  // y is read
@@ -119,7 +124,7 @@ class HeldLayer {
             for (int j = 0; j < 2; ++j) dz[j] *= gain * derivative(activation, values[j]);
             conv::shared(results + half * lower_results + (first + 8 * panel) * sizeof(T)) = to_word<T>(dz);
             if (first_input + first + 8 * panel < end)
-              *reinterpret_cast<Word*>(own + 8 * panel) = to_word<T>(dz);
+              cuda::store_relaxed<1>(own + 8 * panel, {to_word<T>(dz)});
           }
         }
       }
@@ -128,25 +133,37 @@ class HeldLayer {
 
  private:
   __device__ void start_loading(const Held& held, int rows, const Matrix<T>& matrix, int first_column) const {
-    conv::start_loading<typename Cores::Copy, kWarps / 2>(
-        {held.offset, held.row_bytes(), rows, held.chunks.value()}, matrix, first_column, member_.warp);
+    conv::start_loading<typename Cores::Copy, kHalfThreads>(
+        {held.offset, held.row_bytes(), rows, held.chunks}, matrix, first_column);
   }
 
-  // What this lane addresses of the team's rows. Those beyond the last repeat it.
+  // What this lane addresses of the team's rows, with the upper two pieces first. Rows beyond the last repeat
+  // it.
   __device__ int own_row(const Held& held, int column) const {
-    return held.at(min(lane_index() % 16, member_.count - 1), column + lane_index() / 16 * 8);
+    const int lane = lane_index();
+    return held.at(min(lane % 8 + lane / 16 * 8, member_.count - 1), column + lane / 8 % 2 * 8);
   }
 
   template <bool kTransposed>
   __device__ Sums multiply(int rows, int weights, int weights_step, int steps) const {
     Sums sums{};
+    const auto add_all = [&](const auto& load_rows) {
 #pragma unroll 4
-    for (int step = 0; step < steps; ++step) {
-      const FragmentA a = load_a(member_.base + rows + step * kTile * sizeof(T));
-      const FragmentBPair b =
-          as_b_pair(load_pieces<kTransposed>(member_.base + weights + step * weights_step));
-      conv::mma_on<Cores>(sums[0], a, b[0]);
-      conv::mma_on<Cores>(sums[1], a, b[1]);
+      for (int step = 0; step < steps; ++step) {
+        const FragmentA a = load_rows(member_.base + rows + step * kTile * sizeof(T));
+        const FragmentBPair b =
+            as_b_pair(load_pieces<kTransposed>(member_.base + weights + step * weights_step));
+        conv::mma_on<Cores>(sums[0], a, b[0]);
+        conv::mma_on<Cores>(sums[1], a, b[1]);
+      }
+    };
+    if (member_.count > kTile / 2) {
+      add_all([](RowAddress row) { return load_a(row).with_corners_swapped(); });
+    } else {
+      add_all([](RowAddress row) {
+        const FragmentB upper = load_two_pieces<false>(row);
+        return FragmentA{{upper.left, 0}, {upper.right, 0}};
+      });
     }
     return sums;
   }
@@ -169,7 +186,7 @@ class HeldLayer {
   __device__ void activate_into(int row, int unit, const Pack<float, kSize>& sums,
                                 const StepSettings* settings) const {
     auto y = activate_pack(Activation::kRelu, sums, unit, out_.channels).template as<T>();
-    if (out_.activation != Activation::kRelu) [[unlikely]]
+    if (conv::known<Cores>(out_.activation) != Activation::kRelu) [[unlikely]]
       y = activate_pack(out_.activation, sums, unit, out_.channels).template as<T>();
     const int in_batch = member_.first + row;
     if (out_.dropout.drops_any()) [[unlikely]] {

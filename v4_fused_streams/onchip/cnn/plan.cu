@@ -18,6 +18,21 @@ struct Plan {
   int shared_bytes = 0;
 };
 
+// Staging::sources. Gather reads up to a chunk and a word beyond the last value.
+std::vector<std::int32_t> staged_sources(const Model& model) {
+  const auto [channels, height, width] = model.input();
+  const int border = model.layers.front().padding;
+  std::vector<std::int32_t> sources;
+  for (int y = -border; y < height + border; ++y) {
+    for (int x = -border; x < width + border; ++x) {
+      const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
+      for (int c = 0; c < channels; ++c) sources.push_back(is_inside ? (c * height + y) * width + x : -1);
+    }
+  }
+  sources.resize(round_up<std::size_t>(sources.size() + kAlignment + 2, 4), -1);
+  return sources;
+}
+
 Deal deal_for(const PackedLayer& layer, int rows, int blocks) {
   const int down = ceil_div(rows, kTile);
   const int across = ceil_div(layer.out.pitch, kTile);
@@ -53,7 +68,7 @@ void hold(Plan& plan, std::span<const Group> dense, int piece) {
   const int steps = plan.weights.back().columns() / kTile;
   const int outputs = plan.values.back().columns();
   teams.logit_steps = std::max(kFewestSteps, ceil_div(steps, kWarps / (outputs / kTile)));
-  teams.logit_parts = ceil_div(steps, teams.logit_steps);
+  teams.logit_parts = teams.shares_first_layer && dense.size() == 1 ? 1 : ceil_div(steps, teams.logit_steps);
   teams.logit_sums = end;
   end += teams.logit_parts * teams.rows * outputs * static_cast<int>(sizeof(float));
   plan.shared_bytes =
@@ -63,8 +78,10 @@ void hold(Plan& plan, std::span<const Group> dense, int piece) {
 std::optional<Plan> plan_for(const Layout& layout, int rows, const cuda::Device& device) {
   const int images = ceil_div(rows, device.sm_count);
   if (images > kTile) return std::nullopt;
+  const auto staged_bytes =
+      static_cast<int>(images * staged_sources(layout.model()).size() * sizeof(conv::Bits));
   const std::optional<conv::Plan> convs =
-      conv::resident_plan(layout, images, kScratchBytes, device.shared_bytes);
+      conv::resident_plan(layout, images, std::max(kScratchBytes, staged_bytes), device.shared_bytes);
   if (!convs) return std::nullopt;
   const std::vector<Group> groups = group_layers(layout, true);
   const std::span dense = std::span(groups).subspan(convs->count);
@@ -164,12 +181,31 @@ Task<T> make_task(const Setup<T>& setup, const Criterion& criterion) {
   dense.resize(kMostDense, none);
   const Updates updates = deal_updates(tiles, plan, setup.rows, setup.gpu.device);
 
+  constexpr std::size_t kLine = 32;  // floats: the barrier's counter has a line of L2 to itself
+  const std::size_t parts =
+      plan.teams.shares_first_layer ? plan.teams.deal.parts * rows * values[1].pitch : 0;
+  const std::size_t blocks = ceil_div(setup.rows, plan.convs.images);
+  const std::size_t cleared = kLine + parts + blocks * plan.convs.parameters;
+  auto* exchange = memory.zeros<float>(cleared);
+  convs.partials = exchange + kLine + parts;
   const Extent& features = fused[levels - 1].out;
+  cuda::upload(convs.gradient, std::vector<conv::Bits>(rows * features.size(), 0xffff));  // see take_chunk()
+
+  const std::vector<std::int32_t> sources = staged_sources(setup.layout.model());
+
+  // Where half the card has no images, it updates the filters while the other half gathers. If the features
+  // go to the whole grid anyway, it also computes half of them.
+  const int sm_count = setup.gpu.device.sm_count;
+  const bool is_half_idle = 2 * static_cast<int>(blocks) <= sm_count;
+  const int first_filter_block = is_half_idle ? static_cast<int>(blocks) : 0;
+  const bool has_twins = is_half_idle && plan.teams.shares_first_layer;
   return {
       convs,
       Divisor(features.pixels()),
       Divisor(features.pitch),
-      Parts::shared_out(convs.partials, plan.convs.parameters, setup.gpu.device.sm_count, kHalfThreads),
+      Parts::shared_out(convs.partials, plan.convs.parameters, sm_count - first_filter_block, kHalfThreads),
+      first_filter_block,
+      has_twins ? static_cast<int>(blocks) : sm_count,
       Update<T>::of_first(plan.convs.parameters, setup.parameters, nullptr),
       {values[0], values[1], values[2], values[3], values[4]},
       {dense[0], dense[1], dense[2], dense[3]},
@@ -179,12 +215,13 @@ Task<T> make_task(const Setup<T>& setup, const Criterion& criterion) {
       criterion,
       Divisor(plan.convs.images),
       Divisor(kGatheringThreads / plan.convs.images),
-      cuda::uploaded(setup.layout.input_sources(), memory),
-      setup.layout.input().size(),
+      {cuda::uploaded(sources, memory), static_cast<int>(sources.size()),
+       setup.layout.model().input().channels},
       plan.shared_bytes,
       memory.zeros<float>(rows * setup.layout.output().channels),
-      memory.zeros<float>(plan.teams.shares_first_layer ? plan.teams.deal.parts * rows * values[1].pitch : 0),
-      memory.zeros<unsigned>(1)};
+      reinterpret_cast<unsigned*>(exchange),
+      exchange + kLine,
+      cleared * sizeof(float)};
 }
 
 template Task<Bf16> make_task(const Setup<Bf16>&, const Criterion&);

@@ -3,7 +3,7 @@
 // into registers.
 #pragma once
 
-#include "v4_fused_streams/onchip/cnn/task.cuh"
+#include "v4_fused_streams/onchip/cnn/exchange.cuh"
 
 namespace nnladder::v4::cnn {
 
@@ -121,12 +121,13 @@ class SharedLayer {
   }
 
   __device__ void write(const Sums& sums, int part, int first_row, int first_unit) const {
+    const StepTag send;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int row = first_row + i / 2 * 8;
       const int unit = first_unit + i % 2 * 8;
       if (row < inputs_.rows && unit < weights_.rows)
-        store(task_.parts + ((part * inputs_.rows + row) * weights_.rows + unit), sums[i % 2].row(i / 2));
+        send(task_.parts + ((part * inputs_.rows + row) * weights_.rows + unit), sums[i % 2].row(i / 2));
     }
   }
 

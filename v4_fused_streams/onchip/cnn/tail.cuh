@@ -21,10 +21,7 @@ class Tail {
       : task_(task), teams_(task.teams), rows_(rows), settings_(settings), member_(task.teams, rows) {}
 
   // From the convolutions' output to its gradient. With a shared layer, it ends by arriving at the barrier.
-  // It calls meanwhile() once, while it waits anyway.
-  template <class Meanwhile>
-  __device__ __forceinline__ void run(const GridBarrier& barrier, Score* scores,
-                                      const Meanwhile& meanwhile) const {
+  __device__ __forceinline__ void run(const GridBarrier& barrier, Score* scores) const {
 #pragma unroll 1
     for (int l = 0; l <= task_.last && member_.count > 0; ++l)
       layer(l).start_loading_weights(l == 0 ? first_input() : 0);
@@ -32,26 +29,15 @@ class Tail {
     if (teams_.shares_first_layer) {
       barrier.arrive();  // the features are written
       SharedLayer<Cores>(task_, rows_).forward([&] { barrier.wait(); });
-      barrier.arrive();  // and the first layer's sums
-    } else {
-      __syncthreads();  // the block's own features are written
     }
+    __syncthreads();  // the block's own features are written, and nobody still reads a shared layer's splits
     layer(0).start_loading_inputs(first_input());
-    meanwhile();
-    if (teams_.shares_first_layer) barrier.wait();
-    if (member_.count <= 0) return barrier.arrive_if(teams_.shares_first_layer);
-    forward();
-    const PartialSums logits = loss_gradients();
-    backward();
-
-    // No phase needs the scores, so they come last, and fall to warps that had few tiles.
-    const int row =
-        member_.number + (kWarps + kWaitingWarp - 1 - member_.warp) % kWarps * teams_.members.value();
-    if (row >= member_.count) return barrier.arrive_if(teams_.shares_first_layer);
-    RowLoss<T> loss(task_, member_, row, settings_);
-    loss.take(logits);
+    if (member_.count > 0) {
+      forward();
+      loss_gradients(scores);
+      backward();
+    }
     barrier.arrive_if(teams_.shares_first_layer);
-    loss.write_score(scores);
   }
 
  private:
@@ -66,12 +52,17 @@ class Tail {
   __device__ void drop_features() const {
     const Values<T>& features = task_.values[0];
     if (!features.dropout.drops_any()) return;
-    const Share own(task_.convs.plan, rows_);
+    const conv::Plan& plan = task_.convs.plan;
+    const Share own = Share::with_twins(plan, rows_, task_.first_twin);
+    const conv::Windows windows = own.windows_of(plan.levels[plan.count - 1], true);
     const std::uint32_t key = settings_->dropout_key;
     const int pixels = task_.feature_pixels.value();
+    const auto start_of = [&](int window) {
+      return (own.first * pixels + window) * task_.feature_pitch.value();
+    };
     __syncthreads();  // they are written
-    for (int i = own.first * features.pitch + 8 * threadIdx.x; i < (own.first + own.count) * features.pitch;
-         i += 8 * kThreads) {
+    if (own.count <= 0) return;
+    for (int i = start_of(windows.first) + 8 * threadIdx.x; i < start_of(windows.end); i += 8 * kThreads) {
       const auto [in_batch, channel] = task_.feature_pitch.divide(i);
       const auto [row, pixel] = task_.feature_pixels.divide(in_batch);
       Pack<float, 8> values = load<8>(features.values + i).template as<float>();
@@ -85,7 +76,7 @@ class Tail {
 
   // Up to the last layer's inputs.
   __device__ __forceinline__ void forward() const {
-    if (teams_.shares_first_layer && task_.last > 0) layer(0).finish_forward(shared_sums(), settings_);
+    if (teams_.shares_first_layer) layer(0).finish_forward(shared_sums(), teams_, task_.last == 0, settings_);
     conv::finish_loading<typename Cores::Copy>();
 #pragma unroll 1
     for (int l = static_cast<int>(teams_.shares_first_layer); l < task_.last; ++l) {
@@ -94,21 +85,15 @@ class Tail {
     }
   }
 
-  // Returns the logits, without their biases.
-  __device__ __forceinline__ PartialSums loss_gradients() const {
+  __device__ __forceinline__ void loss_gradients(Score* scores) const {
     RowLoss<T> loss(task_, member_, min(member_.warp, member_.count - 1), settings_);
-    PartialSums logits = shared_sums();
     if (!teams_.shares_first_layer || task_.last > 0) {
       __syncthreads();  // the last layer's inputs are complete
       layer(task_.last).forward_in_parts(teams_);
-      logits = layer(task_.last).logit_sums(teams_);
-      __syncthreads();  // all parts are written
     }
-    if (member_.warp < member_.count) {
-      loss.take(logits);
-      loss.write_gradient(rows_, member_.writes());
-    }
-    return logits;
+    __syncthreads();  // all parts of the logits are written
+    if (member_.warp < member_.count)
+      loss.finish(layer(task_.last).logit_sums(teams_), rows_, member_.writes(), scores);
   }
 
   // A slice that does not fit in shared memory passes through it in pieces.
@@ -119,7 +104,10 @@ class Tail {
     for (int l = task_.last, input = first_input();;) {
       __syncthreads();  // this layer's gradients and weights are complete
       layer(l).backward(l == 0 ? input : 0, l == 0 ? end : member_.writes() ? task_.values[l].pitch : 0);
-      if (l-- > 0) continue;
+      if (l-- > 0) {
+        cuda::sync_all();  // a second one, without which racecheck 2025.3 overlooks the barrier above
+        continue;
+      }
       if ((input += piece) >= end) return;
       __syncthreads();  // nobody still reads the last piece
       layer(l = 0).start_loading_weights(input);

@@ -1,6 +1,8 @@
 // What the kernel that trains a whole CNN works on. kernel.cu explains the algorithm.
 #pragma once
 
+#include <algorithm>
+
 #include "common/cuda/ptx/bar.cuh"
 #include "common/train/dropout.hpp"
 #include "v4_fused_streams/gemm/split_k.cuh"
@@ -38,6 +40,11 @@ constexpr int kUpdateRowBytes = 2 * (kUpdateUnits + kUpdateInputs);
 constexpr int kArrivingWarp = kWarps - 1;
 constexpr int kWaitingWarp = kWarps - 2;
 constexpr int kGatheringThreads = kWaitingWarp * cuda::kWarp;
+__device__ inline void sync_gatherers() { cuda::sync_some<kGatheringThreads>(3); }
+
+// It has the least to do going back: input gradients take the warps from the first on, and weight gradients
+// from the last.
+constexpr int kChoosingWarp = kWarps / 2 + 1;
 
 // At the end of a step, a block's lower half updates dense layers while its upper half updates filters. They
 // divide the scratch.
@@ -116,6 +123,13 @@ struct Teams {
   int logit_parts = 0;
 };
 
+// An image on its way to the first level's input: [y][x][channel], with its border of zeros.
+struct Staging {
+  const std::int32_t* sources;  // of each value: a feature, or -1
+  int size;
+  int channels;
+};
+
 // What stays the same from launch to launch.
 template <class T>
 struct Task {
@@ -123,6 +137,8 @@ struct Task {
   Divisor feature_pixels;  // of the last convolution's output
   Divisor feature_pitch;
   Parts filter_parts;
+  int first_filter_block;  // of those that share them out
+  int first_twin;          // block: see Share
   Update<T> filter_update;
   Values<T> values[kMostDense + 1];  // each dense layer's input, and then the logits
   Dense<T> dense[kMostDense];
@@ -132,12 +148,19 @@ struct Task {
   Criterion criterion;
   Divisor images;  // a block
   Divisor threads_per_image;
-  const std::int32_t* sources;  // Layout::input_sources
-  int input_size;
+  Staging staging;
   int shared_bytes;
-  float* targets;      // [row][output]
-  float* parts;        // of a shared layer's sums: [part][row][unit]
+  float* targets;  // [row][output]
+  // These two and conv::Task::partials lie in a row, which a launch clears.
   unsigned* arrivals;  // at the grid's barrier
+  float* parts;        // of a shared layer's sums: [part][row][unit]
+  std::size_t cleared_bytes;
+
+  bool has_only_relu() const {
+    const auto is_relu = [](const auto& one) { return one.activation == Activation::kRelu; };
+    return std::all_of(convs.plan.levels, convs.plan.levels + convs.plan.count, is_relu) &&
+           std::all_of(values, values + last + 1, is_relu);
+  }
 
   void use(const UpdateRule<float>& rule) {
     filter_update.rule = rule;
@@ -149,10 +172,9 @@ struct Task {
 template <class T>
 Task<T> make_task(const Setup<T>& setup, const Criterion& criterion);
 
-// What a block keeps from step to step, in shared memory. A register that lived so long would be spilled, and
-// every barrier over the grid empties L1.
+// What a block keeps from step to step, in shared memory.
 struct Kept {
-  int step;           // among the launch's
+  int step;           // among the launch's, for StepTag
   unsigned arrivals;  // that end the next wait; it may wrap around, as their counter does
   int next_samples[kTile];
 };

@@ -30,10 +30,10 @@ class UpdateTile {
                                        int first_column) {
       const int row = thread_index() / kChunks;
       const int chunk = thread_index() % kChunks;
-      conv::start_loading_column<Copy, kHalfThreads / kChunks>(
-          Matrix<T>{matrix + first_row * columns, rows_ - first_row, columns}, row, rows,
-          first_column + chunk * conv::kChunkValues, place.offset_of(row, chunk),
-          kChunks * conv::kChunkBytes);
+      conv::start_loading_column<Copy>(Matrix<T>{matrix + first_row * columns, rows_ - first_row, columns},
+                                       row, rows, kHalfThreads / kChunks,
+                                       first_column + chunk * conv::kChunkValues, place.offset_of(row, chunk),
+                                       kChunks * conv::kChunkBytes);
     };
     copy(gradients(), out_.gradients, out_.pitch, unit_);
     copy(inputs(), in_.values, in_.pitch, input_);

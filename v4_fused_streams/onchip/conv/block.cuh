@@ -30,19 +30,17 @@ struct Task {
   const Bits* filters;         // the same, as operands
   Bits* outputs[kMostLevels];  // the fused layers' own; null where nothing reads one
   std::uint8_t* argmax[kMostLevels];
-  const Bits* gradient;  // the last fused layer's
-  float* partials;       // [block][plan.parameters]
+  Bits* gradient;             // the last fused layer's
+  float* partials = nullptr;  // [block][plan.parameters]
 
   template <class T>
   static Task of(const Plan& plan, const Setup<T>& setup, std::span<const FusedLayer<T>> fused) {
-    const std::size_t blocks = setup.trains ? ceil_div(setup.rows, plan.images) : 0;
     Task task{plan,
               setup.parameters.master.parameters,
               reinterpret_cast<const Bits*>(setup.parameters.operands),
               {},
               {},
-              reinterpret_cast<const Bits*>(fused[plan.count - 1].gradient),
-              setup.gpu.memory.template zeros<float>(blocks * plan.parameters)};
+              reinterpret_cast<Bits*>(fused[plan.count - 1].gradient)};
     for (int l = 0; l < plan.count; ++l) {
       task.outputs[l] = reinterpret_cast<Bits*>(fused[l].output);
       task.argmax[l] = fused[l].argmax;
@@ -58,15 +56,41 @@ __device__ T& shared(int offset) {
 
 __device__ inline int area(const PixelGrid& grid) { return grid.height.value() * grid.width.value(); }
 
+struct Windows {
+  int first;
+  int end;
+};
+
 // This block's images of the batch, and this thread's place.
 struct Share {
   int first;
   int count;  // not above 0 in a block without any
   int warp = uniform_warp_index();
   std::uint32_t base = cuda::dynamic_shared_address();
+  bool has_twin = false;
+  bool is_twin = false;
 
-  __device__ Share(const Plan& plan, int rows)
-      : first(blockIdx.x * plan.images), count(min(plan.images, rows - first)) {}
+  __device__ Share(const Plan& plan, int rows, int block = blockIdx.x)
+      : first(block * plan.images), count(min(plan.images, rows - first)) {}
+
+  // Going forward, a block from `first_twin` on is the twin of one before it: it has the same images, and
+  // takes half of the last level's windows.
+  __device__ static Share with_twins(const Plan& plan, int rows, int first_twin) {
+    const int block = blockIdx.x;
+    Share share(plan, rows, block < first_twin ? block : block - first_twin);
+    share.has_twin = first_twin < static_cast<int>(gridDim.x);
+    share.is_twin = block >= first_twin;
+    return share;
+  }
+  // Those that it takes forward, among all of its images'.
+  __device__ Windows windows_of(const Level& level, bool is_last) const {
+    const int all = count * area(level.windows);
+    if (!has_twin || !is_last) return {0, all};
+    const int turn = level.pooled ? kTurnPixels / 4 : kTurnPixels;
+    const int half = min(all, (all / 2 + turn - 1) & -turn);
+    return is_twin ? Windows{half, all} : Windows{0, half};
+  }
+
   __device__ RowAddress address(int offset) const { return base + offset; }
 };
 
@@ -114,6 +138,20 @@ __device__ void mma_on(Accumulator& c, const FragmentA& a, const FragmentB& b) {
   mma<typename Cores::Value, typename Cores::Mma>(c, a, b);
 }
 
+// A warp waits 100 to 250 cycles for its instructions whenever it jumps over code that it does not need. So
+// networks that have no activation but ReLU get a kernel without the others.
+template <class Cores>
+struct OnlyRelu : Cores {
+  static constexpr bool kOnlyRelu = true;
+};
+template <class Cores>
+constexpr bool kHasOnlyRelu = requires { Cores::kOnlyRelu; };
+
+template <class Cores>
+__device__ Activation known(Activation activation) {
+  return kHasOnlyRelu<Cores> ? Activation::kRelu : activation;
+}
+
 // For step = first, first + stride, ... below `end`: multiply(fetch(step, look_up(step))). A warp issues its
 // instructions in order, so each of the three runs a step ahead of the next, whose wait it then hides.
 template <class LookUp, class Fetch, class Multiply>
@@ -159,7 +197,10 @@ struct TwoTiles {
     Operands operands{{load_a(first_tile), load_a(second_tile)}, {}};
 #pragma unroll
     for (int pair = 0; 2 * pair < kPanels; ++pair)
-      operands.filters[pair] = as_b_pair(load_pieces<kFiltersTransposed>(filters[pair] + in_filters));
+      operands.filters[pair] =
+          2 * pair + 1 < kPanels
+              ? as_b_pair(load_pieces<kFiltersTransposed>(filters[pair] + in_filters))
+              : FragmentBPair{{load_two_pieces<kFiltersTransposed>(filters[pair] + in_filters), {}}};
     return operands;
   }
 

@@ -18,6 +18,7 @@ class LevelForward {
         l_(l),
         level_(task.plan.levels[l]),
         share_(share),
+        windows_(share.windows_of(level_, is_last())),
         table_(window_table(level_)),
         filters_{filter_row(0), filter_row(1)} {
     const float* biases = task.parameters + level_.weights + level_.pitch * level_.chunks * 8;
@@ -25,34 +26,19 @@ class LevelForward {
     for (int p = 0; p < kPanels; ++p) biases_[p] = load<2>(biases + first_channel(p));
   }
 
+  // The common first level has a loop of its own, since the long sum leaves no registers for held filters.
   __device__ void run() const {
-    const int windows = share_.count * area(level_.windows);
-    const TileRow own(level_, level_.input, lane_index() % 16);
-    const int tiles = TileRow::tiles(level_, windows);
-    if (2 * slice_.warp >= tiles) return;
-    const HeldFilters held = level_.chunks <= 2 * kHeldSteps ? hold_filters() : HeldFilters{};
-#pragma unroll 1
-    for (int tile = 2 * slice_.warp; tile < tiles; tile += 2 * slice_.warps) {
-      const auto corner = [&](int of) {
-        return share_.address(own.offset(of, table_[own.window(of)].corner));
-      };
-      const Results results = level_.chunks <= 2 * kHeldSteps ? convolve(corner(tile), corner(tile + 1), held)
-                                                              : convolve(corner(tile), corner(tile + 1));
-      const int first = level_.pooled ? 4 * tile : 16 * tile;
-      with_activation(level_.activation, [&](Activation activation) {
-        if (level_.pooled) {
-          if (first + lane_g() >= windows) return;
-          finish<true>(first + lane_g(), activation,
-                       [&](int p) { return pool(results.tiles[0][p], results.tiles[1][p]); });
-          return;
-        }
-#pragma unroll
-        for (int i = 0; i < kTurnPixels / 8; ++i) {
-          const int pixel = first + 8 * i + lane_g();
-          if (pixel < windows)
-            finish<false>(pixel, activation,
-                          [&](int p) { return Pooled{results.tiles[i / 2][p].row(i % 2), 0}; });
-        }
+    if (first_tile() >= TileRow::tiles(level_, windows_.end)) return;
+    if (level_.chunks <= 2 * kHeldSteps && known<Cores>(level_.activation) == Activation::kRelu) {
+      const HeldFilters held = hold_filters();
+      take_tiles([&](RowAddress first, RowAddress second, int tile) {
+        finish_tiles(convolve(first, second, held), tile, Activation::kRelu);
+      });
+    } else {
+      take_tiles([&](RowAddress first, RowAddress second, int tile) {
+        const Results results = convolve(first, second);
+        with_activation(known<Cores>(level_.activation),
+                        [&](Activation one) { finish_tiles(results, tile, one); });
       });
     }
   }
@@ -70,6 +56,37 @@ class LevelForward {
     Pair values;
     int argmax;  // a byte each: 0 to 3, in reading order
   };
+
+  __device__ bool is_last() const { return l_ + 1 == task_.plan.count; }
+  __device__ int first_tile() const { return (windows_.first >> (level_.pooled ? 2 : 4)) + 2 * slice_.warp; }
+
+  // Calls take(corner in one tile, corner in the next, the first one's number) for this warp's.
+  template <class Take>
+  __device__ void take_tiles(const Take& take) const {
+    const TileRow own(level_, level_.input, lane_index() % 16);
+    const auto corner = [&](int of) { return share_.address(own.offset(of, table_[own.window(of)].corner)); };
+    const int tiles = TileRow::tiles(level_, windows_.end);
+#pragma unroll 1
+    for (int tile = first_tile(); tile < tiles; tile += 2 * slice_.warps)
+      take(corner(tile), corner(tile + 1), tile);
+  }
+
+  __device__ void finish_tiles(const Results& results, int tile, Activation activation) const {
+    if (level_.pooled) {
+      const int window = 4 * tile + lane_g();
+      if (window < windows_.end)
+        finish<true>(window, activation,
+                     [&](int p) { return pool(results.tiles[0][p], results.tiles[1][p]); });
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < kTurnPixels / 8; ++i) {
+      const int pixel = 16 * tile + 8 * i + lane_g();
+      if (pixel < windows_.end)
+        finish<false>(pixel, activation,
+                      [&](int p) { return Pooled{results.tiles[i / 2][p].row(i % 2), 0}; });
+    }
+  }
 
   __device__ int first_channel(int panel) const {
     return (slice_.first_panel + panel) * kPanel + 2 * lane_t();
@@ -156,7 +173,6 @@ class LevelForward {
   template <bool kPooled, class OfPanel>
   __device__ void finish(int window, Activation activation, const OfPanel& of_panel) const {
     constexpr int kWordsPerPanel = kPanel / 2;
-    const bool is_last = l_ + 1 == task_.plan.count;
     Word* next_input = &shared(table_[window].next_input * kChunkBytes) + first_channel(0) / 2;
     const int in_batch = share_.first * area(level_.windows) + window;
     const int in_global = in_batch * level_.pitch + first_channel(0);
@@ -168,15 +184,15 @@ class LevelForward {
       words[p] = to_word<typename Cores::Value>(
           activate_pack(activation, pooled.values += biases_[p], first_channel(p), level_.channels));
       packed |= pooled.argmax << 2 * p;
-      if (kPooled && is_last)
+      if (kPooled && is_last())
         reinterpret_cast<std::uint16_t*>(task_.argmax[l_] + in_global)[kWordsPerPanel * p] = pooled.argmax;
     }
     const auto write = [&](Word* to) {
 #pragma unroll
       for (int p = 0; p < kPanels; ++p) to[kWordsPerPanel * p] = words[p];
     };
-    if (!is_last) write(next_input);
-    if (kPooled && !is_last) *slice_.packed_argmax(task_.argmax[l_], in_batch, level_.pitch) = packed;
+    if (!is_last()) write(next_input);
+    if (kPooled && !is_last()) *slice_.packed_argmax(task_.argmax[l_], in_batch, level_.pitch) = packed;
     if (task_.outputs[l_] != nullptr) write(reinterpret_cast<Word*>(task_.outputs[l_] + in_global));
   }
 
@@ -185,6 +201,7 @@ class LevelForward {
   int l_;
   const Level& level_;
   const Share& share_;
+  Windows windows_;
   const WindowEntry* table_;
   RowAddress filters_[2];
   Pair biases_[kPanels];

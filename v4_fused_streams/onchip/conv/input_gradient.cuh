@@ -41,7 +41,7 @@ class LevelBackward {
           argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
       }
       const Results results = multiply(first);
-      with_activation(before_.activation, [&](Activation activation) {
+      with_activation(known<Cores>(before_.activation), [&](Activation activation) {
 #pragma unroll
         for (int i = 0; i < kEights; ++i) {
           const int pixel = first + 8 * i + lane_g();

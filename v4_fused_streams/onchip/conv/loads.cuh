@@ -45,22 +45,22 @@ __device__ void start_copies(int count, const Place& place, const Source& source
   }
 }
 
-// This thread copies one chunk of every kStride-th row of a matrix, from `row` up to `end`. The first goes to
-// the offset `place`. Beyond the matrix's edges, it writes zeros.
-template <class Copy, int kStride, class T>
-__device__ void start_loading_column(const Matrix<T>& matrix, int row, int end, int column, int place,
-                                     int row_bytes) {
+// This thread copies one chunk of every `stride`-th row of a matrix, from `row` up to `end`. The first goes
+// to the offset `place`. Beyond the matrix's edges, it writes zeros.
+template <class Copy, class T>
+__device__ void start_loading_column(const Matrix<T>& matrix, int row, int end, int stride, int column,
+                                     int place, int row_bytes) {
   const int real_rows = column < matrix.columns ? min(end, matrix.rows) : 0;
   const T* source = matrix.data + (row * matrix.columns + column);
-#pragma unroll 4
-  for (; row < real_rows; row += kStride, place += kStride * row_bytes, source += kStride * matrix.columns) {
+#pragma unroll(Copy::kInRegisters ? 4 : 1)
+  for (; row < real_rows; row += stride, place += stride * row_bytes, source += stride * matrix.columns) {
     Copy copy;
     if (source == nullptr) __builtin_unreachable();  // which saves the copy its test
     copy.template start<false>(&shared(place), source);
     copy.land(&shared(place));
   }
 #pragma unroll 1
-  for (; row < end; row += kStride, place += kStride * row_bytes)
+  for (; row < end; row += stride, place += stride * row_bytes)
     cuda::store(&shared(place), cuda::Pack<Word, 4>{});
 }
 
@@ -69,19 +69,20 @@ struct Rows {
   int offset;
   int row_bytes;
   int count;
-  int chunks;
+  const Divisor& chunks;
 };
 
-// By the block's last kCopiers warps, a row each at a time.
+// By the block's last kCopiers threads, which take as many whole rows at a time as they can.
 template <class Copy, int kCopiers, class T>
-__device__ void start_loading(const Rows& rows, const Matrix<T>& matrix, int first_column, int warp) {
-  const int row = warp - (kWarps - kCopiers);
-  if (row < 0) return;
+__device__ void start_loading(const Rows& rows, const Matrix<T>& matrix, int first_column) {
+  const int thread = thread_index() - (kThreads - kCopiers);
+  if (thread < 0) return;
+  const int at_once = max(1, rows.chunks.divide(kCopiers).quotient);
 #pragma unroll 1
-  for (int chunk = lane_index(); chunk < rows.chunks; chunk += cuda::kWarp) {
-    start_loading_column<Copy, kCopiers>(matrix, row, rows.count, first_column + chunk * kChunkValues,
-                                         rows.offset + row * rows.row_bytes + chunk * kChunkBytes,
-                                         rows.row_bytes);
+  for (int i = thread; i < min(at_once, rows.count) * rows.chunks.value(); i += kCopiers) {
+    const auto [row, chunk] = rows.chunks.divide(i);
+    start_loading_column<Copy>(matrix, row, rows.count, at_once, first_column + chunk * kChunkValues,
+                               rows.offset + row * rows.row_bytes + chunk * kChunkBytes, rows.row_bytes);
   }
 }
 
@@ -105,10 +106,10 @@ __device__ void start_loading(const Images& images, const Bits* batch, const Sha
 }
 
 template <class Copy>
-__device__ void start_loading_filters(const Level& level, const Bits* weights, const Share& share) {
-  start_loading<Copy, kWarps>({level.filters, level.filter_bytes, level.pitch, level.chunks},
-                              Matrix<Bits>{weights + level.weights, level.pitch, level.chunks * kChunkValues},
-                              0, share.warp);
+__device__ void start_loading_filters(const Level& level, const Bits* weights) {
+  start_loading<Copy, kThreads>(
+      {level.filters, level.filter_bytes, level.pitch, level.filter_chunks},
+      Matrix<Bits>{weights + level.weights, level.pitch, level.chunks * kChunkValues}, 0);
 }
 
 // This thread's own copies. A barrier must follow.

@@ -37,11 +37,11 @@ __device__ inline void prepare_backward(const Plan& plan, const Share& share) {
 template <class Cores, class Copy = typename Cores::Copy>
 __device__ __forceinline__ void forward_pass(const Task& task, const Share& share) {
   const Plan& plan = task.plan;
-  start_loading_filters<Copy>(plan.levels[0], task.filters, share);
+  start_loading_filters<Copy>(plan.levels[0], task.filters);
 #pragma unroll 1
   for (int l = 0; l < plan.count; ++l) {
     Copy::commit();
-    if (l + 1 < plan.count) start_loading_filters<Copy>(plan.levels[l + 1], task.filters, share);
+    if (l + 1 < plan.count) start_loading_filters<Copy>(plan.levels[l + 1], task.filters);
     Copy::commit();
     Copy::template wait<1>();
     __syncthreads();  // this level's input is complete
@@ -49,16 +49,18 @@ __device__ __forceinline__ void forward_pass(const Task& task, const Share& shar
   }
 }
 
-// From the last level's gradients in shared memory. It leaves this block's part of every level's weight
-// gradient, and calls before_first_level() in place of the barrier before that level.
-template <class Cores, class Before>
+// From the last level's gradients in shared memory, behind a barrier. It leaves this block's part of every
+// level's weight gradient through Stores, and calls before_first_level() in place of the barrier before that
+// level.
+template <class Cores, class Stores, class Before>
 __device__ __forceinline__ void backward_pass(const Task& task, int rows, const Before& before_first_level) {
   const Plan& plan = task.plan;
 #pragma unroll 1
   for (int l = plan.count - 1;; --l) {
-    l == 0 ? before_first_level() : __syncthreads();  // this level's gradients are complete
-    level_gradient<Cores>(plan.levels[l], l > 0 && !plan.levels[l - 1].pooled, plan.scratch,
-                          Share(plan, rows), task.partials + blockIdx.x * plan.parameters);
+    if (l == 0) before_first_level();
+    if (l > 0 && l + 1 < plan.count) __syncthreads();  // this level's gradients are complete
+    level_gradient<Cores, Stores>(plan.levels[l], l > 0 && !plan.levels[l - 1].pooled, plan.scratch,
+                                  Share(plan, rows), task.partials + blockIdx.x * plan.parameters);
     if (l == 0) return;
     const Share share(plan, rows);
     run_with_panels<LevelBackward, Cores>(Slice::of_warp(plan.levels[l - 1].pitch, share.warp), task, l,

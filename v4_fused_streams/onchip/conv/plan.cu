@@ -91,6 +91,7 @@ Plan lay_out(const Layout& layout, int images, Packing packing) {
                                .taps_across = Divisor(plan.count == 0 ? 1 : layer.kernel),
                                .kernel = layer.kernel,
                                .chunks = chunks,
+                               .filter_chunks = Divisor(chunks),
                                .channels = layer.out.channels,
                                .pitch = layer.out.pitch,
                                .outputs = {layer.out.height, layer.out.width},

@@ -51,9 +51,10 @@ struct Level {
   Images gradients;  // by the convolution's output; without a pool, they overwrite the next level's input
   bool pooled = false;
   int padding = 0;
-  Divisor taps_across{1};  // 1 for the first level, whose input is already an im2col across
-  int kernel = 0;          // taps down
-  int chunks = 0;          // of a filter
+  Divisor taps_across{1};    // 1 for the first level, whose input is already an im2col across
+  int kernel = 0;            // taps down
+  int chunks = 0;            // of a filter
+  Divisor filter_chunks{1};  // the same
   int channels = 0;
   int pitch = 0;
   PixelGrid outputs{1, 1};
@@ -68,6 +69,7 @@ struct Level {
   Divisor gradient_turns{1};  // slices times groups of kGradientChunks
   int gradient_splits = 1;
 
+  __device__ int parameters() const { return pitch * (chunks * 8 + 1); }
   double flops() const { return 2.0 * outputs.height.value() * outputs.width.value() * pitch * chunks * 8; }
 };
 

@@ -37,13 +37,14 @@ __global__ void __launch_bounds__(kThreads, 1)
     if (!plan.overlaid) start_loading<Copy>(plan.levels[0].input, inputs, share);
     for (int l = 1; l < plan.count; ++l) {
       start_loading<Copy>(plan.levels[l].input, task.outputs[l - 1], share);
-      start_loading_filters<Copy>(plan.levels[l], task.filters, share);
+      start_loading_filters<Copy>(plan.levels[l], task.filters);
     }
     prepare_backward(plan, share);
     cuda::await_previous_kernel();
     start_loading<Copy>(plan.levels[plan.count - 1].gradients, task.gradient, share);
     finish_loading<Copy>();
-    backward_pass<Cores>(task, rows, [&] {
+    __syncthreads();  // the last level's gradients have arrived
+    backward_pass<Cores, PlainStores>(task, rows, [&] {
       __syncthreads();  // the first level's gradients are complete, and nobody still reads the second's
       if (!plan.overlaid) return;
       start_loading<Copy>(plan.levels[0].input, inputs, share);
@@ -61,6 +62,9 @@ class StackOp final : public Op<T> {
         task_(Task::of(
             make_plan(setup.layout, setup.rows, setup.gpu.device.sm_count, setup.gpu.device.shared_bytes),
             setup, fused)) {
+    if (setup.trains)
+      task_.partials = setup.gpu.memory.template zeros<float>(static_cast<std::size_t>(blocks(setup.rows)) *
+                                                              task_.plan.parameters);
     for (int l = 0; l < levels(); ++l) {
       const double flops = gemm_work("", fused[l].layer, 1, sizeof(T)).flops;
       forward_.bytes += 1.0 * sizeof(T) * (fused[l].out.size() + (l == 0 ? fused[l].layer.in.size() : 0));

@@ -7,6 +7,13 @@
 
 namespace nnladder::v4::conv {
 
+struct PlainStores {
+  template <int kSize>
+  __device__ void operator()(float* to, const Pack<float, kSize>& values) const {
+    store(to, values);
+  }
+};
+
 // A warp's: kTiles times 16 of a slice's channels, by kGradientChunks of the filter.
 template <class Cores, int kTiles>
 class FilterGradient {
@@ -63,8 +70,9 @@ class FilterGradient {
     });
   }
 
-  // In the order of the level's parameters.
-  __device__ void write(float* to) const {
+  // In the order of the level's parameters, through send(place, values).
+  template <class Send>
+  __device__ void write(float* to, const Send& send) const {
     const int depth = level_.chunks * 8;
     const int real_chunks = level_.chunks - first_chunk_;
     const int channel = slice_.first_panel * kPanel + lane_g();
@@ -77,10 +85,10 @@ class FilterGradient {
 #pragma unroll
       for (int chunk = 0; chunk < kGradientChunks; ++chunk) {
         const Pair sum = sums_[panel / 2][chunk].row(panel % 2);
-        if (chunk < real_chunks) store(weights + chunk * 8, sum);
+        if (chunk < real_chunks) send(weights + chunk * 8, sum);
         if (chunk + 1 == kGradientChunks) bias = sum[0];  // every chunk beyond the last is ones
       }
-      if (real_chunks < kGradientChunks && lane_t() == 0) biases[panel * kPanel] = bias;
+      if (real_chunks < kGradientChunks && lane_t() == 0) send(biases + panel * kPanel, Pack<float, 1>{bias});
     }
   }
 
@@ -99,10 +107,10 @@ class FilterGradient {
 // The warps take their turns from the last one down, since the input gradient's begin with the first. The
 // first level has few chunks and many pixels, so there they share out the pixels too (split-K), and add up
 // their parts in the scratch. With `frees_input`, nobody reads the level's input any more when it returns.
-template <class Cores>
+template <class Cores, class Stores>
 __device__ __forceinline__ void level_gradient(const Level& level, bool frees_input, int scratch,
                                                const Share& share, float* partials) {
-  const int count = level.pitch * (level.chunks * 8 + 1);
+  const int count = level.parameters();
   const bool is_split = level.gradient_splits > 1;
   const int end = level.gradient_turns.value() * level.gradient_splits;
   const auto meet = [&] {
@@ -116,7 +124,8 @@ __device__ __forceinline__ void level_gradient(const Level& level, bool frees_in
                                       (turn >> slice_bits) * kGradientChunks);
     own.add_up(split, level.gradient_splits, share);
     if (number + kWarps >= end) meet();
-    own.write(is_split ? &shared<float>(scratch) + split * count : partials + level.weights);
+    is_split ? own.write(&shared<float>(scratch) + split * count, PlainStores())
+             : own.write(partials + level.weights, Stores());
   };
   if (kWarps - 1 - share.warp >= end) meet();
 #pragma unroll 1
@@ -127,13 +136,14 @@ __device__ __forceinline__ void level_gradient(const Level& level, bool frees_in
   if (!is_split) return;
 
   __syncthreads();  // all parts are written
+  const Stores send;
 #pragma unroll 1
   for (int i = 2 * threadIdx.x; i < count; i += 2 * kThreads) {
     Pair sum{};
 #pragma unroll 4
     for (int split = 0; split < level.gradient_splits; ++split)
       sum += load<2>(&shared<float>(scratch) + split * count + i);
-    store(partials + level.weights + i, sum);
+    send(partials + level.weights + i, sum);
   }
 }
 

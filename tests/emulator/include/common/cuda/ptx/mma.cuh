@@ -36,15 +36,15 @@ void mma(float (&c)[4], const Words& mine) {
 
 namespace nnladder::cuda {
 
-template <bool kTranspose>
-void ldmatrix(std::uint32_t (&r)[4], std::uint32_t row) {
+template <bool kTranspose, int kCount>
+void ldmatrix(std::uint32_t (&r)[kCount], std::uint32_t row) {
   if (row % 16 != 0) std::abort();
   emulator::Words mine{};
   std::memcpy(mine.data(), dynamic_shared<char>() + row, 16);
   const auto& rows = emulator::exchange(mine);
   const int g = emulator::thread_in_block() % 32 / 4;
   const int t = emulator::thread_in_block() % 4;
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < kCount; ++i) {
     const auto half = [&](int line) { return rows[8 * i + line][g / 2] >> (g % 2 * 16) & 0xffffU; };
     r[i] = kTranspose ? half(2 * t) | half(2 * t + 1) << 16U : rows[8 * i + g][t];
   }

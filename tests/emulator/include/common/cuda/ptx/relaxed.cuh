@@ -8,7 +8,8 @@ namespace nnladder::cuda {
 inline Pack<std::uint32_t, 4> load_relaxed(const void* from) {
   return load<4>(static_cast<const std::uint32_t*>(from));
 }
-inline void store_relaxed(void* to, const Pack<std::uint32_t, 4>& words) {
+template <int kSize = 4>
+void store_relaxed(void* to, const Pack<std::uint32_t, kSize>& words) {
   store(static_cast<std::uint32_t*>(to), words);
   ++emulator::signals;
 }
