@@ -101,7 +101,7 @@ CLAIMS = {
         ),
     ],
     "04": [
-        ("nearly three times the predicted time", over_prediction("v3.batched"), 2.7, 3),
+        ("about three times the predicted time", over_prediction("v3.batched"), 2.85, 3.15),
         ("more than two fifths of the step", busy(SMALL, "v3.batched", FIRST) / step(SMALL, "v3.batched"), 0.4, 0.5),
     ],
     "05": [
@@ -194,8 +194,8 @@ CLAIMS = {
     ],
     "11": [
         ("3.7 times as fast", large("v3.batched", "forward") / large("v3.tiled", "forward"), 3.65, 3.75),
-        ("the 1.91 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.905e9, 1.915e9),
-        ("nearly all of the time", 111 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
+        ("the 1.92 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.915e9, 1.925e9),
+        ("nearly all of the time", 110 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
         ("more than five times as fast", large("v3.padded", "forward") / large("v3.vectorized", "forward"), 5, 6),
         (
             "more than a third longer",
@@ -218,7 +218,7 @@ CLAIMS = {
     ],
     "13": [
         ("about seven tenths of its copy", share_of_copy(WIDE), 0.65, 0.75),
-        ("about a tenth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.09, 0.11),
+        ("about a ninth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.105, 0.118),
         ("less than a third of that", share_of_copy(SMALL), 0.2, 1 / 3),
         ("more than three times the copy", share_of_copy(CNN), 3, 4),
     ],
@@ -239,7 +239,7 @@ CLAIMS = {
         ("within 7% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.93, 1),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
         ("less than three times as fast", gain(WIDE, "v4.tensor"), 2, 3),
-        ("gains next to nothing", gain(SMALL, "v4.tensor"), 1, 1.02),
+        ("`mlp:128` gains nothing", gain(SMALL, "v4.tensor"), 0.97, 1),
         (
             "at least half as long again",
             [step(work, "v4.tensor") / busy(work, "v4.tensor") for work in (SMALL, WIDE)],
@@ -248,7 +248,7 @@ CLAIMS = {
         ),
     ],
     "15": [
-        ("about 21 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 20.5, 21.5),
+        ("about 22 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 21.5, 22.5),
         (
             "about two thirds of what the sloping roof allows",
             large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
@@ -260,29 +260,22 @@ CLAIMS = {
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("more than five times as fast", gain(WIDE, "v4.graph"), 5, 6),
+        ("nearly five times as fast", gain(WIDE, "v4.graph"), 4.7, 5),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
         (
-            "up to about a fifth shorter",
-            min(ablated(work, "v4.tensor") / step(work, "v4.tensor") for work in (SMALL, CNN, WIDE)),
-            0.77,
-            0.83,
-        ),
-        (
-            "That of `v4.graph` is the same in both",
+            "The step of `v4.graph` is the same here",
             [ablated(work, "v4.graph") / step(work, "v4.graph") for work in (SMALL, CNN, WIDE)],
             0.98,
             1.02,
         ),
         (
-            "a graph adds about 6% at most",
+            "a graph changes next to nothing",
             [ablated(work, "resident-data") / ablated(work, "graphs") for work in (WIDE, CNN)],
-            1,
-            1.065,
+            0.98,
+            1.02,
         ),
-        ("PDL helps the CNN a little", gain_of_pdl(CNN), 1.01, 1.05),
-        ("the wide MLP by about 8%", gain_of_pdl(WIDE), 1.07, 1.09),
-        ("does not help `mlp:128`", gain_of_pdl(SMALL), 0.95, 1),
+        ("PDL helps the CNN most", gain_of_pdl(CNN) / gain_of_pdl(SMALL), 1, ANY),
+        ("the wide MLP least", [gain_of_pdl(WIDE), gain_of_pdl(SMALL) / gain_of_pdl(WIDE)], 1, ANY),
         ("next to nothing to gain", gain("cnn-wide:512", "v4.graph"), 0.98, 1.05),
     ],
     "17": [
@@ -293,12 +286,6 @@ CLAIMS = {
                 for stage in ("v3.batched", "v3.tiled", "v3.padded", "v3.vectorized", "v4.fused")
                 for other in ("forward", "(gradient|update)")
             ],
-            1,
-            ANY,
-        ),
-        (
-            "the weight gradient is slower still",
-            convolution("v4.tensor", "update") / convolution("v4.tensor", "backward"),
             1,
             ANY,
         ),
