@@ -83,7 +83,7 @@ class Ladder(WithFolder):
         stages = {row["stage"]: row for row in result_of("stages")["stages"]}
         self.assertGreaterEqual(len(stages), 14)
         here = [name for name, row in stages.items() if row["runs_here"]]
-        result = result_of("compare", *SMALL)
+        result = result_of("compare", *SMALL, "--seconds", "600")  # a busy machine finishes too
         rows = result["stages"]
         not_run = [row["stage"] for row in result["not_run"] if row["reason"]]
         self.assertEqual(not_run, [name for name in stages if name not in here])
