@@ -10,7 +10,7 @@ __device__ inline void send_padding(const conv::Task& task, const Share& share) 
   const int l = kWarps / 2 + conv::kMostLevels - 1 - share.warp;
   if (l < 0 || l + 1 >= task.plan.count) return;
   const conv::Level& level = task.plan.levels[l];
-  const StepTag send;
+  const StepTag send{};
 #pragma unroll 1
   for (int i = level.weights + level.parameters() + lane_index(); i < task.plan.levels[l + 1].weights;
        i += cuda::kWarp)

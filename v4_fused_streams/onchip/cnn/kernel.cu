@@ -101,7 +101,7 @@ class Step {
     const StepSettings* settings = this->settings();
     const Share own = share();
     const bool is_loaded = loads_early();
-    const StepTag tag;
+    const StepTag tag{};
     __syncthreads();                      // nobody still reads the scratch
     if (threadIdx.x == 0) ++kept().step;  // which all have read by now
     if (own.warp >= kWarps / 2) return update_filters(task_, rows, settings, tag, own.count <= 0);

@@ -121,7 +121,7 @@ class SharedLayer {
   }
 
   __device__ void write(const Sums& sums, int part, int first_row, int first_unit) const {
-    const StepTag send;
+    const StepTag send{};
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int row = first_row + i / 2 * 8;

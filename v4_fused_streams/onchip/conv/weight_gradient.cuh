@@ -136,7 +136,7 @@ __device__ __forceinline__ void level_gradient(const Level& level, bool frees_in
   if (!is_split) return;
 
   __syncthreads();  // all parts are written
-  const Stores send;
+  const Stores send{};
 #pragma unroll 1
   for (int i = 2 * threadIdx.x; i < count; i += 2 * kThreads) {
     Pair sum{};
