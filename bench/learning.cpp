@@ -2,7 +2,7 @@
 //   curve     every stage on the same epoch, with the loss of each step
 //   accuracy  ten seeds, in BF16, FP16 and FP32
 //   race      test accuracy against training time
-//   classic   configurations that small CUDA studies publish
+//   classic   configurations that small CUDA studies publish, and CNNs that aim at 99% in one epoch
 #include <fmt/format.h>
 
 #include <utility>
@@ -120,7 +120,25 @@ void add_classics(std::vector<Experiment>& all) {
   Job deep = with_recipe("mlp-deep", {.epochs = 5, .batch = 100, .rate = 0.3});
   deep.data = &part;
   add("deep-32000", deep);
-  all.push_back({"classic", "cnn-one-epoch", with_epochs(preset_job("cnn"), 1), kSeeds});
+}
+
+// report/comparisons.md gives these recipes as commands, and says how they were chosen.
+void add_one_epoch(std::vector<Experiment>& all) {
+  Job job = with_epochs(preset_job("cnn"), 1);
+  all.push_back({"classic", "cnn-one-epoch", job, kSeeds});
+  job.recipe.label_smoothing = 0.03;
+  all.push_back({"classic", "cnn-smoothed", job, kSeeds});
+  job.model = parse_model("conv16k5,pool2,relu,conv16k3,pool2,relu,dense256,relu,dense10", job.data->shape);
+  job.recipe = {.epochs = 1,
+                .batch = 384,
+                .rate = 0.025,
+                .optimizer = Optimizer::kAdamW,
+                .beta1 = 0.78,
+                .beta2 = 0.75,
+                .weight_decay = 0.4,
+                .schedule = Schedule::kOneCycle,
+                .label_smoothing = 0.06};
+  all.push_back({"classic", "cnn-narrow", job, kSeeds});
 }
 
 std::vector<Experiment> experiments() {
@@ -148,6 +166,7 @@ std::vector<Experiment> experiments() {
     }
   }
   add_classics(all);
+  add_one_epoch(all);
   return all;
 }
 

@@ -303,6 +303,8 @@ def classics(r: Results) -> str:
         "adam-batch-128": ("`mlp`, Adam 0.001, batch 128, 10 epochs", f"[97.3%]({course})"),
         "deep-32000": ("`mlp-deep`, SGD 0.3, batch 100, 5 epochs of 32,000 images", ""),
         "cnn-one-epoch": ("`cnn`, its own recipe, 1 epoch", f"[99.04%]({fast_cnn})"),
+        "cnn-smoothed": ("`cnn`, label smoothing 0.03, 1 epoch", ""),
+        "cnn-narrow": ("`cnn` with 16 channels, AdamW, label smoothing 0.06, batch 384, 1 epoch", ""),
     }
     rows = [
         [recipe, *learning_cells(name, row), published]
