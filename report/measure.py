@@ -385,8 +385,10 @@ def record(machine: Machine, part: str, folder: Path) -> bool:
         print(f"report: {name}: {message}", file=sys.stderr)
     if rows:
         facts = machine.facts | {"date": str(datetime.date.today()), "seconds": round(time.perf_counter() - start, 1)}
-        if "commit" in facts and uncommitted_code() == []:  # git counts the rows of an earlier part as a change
-            facts["commit"] = facts["commit"].removesuffix("-dirty")
+        if (changed := uncommitted_code()) is not None:
+            # Only the benchmarks know the commit of their build, and to them the rows of an earlier part are a change.
+            commit = facts.get("commit") or output_of("git", "-C", ROOT, "describe", "--always").strip()
+            facts["commit"] = commit.removesuffix("-dirty") + ("-dirty" if changed else "")
         print(f"report: {part} took {facts['seconds']} s", file=sys.stderr, flush=True)
         lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(row))}" for name, row in rows.items())
         folder.mkdir(parents=True, exist_ok=True)

@@ -27,10 +27,10 @@ def machine(r: Results) -> str:
     parts_at = defaultdict(list)
     for name, part in sorted(r.parts.items(), key=lambda item: item[1]["machine"]["date"], reverse=True):
         parts_at[part["machine"].get("commit", m.get("commit", "unknown")), part["machine"]["date"]].append(f"`{name}`")
-    (commit, date), *earlier = parts_at
+    (commit, date), *others = sorted(parts_at, key=lambda when: -len(parts_at[when]))
     return (
         f"Measured on {host}, at commit `{commit}`, on {date}, in {minutes:.1f} minutes."
-        + "".join(f" {', '.join(parts_at[when])}: at commit `{when[0]}`, on {when[1]}." for when in earlier)
+        + "".join(f" {', '.join(parts_at[when])}: at commit `{when[0]}`, on {when[1]}." for when in others)
         + (f" Peers: {', '.join(versions)}." if versions else "")
         + f"\nThe rows are in [measured/{r.name}](measured/{r.name})."
     )

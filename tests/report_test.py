@@ -1,6 +1,7 @@
 """The pages against the measurements that they are generated from, and against the files that they name."""
 
 import copy
+import json
 import re
 import shutil
 import subprocess
@@ -207,23 +208,53 @@ class Commits(unittest.TestCase):
             for part in Results(name).parts.values():
                 self.assertRegex(part["machine"]["commit"], r"^[0-9a-f]+$")
 
-    @unittest.skipUnless(shutil.which("git"), "no git")
+    def test_a_part_from_another_commit_is_named(self):
+        results = Results(PUBLISHED)
+        for part in results.parts.values():
+            part["machine"] |= {"commit": "aaa", "date": "2020-01-01"}
+        results.parts["scaling"]["machine"] |= {"commit": "bbb", "date": "2020-02-02"}
+        self.assertRegex(
+            pages.block("machine", results),
+            r"at commit `aaa`, on 2020-01-01, in [\d.]+ minutes. `scaling`: at commit `bbb`, on 2020-02-02. Peers",
+        )
+
+
+@unittest.skipUnless(shutil.which("git"), "no git")
+class InACheckout(unittest.TestCase):
+    def setUp(self):
+        self.root = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.root)
+        patch = mock.patch.object(measure, "ROOT", self.root)
+        patch.start()
+        self.addCleanup(patch.stop)
+        shutil.copytree(ROOT / "report", self.root / "report", ignore=shutil.ignore_patterns("figures", "measured"))
+        (self.root / ".gitignore").write_text("__pycache__\n")
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        for command in (["init"], ["add", "."], [*identity, "commit", "-m", "first"]):
+            subprocess.run(["git", *command], cwd=self.root, capture_output=True, check=True)
+
     def test_named_rows_are_refused_while_code_is_uncommitted(self):
-        with tempfile.TemporaryDirectory() as name, mock.patch.object(measure, "ROOT", root := Path(name)):
-            shutil.copytree(ROOT / "report", root / "report", ignore=shutil.ignore_patterns("figures", "measured"))
-            (root / ".gitignore").write_text("__pycache__\n")
-            identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
-            for command in (["init"], ["add", "."], [*identity, "commit", "-m", "first"]):
-                subprocess.run(["git", *command], cwd=root, capture_output=True, check=True)
-            (root / "report/measured").mkdir()
-            (root / "report/measured/card.json").write_text("rows")
-            (root / "report/README.md").write_text("a page")
-            self.assertEqual(measure.uncommitted_code(), [])
-            (root / "kernel.cu").write_text("code")
-            command = [sys.executable, "-m", "report", "card", "--name", "t4"]
-            done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-            self.assertEqual(done.returncode, 2)
-            self.assertIn("kernel.cu has changed", done.stderr)
+        (self.root / "report/measured").mkdir()
+        (self.root / "report/measured/card.json").write_text("rows")
+        (self.root / "report/README.md").write_text("a page")
+        self.assertEqual(measure.uncommitted_code(), [])
+        (self.root / "kernel.cu").write_text("code")
+        command = [sys.executable, "-m", "report", "card", "--name", "t4"]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("kernel.cu has changed", done.stderr)
+
+    def test_a_part_that_runs_no_benchmark_still_names_its_commit(self):
+        def recorded():
+            folder = self.root / "report/measured"
+            with mock.patch.dict(measure.PARTS, learning=lambda _: {"a row": {}}):
+                measure.record(mock.Mock(facts={}), "learning", folder)
+            return json.loads(read(folder / "learning.json"))["machine"]["commit"]
+
+        head = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=self.root, text=True).strip()
+        self.assertEqual(recorded(), head)
+        (self.root / "kernel.cu").write_text("code")
+        self.assertEqual(recorded(), f"{head}-dirty")
 
 
 class Numbers(unittest.TestCase):
