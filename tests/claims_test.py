@@ -64,6 +64,10 @@ def accuracy(preset, precision):
     return next(row["accuracy"] for name, row in r.some("learning", f"accuracy/{preset}/").items() if precision in name)
 
 
+def one_epoch(recipe, key):
+    return r.first("learning", f"classic/cnn-{recipe}/")[key]
+
+
 def share_of_copy(work):
     """What streams save, over the time of the batch's copy."""
     return (step(work, "v4.fused") - step(work, "v4.streams")) / busy(work, "v4.fused", "copy")
@@ -303,18 +307,32 @@ CLAIMS = {
         ("loses badly", gain(WIDE, "v4.onchip"), 0, 0.5),
     ],
 }
+COMPARISONS = [
+    ("ends just short of 99%", one_epoch("one-epoch", "accuracy"), 0.989, 0.99),
+    ("Label smoothing takes it past that", one_epoch("smoothed", "accuracy"), 0.99, 1),
+    ("costs no time", one_epoch("smoothed", "train_seconds") / one_epoch("one-epoch", "train_seconds"), 0, 1.02),
+    ("still passes 99%", one_epoch("narrow", "accuracy"), 0.99, 1),
+    ("in under 5 ms", one_epoch("narrow", "train_seconds"), 0, 0.005),
+    ("the seeds 0 to 9", [one_epoch(recipe, "seeds") for recipe in ("one-epoch", "smoothed", "narrow")], 10, 10),
+]
 
 
 class Claims(unittest.TestCase):
+    def check(self, path, claims):
+        prose = re.sub(r"\s+", " ", pages.BLOCK.sub("", path.read_text(encoding="utf-8")))
+        for words, figures, least, most in claims:
+            with self.subTest(page=path.name, words=words):
+                self.assertTrue(words in prose, "the page no longer says this")
+                for figure in figures if isinstance(figures, list) else [figures]:
+                    self.assertTrue(least <= figure <= most, f"{figure} is outside {least} to {most}")
+
     def test_each_is_on_its_page_and_agrees_with_the_rows(self):
         self.assertEqual([path.name[:2] for path in pages.CHAPTERS], list(CLAIMS))
         for path in pages.CHAPTERS:
-            prose = re.sub(r"\s+", " ", pages.BLOCK.sub("", path.read_text(encoding="utf-8")))
-            for words, figures, least, most in CLAIMS[path.name[:2]]:
-                with self.subTest(page=path.name, words=words):
-                    self.assertTrue(words in prose, "the page no longer says this")
-                    for figure in figures if isinstance(figures, list) else [figures]:
-                        self.assertTrue(least <= figure <= most, f"{figure} is outside {least} to {most}")
+            self.check(path, CLAIMS[path.name[:2]])
+
+    def test_those_of_the_comparisons(self):
+        self.check(pages.REPORT / "comparisons.md", COMPARISONS)
 
 
 if __name__ == "__main__":
