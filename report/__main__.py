@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from . import measure, pages
-from .results import MEASURED, PUBLISHED, ROOT, Results
+from .results import MEASURED, PUBLISHED, ROOT, Results, name_to_render
 
 
 def main() -> int:
@@ -37,19 +37,19 @@ def main() -> int:
             )
         machine = measure.Machine(args.build.resolve(), args.python, args.all_peers, args.cifar, args.fashion)
         failed = [part for part in parts if not measure.record(machine, part, MEASURED / args.name)]
-    results = Results(args.name)
+    results = Results(args.name if parts else name_to_render(args.name))
     if not results.parts:
         parser.error(f"nothing is measured under the name '{args.name}'")
 
     from . import diagrams, figures  # only these need matplotlib
 
     figures.draw_all(results)
-    if args.name == PUBLISHED:
+    if results.name == PUBLISHED:
         diagrams.draw_all()
     rendered = pages.rendered(results)
     for path, text in rendered.items():
         path.write_text(text, encoding="utf-8")
-    written = "the study" if args.name == PUBLISHED else next(iter(rendered)).relative_to(ROOT)
+    written = "the study" if results.name == PUBLISHED else next(iter(rendered)).relative_to(ROOT)
     print(f"report: wrote {written}", file=sys.stderr)
     if failed:
         print(f"report: these parts failed: {', '.join(failed)}", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 MEASURED = ROOT / "report/measured"
-PUBLISHED = "h100"
+PUBLISHED = "h200"
 SMALL, CNN, WIDE = PROFILED = "mlp:128", "cnn:256", "mlp-wide:2048"  # those whose kernels are timed one by one
 WORKLOADS = ["mlp:128", "mlp-deep:100", "mlp-wide:2048", "cnn:256", "cnn-wide:512"]
 # Only the top of the ladder is timed on these.
@@ -48,6 +48,11 @@ Rows = dict[str, Row]
 
 class Unmeasured(Exception):
     """This machine has no such row, so whatever needs it is left out."""
+
+
+def name_to_render(name: str) -> str:
+    """`render --name h100` is a released way to render the study, whichever card that is now published from."""
+    return PUBLISHED if name == "h100" and not (MEASURED / name).exists() else name
 
 
 class Results:

@@ -77,10 +77,21 @@ def convolution(stage, name):
     return busy(CNN, stage, f"conv_{name} 32x216")
 
 
+def profiled(kernel):
+    """Its line in the example of a profile."""
+    columns = rf"^{kernel} .*?% +\d+ +(?P<threads>\d+) +(?P<registers>\d+) +(?P<shared>\d+) +(?P<occupancy>\d+)%"
+    line = re.search(columns, r.first("traces", "example")["text"], re.MULTILINE)
+    return {name: int(value) for name, value in line.groupdict().items()}
+
+
 def over_cudnn(direction):
     peer = r.some("cudnn", "cudnn/")
     ours = {name: row for name, row in r.some("cudnn", "convolution/").items() if name.endswith(direction)}
     return {name.split("/")[0]: peer[name]["us"] / row["us"] for name, row in ours.items()}
+
+
+def wins_over_cudnn(direction):
+    return sum(ratio > 1 for ratio in over_cudnn(direction).values())
 
 
 # For each page: its words, the figure or figures that they are about, and the range in which those must lie.
@@ -135,8 +146,7 @@ CLAIMS = {
         ("fall about 32-fold", counted("v3.coalesced", "requests") / counted("v3.tiled", "requests"), 29, 35),
         ("gains next to nothing", gain(WIDE, "v3.tiled"), 1, 1.1),
         ("forward GEMMs get faster", gain_in(WIDE, "v3.tiled", FORWARD), 1.2, ANY),
-        ("input gradient stays where it was", gain_in(WIDE, "v3.tiled", INPUT), 0.95, 1.05),
-        ("weight gradient gets slower", gain_in(WIDE, "v3.tiled", WEIGHT), 0, 0.9),
+        ("both gradients get slower", [gain_in(WIDE, "v3.tiled", one) for one in (INPUT, WEIGHT)], 0, 0.95),
         ("still slower than it was", busy(SMALL, "v3.batched") / busy(SMALL, "v3.tiled"), 0, 0.9),
         (
             "gains in all three directions",
@@ -192,14 +202,18 @@ CLAIMS = {
         ("About a fifth", busy(WIDE, "v3.vectorized", OTHER) / busy(WIDE, "v3.vectorized"), 0.18, 0.22),
         ("nearly all of the gain", speeds("vector-loads", "v3.vectorized", "fp32"), 0.95, 1),
         ("Warp tiles gain nothing", speeds("warp-tiles", "vector-loads", "fp32"), 0.97, 1.01),
-        ("gains about 2% to 5%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1.015, 1.055),
+        ("gains about 3% to 6%", speeds("v3.vectorized", "warp-tiles", "fp32"), 1.025, 1.065),
         ("about four fifths of cuBLAS", speeds("v3.vectorized", "v4.cublas", "fp32"), 0.75, 0.85),
         ("less than four fifths of the peak", r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32"), 0.7, 0.8),
     ],
     "11": [
         ("3.7 times as fast", large("v3.batched", "forward") / large("v3.tiled", "forward"), 3.65, 3.75),
-        ("the 1.92 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.915e9, 1.925e9),
-        ("nearly all of the time", 110 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
+        ("the 1.90 GHz", r.card("ceiling/fp32") / (2 * r.fact("fp32_lanes") * r.fact("sm_count")), 1.895e9, 1.905e9),
+        ("nearly all of the time", 111 / busy(SMALL, "v3.tiled", FIRST), 0.85, 1),
+        ("`cnn_steps` in [the CNN's profile]", profiled("cnn_steps")["threads"], 512, 512),
+        ("512 threads of 124 registers", profiled("cnn_steps")["registers"], 124, 124),
+        ("193 KB of shared memory", profiled("cnn_steps")["shared"] / 1024, 192.5, 193.5),
+        ("the occupancy is 25%", profiled("cnn_steps")["occupancy"], 25, 25),
         ("more than five times as fast", large("v3.padded", "forward") / large("v3.vectorized", "forward"), 5, 6),
         (
             "more than a third longer",
@@ -210,7 +224,7 @@ CLAIMS = {
         ),
     ],
     "12": [
-        ("about 5% longer than predicted", over_prediction("v4.fused"), 1.04, 1.06),
+        ("about 4% longer than predicted", over_prediction("v4.fused"), 1.03, 1.05),
         ("epilogues are nearly free", gain_in(WIDE, "v4.fused", GEMMS), 0.95, 1.05),
         (
             "two thirds of their calls",
@@ -222,9 +236,15 @@ CLAIMS = {
     ],
     "13": [
         ("about seven tenths of its copy", share_of_copy(WIDE), 0.65, 0.75),
-        ("about a ninth of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.105, 0.118),
-        ("less than a third of that", share_of_copy(SMALL), 0.2, 1 / 3),
-        ("more than three times the copy", share_of_copy(CNN), 3, 4),
+        ("about 15% of a step", busy(SMALL, "v4.fused", "copy") / step(SMALL, "v4.fused"), 0.14, 0.16),
+        ("about three fifths of that", share_of_copy(SMALL), 0.55, 0.65),
+        (
+            "differ by more than this gain",
+            r.first("epochs", f"epoch/{SMALL}/v4.streams/")["spread"] / (gain(SMALL, "v4.streams") - 1),
+            1,
+            ANY,
+        ),
+        ("more than twice the copy", share_of_copy(CNN), 2, 3),
     ],
     "14": [
         ("about ten times as high", r.card("ceiling/bf16") / r.card("ceiling/fp32"), 9, 11),
@@ -237,13 +257,13 @@ CLAIMS = {
             -1e-3,
             1e-3,
         ),
-        ("gains only 3% to 7%", speeds("cp.async", "mma.sync", "bf16"), 1.025, 1.075),
-        ("adds three quarters", speeds("wgmma", "cp.async", "bf16")[0], 1.7, 1.8),
-        ("adds more than a third", speeds("v4.tensor", "wgmma", "bf16")[0], 4 / 3, 1.5),
-        ("within 7% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.93, 1),
+        ("gains only 1% to 11%", speeds("cp.async", "mma.sync", "bf16"), 1.005, 1.115),
+        ("adds about 70%", speeds("wgmma", "cp.async", "bf16")[0], 1.65, 1.75),
+        ("adds about half", speeds("v4.tensor", "wgmma", "bf16")[0], 1.45, 1.55),
+        ("within 3% of cuBLAS", speeds("v4.tensor", "v4.cublas", "bf16")[0], 0.97, 1),
         ("more than ten times as fast", gain_in(WIDE, "v4.tensor", GEMMS), 10, ANY),
-        ("less than three times as fast", gain(WIDE, "v4.tensor"), 2, 3),
-        ("`mlp:128` gains nothing", gain(SMALL, "v4.tensor"), 0.97, 1),
+        ("less than five times as fast", gain(WIDE, "v4.tensor"), 4, 5),
+        ("`mlp:128` gains next to nothing", gain(SMALL, "v4.tensor"), 1, 1.03),
         (
             "at least half as long again",
             [step(work, "v4.tensor") / busy(work, "v4.tensor") for work in (SMALL, WIDE)],
@@ -252,19 +272,19 @@ CLAIMS = {
         ),
     ],
     "15": [
-        ("about 22 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 21.5, 22.5),
+        ("about 15 FLOP per byte", r.card("ceiling/fp32") / r.card("ceiling/memory"), 14.5, 15.5),
         (
-            "about two thirds of what the sloping roof allows",
+            "nearly half of what the sloping roof allows",
             large("v3.batched", "forward", "FLOP/s") / (0.25 * r.card("ceiling/memory")),
-            0.62,
-            0.72,
+            0.45,
+            0.5,
         ),
         ("128 × 256", 2048 * 2048 / large("v4.tensor", "forward", "blocks"), 128 * 256, 128 * 256),
         ("*above* the sloping roof", large("v4.tensor", "forward", "FLOP/s") / (85 * r.card("ceiling/memory")), 1, ANY),
     ],
     "16": [
         ("shorter than the sum of its kernels", step(SMALL, "v4.graph") / busy(SMALL, "v4.graph"), 0, 1),
-        ("nearly five times as fast", gain(WIDE, "v4.graph"), 4.7, 5),
+        ("more than three times as fast", gain(WIDE, "v4.graph"), 3, 3.5),
         ("no faster than before", gain_in(WIDE, "v4.graph", GEMMS), 0.95, 1.02),
         (
             "The step of `v4.graph` is the same here",
@@ -273,10 +293,10 @@ CLAIMS = {
             1.02,
         ),
         (
-            "a graph changes next to nothing",
+            "a graph adds only 1% to 3%",
             [ablated(work, "resident-data") / ablated(work, "graphs") for work in (WIDE, CNN)],
-            0.98,
-            1.02,
+            1.005,
+            1.035,
         ),
         ("PDL helps the CNN most", gain_of_pdl(CNN) / gain_of_pdl(SMALL), 1, ANY),
         ("the wide MLP least", [gain_of_pdl(WIDE), gain_of_pdl(SMALL) / gain_of_pdl(WIDE)], 1, ANY),
@@ -293,7 +313,9 @@ CLAIMS = {
             1,
             ANY,
         ),
-        ("forward convolution is ahead on every shape", list(over_cudnn("forward").values()), 1, ANY),
+        ("ahead on eight of the ten shapes", wins_over_cudnn("forward"), 8, 8),
+        ("the input gradient on five", wins_over_cudnn("input_gradient"), 5, 5),
+        ("the weight gradient on six", wins_over_cudnn("weight_gradient"), 6, 6),
         (
             "lose most on the weight gradient of the smallest",
             over_cudnn("weight_gradient")["512x4x512x512k3"]

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from report import evidence, measure, pages, text  # noqa: E402
-from report.results import MEASURED, PUBLISHED, TEXTBOOK, WORKLOADS, Results  # noqa: E402
+from report.results import MEASURED, PUBLISHED, TEXTBOOK, WORKLOADS, Results, name_to_render  # noqa: E402
 
 PAGES = [*pages.PAGES, *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), ROOT / "exercises/README.md"]
 
@@ -124,8 +124,14 @@ class Pages(unittest.TestCase):
         ((path, page),) = pages.rendered(results).items()
         self.assertEqual(path, MEASURED / results.name / "README.md")
         self.assertIn("Measured on Tesla T4", page)
-        self.assertNotRegex(page, r"(?i)h100|hopper|wgmma|cluster|132 SMs")
+        self.assertNotRegex(page, r"(?i)h[12]00|hopper|wgmma|cluster|132 SMs")
         self.assert_links_lead_somewhere(path, page)
+
+    def test_h100_renders_the_study_unless_it_has_rows_of_its_own(self):
+        with tempfile.TemporaryDirectory() as folder, mock.patch("report.results.MEASURED", Path(folder)):
+            self.assertEqual([name_to_render(name) for name in ("h100", "t4")], [PUBLISHED, "t4"])
+            (Path(folder) / "h100").mkdir()
+            self.assertEqual(name_to_render("h100"), "h100")
 
     def test_a_new_stage_changes_no_other_gain(self):
         results = with_invented_gpu()
