@@ -146,7 +146,8 @@ CLAIMS = {
         ("fall about 32-fold", counted("v3.coalesced", "requests") / counted("v3.tiled", "requests"), 29, 35),
         ("gains next to nothing", gain(WIDE, "v3.tiled"), 1, 1.1),
         ("forward GEMMs get faster", gain_in(WIDE, "v3.tiled", FORWARD), 1.2, ANY),
-        ("both gradients get slower", [gain_in(WIDE, "v3.tiled", one) for one in (INPUT, WEIGHT)], 0, 0.95),
+        ("both gradients get slower", gain_in(WIDE, "v3.tiled", INPUT), 0, 0.95),
+        ("both gradients get slower", gain_in(WIDE, "v3.tiled", WEIGHT), 0, 0.9),
         ("still slower than it was", busy(SMALL, "v3.batched") / busy(SMALL, "v3.tiled"), 0, 0.9),
         (
             "gains in all three directions",
