@@ -1,4 +1,5 @@
 common_sources = files(
+  'data/cell.cpp',
   'data/classes.cpp',
   'data/dataset.cpp',
   'data/fit_schema.cpp',
@@ -11,7 +12,6 @@ common_sources = files(
   'file.cpp',
   'formats/array.cpp',
   'formats/bmp.cpp',
-  'formats/cell.cpp',
   'formats/cifar.cpp',
   'formats/column_names.cpp',
   'formats/columns.cpp',

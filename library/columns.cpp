@@ -7,7 +7,7 @@
 
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 #include "library/inputs.hpp"

@@ -8,7 +8,7 @@ out=build-fuzz
 mkdir -p $out
 
 sources=(tests/fuzz/*.cpp common/{file,message,text}.cpp common/model/model.cpp common/data/*.cpp
-  common/formats/{array,bmp,cell,cifar,column_names,columns,csv,csv_header,encoding,idx,layer_names}.cpp
+  common/formats/{array,bmp,cifar,column_names,columns,csv,csv_header,encoding,idx,layer_names}.cpp
   common/formats/{model_roles,npy,picture,roles,safetensors,schema_metadata,table,weights_file}.cpp
   common/workflow/{checkpoint,config}.cpp)
 flags=(-std=c++20 -O1 -I. "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)

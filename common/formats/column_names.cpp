@@ -6,7 +6,7 @@
 #include <array>
 
 #include "common/error.hpp"
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 
 namespace nnladder {
 

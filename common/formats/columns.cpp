@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 
 namespace nnladder {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "common/error.hpp"
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 #include "common/formats/encoding.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"

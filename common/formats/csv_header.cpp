@@ -1,7 +1,7 @@
 // What stands above a table's first row of data.
 #include <algorithm>
 
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 #include "common/formats/csv.hpp"
 #include "common/text.hpp"
 

@@ -11,7 +11,7 @@
 
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 #include "common/formats/column_names.hpp"
 #include "common/formats/model_roles.hpp"
 

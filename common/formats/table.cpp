@@ -9,7 +9,7 @@
 #include "common/data/classes.hpp"
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 #include "common/formats/column_names.hpp"
 #include "common/formats/roles.hpp"
 

@@ -1,4 +1,4 @@
-#include "common/formats/cell.hpp"
+#include "common/data/cell.hpp"
 
 #include <algorithm>
 #include <array>
