@@ -15,14 +15,38 @@ constexpr int kBadInput = 2;
 constexpr int kInterrupted = 130;
 
 constexpr int kMost = 1'000'000'000;
-constexpr const char* kLabelHelp = "A table's label column: its name, its number from 1, first or last";
+constexpr const char* kLabelHelp =
+    "A table's label column: its name, its number from 1, first or last; or several, as in A,B";
 
 constexpr const char* kNormalizeHelp =
     "Scale pixels as torchvision's Normalize does, after the division by 255";
 constexpr const char* kRawHelp = "Only resize pictures; do not prepare them as MNIST's digits were";
-constexpr const char* kFlipHelp = "Average the logits of each picture and of its mirror image";
 
 ValueKind<std::vector<double>> normalization() { return list_of(real(INFINITY, -INFINITY), "MEAN,STD"); }
+
+void add_reading_flags(Flags& flags, Overrides& overrides) {
+  flags.heading("Reading (each says what would otherwise be inferred)");
+  flags.repeated("--categorical", overrides.categorical, text("A,B"),
+                 "Columns of categories, even if they are numbers or hardly repeat");
+  flags.repeated("--numeric", overrides.numeric, text("A,B"),
+                 "Columns of numbers, even if they look like codes or identifiers");
+  flags.one("--separator", overrides.separator, ValueKind<char>{"C", parse_separator},
+            "Between a table's cells: a character, tab or space");
+  flags.one("--header", overrides.header, yes_or_no(), "Whether a table's first row names its columns");
+  flags.one("--decimal", overrides.decimal, choice<DecimalMark>(), "The decimal mark");
+  flags.one("--date-order", overrides.date_order, choice<DateOrder>(), "Of a date's day, month and year");
+  flags.one("--encoding", overrides.encoding, text("NAME"),
+            "Of a table, such as cp1250 (default: UTF-8, UTF-16 or Windows-1252)");
+  flags.one("--size", overrides.size, ValueKind<PictureSize>{"HxW", parse_size},
+            "What picture files are resized to, or the size of the picture in each row");
+}
+
+// Either of two flags says it, and otherwise the weights do.
+void add_flip_flags(Flags& flags, Options& options) {
+  flags.turn("--test-flip", true, options.config.test_flip,
+             "Average the logits of each picture and of its mirror image; saved with the weights");
+  flags.turn("--no-test-flip", false, options.config.test_flip, "Do not, even if the weights say so");
+}
 
 void add_machine_flags(Flags& flags, Options& options) {
   flags.heading("Where it runs");
@@ -49,6 +73,7 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
   flags.one("--limit", options.config.limit, whole(1, kMost), "Use only the first N training samples");
   flags.one("--validation", options.config.validation, real(kMost),
             "Hold this many training samples out, or this fraction, and score them each epoch");
+  add_reading_flags(flags, options.data.reading.overrides);
 
   flags.heading("Model");
   const char* models =
@@ -61,7 +86,8 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
   flags.one("--init", recipe.initialization, choice(Initialization::kHe),
             "Default: He before ReLU, else Xavier");
 
-  flags.heading("Recipe (a preset brings its own; the defaults here are for a list of layers)");
+  flags.heading(
+      "Recipe (a preset or a table brings its own; the defaults here are for a list of layers on pictures)");
   flags.one("--epochs", recipe.epochs, whole(0, kMost), "Passes over the data (3); 0 only evaluates");
   flags.swept("--batch", recipe.batch, list(options.grid.batches), whole(1, kMost), "Samples a step (128)");
   flags.swept("--optimizer", recipe.optimizer, list(options.grid.optimizers), choice<Optimizer>(), "(sgd)");
@@ -81,7 +107,7 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
             "Mirror training pictures at random, move them by up to N pixels, or both (none)");
   flags.one("--seed", recipe.seed, whole(std::uint64_t{0}, ~std::uint64_t{0}),
             "Decides the first weights, the order, dropout and augmentation (0)");
-  flags.turn_off("--no-shuffle", recipe.shuffle, "Keep the samples' order");
+  flags.turn("--no-shuffle", false, recipe.shuffle, "Keep the samples' order");
   add_machine_flags(flags, options);
 }
 
@@ -104,7 +130,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
             "Go on from a checkpoint, with its model and recipe");
   train.one("--patience", options.config.patience, whole(1, kMost),
             "Stop after N epochs without a lower validation loss, and keep the best");
-  train.toggle("--test-flip", options.config.test_flip, kFlipHelp);
+  add_flip_flags(train, options);
   add_job_flags(train, options);
 
   const auto add_use_flags = [&](Flags& flags) {
@@ -113,7 +139,8 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
     flags.one("--label", options.data.reading.label, text("COLUMN"), kLabelHelp);
     flags.one("--normalize", options.config.normalize, normalization(), kNormalizeHelp);
     flags.toggle("--raw", options.inputs.raw, kRawHelp);
-    flags.toggle("--test-flip", options.config.test_flip, kFlipHelp);
+    add_flip_flags(flags, options);
+    add_reading_flags(flags, options.data.reading.overrides);
     add_machine_flags(flags, options);
   };
   Flags evaluate =

@@ -60,8 +60,12 @@ void evaluate_command(const Options& options, const Stages& stages) {
   if (config.weights.empty()) throw InputError("evaluate needs --weights FILE");
   const WeightsFile file(config.weights);
   Notes notes;
-  auto [data, is_test_split] = read_labelled(
-      {{options.data.path}, options.data.reading.label, options.inputs.raw}, file, config.model, notes);
+  auto [data, is_test_split] = read_labelled({{options.data.path},
+                                              options.data.reading.label,
+                                              options.inputs.raw,
+                                              "",
+                                              options.data.reading.overrides},
+                                             file, config.model, notes);
   const Scorer scorer(
       std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, data, config.normalize)),
       config.placement, stages, config.test_flip);

@@ -47,6 +47,13 @@ inline ValueKind<double> real(double below = INFINITY, double least = 0) {
           }};
 }
 
+inline ValueKind<bool> yes_or_no() {
+  return {"yes|no", [](const std::string& given) {
+            if (lowercase(given) == "yes" || lowercase(given) == "no") return lowercase(given) == "yes";
+            throw InputError(fmt::format("'{}' is not yes or no", given));
+          }};
+}
+
 // Among the enumerators from `first` on.
 template <class Enum>
 ValueKind<Enum> choice(Enum first = {}) {
@@ -121,8 +128,8 @@ class Flags {
     command_->add_flag(flag, target, help)->group(heading_);
   }
 
-  void turn_off(const char* flag, std::optional<bool>& target, const char* help) {
-    command_->add_flag_callback(flag, [&target] { target = false; }, help)->group(heading_);
+  void turn(const char* flag, bool on, std::optional<bool>& target, const char* help) {
+    command_->add_flag_callback(flag, [on, &target] { target = on; }, help)->group(heading_);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <utility>
 
 #include "app/commands.hpp"
@@ -40,15 +41,29 @@ std::string csv_header(const TrainedNetwork& network, const Options& options) {
   }
   const int values = network.model.outputs();
   if (values == 1) return header + "," + (names_target ? csv_cell(schema.target_name) : "value");
-  for (int i = 0; i < values; ++i) header += fmt::format(",value{}", i + 1);
+  const std::vector<std::string> names = split(schema.target_name, ',');
+  for (int i = 0; i < values; ++i)
+    header += "," + (!id.empty() && std::ssize(names) == values ? csv_cell(names[i])
+                                                                : fmt::format("value{}", i + 1));
   return header;
+}
+
+// With seven digits of the targets' spread, however far that lies from zero.
+std::string csv_values(const std::vector<double>& values, const Scaling& targets) {
+  std::string cells;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double offset = targets.means.empty() ? 0 : std::abs(targets.means[i]) / targets.deviations[i];
+    const auto digits = static_cast<int>(std::min(17.0, 7 + std::log10(1 + offset)));
+    cells += fmt::format("{}{:.{}g}", i > 0 ? "," : "", values[i], digits);
+  }
+  return cells;
 }
 
 // An answer that is not finite gives empty cells.
 std::string csv_row(const std::string& name, const Answer& answer, const double* logits,
                     const TrainedNetwork& network, const Options& options) {
   std::string cells =
-      network.has_classes() ? csv_cell(answer.label) : fmt::format("{:.7g}", fmt::join(answer.values, ","));
+      network.has_classes() ? csv_cell(answer.label) : csv_values(answer.values, network.schema.targets);
   if (network.has_classes() && options.inputs.id.empty()) cells += fmt::format(",{:.4f}", answer.probability);
   if (options.probabilities) cells += fmt::format(",{:.6g}", fmt::join(network.probabilities(logits), ","));
   if (!answer.is_finite()) std::erase_if(cells, [](char c) { return c != ','; });
@@ -103,6 +118,7 @@ void predict_command(const Options& options, const Stages& stages) {
   const WeightsFile file(config.weights);
   InputRequest request = options.inputs;
   request.label = options.data.reading.label;
+  request.overrides = options.data.reading.overrides;
   Notes notes;
   std::vector<InputGroup> groups = read_inputs(request, file.schema(), notes);
   const auto network = std::make_shared<TrainedNetwork>(

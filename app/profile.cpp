@@ -83,7 +83,7 @@ void print_table(const Profile& profile) {
 }  // namespace
 
 void profile_command(const Options& options, const Stages& stages) {
-  require_harmless(options.trace, "trace", options.config, options.data);
+  require_harmless(options.trace, "trace", options.config);
   const Plan plan = load_plan(options.config, options.data, stages, print_note);
   const Job& job = plan.job;
   const Stage& stage = *plan.stage;

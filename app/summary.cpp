@@ -44,6 +44,7 @@ Json summary_as_json(const Plan& plan) {
           {"scaling", scaling_of(schema)},
           {"dropped", plan.job.data->dropped},
           {"encoded", titles_with(schema, &InputColumn::is_text)},
+          {"dates", titles_with(schema, &InputColumn::is_date)},
           {"imputed", titles_with(schema, &InputColumn::flags_gaps)},
           {"samples",
            {{"train", plan.job.data->count},
@@ -65,6 +66,7 @@ std::vector<std::string> summary_as_lines(const Plan& plan) {
   for (const auto& [heading, titles] :
        {std::pair{"dropped", plan.job.data->dropped},
         {"one-hot encoded", titles_with(schema, &InputColumn::is_text)},
+        {"read as dates", titles_with(schema, &InputColumn::is_date)},
         {"imputed and flagged", titles_with(schema, &InputColumn::flags_gaps)}}) {
     if (!titles.empty()) lines.push_back(fmt::format("{}: {}", heading, describe_list(titles, kMostNamed)));
   }

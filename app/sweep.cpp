@@ -78,7 +78,7 @@ void print_table(const Search::Facts& facts, const std::vector<Setting>& setting
 // Null if it was stopped.
 Json train_on_all_rows(const Plan& plan, const Config& config, const Options& options,
                        const std::function<bool()>& stop) {
-  Training training(plan, config);
+  Training training(plan, config, print_note);
   if (training.run({.stop = stop}) == Ending::kStopped) return {};
   if (!options.save.empty()) training.network().save(options.save);
   const Assessment test = training.assess(*plan.data.test);
@@ -94,7 +94,7 @@ Json train_on_all_rows(const Plan& plan, const Config& config, const Options& op
 }  // namespace
 
 void sweep_command(const Options& options, const Stages& stages) {
-  require_harmless(options.save, "save", options.config, options.data);
+  require_harmless(options.save, "save", options.config);
   Search search(options.config, options.grid, !options.save.empty());
   const SplitData data = load_data(options.config, options.data, stages);
   const bool classes = data.train->has_classes();

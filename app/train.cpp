@@ -79,14 +79,14 @@ Json to_json(const History& history, bool classes) {
 }  // namespace
 
 void train_command(const Options& options, const Stages& stages) {
-  require_harmless(options.save, "save", options.config, options.data);
-  require_harmless(options.config.checkpoint, "checkpoint", options.config, options.data);
+  require_harmless(options.save, "save", options.config);
+  const std::optional<FileLock> checkpoint = claim_checkpoint(options.config);
   const Plan plan = load_plan(options.config, options.data, stages, print_note);
   const Job& job = plan.job;
   const bool classes = job.data->has_classes();
 
   const Stopwatch setup;
-  Training training(plan, options.config);
+  Training training(plan, options.config, print_note);
   const std::string device = training.device();
   const double setup_seconds = plan.device_seconds + setup.seconds();
   const InterruptFlag interrupt;
@@ -112,8 +112,8 @@ void train_command(const Options& options, const Stages& stages) {
   if (const auto warning = no_better_than_guessing(job, training.history(), *plan.data.test, test))
     print_note(*warning);
   if (!options.json) return;
-  print_json({{"stage", plan.stage->name},
-              {"precision", name_of(job.precision)},
+  print_json({{"stage", training.stage()},
+              {"precision", name_of(training.precision())},
               {"device", device},
               {"data", summary_as_json(plan)},
               {"model", job.model.text()},

@@ -1,11 +1,12 @@
 #include "common/text.hpp"
-#include "common/json.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
+
+#include "common/glib.hpp"
 
 namespace nnladder {
 
@@ -39,14 +40,23 @@ std::string describe_bytes(std::uint64_t bytes) {
   return fmt::format("{} bytes", bytes);
 }
 
-bool is_utf8(const std::string& text) {
-  using Handler = nlohmann::json::error_handler_t;
-  const nlohmann::json value = text;
-  return value.dump(-1, ' ', false, Handler::ignore) == value.dump(-1, ' ', false, Handler::replace);
+bool is_utf8(std::string_view text) {
+  // Most files are ASCII, which this loop passes over in SIMD.
+  unsigned char beyond = 0;
+  for (const char c : text) beyond |= static_cast<unsigned char>(c | (c - 1));
+  return beyond < 0x80 || g_utf8_validate_len(std::to_address(text.begin()), text.size(), nullptr) != 0;
+}
+
+std::string folded(const std::string& text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return lowercase(text);
+  if (!is_utf8(text)) return text;
+  const GlibText decomposed(g_utf8_normalize(text.c_str(), -1, G_NORMALIZE_NFKD));
+  const GlibText caseless(g_utf8_casefold(decomposed.get(), -1));
+  return GlibText(g_utf8_normalize(caseless.get(), -1, G_NORMALIZE_NFKC)).get();
 }
 
 std::string printable(std::string_view text) {
-  const bool is_text = is_utf8(std::string(text));
+  const bool is_text = is_utf8(text);
   const auto starts_c1_control = [&](std::size_t i) {  // U+0080 to U+009F
     return i + 1 < text.size() && text[i] == '\xc2' && static_cast<unsigned char>(text[i + 1]) < 0xa0;
   };
@@ -65,19 +75,6 @@ std::string describe_list(const std::vector<std::string>& items, std::size_t mos
   if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
   return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + most, ", "),
                      items.size() - most);
-}
-
-NameIndex::NameIndex(const std::vector<std::string>& names) {
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    exact_.try_emplace(names[i], i);
-    lowercase_.try_emplace(lowercase(names[i]), i);
-  }
-}
-
-std::optional<std::size_t> NameIndex::find(const std::string& name) const {
-  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-  if (const auto found = lowercase_.find(lowercase(name)); found != lowercase_.end()) return found->second;
-  return std::nullopt;
 }
 
 }  // namespace nnladder

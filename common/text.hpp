@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace nnladder {
@@ -16,7 +15,10 @@ std::string lowercase(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);  // the parts are trimmed
 std::string describe_bytes(std::uint64_t bytes);                        // "1.5 GB"
 
-bool is_utf8(const std::string& text);
+bool is_utf8(std::string_view text);  // and without a zero byte
+
+// Case-folded and in Unicode's compatibility form (NFKC), if it is UTF-8.
+std::string folded(const std::string& text);
 
 // Control characters, and bytes that are not UTF-8, as escapes, so that users' text cannot break a line or
 // drive the terminal.
@@ -24,17 +26,6 @@ std::string printable(std::string_view text);
 
 // The first few: "a, b and 3 more".
 std::string describe_list(const std::vector<std::string>& items, std::size_t most = 10);
-
-// Finds a name as it is written, or else in any case. Of equal ones, the first.
-class NameIndex {
- public:
-  explicit NameIndex(const std::vector<std::string>& names);
-  std::optional<std::size_t> find(const std::string& name) const;
-
- private:
-  std::unordered_map<std::string, std::size_t> exact_;
-  std::unordered_map<std::string, std::size_t> lowercase_;
-};
 
 // The whole text as a number, or nothing.
 template <class T>

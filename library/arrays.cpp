@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "common/data/column_rules.hpp"
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/formats/array.hpp"
@@ -39,8 +40,10 @@ class TypedArray {
         values_(values, count_ * width()),
         stays_(array.stays) {}
 
-  Dataset to_train_on(Notes& notes) const {
+  Dataset to_train_on(const Overrides& overrides, Decisions& decisions) const {
     if (!is_flat()) return pictures(are_widened_bytes(values_));
+    if (overrides.declares_columns() || overrides.size)
+      return dataset_from(columns<TableColumn>(), overrides, decisions);
     const bool has_gaps = !is_finite();
     if (const std::optional<Shape> square = square_of(width()); square && !has_gaps) {
       constexpr int kEnoughRows = 1000;
@@ -49,15 +52,17 @@ class TypedArray {
           resembles_pictures(columns<Column>((count_ + kEnoughRows - 1) / kEnoughRows), *square))
         return dataset(*square, are_bytes);
     }
-    return has_gaps || kIsDouble ? dataset_from(columns<TableColumn>(), notes) : dataset(shape_, false);
+    const bool needs_columns = has_gaps || kIsDouble || has_identifier();
+    return needs_columns ? dataset_from(columns<TableColumn>(), overrides, decisions)
+                         : dataset(shape_, false);
   }
 
-  Dataset to_predict(const Schema& model) const {
+  Dataset to_predict(const Schema& model, const Overrides& overrides) const {
     if (!is_flat()) return pictures(model.bytes && are_widened_bytes(values_));
     const bool takes_pictures = model.bytes || !model.shape.is_vector();
     const bool needs_columns =
         takes_pictures ? !is_finite() : kIsDouble || !model.columns.empty() || !is_finite();
-    if (needs_columns) return dataset_like(columns<TableColumn>(), model);
+    if (needs_columns) return dataset_like(columns<TableColumn>(), model, overrides);
     return dataset(shape_, model.bytes && are_widened_bytes(values_));
   }
 
@@ -77,6 +82,15 @@ class TypedArray {
     reduction(+ : misfits) if (values_.size() > kValuesWorthThreads)
     for (std::size_t i = 0; i < values_.size(); ++i) misfits += fits_a_float(values_[i]) ? 0 : 1;
     return misfits == 0;
+  }
+
+  bool has_identifier() const {
+    for (std::size_t c = 0; c < width() && width() > 1; ++c) {
+      if (identity_of(count_, [&](std::size_t row) { return values_[row * width() + c]; }) >=
+          Identity::kCrowded)
+        return true;
+    }
+    return false;
   }
 
   template <class Stored>
@@ -150,14 +164,16 @@ int count_samples(const ArrayView& array) {
   return static_cast<int>(dimensions[0]);
 }
 
-Dataset dataset_from(const ArrayView& array, Notes& notes) {
-  return std::visit([&](const auto* values) { return TypedArray(values, array).to_train_on(notes); },
-                    array.values);
+Dataset dataset_from(const ArrayView& array, const Overrides& overrides, Decisions& decisions) {
+  return std::visit(
+      [&](const auto* values) { return TypedArray(values, array).to_train_on(overrides, decisions); },
+      array.values);
 }
 
-Dataset dataset_like(const ArrayView& array, const Schema& model) {
-  return std::visit([&](const auto* values) { return TypedArray(values, array).to_predict(model); },
-                    array.values);
+Dataset dataset_like(const ArrayView& array, const Schema& model, const Overrides& overrides) {
+  return std::visit(
+      [&](const auto* values) { return TypedArray(values, array).to_predict(model, overrides); },
+      array.values);
 }
 
 std::optional<Samples> readable_in_place(const Inputs& inputs, const Schema& model) {

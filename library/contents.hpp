@@ -17,7 +17,13 @@ namespace nnladder {
 constexpr const char* kInMemory = "data in memory";  // its name in a checkpoint
 
 struct Data::Contents : SplitData {
-  DataRequest files;  // no paths for data from memory
+  DataRequest files{"", ""};        // no paths for data from memory
+  std::vector<Column> originals{};  // see Decisions
+  bool has_other_test = false;      // than the files'
+
+  SharedDataset train_as_given() const;
+  SplitData for_model(const Schema& model, bool resumes) const;
+  SplitData for_run(const Config& config) const;  // which may start from a model
 };
 
 struct Network::Predictor::Contents : Scorer {
@@ -58,6 +64,7 @@ inline Placement placement_of(const Machine& machine) {
 inline SampleShape sides_of(const Shape& shape) { return {shape.channels, shape.height, shape.width}; }
 
 Config config_of(const Settings& settings);
+Overrides overrides_of(const Reading& reading);
 
 inline Scores scores_of(const Metrics& metrics, bool has_classes) {
   return {metrics.loss, has_classes ? std::optional(metrics.accuracy) : std::nullopt};

@@ -43,6 +43,7 @@ Data Data::read(const DataSource& source) {
   DataRequest request{source.path, source.test_path};
   request.reading.label = source.label;
   request.reading.drop = source.drop;
+  request.reading.overrides = overrides_of(source.reading);
   if (source.regression || source.classes)
     request.reading.task = {source.regression ? Task::kRegression : Task::kClasses};
   return Data(Contents{SplitData::load(request), request});
@@ -53,7 +54,9 @@ Data Data::with_labels(Features features, SampleShape shape, const std::vector<s
   if (labels.size() != static_cast<std::size_t>(data.count))
     throw InputError(fmt::format("there are {} labels for {} samples", labels.size(), data.count));
   set_labels(data, labels);
-  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}, {"", ""}});
+  Notes notes;
+  leave_out_unlabelled(data, notes);
+  return Data(Contents{{kInMemory, share(std::move(data)), nullptr, std::move(notes)}});
 }
 
 Data Data::with_labels(Features features, SampleShape shape, const std::vector<int>& labels) {
@@ -72,12 +75,13 @@ Data Data::with_targets(Features features, SampleShape shape, const std::vector<
   data.target_width = static_cast<int>(targets.size() / data.count);
   data.targets =
       copy_features({.floats = targets.data()}, {data.target_width, 1, 1}, 0, data.count).floats.edit();
-  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}, {"", ""}});
+  return Data(Contents{{kInMemory, share(std::move(data)), nullptr}});
 }
 
 Data Data::tested_on(const Data& test) const {
   Contents both = contents();
-  both.test = test.contents().train;
+  both.test = test.contents().train_as_given();
+  both.has_other_test = true;
   return Data(std::move(both));
 }
 

@@ -1,7 +1,6 @@
 // A network's layers and preprocessing, for programs that rebuild it elsewhere.
 #include "common/model/batch_norm.hpp"
 #include "library/contents.hpp"
-#include "library/inputs.hpp"
 
 namespace nnladder {
 
@@ -40,8 +39,9 @@ Preprocessing Network::preprocessing() const {
                       schema.targets.means,
                       schema.targets.deviations};
   for (const InputColumn& column : schema.columns) {
-    steps.columns.push_back({column.name, place_among_features(column, schema), column.is_text,
-                             column.categories, column.flags_gaps});
+    steps.columns.push_back({column.name, schema.place_among_features(column), column.is_text,
+                             column.categories, column.flags_gaps, column.is_date, column.calendar[0],
+                             column.calendar[1], column.calendar[2]});
   }
   return steps;
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/data/classes.hpp"
 #include "common/limits.hpp"
 #include "library/contents.hpp"
 #include "library/inputs.hpp"
@@ -20,7 +21,7 @@ void attach_classes(Dataset& data, Targets targets) {
     if (!seen.insert(name).second) throw InputError(fmt::format("two classes are called '{}'", name));
   }
   for (const std::int32_t label : targets.labels) {
-    if (label < 0 || std::cmp_greater_equal(label, classes.size()))
+    if (label < -1 || std::cmp_greater_equal(label, classes.size()))
       throw InputError(fmt::format("the label {} is no index into {} classes", label, classes.size()));
   }
   data.classes = std::move(targets.classes);
@@ -34,7 +35,7 @@ void attach_values(Dataset& data, std::vector<double> values) {
                                  values.size(), limits::kLayerWidth, data.count));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!(std::abs(values[i]) <= std::numeric_limits<float>::max()))
+    if (std::isfinite(values[i]) && std::abs(values[i]) > std::numeric_limits<float>::max())
       throw InputError(fmt::format("sample {} has the target {}, which is not a finite 32-bit number",
                                    i / width + 1, values[i]));
   }
@@ -48,7 +49,8 @@ Inputs inputs_of(const Dataset& data) {
     std::vector<TableColumn> columns;
     columns.reserve(data.table.columns.size());
     for (const Column& column : data.table.columns)
-      columns.push_back({column.name, column.numbers, column.codes, column.words, column.is_text()});
+      columns.push_back(
+          {column.name, column.numbers, column.codes, column.words, column.is_text(), column.is_date});
     return columns;
   }
   const auto [channels, height, width] = data.shape;
@@ -70,19 +72,29 @@ Examples examples_of(const Dataset& data) {
 
 }  // namespace
 
-Data Data::of(Examples examples) {
-  Notes notes;
+Data Data::of(Examples examples, const Reading& reading) {
+  Decisions decisions;
   Targets& targets = examples.targets;
   if (!targets.labels.empty() && !targets.values.empty())
     throw InputError("the targets are labels or values, not both");
-  Dataset data = dataset_from(std::move(examples.inputs), notes);
+  Dataset data = dataset_from(std::move(examples.inputs), overrides_of(reading), decisions);
   data.target_name = targets.name;
   if (targets.values.empty()) {
     attach_classes(data, std::move(targets));
   } else {
     attach_values(data, std::move(targets.values));
   }
-  return Data(Contents{{kInMemory, share(std::move(data)), nullptr, std::move(notes)}, {"", ""}});
+  // To the command, the model then reads a file of these columns with the targets behind them.
+  for (int i = 0; i < std::max(1, data.target_width) && data.table.file_width > 0; ++i)
+    data.table.label_positions.push_back(data.table.file_width++);
+  const std::vector<int> labelled = leave_out_unlabelled(data, decisions.notes);
+  for (Column& column : decisions.originals) {
+    if (column.rows() > labelled.size()) column = select(column, labelled);
+  }
+  note_doubtful_labels(data, decisions.notes);
+  return Data(Contents{{kInMemory, share(std::move(data)), nullptr, std::move(decisions.notes)},
+                       {"", ""},
+                       std::move(decisions.originals)});
 }
 
 Examples Data::training_examples() const { return examples_of(*contents().train); }

@@ -1,3 +1,4 @@
+#include "common/train/mirroring.hpp"
 #include "common/workflow/outputs.hpp"
 #include "common/workflow/training.hpp"
 #include "common/workflow/verdict.hpp"
@@ -51,17 +52,15 @@ Network Network::train(Data&& data, const Settings& settings, const Observer& ob
     report.notes.push_back(note.text());
     if (observer.note) observer.note(report.notes.back());
   };
-  require_harmless(config.checkpoint, "checkpoint", config, data.contents().files);
-  SplitData splits = static_cast<const SplitData&>(data.contents());
+  validate(config);
+  const std::optional<FileLock> checkpoint = claim_checkpoint(config);
+  SplitData splits = data.contents().for_run(config);
   data = {};
   const Plan plan = make_plan(config, std::move(splits), stages, tell);
   const bool has_classes = plan.job.data->has_classes();
 
-  Training training(plan, config);
+  Training training(plan, config, tell);
   report.stopped = training.run(callbacks_for(observer, plan.job)) == Ending::kStopped;
-  report.stage = plan.stage->name;
-  report.precision = name_of(plan.job.precision);
-  report.device = training.device();
   for (const EpochResult& result : training.history())
     report.history.push_back(epoch_of(result, has_classes));
   if (const std::optional<BestEpoch>& best = training.best(); best && !report.stopped)
@@ -73,6 +72,9 @@ Network Network::train(Data&& data, const Settings& settings, const Observer& ob
     const auto warning = no_better_than_guessing(plan.job, training.history(), *plan.data.test, test);
     if (warning && !report.stopped) tell(*warning);
   }
+  report.stage = training.stage();
+  report.precision = name_of(training.precision());
+  report.device = training.device();
   return Network(std::make_shared<Contents>(training.network(), std::move(report)));
 }
 
@@ -91,7 +93,21 @@ Network Network::load_weights(const std::string& path, const std::string& model,
       TrainedNetwork::from(WeightsFile(path), model, *like.contents().train, normalize), TrainingReport()));
 }
 
-void Network::save(const std::string& path) const { contents().network->save(path); }
+void Network::save(const std::string& path) const {
+  const TrainedNetwork& network = *contents().network;
+  require_own_weights(path, "saving to " + path);
+  network.save(path);
+}
+
+bool Network::test_flip() const { return contents().network->schema.test_flip; }
+
+Network Network::with_test_flip(bool flips) const {
+  if (flips == test_flip()) return *this;
+  TrainedNetwork network = *contents().network;
+  if (flips) require_picture("test_flip", network.model.input());
+  network.schema.test_flip = flips;
+  return Network(std::make_shared<Contents>(std::move(network), report()));
+}
 
 std::vector<std::uint8_t> Network::to_bytes() const {
   const TrainedNetwork& network = *contents().network;
@@ -107,7 +123,7 @@ const TrainingReport& Network::report() const { return contents().report; }
 
 Network::Predictor Network::predictor(const Machine& machine) const {
   return Predictor(std::make_shared<Predictor::Contents>(contents().network, placement_of(machine),
-                                                         all_stages(), machine.test_flip));
+                                                         all_stages(), machine.test_flip || test_flip()));
 }
 
 const Network::Predictor& Network::kept_predictor() const {

@@ -72,7 +72,8 @@ std::vector<int> Network::Predictor::classify(Features features) const {
   return labels;
 }
 
-std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& observer) const {
+std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& observer,
+                                                const Reading& reading) const {
   const TrainedNetwork& network = contents().network();
   const std::size_t width = network.model.outputs();
   const int count = count_samples(inputs);
@@ -92,7 +93,7 @@ std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& o
       return result;
     }
     Notes notes;
-    Dataset data = dataset_like(std::move(inputs), network.schema);
+    Dataset data = dataset_like(std::move(inputs), network.schema, overrides_of(reading));
     conform_input(data, network.schema, notes);
     for (const Message& note : notes) {
       if (observer.note) observer.note(note.text());
@@ -106,10 +107,11 @@ std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& o
 
 std::vector<NamedPrediction> Network::Predictor::predict_files(
     const std::vector<std::string>& paths, bool raw, const std::string& label,
-    const std::function<void(const std::string&)>& note) const {
+    const std::function<void(const std::string&)>& note, const Reading& reading) const {
   const TrainedNetwork& network = contents().network();
   Notes notes;
-  std::vector<InputGroup> groups = read_inputs({paths, label, raw}, network.schema, notes);
+  std::vector<InputGroup> groups =
+      read_inputs({paths, label, raw, "", overrides_of(reading)}, network.schema, notes);
   conform(groups, network.schema, notes);
   for (const Message& message : notes) {
     if (note) note(message.text());
@@ -125,15 +127,16 @@ std::vector<NamedPrediction> Network::Predictor::predict_files(
 }
 
 Evaluation Network::Predictor::evaluate(const Data& data, const std::string& loss) const {
-  const SplitData& splits = data.contents();
+  const SplitData splits = data.contents().for_model(contents().network().schema, false);
   return evaluation_of(contents(), splits.test ? splits.test : splits.train, loss, {});
 }
 
 Evaluation Network::Predictor::evaluate_file(const std::string& path, const std::string& label,
-                                             const std::string& loss) const {
+                                             const std::string& loss, const Reading& reading) const {
   const TrainedNetwork& network = contents().network();
   Notes notes;
-  TestData test = read_labelled({{path}, label}, network.schema, network.model.outputs(), notes);
+  TestData test = read_labelled({{path}, label, false, "", overrides_of(reading)}, network.schema,
+                                network.model.outputs(), notes);
   return evaluation_of(contents(), share(std::move(test.data)), loss, std::move(notes));
 }
 

@@ -3,11 +3,13 @@
 namespace nnladder {
 namespace {
 
-std::optional<Augmentation> augmentation_named(const std::string& text) {
+// Unset if the text is empty.
+template <class T, class Text>
+std::optional<T> parsed(const char* setting_name, const std::string& text, T (*parse)(Text)) {
   try {
-    return text.empty() ? std::nullopt : std::optional(parse_augmentation(text));
+    return text.empty() ? std::nullopt : std::optional(parse(text));
   } catch (const InputError& error) {
-    throw InputError(setting("augment") + ": " + error.message());
+    throw InputError(setting(setting_name) + ": " + error.message());
   }
 }
 
@@ -27,12 +29,23 @@ RecipeChanges changes_of(const Settings& settings) {
           .initialization = choice_named<Initialization>("init", settings.init),
           .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
           .shuffle = settings.shuffle,
-          .augmentation = augmentation_named(settings.augment),
+          .augmentation = parsed("augment", settings.augment, parse_augmentation),
           .label_smoothing = settings.label_smoothing,
           .class_weights = choice_named<ClassWeights>("class_weights", settings.class_weights)};
 }
 
 }  // namespace
+
+Overrides overrides_of(const Reading& reading) {
+  return {.categorical = reading.categorical,
+          .numeric = reading.numeric,
+          .decimal = choice_named<DecimalMark>("decimal", reading.decimal),
+          .date_order = choice_named<DateOrder>("date_order", reading.date_order),
+          .separator = parsed("separator", reading.separator, parse_separator),
+          .header = reading.header,
+          .encoding = reading.encoding,
+          .size = parsed("size", reading.size, parse_size)};
+}
 
 Config config_of(const Settings& settings) {
   if (const std::optional<double> share = settings.validation_fraction;
@@ -48,7 +61,7 @@ Config config_of(const Settings& settings) {
               settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
           .patience = settings.patience,
           .normalize = settings.normalize,
-          .test_flip = settings.test_flip,
+          .test_flip = settings.test_flip ? std::optional(true) : std::nullopt,
           .recipe = changes_of(settings),
           .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
 }

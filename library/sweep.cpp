@@ -47,7 +47,8 @@ Sweep Sweep::run(const Data& data, const Settings& settings, const Grid& grid,
   if (settings.patience || !settings.checkpoint.empty() || !settings.resume.empty())
     throw InputError("a sweep takes no " + setting("patience") + ", " + setting("checkpoint") + " or " +
                      setting("resume"));
-  Search search(config_of(settings), grid_of(grid), false);
+  const Config config = config_of(settings);
+  Search search(config, grid_of(grid), false);
   std::set<std::string> told;
   const Note tell_once = [&](const Message& note) {
     if (observer.note && told.insert(note.text()).second) observer.note(note.text());
@@ -57,7 +58,7 @@ Sweep Sweep::run(const Data& data, const Settings& settings, const Grid& grid,
     if (observer.stop && observer.stop()) stopped = true;
     return stopped.load();
   };
-  search.run(data.contents(), all_stages(), tell_once, stop, [&](int done) {
+  search.run(data.contents().for_run(config), all_stages(), tell_once, stop, [&](int done) {
     if (observer.progress) observer.progress(done, search.size());
   });
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs libFuzzer on each parser that we wrote, under AddressSanitizer and UBSan. Needs clang and its runtime.
+# Runs libFuzzer on each parser that we wrote, under AddressSanitizer and UBSan. Needs clang, its runtime and
+# its OpenMP.
 #
 #   scripts/fuzz.sh [SECONDS]     a parser (180); findings land in build-fuzz/
 set -euo pipefail
@@ -7,14 +8,15 @@ cd "$(dirname "$0")/.."
 out=build-fuzz
 mkdir -p $out
 
-sources=(tests/fuzz/*.cpp common/{file,message,text}.cpp common/model/model.cpp common/data/*.cpp
-  common/formats/{array,bmp,cifar,column_names,columns,csv,csv_header,encoding,idx,layer_names}.cpp
-  common/formats/{model_roles,npy,picture,roles,safetensors,schema_metadata,table,weights_file}.cpp
+sources=(tests/fuzz/*.cpp common/{file,message,parallel,text}.cpp common/model/{model,parse}.cpp common/data/*.cpp
+  common/formats/{array,bmp,cifar,columns,csv,csv_header,encoding,idx,label_place,layer_names,migrate,model_roles}.cpp
+  common/formats/{npy,other_formats,picture,roles,safetensors,schema_metadata,table,table_labels,weights_file}.cpp
   common/workflow/{checkpoint,config}.cpp)
-flags=(-std=c++20 -O1 -I. "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
+read -ra glib <<<"$(pkg-config --cflags glib-2.0)"
+flags=(-std=c++20 -O1 -I. "${glib[@]}" "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
 if [[ ! -x $out/fuzz || -n $(find common tests/fuzz -newer $out/fuzz -print -quit) ]]; then
   printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c "clang++ ${flags[*]} -c {} -o $out/\$(echo {} | tr / -).o"
-  clang++ "${flags[@]}" $out/*.o -lfmt -lz -lpng -ljpeg -o $out/fuzz
+  clang++ "${flags[@]}" $out/*.o -lfmt -lglib-2.0 -lomp -lz -lpng -ljpeg -o $out/fuzz
 fi
 
 fuzz() {
@@ -28,4 +30,4 @@ fuzz() {
   echo "$3: $(tail -n 1 "$1/$3.log")"
 }
 export -f fuzz
-printf '%s\n' idx npy cifar csv bmp exif model checkpoint preprocessor | xargs -P "$(nproc)" -n 1 bash -c 'fuzz "$@"' _ $out "${1:-180}"
+printf '%s\n' idx npy cifar csv kinds predict exif model checkpoint preprocessor summaries | xargs -P "$(nproc)" -n 1 bash -c 'fuzz "$@"' _ $out "${1:-180}"

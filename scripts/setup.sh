@@ -8,6 +8,7 @@ source "$root/scripts/toolkit.sh"
 say() { echo "run: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
 has_header() { has "${CXX:-c++}" && echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -x c++ -M - >/dev/null 2>&1; }
+has_package() { has pkg-config && pkg-config --exists "$1"; } # for a library whose headers are off the path
 
 apt_install() {
   local sudo=()
@@ -40,6 +41,13 @@ missing_libraries() {
   for pair in "${headers[@]}"; do
     has_header "${pair%:*}" || echo "${pair##*:}"
   done
+  has_package glib-2.0 || echo libglib2.0-dev
+}
+
+# Those that only one format needs, a line for each.
+missing_optional_libraries() {
+  has_header zip.h || echo libzip-dev
+  has_package gdk-pixbuf-2.0 || echo libgdk-pixbuf-2.0-dev
 }
 
 missing_programs() {
@@ -56,16 +64,19 @@ install_packages() {
   if [[ ${1:-} == with-tests ]]; then for_tests=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev); fi
   mapfile -t missing < <(missing_programs ninja:ninja-build python3:python3; missing_libraries "${for_tests[@]}")
   if ((${#missing[@]} > 0)); then apt_install "${missing[@]}"; fi
-  if [[ ! -e $build/.settings ]] && ! has_header zip.h; then
-    apt_install libzip-dev || say "going on without libzip: .npz files cannot be read"
+  if [[ -e $build/.settings ]] && ((${#missing[@]} == 0)); then return; fi
+  mapfile -t missing < <(missing_optional_libraries)
+  if ((${#missing[@]} > 0)); then
+    apt_install "${missing[@]}" || say "going on without them: .npz files need libzip, and BMP files gdk-pixbuf"
   fi
 }
 
 # What the Python package, its tests and the notebook's need. Meson is configured again if that had to be installed.
 install_python_needs() {
-  local needs=(nanobind pandas 'scikit-learn>=1.6' matplotlib nbclient ipykernel)
+  local needs=(nanobind pandas 'scikit-learn>=1.6' 'narwhals>=2' polars pyarrow openpyxl matplotlib nbclient ipykernel)
   has_python_headers python3 || apt_install python3-dev
-  if python3 -c 'import nanobind, pandas, matplotlib, nbclient, ipykernel; from sklearn.utils import Tags' 2>/dev/null; then return; fi
+  if python3 -c 'import nanobind, pandas, narwhals.stable.v2, polars, pyarrow, openpyxl, matplotlib, nbclient, ipykernel
+from sklearn.utils import Tags' 2>/dev/null; then return; fi
   say "installing ${needs[*]} into .venv"
   pip_install "${needs[@]}"
   hash -r

@@ -14,7 +14,7 @@ apt_install() { say "please install $*" && false; }
 
 mapfile -t missing < <(missing_programs; missing_libraries; has_python_headers "$python" || echo python3-dev)
 if ((${#missing[@]} > 0)); then
-  has_header zip.h || missing+=(libzip-dev) # optional, for .npz files
+  mapfile -t -O "${#missing[@]}" missing < <(missing_optional_libraries)
   say "building needs some system packages. On Debian or Ubuntu: sudo apt install ${missing[*]}"
   exit 1
 fi

@@ -64,9 +64,10 @@ class Checkpoints(WithFolder):
         )
         self.assertEqual((done.returncode, "cannot write" in done.stderr), (1, True), done.stderr)
         self.assertEqual((checkpoint.read_bytes(), list(self.folder.iterdir())), (before, [checkpoint]))
-        checkpoint.write_text("old")
+        result_of(*job, "--epochs", 1, "--save", self.folder / "w")
+        before = (self.folder / "w").rename(checkpoint).read_bytes()
         self.assert_refused([*job, "--lr", "1e30", "--checkpoint", checkpoint], "diverged", 1)
-        self.assertEqual((checkpoint.read_text(), list(self.folder.iterdir())), ("old", [checkpoint]))
+        self.assertEqual((checkpoint.read_bytes(), list(self.folder.iterdir())), (before, [checkpoint]))
 
 
 class Files(WithFolder):
@@ -78,6 +79,13 @@ class Files(WithFolder):
 
     def test_format_3_still_opens_whole(self):
         self.check_format("format-3", "format-2")
+
+    def test_format_4_still_opens_whole(self):
+        self.check_format("format-4", "kinds")
+
+    def test_a_table_that_is_now_read_another_way_still_resumes(self):
+        """Its dates were categories, its identifier a number and its NA a gap, and its copies were split."""
+        self.check_format("format-2-kinds", "kinds")
 
     def check_format(self, name, data=None):
         table = FIXTURES / f"{data or name}.csv"

@@ -46,9 +46,10 @@ class Train(WithFolder):
 
     def test_divergence_names_the_step_and_keeps_the_old_file(self):
         path = self.folder / "w.safetensors"
-        path.write_text("old")
+        result_of("train", *SMALL, "--save", path)
+        before = path.read_bytes()
         self.assert_refused(["train", *SMALL, "--lr", "1e30", "--save", path], "diverged at step", 1)
-        self.assertEqual(path.read_text(), "old")
+        self.assertEqual(path.read_bytes(), before)
 
     def test_progress_bar_appears_on_a_terminal_only(self):
         reader, terminal = pty.openpty()

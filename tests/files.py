@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import os
 import struct
 import zipfile
@@ -13,6 +14,7 @@ from program import run
 
 MNIST = Path(__file__).parent.parent / "data" / "mnist"
 HAS_NPZ = os.environ.get("NNLADDER_NPZ") == "true"
+HAS_BMP = os.environ.get("NNLADDER_BMP") == "true"
 
 
 def digits(prefix, count):
@@ -44,6 +46,15 @@ def npz(path, **arrays):
             with archive.open(key + ".npy", "w", force_zip64=True) as entry:
                 entry.write(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + values)
     return path
+
+
+def safetensors(path, tensors):
+    header, data = {}, b""
+    for key, (shape, values) in tensors.items():
+        header[key] = {"dtype": "F32", "shape": shape, "data_offsets": [len(data), len(data) + 4 * len(values)]}
+        data += struct.pack(f"<{len(values)}f", *values)
+    text = json.dumps(header).encode()
+    return write(path, struct.pack("<Q", len(text)) + text + data)
 
 
 def predictions(*arguments):

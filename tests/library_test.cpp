@@ -1,4 +1,5 @@
 // The installed interface, through the public header alone.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -123,7 +124,9 @@ TEST(Library, GivesARowTheSameAnswerAloneAsInABatchOnTheCpu) {
 
 TEST(Library, HeedsEveryPartOfTheRecipe) {
   const Data data = Points().classes();
-  std::vector<Settings> variants(12, brief(1));
+  Settings plain = brief(1);
+  plain.optimizer = "sgd";
+  std::vector<Settings> variants(12, plain);
   variants[1].optimizer = "adam";
   variants[2].optimizer = "adam";
   variants[2].betas = {0.5, 0.6};
@@ -207,6 +210,49 @@ TEST(Library, ReadsFilesAsTheCommandDoes) {
   EXPECT_EQ(second.input + " " + second.prediction.label, file + ":2 birch");
 }
 
+// Read by itself, the table has an identifier, dates and copies. The older run took it another way.
+TEST(Library, ResumesAnOlderRunOnDataThatWasReadWithoutIt) {
+  const TemporaryFolder folder;
+  Settings settings;
+  settings.resume =
+      folder.write("run", as_text(read_file(fixtures() / "format-2-kinds-checkpoint.safetensors")));
+  settings.epochs = 4;
+  const Data data = Data::load(fixtures() / "kinds.csv");
+  const Network older = Network::load(fixtures() / "format-2-kinds-weights.safetensors");
+  const auto loss_of = [&](const Network& network) { return network.predictor().evaluate(data).scores.loss; };
+  EXPECT_NEAR(loss_of(Network::train(data, settings)), loss_of(older), 1e-5);
+}
+
+TEST(Library, ReadsColumnsByTheRulesForFiles) {
+  const TemporaryFolder folder;
+  std::vector<TableColumn> columns{{"n"}, {"day"}, {"shop"}};
+  Targets targets{{"p", "q"}};
+  std::string text = "n,day,shop,label\n";
+  for (int i = 0; i < 28; ++i) {
+    columns[0].numbers.push_back(500 + i);
+    columns[1].codes.push_back(i);
+    columns[1].words.push_back(fmt::format("{}/2/2020", i + 1));
+    columns[2].numbers.push_back(i % 3);
+    targets.labels.push_back(i == 9 ? -1 : i % 2);
+    text += fmt::format("{},2020-02-{},{},{}\n", 500 + i, i + 1, i % 3, i == 9 ? "" : targets.classes[i % 2]);
+  }
+  const std::string file = folder.write("t.csv", text);
+  const Reading reading{.categorical = {"shop"}};
+  const Network from_file = Network::train(Data::read({.path = file, .test_path = file, .reading = reading}));
+  const Network from_columns = Network::train(Data::of({columns, targets}, reading));
+  EXPECT_EQ(from_columns.predictor().outputs(columns), from_file.predictor().outputs(columns));
+  EXPECT_EQ(from_columns.predictor().predict_files({file}).back().prediction.values,
+            from_file.predictor().predict_files({file}).back().prediction.values);
+  EXPECT_EQ(from_columns.preprocessing().columns.at(0).weekdays.size(), 7U);
+
+  // A model that kept the identifier finds it in data that left it out.
+  Settings warm;
+  warm.weights = folder.path() / "w";
+  Network::train(Data::of({columns, targets}, {.numeric = {"n"}, .date_order = "dmy"})).save(warm.weights);
+  EXPECT_EQ(Network::train(Data::of({columns, targets}), warm).shape().channels, 3);
+  EXPECT_REFUSAL(from_file.save(file), Error, "would overwrite a file");
+}
+
 TEST(Library, NeverReturnsANetworkThatDiverged) {
   Settings settings = brief(1);
   settings.model = "dense16,relu,dense3";
@@ -240,7 +286,8 @@ TEST(Library, NamesWhatIsWrongInItsOwnTerms) {
   EXPECT_REFUSAL(train_with([](Settings& s) { s.batch = 0; }), Error, "`batch` must be at least 1");
   EXPECT_REFUSAL(train_with([](Settings& s) { s.learning_rate = NAN; }), Error, "`learning_rate` must be");
   EXPECT_REFUSAL(train_with([](Settings& s) { s.optimizer = "lion"; }), Error, "not one of sgd, adam, adamw");
-  EXPECT_REFUSAL(train_with([](Settings& s) { s.betas = {0.9, 0.99}; }), Error, "add `optimizer` adam");
+  EXPECT_REFUSAL(train_with([](Settings& s) { s.optimizer = "sgd", s.betas = {0.9, 0.99}; }), Error,
+                 "add `optimizer` adam");
   EXPECT_REFUSAL(train_with([](Settings& s) { s.validation = kSamples; }), Error,
                  "`validation` 300 leaves none");
   EXPECT_REFUSAL(Data::with_labels(points.features, {7}, points.labels), Error, "not whole samples of 7");
@@ -315,7 +362,7 @@ TEST(Library, RefusesMalformedExamplesAsBadInput) {
       {array, {{"a", "a"}, {0, 1}}},
       {array, {{"a", "b"}, {0, 1}, {1, 2}}},
       {array, {.values = {1, 2, 3}}},
-      {array, {.values = {1, NAN}}},
+      {array, {.values = {NAN, NAN}}},
   };
   for (const Examples& examples : malformed) {
     try {

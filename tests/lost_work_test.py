@@ -8,7 +8,7 @@ import subprocess
 import time
 import unittest
 
-from files import clusters, table
+from files import clusters, safetensors, table, write
 from program import PROGRAM, WithFolder, result_of, run
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -27,12 +27,12 @@ class LostWork(WithFolder):
         result_of("train", *self.job, "--epochs", 1, "--checkpoint", checkpoint)
         before = self.data.read_bytes(), checkpoint.read_bytes()
         for arguments, victim in [
-            (["train", *self.job, "--save", self.data], "the data"),
-            (["train", *self.job, "--checkpoint", link], "the data"),
-            (["train", "--data", self.data.parent, "--save", self.data], "the data"),
-            (["train", "--test-data", self.data, "--save", self.data], "the data"),
-            (["sweep", *self.job, "--save", self.data], "the data"),
-            (["profile", *self.job, "--trace", self.data], "the data"),
+            (["train", *self.job, "--save", self.data], "a file that is no such output"),
+            (["train", *self.job, "--checkpoint", link], "a file that is no such output"),
+            (["train", "--data", self.data.parent, "--save", self.data], "a file that is no such output"),
+            (["train", "--test-data", self.data, "--save", self.data], "a file that is no such output"),
+            (["sweep", *self.job, "--save", self.data], "a file that is no such output"),
+            (["profile", *self.job, "--trace", self.data], "a file that is no such output"),
             (["train", *self.job, "--resume", checkpoint, "--save", checkpoint], "the checkpoint"),
             (
                 ["train", *self.job, "--checkpoint", self.folder / "new", "--save", self.folder / "new"],
@@ -43,6 +43,34 @@ class LostWork(WithFolder):
         ]:
             self.assert_refused(arguments, f"would overwrite {victim}")
         self.assertEqual((self.data.read_bytes(), checkpoint.read_bytes()), before)
+
+    def test_an_output_replaces_only_an_earlier_one_of_its_kind(self):
+        others = [
+            write(self.folder / "test.csv", "a,b\n1,2\n"),
+            write(self.folder / "other.json", '{"traceEvents":[]}'),
+            safetensors(self.folder / "torch", {"1.weight": ((1,), [1])}),
+        ]
+        for path in others:
+            before = path.read_bytes()
+            for command in [["train", "--save"], ["train", "--checkpoint"], ["profile", "--trace"]]:
+                self.assert_refused([*command, path, *self.job], "would overwrite a file")
+            self.assertEqual(path.read_bytes(), before)
+        weights = write(self.folder / "empty", "")
+        for seed in range(2):
+            before = weights.read_bytes()
+            result_of("train", *self.job, "--epochs", 1, "--seed", seed, "--save", weights)
+            self.assertNotEqual(weights.read_bytes(), before)
+
+    def test_two_runs_never_share_a_checkpoint(self):
+        checkpoint = self.folder / "c"
+        with subprocess.Popen([*self.endless, "--checkpoint", checkpoint], **PIPES) as process:
+            self.addCleanup(process.kill)
+            while not process.stdout.readline().startswith("epoch"):
+                pass
+            done = run("train", *self.job, "--resume", checkpoint, "--epochs", 1)
+            process.kill()
+        self.assertIn("another run, which is still going", done.stderr)
+        self.assertEqual(run("train", *self.job, "--resume", checkpoint, "--epochs", 5000).returncode, 0)
 
     def assert_resumable(self, process):
         said = process.stderr.read()

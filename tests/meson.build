@@ -10,9 +10,12 @@ testing = declare_dependency(
 
 unit_test = executable(
   'unit_test',
+  'columns_test.cpp',
   'data_test.cpp',
+  'drift_test.cpp',
   'fuzz/parsers.cpp',
   'harness_test.cpp',
+  'hold_out_test.cpp',
   'model_test.cpp',
   'mutation_test.cpp',
   'picture_test.cpp',
@@ -61,16 +64,19 @@ endforeach
 subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
-foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'regularization', 'install']
+foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'recipes', 'regularization', 'install']
   test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
-       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string()},
+       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
+             'NNLADDER_BMP': pixbuf.found().to_string()},
        depends: [nnladder, v1_program, libnnladder], is_parallel: false)
 endforeach
 
 # On the GPU if there is one, and on the emulator in any case.
 foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
-  test('profile ' + where, python, args: [files('profile_test.py')], timeout: 300, depends: program,
-       env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
+  foreach name : ['profile', 'widening']
+    test(name + ' ' + where, python, args: [files(name + '_test.py')], timeout: 300, depends: program,
+         env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
+  endforeach
 endforeach
 if with_python
   test('Python package', python, timeout: 600, is_parallel: false, depends: [nnladder, extension],

@@ -1,13 +1,13 @@
 """Pictures of any kind and range, and PyTorch's weights for them."""
 
-import json
 import os
 import random
 import struct
 import unittest
 import zlib
+from itertools import groupby
 
-from files import digits, lines_of, png, predictions, table, write
+from files import HAS_BMP, digits, lines_of, png, predictions, safetensors, table, write
 from program import WithFolder, result_of, run
 
 ADAM7 = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
@@ -25,21 +25,15 @@ def interlaced_png(lines):
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(pixels)) + chunk(b"IEND", b"")
 
 
-def bmp(lines, bits, top_down=False):
+def bmp(lines, bits, top_down=False, in_runs=False):
     palette = b"".join(bytes([255 - i] * 3 + [0]) for i in range(256)) if bits == 8 else b""
     pixel = (lambda value: [255 - value]) if bits == 8 else (lambda value: [value] * (bits // 8))
     pixels = bytes(byte for line in (lines if top_down else lines[::-1]) for value in line for byte in pixel(value))
-    header = struct.pack("<IiiHH24x", 40, 28, -28 if top_down else 28, 1, bits)
+    if in_runs:
+        runs = (b"".join(bytes([len(list(run)), 255 - value]) for value, run in groupby(line)) for line in lines[::-1])
+        pixels = b"\0\0".join(runs) + b"\0\1"
+    header = struct.pack("<IiiHHI20x", 40, 28, -28 if top_down else 28, 1, bits, in_runs)
     return b"BM" + struct.pack("<8xI", 54 + len(palette)) + header + palette + pixels
-
-
-def safetensors(path, tensors):
-    header, data = {}, b""
-    for key, (shape, values) in tensors.items():
-        header[key] = {"dtype": "F32", "shape": shape, "data_offsets": [len(data), len(data) + 4 * len(values)]}
-        data += struct.pack(f"<{len(values)}f", *values)
-    text = json.dumps(header).encode()
-    return write(path, struct.pack("<Q", len(text)) + text + data)
 
 
 class Pictures(WithFolder):
@@ -84,9 +78,53 @@ class Pictures(WithFolder):
     def test_every_encoding_gives_the_same_pixels(self):
         self.train_on(self.samples[:100], "--epochs", 1)
         lines = lines_of(self.samples[0][1])
-        files = [png(lines, 28), interlaced_png(lines), bmp(lines, 8), bmp(lines, 24), bmp(lines, 32, top_down=True)]
+        bitmaps = [bmp(lines, 8), bmp(lines, 8, in_runs=True), bmp(lines, 24), bmp(lines, 32, top_down=True)]
+        files = [png(lines, 28), interlaced_png(lines), *bitmaps * HAS_BMP]
         logits = self.logits("--raw", *(write(self.folder / f"p{i}", file) for i, file in enumerate(files)))
         self.assertEqual(logits, [logits[0]] * len(files))
+
+    @unittest.skipUnless(HAS_BMP, "built without gdk-pixbuf")
+    def test_a_bmp_that_is_cut_off_or_huge_is_refused(self):
+        self.train_on(self.samples[:100], "--epochs", 1)
+        whole = bmp(lines_of(self.samples[0][1]), 24)
+        huge = whole[:18] + struct.pack("<2i", 20000, 20000) + whole[26:]
+        for contents, text in [(whole[:-100], "cut off"), (huge, "the limit is")]:
+            self.assert_refused(["predict", "--weights", self.weights, write(self.folder / "p.bmp", contents)], text)
+
+    def test_the_usual_size_is_taken_unless_one_is_given(self):
+        folder = self.as_folders("set", self.samples[:40])
+        write(folder / "0/!icon.png", png([b"abc"] * 3, 3))
+        job = ["train", "--data", folder, "--epochs", 0]
+        self.assertEqual(result_of(*job)["data"]["shape"], [1, 28, 28])
+        self.assertEqual(result_of(*job, "--size", "10x14")["data"]["shape"], [1, 10, 14])
+        self.assert_refused(["train", "--size", "10x14"], "--size 10x14 does not fit samples of 1x28x28")
+
+    def test_faint_sixteen_bits_and_light_strokes_keep_their_signal(self):
+        for name, colour_type, depth, pixel in [
+            ("dim", 0, 16, lambda ink: struct.pack(">H", ink // 2)),
+            ("offset", 0, 16, lambda ink: struct.pack(">H", 30720 + ink)),
+            ("white", 4, 8, lambda ink: bytes([255, ink])),
+        ]:
+            for i, (label, image) in enumerate(self.samples[:500]):
+                lines = [b"".join(map(pixel, line)) for line in lines_of(image)]
+                write(self.folder / f"{name}/{label}/{i}.png", png(lines, 28, colour_type, depth))
+            data = ["--data", self.folder / name]
+            self.assertGreater(result_of("train", *data, "--save", self.weights)["test"]["accuracy"], 0.75, name)
+            self.assertGreater(result_of("evaluate", *data, "--weights", self.weights)["accuracy"], 0.9, name)
+
+    def test_pictures_of_another_format_are_named(self):
+        write(self.folder / "set/cat/1.webp", b"RIFF\0\0\0\0WEBPVP8 ")
+        write(self.folder / "set/dog/1.webp", b"RIFF\0\0\0\0WEBPVP8 ")
+        self.assert_refused(["train", "--data", self.folder / "set"], "1.webp: is a WebP picture; convert it")
+
+    def test_a_bias_before_batch_norm_or_none_at_all(self):
+        """(2 * pixel + 3 - 1) / sqrt(4), and then times 5 without a bias."""
+        layers = {"fc1.weight": ((1, 1), [2]), "fc1.bias": ((1,), [3]), "fc2.weight": ((2, 1), [5, -5])}
+        norm = {"weight": 1, "bias": 0, "running_mean": 1, "running_var": 4 - 1e-5}
+        safetensors(self.weights, layers | {f"norm.{key}": ((1,), [value]) for key, value in norm.items()})
+        row = write(self.folder / "x", struct.pack(">3If", 0xD02, 1, 1, 7))
+        (logits,) = self.logits("--model", "dense1,bn,dense2", row)
+        self.assertAlmostEqual(logits[0], 40, places=3)
 
     def test_split_folders_with_damaged_files_and_awkward_names(self):
         names = [os.fsdecode(b"caf\xe9"), "\x1b[31m\x9bred"]

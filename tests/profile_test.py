@@ -34,6 +34,7 @@ class Profile(WithFolder):
         path = self.folder / "trace.json"
         done = run("profile", *JOB, "--stage", "v4.streams", "--steps", 2, "--trace", path)
         self.assertRegex(done.stdout, r"\ndense_update 16x784 +2 +[\d.]+ .?s +[\d.]+%")
+        self.assertEqual(run("profile", *JOB, "--stage", "v4.streams", "--steps", 2, "--trace", path).returncode, 0)
         events = json.loads(path.read_text())["traceEvents"]
         spans = [event for event in events if event["ph"] == "X"]
         tracks = {event["tid"] for event in events if event["name"] == "thread_name"}

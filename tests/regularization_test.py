@@ -1,19 +1,12 @@
 """Batch norm, dropout, residuals, augmentation and weighted targets, from the command line."""
 
-import json
 import random
-import struct
 import unittest
 
 from program import SMALL, WithFolder, result_of, run
 
 RESIDUAL = "conv6k5s2,bn,relu,pool2,res(conv6k3p1,bn,relu),dropout0.2,dense10"
 EVERYTHING = ["--augment", "flip,shift2", "--label-smoothing", 0.1, "--class-weights", "balanced"]
-
-
-def header_of(path):
-    contents = path.read_bytes()
-    return json.loads(contents[8 : 8 + struct.unpack_from("<Q", contents)[0]])
 
 
 class Training(WithFolder):
@@ -30,8 +23,8 @@ class Training(WithFolder):
         weights = self.folder / "w"
         job = ["--limit", 2000, "--model", RESIDUAL, "--optimizer", "adam", "--lr", 0.02, "--save", weights]
         flipped = result_of("train", *job, "--test-flip")["test"]
-        self.assertEqual(result_of("evaluate", "--weights", weights, "--test-flip")["accuracy"], flipped["accuracy"])
-        plain = result_of("evaluate", "--weights", weights)["accuracy"]
+        self.assertEqual(result_of("evaluate", "--weights", weights)["accuracy"], flipped["accuracy"])
+        plain = result_of("evaluate", "--weights", weights, "--no-test-flip")["accuracy"]
         self.assertGreater(plain, max(0.85, flipped["accuracy"] + 0.05))  # a digit's mirror image misleads
 
     def test_balanced_weights_find_a_rare_class(self):
@@ -45,17 +38,6 @@ class Training(WithFolder):
             recalls += [row["recall"] for row in classes if row["label"] == "rare"]
         self.assertLess(recalls[0], 0.2)
         self.assertGreater(recalls[1], 0.5)
-
-    def test_a_file_has_the_oldest_format_that_holds_it(self):
-        weights = self.folder / "w"
-        for number, (job, formats) in enumerate(
-            [([], ["1", "1"]), (EVERYTHING, ["1", "3"]), (["--model", "dense9,gelu,dense10"], ["3", "3"])]
-        ):
-            checkpoint = self.folder / str(number)
-            result_of("train", *SMALL, "--stage", "v1", *job, "--save", weights, "--checkpoint", checkpoint)
-            metadata = [header_of(path)["__metadata__"] for path in (weights, checkpoint)]
-            self.assertEqual([one["nnladder_format"] for one in metadata], formats)
-            self.assertEqual("label_smoothing" in metadata[1]["run"], job is EVERYTHING)
 
     def test_a_sample_that_is_left_over_under_bn_is_mentioned(self):
         done = run("train", "--limit", 129, "--epochs", 1, "--model", "dense9,bn,dense10", "--stage", "v1")

@@ -245,7 +245,9 @@ class Wheel(Machine):
         self.script("bin/c++", "! grep -qE 'fmt|png'")
         done = self.prepare()
         self.assertEqual(done.returncode, 1)
-        self.assertRegex(done.stderr, r"\A[^\n]* apt install pkg-config libfmt-dev libpng-dev\n\Z")
+        self.assertRegex(
+            done.stderr, r"\A[^\n]* apt install pkg-config libfmt-dev libpng-dev libglib2.0-dev libgdk\S+\n\Z"
+        )
 
     def test_the_compiler_is_found_or_installed(self):
         self.cards("8.6")

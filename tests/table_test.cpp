@@ -1,46 +1,13 @@
-#include "common/formats/table.hpp"
-
-#include <fmt/format.h>
-#include <gtest/gtest.h>
-
-#include <numeric>
-
-#include "common/data/classes.hpp"
-#include "common/data/fit_schema.hpp"
-#include "common/data/hold_out.hpp"
+// From a file's bytes to its features and its label.
+#include "common/data/conform.hpp"
 #include "common/error.hpp"
+#include "common/formats/other_formats.hpp"
 #include "common/random.hpp"
 #include "tests/cases.hpp"
+#include "tests/tables.hpp"
 
 namespace nnladder::test {
 namespace {
-
-using Names = std::vector<std::string>;
-
-Dataset table(std::string_view text, const ReadOptions& options = {}) {
-  Notes notes;
-  return read_table({text.begin(), text.end()}, "t.csv", options, notes);
-}
-
-// The features as they were read, row by row.
-std::vector<double> cells_of(const Dataset& data) {
-  std::vector<double> cells;
-  for (int row = 0; row < data.count; ++row) {
-    for (const Column& column : data.table.columns) cells.push_back(column.numbers.at(row));
-  }
-  return cells;
-}
-
-Schema fitted(const Dataset& train) {
-  Notes notes;
-  return fit_schema(train, true, notes);
-}
-
-template <class Row>
-std::string rows(std::string text, int count, const Row& row) {
-  for (int i = 0; i < count; ++i) text += row(i) + '\n';
-  return text;
-}
 
 TEST(Table, IsTheSameHoweverItWasSaved) {
   std::string utf16 = "\xff\xfe";
@@ -51,7 +18,7 @@ TEST(Table, IsTheSameHoweverItWasSaved) {
            "a,,b,kind\n1.5,,-2,x\n3,,4,é\n", "1,5;-2;x\n3;4;\xe9\n", utf16,
            "My table,,\n\n# made on Monday\na,b,kind,,\n 1.5 , -2 , x ,,\n+3,4e0,é,,\n\n",
            "\"a, in\ncm\",\"b \"\"\",kind\n\"1,5\",\"-2\",\"x\"\n3,4,é\n", ",a,b,kind\n0,1.5,-2,x\n1,3,4,é\n",
-           "Id|a|b|kind\n7|1.5|-2|x\n8|3|4|é\n", "  a    b  kind\n1.5   -2  x\n  3\t 4  é\n",
+           "|a|b|kind\n7|1.5|-2|x\n8|3|4|é\n", "  a    b  kind\n1.5   -2  x\n  3\t 4  é\n",
            "# a b kind\n1.5e+00 -2.0e+00 x\n3.0e+00 4.0e+00 é\n",
            "\"a\" \"b\" \"kind\"\n\"1\" 1.5 -2 \"x\"\n\"2\" 3 4 \"é\"\n",
            "a,b,kind\n$1.50,(2),x\n300%,4,é\n"}) {
@@ -65,7 +32,7 @@ TEST(Table, IsTheSameHoweverItWasSaved) {
 TEST(Table, NamesLineAndColumn) {
   for (const auto& [text, message] : std::vector<std::pair<const char*, const char*>>{
            {"a,b,label\n1,2,x\n\n3,oops,y\n", "line 4, column 2 (b): 'oops' is not"},
-           {"a,b,label\n1,2,x\n3,inf,y\n", "'inf' is not a finite"},
+           {"a,b,label\n1,2,x\n3,1e39,y\n", "line 3, column 2 (b): 1e+39 is not a finite"},
            {"oops,2.5,1,x\n1,2,3,y\n4,5,6,x\n5,5,5,y\n", "line 1, column 1: 'oops' is not"},
            {"a,b,kind\n1.5,2.5,\n3.5,4.5,\n", "cannot tell which column holds the labels"},
            {"a,a,label\n1,2,x\n3,4,y\n", "columns 1 and 2 are both called 'a'"},
@@ -73,7 +40,11 @@ TEST(Table, NamesLineAndColumn) {
            {"0.5,1,0\n1.5,0,1\n2.5,1,0\n", "columns 2 to 3 are one-hot"},
            {"a,b,label\n1,2,x\n1,2,x\n3,4\n", "line 4, column 3 (label): this row has 2 cells"},
            {"a,b,label\n1,2,x\n3,\"1,234\",y\n", "'1,234' may have a decimal mark or a thousands mark"},
-           {"a,b,label\n1,2,x\n3,4,\n", "the label is missing"},
+           {"a,b,label\n1,2,\n3,4,\n", "the label is missing, NaN or infinite in every row"},
+           {"k,a,b,label\nx,1,1,p\ny,2,1,q\nx,3,2,p\ny,4,2,q\nx,5,3,p\nSumme,15,9,\n",
+            "line 7, column 2 (a): this is the sum"},
+           {"a,label\n1,\x81\n2,\xe9\n",
+            "is not text in WINDOWS-1252; save it as UTF-8, or give its `encoding`"},
            {"label,a\nx,1\ny,2\nTotal,3\n", "row of totals"},
            {"a,b\n1,\"x\n", "line 2: a quote is never closed"},
            {"1,5,0\n2,6,1\n1,7,1\n2,8,0\n", "give `label`"}}) {
@@ -82,12 +53,12 @@ TEST(Table, NamesLineAndColumn) {
 }
 
 TEST(Table, PointsOutALoneLabel) {
-  std::string text = "a,label\n1,Cat\n";
+  std::string text = "a,label\n1,cot\n";
   for (int i = 0; i < 10; ++i) text += "1,cat\n2,dog\n";
   Notes notes;
   read_table({text.begin(), text.end()}, "t.csv", {}, notes);
   ASSERT_EQ(notes.size(), 1U);
-  EXPECT_EQ(notes[0].text(), "t.csv: only one row has the label 'Cat'; is it misspelled?");
+  EXPECT_EQ(notes[0].text(), "t.csv: only one row has the label 'cot'; is it misspelled?");
 }
 
 TEST(Table, TakesTheLabelThatIsAskedFor) {
@@ -101,7 +72,7 @@ TEST(Table, IsStandardizedFromTheTrainingRows) {
   const Dataset train = table("a,b,y\n1,7,10.5\n3,7,30.5\n");
   Dataset test = table("a,b,y\n5,8,0.5\n");
   conform(test, fitted(train));
-  EXPECT_EQ(test.floats, (std::vector<float>{3, 1}));
+  EXPECT_EQ(test.floats, (std::vector<float>{3, 0}));  // b never varied, so it has no say
   EXPECT_EQ(test.targets, std::vector<float>{-2});
 }
 
@@ -149,6 +120,9 @@ TEST(Table, TellsWholeNumberTargetsFromClasses) {
   EXPECT_EQ(with_values(5).classes.size(), 5U);
   EXPECT_REFUSAL(with_values(40), InputError, "give `loss` mse");
   EXPECT_EQ(with_values(100).target_width, 1);
+  const auto price = [](int i) { return fmt::format("{},{}", 0.5 * i, 100 + i % 300); };
+  EXPECT_EQ(table(rows("a,price\n", 3000, price)).target_width, 1);
+  EXPECT_EQ(table(rows("a,label\n", 3000, price)).classes.size(), 300U);
   EXPECT_EQ(table("a,price\n0.5,\"1,234.50\"\n1.5,\"2,000\"\n", {"price"}).targets,
             (std::vector<float>{1234.5, 2000}));
 }
@@ -174,47 +148,112 @@ TEST(Table, LosesNothingToOffsetsOrToLabelsThatLookLikeNumbers) {
   EXPECT_EQ(data.floats, (std::vector<float>{-1, 1, -1, 1}));
 }
 
-TEST(Table, IsReadForTheFirstReleasesModelsAsThatReadIt) {
+TEST(Table, IsReadForAModelThatKnowsNoLayout) {
   Schema model;
   model.shape = {2, 1, 1};
   model.bytes = false;
-  model.first_release = true;
   model.classes = {"100000", "B2"};
-  const Dataset bare = table("0.5,1E5,0\n1.5,B2,1\n2.5,B2,1\n3.5,1E5,0\n", ReadOptions().matching(model));
-  EXPECT_EQ(bare.classes, model.classes);
+  Dataset bare = table("0.5,1E5,0\n1.5,B2,1\n2.5,B2,1\n3.5,1E5,0\n", ReadOptions().matching(model));
+  conform(bare, model);
+  EXPECT_EQ(bare.labels, (std::vector{0, 1, 1, 0}));
   model.columns = {{"a", 0}, {"a", 1}};
   EXPECT_EQ(cells_of(table("a,label,a\n1,B2,2\n", ReadOptions().matching(model))),
             (std::vector<double>{1, 2}));
 }
 
-TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
-  for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    Random random(seed);
-    Dataset all;
-    all.count = random.between(50, 300);
-    all.classes = {"a", "b", "c", "d"};
-    all.floats.edit().resize(all.count);
-    std::iota(all.floats.edit().begin(), all.floats.edit().end(), 0.0F);
-    for (int i = 0; i < all.count; ++i)
-      all.labels.push_back(std::min(random.between(0, 3), random.between(0, 3)));
-    const std::vector<int> sizes = class_sizes(all);
-    const auto expect_share = [&](const Dataset& part) {
-      const std::vector<int> held = class_sizes(part);
-      for (std::size_t c = 0; c < sizes.size(); ++c)
-        EXPECT_NEAR(held[c], 1.0 * sizes[c] * part.count / all.count, 1.5) << seed;
-    };
-    const Parts parts = hold_out(all, all.count / 5, true);
-    expect_share(parts.held);
-    EXPECT_EQ(parts.kept.count, all.count - all.count / 5);
-    std::vector<float> seen;
-    for (int fold = 0; fold < 4; ++fold) {
-      const Dataset part = hold_out_fold(all, fold, 4).held;
-      expect_share(part);
-      seen.insert(seen.end(), part.floats.begin(), part.floats.end());
-    }
-    std::ranges::sort(seen);
-    EXPECT_EQ(seen, all.floats) << seed;
+TEST(Table, IsReadAsTheUserSays) {
+  const Overrides german{
+      .decimal = DecimalMark::kComma, .separator = ':', .header = false, .encoding = "cp1250"};
+  const Dataset data = table("1.500:2,5:\xe8\n3:4:x\n", {.label = "last", .overrides = german});
+  EXPECT_EQ(cells_of(data), (std::vector<double>{1500, 2.5, 3, 4}));
+  EXPECT_EQ(data.classes, (Names{"x", "č"}));
+  EXPECT_EQ(cells_of(table("a,label\n\"1,234\",x\n5,y\n", {.overrides = {.decimal = DecimalMark::kPoint}})),
+            (std::vector<double>{1234, 5}));
+  EXPECT_REFUSAL(table("a,label\n1.5,x\n5,y\n", {.overrides = {.decimal = DecimalMark::kComma}}), InputError,
+                 "'1.5' does not have the mark");
+  EXPECT_EQ(table("7,3,9\n1,2,0\n3,4,1\n", {.label = "9", .overrides = {.header = true}}).target_name, "9");
+  EXPECT_EQ(table("1,2,3,4,5,6,x\n6,5,4,3,2,1,y\n", {.overrides = {.size = PictureSize{2, 3}}}).shape,
+            (Shape{1, 2, 3}));
+}
+
+TEST(Table, MayBeAlignedWithSpacesUpToATab) {
+  const Dataset data =
+      table("18.0   8   307.0\t\"ford torino\"\n15.0   ?   350.0\t\"buick\"\n16.0   4   304.0\t\"buick\"\n",
+            {"last"});
+  EXPECT_EQ(data.table.columns.at(2).numbers, (std::vector<double>{307, 350, 304}));
+  EXPECT_EQ(data.classes, (Names{"buick", "ford torino"}));
+  EXPECT_EQ(cells_of(table("1 234 567\tx\n2 000 001\ty\n", {"last"})),
+            (std::vector<double>{1234567, 2000001}));
+}
+
+TEST(Table, MayHaveNumbersForNames) {
+  Random random(0);
+  const auto spectrum = [&](int) {
+    return fmt::format("{},{},{},{},{}", random.normal(), 9 + random.normal(), random.normal(),
+                       random.normal(), random.normal());
+  };
+  const Dataset train = table(rows("400,410,420,430,440\n", 30, spectrum), {"440"});
+  EXPECT_EQ(train.count, 30);
+  EXPECT_EQ(cells_of(for_prediction("430,420,410,400\n4,3,2,1\n", fitted(train))),
+            (std::vector<double>{1, 2, 3, 4}));
+  const auto rising = [](int i) {
+    return fmt::format("{},{},{},{},{}", 0.5 + i, 1.5 + i, 2.5 + i, 3.5 + i, 4.5 + i);
+  };
+  EXPECT_EQ(table(rows("", 30, rising)).count, 30);
+}
+
+TEST(Table, LeavesOutAndCountsRowsWithoutALabel) {
+  for (const char* text : {"a,label\n1,x\n2,\n3,y\n4,?\n", "a,label\n1,0\n2,NA\n3,1.0\n4,\n",
+                           "a,label\n1,0.5\n2,inf\n3,1.5\n4,#DIV/0!\n"}) {
+    Notes notes;
+    const Dataset data = table(text, {}, notes);
+    EXPECT_EQ(cells_of(data), (std::vector<double>{1, 3})) << text;
+    EXPECT_EQ(said(notes), "leaving out 2 of 4 rows, whose label is missing (t.csv: line 3)\n");
   }
+  const auto row = [](int i) { return fmt::format("{},{}", 0.5 * i, i == 7 ? "" : i % 2 == 0 ? "p" : "q"); };
+  EXPECT_EQ(table(rows("a,kind\n", 30, row)).count, 29);
+}
+
+TEST(Table, HasSeveralRealTargets) {
+  const Dataset data = table("a,heat,cool\n1,2.5,3\n2,4,5\n", {"heat,cool"});
+  EXPECT_EQ(data.targets, (std::vector<float>{2.5, 3, 4, 5}));
+  EXPECT_EQ(table("cool,a,heat\n1,2,0\n", ReadOptions().matching(fitted(data))).targets,
+            (std::vector<float>{0, 1}));
+  EXPECT_REFUSAL(table("a,p,q\n1,1,1\n2,0,1\n", {"p,q"}), InputError, "must be one-hot");
+}
+
+TEST(Table, ToPredictKeepsEachRowOfGapsInItsPlace) {
+  const Schema two = fitted(table("a,b,label\n1,2,x\n3,5,y\n"));
+  using Lines = std::vector<std::size_t>;
+  EXPECT_EQ(for_prediction("a,b\n,\n1,2\n\n,\n3,4\n,\n", two).lines, (Lines{2, 3, 5, 6, 7}));
+  EXPECT_EQ(for_prediction("a,b\n1,2\n,\n,\n,\n", two).lines, Lines{2});  // a spreadsheet's unused rows
+  const Schema one = fitted(table("my town,label\nLe Havre,x\nSan Remo,y\n"));
+  const Dataset towns = for_prediction("my town\nSan Remo\n\n\"\"\nLe Havre\n", one);
+  EXPECT_EQ(towns.table.columns.at(0).codes, (std::vector{0, -1, -1, 1}));
+}
+
+TEST(Table, ToPredictMayEndInACategoryCalledTotal) {
+  const Schema schema = fitted(table("kind,a,label\nTotal,1,x\nPart,2,y\nTotal,3,x\n"));
+  EXPECT_EQ(for_prediction("kind,a\nPart,1\nTotal,2\n", schema).count, 2);
+  EXPECT_REFUSAL(for_prediction("kind,a\nPart,1\nSum,2\n", schema), InputError, "row of totals");
+}
+
+TEST(OtherFormats, AreNamedAndTablesAreNot) {
+  using namespace std::string_literals;
+  for (const auto& [bytes, name] :
+       std::vector<std::pair<std::string, const char*>>{{"PAR1\x15\4\0"s, "Parquet"},
+                                                        {"PK\3\4\0 xl/workbook.xml"s, "Excel"},
+                                                        {" {\"a\": 1}\n", "JSON"},
+                                                        {"[\n {\"a\": 1}]", "JSON"},
+                                                        {"1 1:0.5 3:1\n", "LIBSVM"},
+                                                        {std::string(257, 0) + "ustar\0"s, "tar"},
+                                                        {"RIFF\0\0\0\0WEBPVP8 "s, "WebP"},
+                                                        {"II*\0"s, "TIFF"},
+                                                        {"GIF89a\0"s, "GIF"}})
+    EXPECT_REFUSAL(refuse_other_formats(bytes, "f"), InputError, name);
+  for (const char* text : {"GIF8,b\n1,2\n", "[a],[b]\n", "5 12:30 13:45 14:00\n", "{a},b\n", "1\n", "\n",
+                           "1,2020-01-01 12:30:00\n"})
+    EXPECT_NO_THROW(refuse_other_formats(text, "f")) << text;
 }
 
 TEST(FarSamples, AreFoundInEveryPieceOfBorrowedFloats) {

@@ -56,12 +56,9 @@ class Tables(WithFolder):
         self.assertIn("'d' (2 samples)", run("train", "--data", self.data, "--test-data", other).stderr)
 
     def test_warnings_come_only_where_they_are_due(self):
-        layers = ["--model", "dense8,relu,dense3"]
-        self.assertIn("only 6 steps", run("train", "--data", self.data, *layers).stderr)
-        self.assertNotIn("steps", run("train", "--data", self.data, *layers, "--epochs", 50).stderr)
         self.assertNotIn("guessing", run("train", "--data", self.data).stderr)
         wild = ["train", "--limit", 2000, "--epochs", 2, "--lr", 50]
-        self.assertRegex(run(*wild, "--precision", "fp32").stderr, "guessing.*lower --lr")
+        self.assertRegex(run(*wild, "--precision", "fp32").stderr, "(guessing|loss rose).*lower --lr")
         self.assertRegex(run(*wild).stderr, "(guessing|diverged).*lower --lr")  # it overflows FP16
         self.assertIn("using 2, not 1", run("train", "--data", self.data, "--epochs", 1, "--epochs", 2).stderr)
 
@@ -74,6 +71,34 @@ class Tables(WithFolder):
             done = run(*command, "--weights", self.weights)
             self.assertIn("test.csv: line 3", done.stderr)
             self.assertNotIn("nan", done.stdout.replace(str(test), ""))
+
+    def test_predict_and_evaluate_say_what_has_drifted_and_take_labels_in_any_case(self):
+        result_of("train", "--data", self.data, "--save", self.weights)
+        rows = [[1000 * a, b, label.upper()] for a, b, label in clusters(self.rng, 50)]
+        other = table(self.folder / "o.csv", ["A", "b", "label"], rows)
+        for command in [["predict"], ["evaluate", "--data"]]:
+            self.assertNotIn("column", run(*command, self.data, "--weights", self.weights).stderr)
+            done = run(*command, other, "--weights", self.weights)
+            self.assertEqual((done.returncode, done.stderr.count("column")), (0, 1), done.stderr)
+            self.assertRegex(done.stderr, r"column a: \d+ of 50 values lie outside the training range")
+
+    def test_the_csv_keeps_the_digits_in_which_large_targets_differ(self):
+        rows = [[a, 1.7e9 + 10 * a] for a, _, _ in clusters(self.rng, 300)]
+        data = table(self.folder / "r.csv", ["a", "target"], rows)
+        result_of("train", "--data", data, "--save", self.weights)
+        exact = result_of("predict", "--weights", self.weights, data)["predictions"]
+        for printed, row in zip(predictions("--weights", self.weights, data), exact, strict=True):
+            self.assertAlmostEqual(float(printed["value"]), row["values"][0], delta=1e-4)
+
+    def test_many_text_columns_are_encoded_a_batch_at_a_time(self):
+        rows = [[f"w{self.rng.randrange(250)}" for _ in range(20)] + [i % 2] for i in range(30000)]
+        data = table(self.folder / "m.csv", [*"abcdefghijklmnopqrst", "label"], rows)
+        job = ["--stage", "v1.openmp", "--threads", 1]
+        result_of("train", "--data", data, "--model", "dense2", "--epochs", 0, "--save", self.weights, *job)
+        cap = lambda: resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20))  # noqa: E731
+        for command in [["predict"], ["evaluate", "--data"]]:  # all at once, they would take 600 MB
+            done = run(*command, data, "--weights", self.weights, *job, preexec_fn=cap)
+            self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_patience_keeps_the_best_epoch_even_across_a_resumption(self):
         noise = [[round(self.rng.random(), 3) for _ in range(20)] + ["ab"[i % 2]] for i in range(100)]

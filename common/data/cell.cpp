@@ -1,9 +1,12 @@
 #include "common/data/cell.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "common/error.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
@@ -46,6 +49,41 @@ std::optional<double> read_with(std::string_view text, char decimal_mark) {
   return parse_number<double>(plain.append(text.substr(text.starts_with(decimal_mark) ? 1 : 0)));
 }
 
+// Bare digits with at most one mark, as nearly all cells are. Nothing for any other form.
+std::optional<NumberReadings> read_bare(std::string_view cell) {
+  constexpr std::size_t kExactDigits = 15;  // which a double holds, so that one division rounds rightly
+  const double sign = cell.starts_with('-') ? -1 : 1;
+  if (sign < 0) cell.remove_prefix(1);
+  std::size_t mark = 0;
+  double digits = 0;
+  double divisor = 1;
+  for (std::size_t i = 0; i < cell.size(); ++i) {
+    if (cell[i] >= '0' && cell[i] <= '9') {
+      digits = 10 * digits + (cell[i] - '0');
+      divisor *= mark > 0 ? 10 : 1;
+    } else if ((cell[i] == '.' || cell[i] == ',') && i > 0 && mark == 0) {
+      mark = i;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (cell.empty() || cell.size() > kExactDigits) return std::nullopt;
+  if (mark == 0) return NumberReadings{sign * digits, sign * digits};
+  const std::optional<double> whole =
+      divisor == 1000 && mark <= 3 && cell.front() != '0' ? std::optional(sign * digits) : std::nullopt;
+  const double fraction = sign * digits / divisor;
+  return cell[mark] == '.' ? NumberReadings{fraction, whole} : NumberReadings{whole, fraction};
+}
+
+NumberReadings read_word(std::string_view cell) {
+  constexpr std::size_t kLongest = 8;
+  if (cell.size() < 3 || cell.size() > kLongest) return {};
+  const std::string word = lowercase(cell);
+  if (word == "inf"sv || word == "infinity"sv) return {INFINITY, INFINITY};
+  if (word == "true"sv || word == "false"sv) return {word == "true"sv, word == "true"sv};
+  return {};
+}
+
 NumberReadings read_decorated(std::string_view cell) {
   std::string spaced(cell);
   for (const std::string_view space : {"\u00a0"sv, "\u202f"sv}) {
@@ -61,7 +99,7 @@ NumberReadings read_decorated(std::string_view cell) {
   for (const std::string_view currency : {"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv}) {
     if (strip_front(text, currency) || strip_back(text, currency)) break;
   }
-  negative = negative || strip_minus();
+  negative = negative || strip_minus() || strip_back(text, "-");
   const double divisor = (negative ? -1 : 1) * (strip_back(text, "%") ? 100 : 1);
   NumberReadings readings{read_with(text, '.'), read_with(text, ',')};
   for (std::optional<double>* reading : {&readings.with_point, &readings.with_comma}) {
@@ -73,23 +111,61 @@ NumberReadings read_decorated(std::string_view cell) {
 }  // namespace
 
 bool is_gap(std::string_view cell) {
-  constexpr std::array kMarks{""sv,     "?"sv,   "-"sv,    "."sv,    "na"sv,   "n/a"sv, "#n/a"sv,
-                              "<na>"sv, "nan"sv, "-nan"sv, "null"sv, "none"sv, "\\n"sv};
-  return cell.size() <= 4 && std::ranges::find(kMarks, lowercase(cell)) != kMarks.end();
+  if (cell.size() == 1) return cell == "?" || cell == "-" || cell == ".";
+  constexpr std::array kMarks{""sv,    "na"sv,   "n/a"sv,  "#n/a"sv, "nat"sv, "<na>"sv,
+                              "nan"sv, "-nan"sv, "null"sv, "none"sv, "\\n"sv};
+  constexpr std::array kErrors{"#DIV/0!"sv, "#VALUE!"sv, "#NUM!"sv, "#REF!"sv, "#NULL!"sv, "#NAME?"sv};
+  return cell.size() <= 4 ? std::ranges::count(kMarks, lowercase(cell)) > 0
+                          : cell.starts_with('#') && std::ranges::count(kErrors, cell) > 0;
 }
 
 NumberReadings read_number(std::string_view cell) {
   if (cell.empty() || cell.size() > kLongestNumber) return {};
+  if (const std::optional<NumberReadings> bare = read_bare(cell)) return *bare;
+  if (std::isalpha(static_cast<unsigned char>(cell.front())) != 0) return read_word(cell);
   if (const std::optional<double> plain = parse_number<double>(cell)) {
     if (std::isnan(*plain)) return {};
     const std::size_t point = cell.find('.');
     if (point == std::string_view::npos) return {plain, plain};
     if (cell.size() - point != 4) return {plain, std::nullopt};  // else the point may mark a thousand
   }
-  if (cell.find_first_of(kDigits) != std::string_view::npos) return read_decorated(cell);
-  const std::string word = lowercase(cell);
-  if (word != "true" && word != "false") return {};
-  return {word == "true", word == "true"};
+  return read_decorated(cell);
+}
+
+void CellCounts::add(std::string_view cell, std::size_t times) {
+  const NumberReadings number = read_number(cell);
+  if (!number) {
+    (is_gap(cell) ? gaps : words) += times;
+  } else if (!number.with_point || !number.with_comma) {
+    (number.with_point ? point_only : comma_only) += times;
+  } else if (cell.size() > 1 && cell.front() == '0' &&
+             cell.find_first_not_of(kDigits) == std::string_view::npos) {
+    padded += times;
+  }
+}
+
+double NumberStyle::read(std::string_view cell, const CellCounts& column) const {
+  const auto refuse = [&](const Message& problem) {
+    throw InputError(fmt::format("'{}' ", cell.substr(0, 40)) + problem);
+  };
+  const NumberReadings readings = read_number(cell);
+  if (!readings && is_gap(cell)) return NAN;
+  if (!readings) refuse("is not a number");
+  std::optional<DecimalMark> mark = asked;
+  if (!mark && readings.with_point && readings.with_comma && readings.with_point != readings.with_comma) {
+    const CellCounts& nearest = column.fractions() > 0 ? column : proof;
+    if ((nearest.point_only > 0) != (nearest.comma_only > 0)) {
+      mark = nearest.point_only > 0 ? DecimalMark::kPoint : DecimalMark::kComma;
+    } else if (cell.find(usual == DecimalMark::kPoint ? '.' : ',') != std::string_view::npos) {
+      mark = usual;
+    } else {
+      refuse("may have a decimal mark or a thousands mark; give " + setting("decimal") + " point or comma");
+    }
+  }
+  if (!mark) return readings.either();
+  const std::optional<double> value = mark == DecimalMark::kPoint ? readings.with_point : readings.with_comma;
+  if (!value) refuse("does not have the mark that " + setting("decimal") + " names");
+  return value.value_or(NAN);
 }
 
 }  // namespace nnladder

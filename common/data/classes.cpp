@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/data/spelling.hpp"
 #include "common/error.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
@@ -37,6 +39,10 @@ void set_labels(Dataset& data, std::span<const std::string> names) {
   data.classes.clear();
   data.labels.clear();
   for (const std::string& name : names) {
+    if (name.empty()) {
+      data.labels.push_back(-1);
+      continue;
+    }
     const auto [entry, is_new] = seen.try_emplace(name, static_cast<int>(seen.size()));
     if (is_new) data.classes.push_back(name);
     if (seen.size() > limits::kClasses) {
@@ -49,7 +55,9 @@ void set_labels(Dataset& data, std::span<const std::string> names) {
 
 std::vector<int> class_sizes(const Dataset& data) {
   std::vector<int> sizes(data.classes.size());
-  for (const std::int32_t label : data.labels) ++sizes[label];
+  for (const std::int32_t label : data.labels) {
+    if (label >= 0) ++sizes[label];
+  }
   return sizes;
 }
 
@@ -74,20 +82,73 @@ std::vector<std::string> classes_in_use(const Dataset& data) {
   return used;
 }
 
+void respell_classes(Dataset& data, const std::vector<std::string>& known) {
+  const Spellings spellings(known);
+  std::vector<std::string> respelled;
+  std::unordered_map<std::string, std::int32_t> places;
+  std::vector<std::int32_t> renumbered;
+  for (const std::string& name : data.classes) {
+    const std::optional<std::size_t> found = spellings.find(name);
+    const auto [entry, is_new] = places.try_emplace(found ? known[*found] : name, respelled.size());
+    if (is_new) respelled.push_back(entry->first);
+    renumbered.push_back(entry->second);
+  }
+  for (std::int32_t& label : data.labels) label = label < 0 ? label : renumbered[label];
+  data.classes = std::move(respelled);
+}
+
 void relabel(Dataset& data, const std::vector<std::string>& classes) {
-  std::unordered_map<std::string, int> index;
-  for (const std::string& name : classes) index.try_emplace(name, static_cast<int>(index.size()));
+  respell_classes(data, classes);
+  const Spellings index(classes);
   std::vector<int> renumbered;
   renumbered.reserve(data.classes.size());
-  for (const std::string& name : data.classes) renumbered.push_back(index.contains(name) ? index[name] : -1);
+  for (const std::string& name : data.classes) {
+    const std::optional<std::size_t> found = index.find_exactly(name);
+    renumbered.push_back(found ? static_cast<int>(*found) : -1);
+  }
   for (const std::int32_t label : data.labels) {
-    if (renumbered[label] < 0) {
+    if (label >= 0 && renumbered[label] < 0) {
       throw InputError(fmt::format("the data has the label {}, which is not among the model's {} classes",
                                    describe_list(classes_beyond(data, classes)), classes.size()));
     }
   }
-  for (std::int32_t& label : data.labels) label = renumbered[label];
+  for (std::int32_t& label : data.labels) label = label < 0 ? label : renumbered[label];
   data.classes = classes;
+}
+
+std::vector<int> leave_out_unlabelled(Dataset& data, Notes& notes) {
+  std::vector<int> labelled;
+  std::vector<int> unlabelled;
+  for (int sample = 0; sample < data.count; ++sample) {
+    const auto targets =
+        std::span(data.targets).subspan(std::size_t{1} * sample * data.target_width, data.target_width);
+    const bool has_label = (data.labels.empty() || data.labels[sample] >= 0) &&
+                           std::ranges::all_of(targets, [](float value) { return std::isfinite(value); });
+    (has_label ? labelled : unlabelled).push_back(sample);
+  }
+  if (unlabelled.empty()) return labelled;
+  if (labelled.empty()) throw InputError(data.where() + "the label is missing, NaN or infinite in every row");
+  notes.emplace_back(fmt::format("leaving out {} of {} rows, whose label is missing ({})", unlabelled.size(),
+                                 data.count, data.place_of(unlabelled.front())));
+  data = select(data, labelled);
+  return labelled;
+}
+
+void note_doubtful_labels(const Dataset& data, Notes& notes) {
+  const std::vector<int> rows = class_sizes(data);
+  const auto lone = std::ranges::find(rows, 1);
+  if (lone != rows.end() && data.labels.size() >= 5 * rows.size()) {
+    notes.emplace_back(fmt::format("{}only one row has the label '{}'; is it misspelled?", data.where(),
+                                   data.classes[lone - rows.begin()]));
+  }
+  if (const auto mark = std::ranges::find_if(data.classes, is_gap);
+      mark != data.classes.end() && !data.source.empty()) {
+    notes.emplace_back(fmt::format(
+        "{}the label '{}' counts as a class; empty those cells if it stands for none", data.where(), *mark));
+  }
+  if (const std::string alike = Spellings(data.classes).lookalikes(); !alike.empty())
+    notes.emplace_back(data.where() +
+                       "these labels count as different classes, unless you spell them alike: " + alike);
 }
 
 }  // namespace nnladder

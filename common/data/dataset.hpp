@@ -105,7 +105,8 @@ struct Dataset {
   int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
   Samples samples() const;
   void drop_targets();
-  std::string place_of(int sample) const;  // "train.csv: line 7"
+  std::string place_of(int sample) const;                                    // "train.csv: line 7"
+  std::string where() const { return source.empty() ? "" : source + ": "; }  // how a note on it starts
 };
 
 // Plans, engines and the library's handles share data instead of copying it, so it never changes once shared.

@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
+#include "common/data/column_rules.hpp"
+#include "common/data/dates.hpp"
 #include "common/data/pixel_facts.hpp"
 #include "common/error.hpp"
 #include "common/limits.hpp"
@@ -18,22 +21,17 @@ constexpr std::size_t kMostCategories = 256;
 
 // Of each column of rows that are `width` long.
 template <class Container>
-Scaling measure(const Container& values, std::size_t width) {
+std::vector<Moments> measure(const Container& values, std::size_t width) {
   std::vector<Moments> moments(values.empty() ? 0 : width);
   for (std::size_t first = 0; first < values.size(); first += width) {
     for (std::size_t c = 0; c < width; ++c) moments[c].add(values[first + c]);
   }
-  Scaling scaling;
-  for (const Moments& column : moments) column.append_to(scaling);
-  return scaling;
+  return moments;
 }
 
 // Those that the rows use, in sorted order.
 std::vector<std::string> categories_of(const Column& column, Notes& notes) {
-  std::vector<int> counts(column.words.size());
-  for (const std::int32_t code : column.codes) {
-    if (code >= 0) ++counts[code];
-  }
+  const std::vector<std::size_t> counts = column.word_counts();
   std::vector<int> codes(counts.size());
   std::iota(codes.begin(), codes.end(), 0);
   std::erase_if(codes, [&](int code) { return counts[code] == 0; });
@@ -46,7 +44,59 @@ std::vector<std::string> categories_of(const Column& column, Notes& notes) {
   std::vector<std::string> categories(codes.size());
   std::ranges::transform(codes, categories.begin(), [&](int code) { return column.words[code]; });
   std::ranges::sort(categories);
+  if (const std::string alike = Spellings(categories).lookalikes(); !alike.empty()) {
+    notes.emplace_back(
+        fmt::format("in column {}, these count as different categories, unless you spell them alike: {}",
+                    title_of(column.name, column.position), alike));
+  }
   return categories;
+}
+
+// The hours, weekdays and months that occur, where they vary and come round again. In a shorter span, they
+// say nothing that the date does not, and the next one would be new to the model.
+std::array<std::vector<int>, 3> calendar_of(const Column& column, const ColumnSummary& summary) {
+  std::array<std::uint32_t, 3> seen{};
+  for (const double seconds : column.numbers) {
+    if (std::isnan(seconds)) continue;
+    const CalendarPlace place = calendar_place(seconds);
+    for (std::size_t part = 0; part < seen.size(); ++part) seen.at(part) |= 1U << place.at(part);
+  }
+  std::array<std::vector<int>, 3> calendar;
+  for (std::size_t part = 0; part < seen.size(); ++part) {
+    const int size = kCalendarSizes.at(part);
+    const bool recurs = summary.high - summary.low >= kCalendarPeriods.at(part) * (size - 1) / size;
+    for (int value = 0; value < size && recurs && !std::has_single_bit(seen.at(part)); ++value) {
+      if ((seen.at(part) >> value & 1U) != 0) calendar.at(part).push_back(value);
+    }
+  }
+  return calendar;
+}
+
+// Adds a column of numbers to the schema's scaling and summaries. `value(row)` is its cell.
+template <class Value>
+void add_numbers(std::size_t rows, const Moments& moments, double low, double high, const Value& value,
+                 Schema& schema) {
+  if (moments.count() == 0) low = high = 0;
+  constexpr std::size_t kEnough = 63;  // for a median
+  std::vector<double> magnitudes;
+  for (std::size_t i = 0, looks = std::min(rows, kEnough); i < looks; ++i) {
+    if (const double cell = value(i * rows / looks); !std::isnan(cell)) magnitudes.push_back(std::abs(cell));
+  }
+  const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
+  std::ranges::nth_element(magnitudes, middle);
+  schema.summaries.push_back(
+      {low, high, magnitudes.empty() ? 0 : *middle, 1 - moments.count() / static_cast<double>(rows)});
+  moments.append_to(schema.features);
+  if (low == high) schema.features.deviations.back() = kMuted;
+}
+
+void note_identifier(Identity identity, const std::string& title, std::size_t columns, Notes& notes) {
+  if (identity == Identity::kNone || columns == 1) return;
+  notes.emplace_back(
+      fmt::format("column {} has another whole number in each row; leave it out if it is an identifier, "
+                  "since that can give "
+                  "the label away",
+                  title));
 }
 
 // A placeholder such as -3.4e38 would scale all the real values to nothing.
@@ -67,22 +117,47 @@ void fit_columns(const Table& table, Schema& schema, Notes& notes) {
     const Column& column = table.columns[c];
     InputColumn& input = schema.columns[c];
     const std::size_t end = scaling.means.size();
-    input.flags_gaps = column.missing() > 0;
+    const std::size_t gaps = column.missing();
+    input.flags_gaps = gaps > 0;
     if (column.is_text()) {
       input.categories = categories_of(column, notes);
+      schema.summaries.push_back({.gap_share = 1.0 * gaps / column.rows()});
     } else {
       Moments moments;
-      for (const double value : column.numbers) moments.add(value);
-      moments.append_to(scaling);
+      double low = INFINITY;
+      double high = -INFINITY;
+      for (const double value : column.numbers) {
+        moments.add(value);
+        low = value < low ? value : low;
+        high = value > high ? value : high;
+      }
+      add_numbers(
+          column.rows(), moments, low, high, [&](std::size_t row) { return column.numbers[row]; }, schema);
+      if (column.is_date) input.calendar = calendar_of(column, schema.summaries.back());
       note_dominant_value(column, scaling.means.back(), scaling.deviations.back(), notes);
+      note_identifier(identity_of(column), title_of(column.name, column.position), table.columns.size(),
+                      notes);
     }
     if (end + input.inputs() > limits::kValuesPerSample)
       throw InputError(
           fmt::format("the columns make more than the limit of {} inputs", limits::kValuesPerSample));
     scaling.means.resize(end + input.inputs(), 0);  // indicators stay 0 and 1
     scaling.deviations.resize(scaling.means.size(), 1);
+    const bool is_always_on = gaps == column.rows() || (gaps == 0 && input.categories.size() == 1);
+    if (is_always_on) scaling.deviations.back() = kMuted;
   }
   schema.shape = {static_cast<int>(scaling.means.size()), 1, 1};
+}
+
+void fit_rows(const Dataset& train, Schema& schema, Notes& notes) {
+  const std::size_t width = train.shape.channels;
+  const std::vector<Moments> moments = measure(train.floats, width);
+  const Extremes<float> extremes(train.floats, width);
+  for (std::size_t c = 0; c < width; ++c) {
+    const auto value = [&](std::size_t row) { return train.floats[row * width + c]; };
+    add_numbers(train.count, moments[c], extremes.lows[c], extremes.highs[c], value, schema);
+    note_identifier(identity_of(train.count, value), title_of("", static_cast<int>(c)), width, notes);
+  }
 }
 
 // Prepared as MNIST's digits were: of their size, and with an empty margin.
@@ -116,7 +191,8 @@ void fit_pictures(const Dataset& train, bool for_preset, Schema& schema, Notes& 
   schema.digits = holds_digits(train, facts);
   const bool as_in_files =
       facts.range.low >= 0 && facts.range.high <= 255 && facts.range.high - facts.range.low >= 128;
-  if (!as_in_files && !train.from_picture_files && facts.range.high > facts.range.low)
+  if ((schema.sixteen_bits || (!as_in_files && !train.from_picture_files)) &&
+      facts.range.high > facts.range.low)
     schema.range = facts.range;
   schema.bytes ? fit_byte_pictures(facts, for_preset, schema, notes)
                : fit_real_pictures(facts, for_preset, schema);
@@ -130,8 +206,14 @@ Schema unfitted(const Dataset& data) {
   schema.target_name = data.target_name;
   schema.file_width = data.table.file_width;
   schema.label_positions = data.table.label_positions;
-  for (const Column& column : data.table.columns)
-    schema.columns.push_back({column.name, column.position, column.is_text()});
+  schema.sixteen_bits = data.from_picture_files && !schema.bytes;
+  for (const Column& column : data.table.columns) {
+    schema.columns.push_back({.name = column.name,
+                              .position = column.position,
+                              .is_text = column.is_text(),
+                              .is_date = column.is_date,
+                              .notation = column.notation});
+  }
   return schema;
 }
 
@@ -150,10 +232,11 @@ Schema fit_schema(const Dataset& train, bool for_preset, Notes& notes) {
   } else if (!schema.columns.empty()) {
     fit_columns(train.table, schema, notes);
   } else {
-    schema.features = measure(train.floats, train.shape.channels);
+    fit_rows(train, schema, notes);
   }
-  schema.targets = train.table.targets.empty() ? measure(train.targets, train.target_width)
-                                               : measure(train.table.targets, train.target_width);
+  for (const Moments& target : train.table.targets.empty() ? measure(train.targets, train.target_width)
+                                                           : measure(train.table.targets, train.target_width))
+    target.append_to(schema.targets);
   return schema;
 }
 

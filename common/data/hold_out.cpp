@@ -1,9 +1,12 @@
 #include "common/data/hold_out.hpp"
 
-#include <algorithm>
-#include <numeric>
+#include <fmt/format.h>
 
-#include "common/data/classes.hpp"
+#include <algorithm>
+#include <cmath>
+
+#include "common/data/copies.hpp"
+#include "common/error.hpp"
 #include "common/random.hpp"
 
 namespace nnladder {
@@ -11,39 +14,66 @@ namespace {
 
 constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
 
-Parts split_off(const Dataset& data, const std::vector<bool>& is_held) {
-  std::vector<int> held;
-  std::vector<int> kept;
-  for (int sample = 0; sample < data.count; ++sample) (is_held[sample] ? held : kept).push_back(sample);
-  return {select(data, kept), select(data, held)};
-}
+// The samples that a choice is made among. A copy is not one of them, and goes where its original goes.
+class Candidates {
+ public:
+  Candidates(const Dataset& data, std::vector<int> originals)
+      : data_(data), originals_(std::move(originals)) {
+    for (int sample = 0; sample < data.count; ++sample) {
+      if (original_of(sample) == sample) samples_.push_back(sample);
+    }
+  }
 
-// The samples class after class, in random order within each.
-std::vector<int> shuffled_by_class(const Dataset& data) {
-  Random random(0, kHoldOutStream);
-  std::vector<int> order(data.count);
-  std::iota(order.begin(), order.end(), 0);
-  for (int i = data.count - 1; i > 0; --i) std::swap(order[i], order[random.between(0, i)]);
-  if (data.has_classes())
-    std::ranges::stable_sort(order, {}, [&](int sample) { return data.labels[sample]; });
-  return order;
-}
+  const std::vector<int>& in_order() const { return samples_; }
+  int size() const { return static_cast<int>(samples_.size()); }
+
+  // Class after class, in random order within each.
+  std::vector<int> shuffled_by_class() const {
+    Random random(0, kHoldOutStream);
+    std::vector<int> order = samples_;
+    for (int i = size() - 1; i > 0; --i) std::swap(order[i], order[random.between(0, i)]);
+    if (data_.has_classes())
+      std::ranges::stable_sort(order, {}, [&](int sample) { return data_.labels[sample]; });
+    return order;
+  }
+
+  Parts split_off(const std::vector<bool>& is_held) const {
+    std::vector<int> held;
+    std::vector<int> kept;
+    for (int sample = 0; sample < data_.count; ++sample)
+      (is_held[original_of(sample)] ? held : kept).push_back(sample);
+    return {select(data_, kept), select(data_, held)};
+  }
+
+ private:
+  int original_of(int sample) const { return originals_.empty() ? sample : originals_[sample]; }
+
+  const Dataset& data_;
+  std::vector<int> originals_;
+  std::vector<int> samples_;
+};
 
 }  // namespace
 
-Parts hold_out(const Dataset& data, int count, bool by_class) {
+Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes) {
+  const Candidates candidates(
+      data, rule == HoldOutRule::kCopiesTogether ? originals_of(data, notes) : std::vector<int>());
+  int wanted = std::clamp(static_cast<int>(std::lround(1.0 * count * candidates.size() / data.count)), 1,
+                          candidates.size() - 1);
   std::vector<bool> is_held(data.count);
-  if (!by_class || !data.has_classes()) {
+  if (rule == HoldOutRule::kAtRandom || !data.has_classes()) {
     Random random(0, kHoldOutStream);
-    for (int sample = 0, wanted = count; sample < data.count; ++sample) {
-      is_held[sample] = random.between(0, data.count - sample - 1) < wanted;
+    int left = candidates.size();
+    for (const int sample : candidates.in_order()) {
+      is_held[sample] = random.between(0, --left) < wanted;
       wanted -= static_cast<int>(is_held[sample]);
     }
-    return split_off(data, is_held);
+    return candidates.split_off(is_held);
   }
   // Sample i of a class of n is due at (i + 1/2) / n, and its last one after all that are not a last.
-  const std::vector<int> sizes = class_sizes(data);
-  std::vector<int> order = shuffled_by_class(data);
+  std::vector<int> order = candidates.shuffled_by_class();
+  std::vector<int> sizes(data.classes.size());
+  for (const int sample : order) ++sizes[data.labels[sample]];
   std::vector<int> seen(sizes.size());
   std::vector<double> due(data.count);
   for (const int sample : order) {
@@ -52,15 +82,19 @@ Parts hold_out(const Dataset& data, int count, bool by_class) {
     due[sample] = (place + 0.5) / size + (place + 1 == size ? 1 : 0);
   }
   std::ranges::stable_sort(order, {}, [&](int sample) { return due[sample]; });
-  for (int i = 0; i < count; ++i) is_held[order[i]] = true;
-  return split_off(data, is_held);
+  for (int i = 0; i < wanted; ++i) is_held[order[i]] = true;
+  return candidates.split_off(is_held);
 }
 
-Parts hold_out_fold(const Dataset& data, int fold, int folds) {
-  const std::vector<int> order = shuffled_by_class(data);
+Parts hold_out_fold(const Dataset& data, int fold, int folds, Notes& notes) {
+  const Candidates candidates(data, originals_of(data, notes));
+  if (folds > candidates.size())
+    throw InputError(setting("folds") +
+                     fmt::format(" {} is more than the {} samples", folds, candidates.size()));
+  const std::vector<int> order = candidates.shuffled_by_class();
   std::vector<bool> is_held(data.count);
-  for (int i = fold; i < data.count; i += folds) is_held[order[i]] = true;
-  return split_off(data, is_held);
+  for (int i = fold; i < candidates.size(); i += folds) is_held[order[i]] = true;
+  return candidates.split_off(is_held);
 }
 
 }  // namespace nnladder

@@ -2,7 +2,8 @@
 // evaluations, are scored on the same unseen samples. Both parts keep their order.
 #pragma once
 
-#include "common/data/dataset.hpp"
+#include "common/data/schema.hpp"
+#include "common/message.hpp"
 
 namespace nnladder {
 
@@ -11,11 +12,12 @@ struct Parts {
   Dataset held;
 };
 
-// Holds out `count` random samples. With `by_class`, each class gives its share, and keeps a sample if it
-// can. Without, the choice is the first release's, on which its checkpoints depend.
-Parts hold_out(const Dataset& data, int count, bool by_class);
+// Holds out `count` random samples, or about so many if copies go with them. By class, each class gives its
+// share, and keeps a sample if it can.
+Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes);
 
-// Holds out one of `folds` equal parts. Each sample is in one of them, and each has its share of every class.
-Parts hold_out_fold(const Dataset& data, int fold, int folds);
+// Holds out one of `folds` equal parts. Each sample is in one of them, with its copies, and each has its
+// share of every class.
+Parts hold_out_fold(const Dataset& data, int fold, int folds, Notes& notes);
 
 }  // namespace nnladder

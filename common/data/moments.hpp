@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <span>
+#include <vector>
 
 #include "common/data/schema.hpp"
 
@@ -40,6 +42,8 @@ class Moments {
     return moments;
   }
 
+  double count() const { return count_; }
+
   void append_to(Scaling& scaling) const {
     scaling.means.push_back(mean_);
     scaling.deviations.push_back(squares_ > 0 ? std::sqrt(squares_ / count_) : 1);
@@ -49,6 +53,26 @@ class Moments {
   double count_ = 0;
   double mean_ = 0;
   double squares_ = 0;
+};
+
+// The lowest and the highest value in each column of rows that are `width` long.
+template <class T>
+struct Extremes {
+  Extremes(std::span<const T> values, std::size_t width)
+      : lows(width, std::numeric_limits<T>::max()), highs(width, std::numeric_limits<T>::lowest()) {
+    T* const low = lows.data();
+    T* const high = highs.data();
+    for (const T* row = values.data(); row != values.data() + values.size(); row += width) {
+#pragma omp simd
+      for (std::size_t c = 0; c < width; ++c) {
+        low[c] = row[c] < low[c] ? row[c] : low[c];
+        high[c] = row[c] > high[c] ? row[c] : high[c];
+      }
+    }
+  }
+
+  std::vector<T> lows;
+  std::vector<T> highs;
 };
 
 }  // namespace nnladder

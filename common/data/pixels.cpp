@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace nnladder {
 
@@ -15,10 +16,18 @@ std::optional<Shape> square_of(std::size_t values) {
   return std::nullopt;
 }
 
+std::optional<Shape> pictures_of(const PictureSize& size, std::size_t values) {
+  for (const int channels : {1, 3}) {
+    if (const Shape shape{channels, size.height, size.width}; std::cmp_equal(shape.size(), values))
+      return shape;
+  }
+  return std::nullopt;
+}
+
 bool resembles_pictures(const std::vector<Column>& columns, const Shape& shape) {
   std::vector<double> means;
   for (const Column& column : columns) {
-    if (column.is_text() || column.missing() > 0) return false;
+    if (column.is_text() || column.is_date || column.missing() > 0) return false;
     means.push_back(std::reduce(column.numbers.begin(), column.numbers.end()) /
                     static_cast<double>(column.numbers.size()));
   }
@@ -41,7 +50,8 @@ void view_as_pictures(Dataset& data) {
 }
 
 bool holds_bytes(const Column& column) {
-  return std::ranges::all_of(column.numbers, [](double value) { return is_byte(static_cast<float>(value)); });
+  return !column.is_text() &&
+         std::ranges::all_of(column.numbers, [](double value) { return is_byte(static_cast<float>(value)); });
 }
 
 void narrow_to_bytes(Dataset& data) {

@@ -13,6 +13,9 @@ constexpr int kSurelyPictures = 28;  // from this side up, a square number of by
 // A grey or a planar colour square of at least 8x8.
 std::optional<Shape> square_of(std::size_t values);
 
+// Grey or planar colour pictures of that size, if a sample has so many values.
+std::optional<Shape> pictures_of(const PictureSize& size, std::size_t values);
+
 // Whether, across all rows, a value resembles the one below it more than the one half a line away.
 bool resembles_pictures(const std::vector<Column>& columns, const Shape& shape);
 

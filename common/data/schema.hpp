@@ -1,6 +1,7 @@
 // The preprocessor: what a model remembers of its training rows, in order to read new data the same way.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,24 +18,59 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-// How one column of a table becomes inputs. A number is one input, in which a gap becomes the mean. Text is
-// an input for each category, all zero for an unknown one. After either, one more may be 1 for a gap.
+// The deviation of an input that never varied in training, whose weights have learned nothing. It scales any
+// value to 0.
+constexpr double kMuted = 1e300;
+
+// How one column of a table becomes inputs. A number is one input, in which a gap becomes the mean. A date is
+// that, and then an input for each hour, weekday and month in `calendar`. Text is an input for each category,
+// all zero for an unknown one. After any of these, one more may be 1 for a gap.
 struct InputColumn {
   std::string name;
   int position = 0;
   bool is_text = false;
   std::vector<std::string> categories{};
   bool flags_gaps = false;
+  bool is_date = false;
+  std::array<std::vector<int>, 3> calendar{};  // in the order of a CalendarPlace
+  Notation notation{};
+  bool matches_spellings = true;  // else a category must be written exactly so
 
   int inputs() const {
-    return (is_text ? static_cast<int>(categories.size()) : 1) + static_cast<int>(flags_gaps);
+    const std::size_t own = is_text ? categories.size() : 1;
+    return static_cast<int>(own + calendar[0].size() + calendar[1].size() + calendar[2].size() + flags_gaps);
   }
-  bool is_plain() const { return !is_text && !flags_gaps; }
+  bool is_plain() const { return !is_text && inputs() == 1; }
+};
+
+// What a column held in training. Text has only the share of gaps.
+struct ColumnSummary {
+  double low = 0;
+  double high = 0;
+  double typical = 0;  // the median magnitude
+  double gap_share = 0;
 };
 
 struct PixelRange {
   double low = 0;
   double high = 255;
+};
+
+// Each is the one before, with more care.
+enum class HoldOutRule : std::uint8_t { kAtRandom, kByClass, kCopiesTogether };
+constexpr std::array<std::string_view, 3> names_of(HoldOutRule /*any*/) {
+  return {"at-random", "by-class", "copies-together"};
+}
+
+// How the training data was read and split. A run can resume only on the very same samples, so a model keeps
+// the conventions that it was trained under.
+struct Conventions {
+  HoldOutRule hold_out = HoldOutRule::kCopiesTogether;
+  bool keeps_doubles = true;        // until they are scaled
+  bool turns_emnist_tables = true;  // upright
+  bool keeps_light_strokes = true;  // on a transparent ground
+
+  bool operator==(const Conventions&) const = default;
 };
 
 constexpr Shape kDigitShape{1, 28, 28};
@@ -49,23 +85,20 @@ struct Schema {
   Scaling features;
   Scaling targets;
 
-  std::optional<PixelRange> range;  // of pixels that are on another scale than a picture file's
-  int file_width = 0;               // as in Table, for files without a header; 0 if unknown
+  std::vector<ColumnSummary> summaries;  // of each column or value of a row, if it was fitted to rows
+  std::optional<PixelRange> range;       // of pixels that are on another scale than a picture file's
+  bool sixteen_bits = false;             // it takes such a picture file's own values, and not bytes
+  bool test_flip = false;                // see MirroringPredictor
+  int file_width = 0;                    // as in Table, for files without a header; 0 if unknown
   std::vector<int> label_positions;
-  bool first_release = false;  // which rounded cells to floats before scaling them, and held out at random
+  Conventions conventions;
 
   bool is_plain() const;    // whether each value of a sample is one input
   Shape raw_shape() const;  // of a sample before it is encoded
+  // In the training table without its label, but with the columns that were left out.
+  int place_among_features(const InputColumn& column) const;
 };
 
-// Makes data as it was read into what the model takes. Throws InputError if it is of another kind.
-void conform(Dataset& data, const Schema& schema);
-SharedDataset conformed(SharedDataset data, const Schema& schema);  // itself, if nothing has to change
-
 ByteScale byte_scale_of(const Schema& schema);
-
-// The samples of conformed data with a value so far from the training rows' that no answer means anything.
-std::vector<int> far_samples(const Dataset& data, const Schema& schema);
-std::string describe_far_samples(const Dataset& data, const std::vector<int>& far);
 
 }  // namespace nnladder

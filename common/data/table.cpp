@@ -18,20 +18,36 @@ std::size_t Column::distinct() const {
   return std::unique(values.begin(), values.end()) - values.begin();
 }
 
-bool Column::is_free_text() const {
-  return words.size() > kFewClasses && 2 * words.size() > codes.size() - missing();
+std::vector<std::size_t> Column::word_counts() const {
+  std::vector<std::size_t> counts(words.size());
+  for (const std::int32_t code : codes) {
+    if (code >= 0) ++counts[code];
+  }
+  return counts;
 }
 
 std::string title_of(const std::string& name, int position) {
   return name.empty() ? std::to_string(position + 1) : name;
 }
 
+Column select(const Column& column, std::span<const int> rows) {
+  const auto cells_of = [&]<class T>(const std::vector<T>& all) {
+    std::vector<T> cells(all.empty() ? 0 : rows.size());
+    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = all[rows[i]];
+    return cells;
+  };
+  return {column.name,  column.position, cells_of(column.numbers), cells_of(column.codes),
+          column.words, column.is_date,  column.is_declared,       column.notation};
+}
+
 Table select(const Table& table, int target_width, std::span<const int> rows) {
-  Table part{{}, select_rows(table.targets, target_width, rows), table.file_width, table.label_positions};
-  for (const Column& column : table.columns) {
-    part.columns.push_back({column.name, column.position, select_rows(column.numbers, 1, rows),
-                            select_rows(column.codes, 1, rows), column.words});
-  }
+  Table part{{},
+             select_rows(table.targets, target_width, rows),
+             table.file_width,
+             table.label_positions,
+             table.number_style,
+             table.date_order};
+  for (const Column& column : table.columns) part.columns.push_back(select(column, rows));
   return part;
 }
 

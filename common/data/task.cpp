@@ -13,6 +13,7 @@ namespace nnladder {
 Task task_of(std::span<const double> values, const TaskRequest& request, TargetHint hint,
              const std::string& where) {
   constexpr std::size_t kFewValues = 20;
+  constexpr std::size_t kManyValues = 100;
   constexpr std::size_t kWellFilled = 5;
   if (std::ranges::any_of(values, [](double value) { return value != std::floor(value); }))
     return Task::kRegression;
@@ -32,7 +33,8 @@ Task task_of(std::span<const double> values, const TaskRequest& request, TargetH
     return Task::kClasses;
   if (may_be_a_loss) return Task::kRegression;
   if (hint >= TargetHint::kClassName && range <= 4 * distinct) return Task::kClasses;
-  if (2 * counts.size() > values.size()) return Task::kRegression;
+  const bool are_amounts = counts.size() >= kManyValues && !numbered_classes && hint < TargetHint::kClassName;
+  if (are_amounts || 2 * counts.size() > values.size()) return Task::kRegression;
   throw InputError(fmt::format("{}: holds {} different whole numbers; give ", where, counts.size()) +
                    setting("loss") + " mse for a regression, or " + setting("loss") +
                    " cross-entropy if they are classes");

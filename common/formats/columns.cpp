@@ -1,39 +1,35 @@
 #include "common/formats/columns.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <unordered_map>
 #include <utility>
 
-#include "common/data/cell.hpp"
+#include "common/data/column_kinds.hpp"
+#include "common/data/numbering.hpp"
+#include "common/error.hpp"
 
 namespace nnladder {
 namespace {
 
-bool is_list_of_numbers(std::string_view cell) {
-  return cell.find_first_not_of("0123456789.,;+-eE []\t\r\n") == std::string_view::npos &&
-         std::ranges::count_if(cell, [](char c) { return c == ' ' || c == ',' || c == ';' || c == '\t'; }) >=
-             4;
-}
+// Of the column with that index.
+struct Dictionary {
+  std::size_t column;
+  Numbering numbering{};
+  std::vector<std::string_view> cells{};
 
-void note_cell(std::string_view cell, ColumnFacts& facts) {
-  facts.all_small = false;
-  if (const NumberReadings number = read_number(cell)) {
-    facts.point_only += static_cast<std::size_t>(!number.with_comma);
-    facts.comma_only += static_cast<std::size_t>(!number.with_point);
-  } else if (is_gap(cell)) {
-    ++facts.gaps;
-  } else {
-    ++facts.words;
-    facts.lists += static_cast<std::size_t>(is_list_of_numbers(cell));
+  std::int32_t code_of(std::string_view cell) {
+    if (cell.empty()) return -1;
+    const std::int32_t code = numbering.of(std::hash<std::string_view>()(cell),
+                                           [&](std::int32_t other) { return cells[other] == cell; });
+    if (numbering.size() > cells.size()) cells.push_back(cell);
+    return code;
   }
-}
+};
 
 }  // namespace
 
-Columns::Columns(const Csv& csv) : csv_(csv), names_(csv.header()), facts_(csv.columns()) {
+Columns::Columns(const Csv& csv, std::optional<DecimalMark> decimal)
+    : csv_(csv),
+      facts_(csv.columns()),
+      style_{.asked = decimal, .usual = csv.separator() == ';' ? DecimalMark::kComma : DecimalMark::kPoint} {
   Csv::Cells cells;
   small_.reserve(std::min(rows() * size(), csv.bytes()));
   for (std::size_t row = 0; row < rows(); ++row) {
@@ -43,89 +39,63 @@ Columns::Columns(const Csv& csv) : csv_(csv), names_(csv.header()), facts_(csv.c
     for (std::size_t c = 0; c < size(); ++c) {
       const int small = small_number(cells[c]);
       values[c] = static_cast<std::uint8_t>(small);
-      if (small < 0) note_cell(cells[c], facts_[c]);
+      if (small >= 0) continue;
+      facts_[c].all_small = false;
+      facts_[c].add(cells[c]);
     }
   }
-  for (std::size_t c = 0; c < size(); ++c) {
-    if (is_text(c)) continue;
-    point_only_ += facts_[c].point_only;
-    comma_only_ += facts_[c].comma_only;
+  for (const ColumnFacts& facts : facts_) {
+    if (are_categories(facts, rows())) continue;
+    style_.proof.point_only += facts.point_only;
+    style_.proof.comma_only += facts.comma_only;
   }
+  std::vector<std::string> names = csv.header();
+  names.resize(size());
+  std::size_t last = size() - 1;
+  while (last > 0 && is_empty(last) && names[last].empty()) --last;
+  names_.emplace(std::move(names), csv.name() + ": ", last);
 }
 
-bool Columns::is_text(std::size_t c) const {
-  const ColumnFacts& facts = facts_[c];
-  const std::size_t numbers = rows() - facts.gaps - facts.words;
-  if (facts.words == 0 || facts.words > numbers) return facts.words > 0;
-  const bool has_fractions = 2 * (facts.point_only + facts.comma_only) > numbers;
-  return facts.words > 1 && 9 * facts.words > numbers && !has_fractions;
-}
-
-// Where a cell has two readings, the rest of its column decides, or else the rest of the file.
-double Columns::number_at(std::size_t row, std::size_t c, std::string_view cell) const {
-  const auto refuse = [&](const Message& problem) {
-    csv_.refuse(row, c, fmt::format("'{}' ", cell.substr(0, 40)) + problem);
-  };
-  const NumberReadings readings = read_number(cell);
-  if (!readings && is_gap(cell)) return NAN;
-  if (!readings)
-    refuse("is not a number, in a column of numbers; correct it, empty it, or " + setting("drop") +
-           " the column");
-  double value = readings.with_point.value_or(readings.with_comma.value_or(0));
-  if (readings.with_point && readings.with_comma && readings.with_point != readings.with_comma) {
-    const bool column_knows = facts_[c].point_only + facts_[c].comma_only > 0;
-    const bool point = (column_knows ? facts_[c].point_only : point_only_) > 0;
-    const bool comma = (column_knows ? facts_[c].comma_only : comma_only_) > 0;
-    // Failing that, a mark is decimal if it is the one that goes with the separator.
-    const bool is_usual = (cell.find(',') != std::string_view::npos) == (csv_.separator() == ';');
-    if (point == comma && !is_usual)
-      refuse("may have a decimal mark or a thousands mark; save the numbers without thousands marks");
-    if (point == comma ? csv_.separator() == ';' : comma) value = readings.with_comma.value_or(0);
-  }
-  if (!std::isfinite(static_cast<float>(value))) refuse("is not a finite 32-bit number");
-  return value;
-}
-
-std::vector<Column> Columns::read(const Positions& positions, const std::vector<bool>& as_text) const {
+std::vector<Column> Columns::read(const Positions& positions,
+                                  const std::function<bool(std::size_t)>& as_text) const {
   std::vector<Column> columns;
-  Positions from_file;
-  for (std::size_t i = 0; i < positions.size(); ++i) {
-    const std::size_t c = positions[i];
+  Positions numbers;  // indices into `columns`, of those that need the file
+  std::vector<Dictionary> texts;
+  for (const std::size_t c : positions) {
     Column& column = columns.emplace_back(Column{name(c), static_cast<int>(c)});
-    as_text[i] ? column.codes.reserve(rows()) : column.numbers.reserve(rows());
-    if (as_text[i] || !facts_[c].all_small) {
-      from_file.push_back(i);
+    if (as_text(c)) {
+      column.codes.reserve(rows());
+      texts.push_back({columns.size() - 1});
       continue;
     }
-    for (std::size_t row = 0; row < rows(); ++row) column.numbers.push_back(small_[row * size() + c]);
+    column.numbers.reserve(rows());
+    if (!facts_[c].all_small) numbers.push_back(columns.size() - 1);
+    for (std::size_t row = 0; row < rows() && facts_[c].all_small; ++row)
+      column.numbers.push_back(small_[row * size() + c]);
   }
 
-  std::unordered_map<std::size_t, std::unordered_map<std::string_view, std::int32_t>> dictionaries;
   Csv::Cells cells;
-  for (std::size_t row = 0; row < rows() && !from_file.empty(); ++row) {
+  for (std::size_t row = 0; row < rows() && !(numbers.empty() && texts.empty()); ++row) {
     csv_.read(row, cells);
-    for (const std::size_t i : from_file) {
-      Column& column = columns[i];
-      const std::string_view cell = cells[positions[i]];
-      if (!as_text[i]) {
-        column.numbers.push_back(number_at(row, positions[i], cell));
-      } else if (is_gap(cell)) {
-        column.codes.push_back(-1);
-      } else {
-        const auto [entry, is_new] =
-            dictionaries[i].try_emplace(cell, static_cast<std::int32_t>(column.words.size()));
-        if (is_new) column.words.push_back(Csv::text_of(cell));
-        column.codes.push_back(entry->second);
+    for (const std::size_t i : numbers) {
+      try {
+        columns[i].numbers.push_back(style_.read(cells[positions[i]], facts_[positions[i]]));
+      } catch (const InputError& error) {
+        csv_.refuse(row, positions[i], error.message());
       }
     }
+    for (Dictionary& text : texts)
+      columns[text.column].codes.push_back(text.code_of(cells[positions[text.column]]));
+  }
+  for (const Dictionary& text : texts) {
+    columns[text.column].words.resize(text.cells.size());
+    std::ranges::transform(text.cells, columns[text.column].words.begin(), Csv::text_of);
   }
   return columns;
 }
 
-std::vector<Column> Columns::read(const Positions& positions) const {
-  std::vector<bool> as_text;
-  for (const std::size_t c : positions) as_text.push_back(is_text(c));
-  return read(positions, as_text);
+std::vector<Column> Columns::read_numbers(const Positions& positions) const {
+  return read(positions, [](std::size_t /*c*/) { return false; });
 }
 
 std::vector<std::string> Columns::cells(std::size_t c) const {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "common/error.hpp"
 #include "common/data/cell.hpp"
+#include "common/error.hpp"
 #include "common/formats/encoding.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
@@ -57,6 +57,12 @@ void split_cells(std::string_view text, char separator, Csv::Cells& cells) {
   }
 }
 
+bool is_several_numbers(std::string_view cell) {
+  Csv::Cells parts;
+  split_aligned(cell, parts);
+  return parts.size() > 1 && is_word(cell) && std::ranges::none_of(parts, is_word);
+}
+
 // Under any separator.
 std::int64_t most_cells(std::string_view text) {
   std::int64_t most = 0;
@@ -69,21 +75,33 @@ std::int64_t most_cells(std::string_view text) {
 
 }  // namespace
 
-Csv::Csv(Bytes bytes, std::string name, const std::vector<std::string>& known_names)
-    : name_(std::move(name)), bytes_(to_utf8(std::move(bytes))) {
-  if (as_text(bytes_).find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format("{}: is not text, nor IDX, CIFAR or npz data", name_));
-  }
-  split_records();
-  choose_separator();
+Csv::Csv(Bytes bytes, std::string name, const Overrides& overrides, const CsvExpectations& expected,
+         Notes& notes)
+    : name_(std::move(name)), bytes_(to_utf8(std::move(bytes), overrides.encoding, name_)) {
+  const std::string separators =
+      overrides.separator ? std::string(1, *overrides.separator) : std::string(kSeparators) + ' ';
+  const std::vector<Record> blanks = split_records(overrides.separator ? separators : kSeparators);
+  separator_ = overrides.separator.value_or(',');
+  // The cells of a lone column may hold any of the separators.
+  const bool is_one_column = expected.model_names.size() == 1 && !records_.empty() &&
+                             holds_all({unquoted(trim(records_.front().text))}, expected.model_names);
+  if (!is_one_column) choose_separator(separators);
   count_used_columns();
-  skip_titles();
-  if (!records_.empty()) take_header(known_names);
+  skip_titles(expected);
+  if (skipped_lines_ > 0)
+    notes.emplace_back(fmt::format("{}: skipping {} lines above the table", name_, skipped_lines_));
+  const std::size_t top_line = records_.empty() ? 0 : line_of(0);
+  if (!records_.empty()) take_header(overrides.header, expected, notes);
+  if (expected.has_rows_of_gaps)
+    restore_rows_of_gaps(blanks, header_.empty() && skipped_lines_ == 0 ? 0 : top_line, notes);
   if (records_.empty()) throw InputError(fmt::format("{}: has no rows of data", name_));
 }
 
-void Csv::split_records() {
+std::vector<Csv::Record> Csv::split_records(std::string_view separators) {
+  std::vector<Record> blanks;
   std::string_view text = as_text(bytes_);
+  if (constexpr std::string_view kByteOrderMark = "\ufeff"; text.starts_with(kByteOrderMark))
+    text.remove_prefix(kByteOrderMark.size());
   const char ending = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t first_line = line;
@@ -92,7 +110,7 @@ void Csv::split_records() {
     for (std::size_t at = text.substr(0, end).find('"'); at != std::string_view::npos;
          at = text.substr(0, end).find('"', at)) {
       const std::size_t before = at == 0 ? std::string_view::npos : text.find_last_not_of(' ', at - 1);
-      if (before != std::string_view::npos && kSeparators.find(text[before]) == std::string_view::npos) {
+      if (before != std::string_view::npos && separators.find(text[before]) == std::string_view::npos) {
         ++at;
         continue;
       }
@@ -111,25 +129,50 @@ void Csv::split_records() {
           fmt::format("{}: line {} has more than the limit of {} columns", name_, line, limits::kColumns));
     if (records_.size() == limits::kSamples)
       throw InputError(fmt::format("{}: has more than the limit of {} rows", name_, limits::kSamples));
-    if (!is_blank(record)) records_.push_back({record, first_line});
+    const bool is_bare = is_blank(record) || record.find_first_not_of(separators) == std::string_view::npos;
+    (is_bare ? blanks : records_).push_back({record, first_line});
     text.remove_prefix(std::min(end + 1, text.size()));
   }
+  return blanks;
+}
+
+// pandas writes a row of gaps as bare separators. A spreadsheet does the same with the unused rows below its
+// table, of which there are then several.
+void Csv::restore_rows_of_gaps(const std::vector<Record>& blanks, std::size_t first_line, Notes& notes) {
+  std::vector<Record> gaps;
+  Cells cells;
+  std::ranges::copy_if(blanks, std::back_inserter(gaps), [&](const Record& blank) {
+    split_cells(blank.text, separator_, cells);
+    return blank.line > first_line && cells.size() >= used_columns_ &&
+           std::ranges::all_of(cells, &std::string_view::empty);
+  });
+  const auto below =
+      std::ranges::upper_bound(gaps, records_.empty() ? SIZE_MAX : records_.back().line, {}, &Record::line);
+  if (gaps.end() - below > 1) {
+    notes.emplace_back(fmt::format("{}: passing over {} empty rows below the table, from line {} on", name_,
+                                   gaps.end() - below, below->line));
+    gaps.erase(below, gaps.end());
+  }
+  const auto restored = records_.insert(records_.end(), gaps.begin(), gaps.end());
+  std::ranges::inplace_merge(records_, restored, {}, &Record::line);
 }
 
 void Csv::split(std::size_t row, Cells& cells) const { split_cells(records_[row].text, separator_, cells); }
 
 // The separator that cuts the most rows into the same number of cells. Spaces also come inside cells, so they
-// win a tie only where the rival is a decimal comma.
-void Csv::choose_separator() {
+// win a tie only where the rival is a decimal comma, or a tab that leaves several numbers in one cell.
+void Csv::choose_separator(std::string_view separators) {
   std::size_t best_agreement = 0;
   Cells cells;
   const auto is_aligned_numbers = [&] {
+    split_cells(records_.back().text, separator_, cells);
+    if (separator_ == '\t') return std::ranges::any_of(cells, is_several_numbers);
     split_cells(records_.back().text, ' ', cells);
     return separator_ == ',' && cells.size() > 2 && std::ranges::count_if(cells, is_word) <= 1 &&
            std::ranges::none_of(cells,
                                 [](auto cell) { return cell.ends_with(',') || cell.starts_with(','); });
   };
-  for (const char separator : std::string(kSeparators) + ' ') {
+  for (const char separator : separators) {
     if (as_text(bytes_).find(separator) == std::string_view::npos) continue;
     std::map<std::size_t, std::size_t> rows_by_width;
     for (const Record& record : records_) {
@@ -173,6 +216,7 @@ void Csv::read(std::size_t row, Cells& cells) const {
 }
 
 std::string Csv::text_of(std::string_view cell) {
+  if (cell.find('"') == std::string_view::npos) return std::string(cell);
   std::string text;
   for (std::size_t i = 0; i < cell.size(); ++i) {
     text += cell[i];

@@ -1,7 +1,9 @@
 // What stands above a table's first row of data.
 #include <algorithm>
+#include <cmath>
 
 #include "common/data/cell.hpp"
+#include "common/data/spelling.hpp"
 #include "common/formats/csv.hpp"
 #include "common/text.hpp"
 
@@ -24,14 +26,52 @@ bool counts_from_zero(const Csv::Cells& first, const Csv::Cells& second) {
 bool may_be_names(const Csv::Cells& cells) {
   std::vector<double> numbers;
   for (const std::string_view cell : cells) {
-    if (const NumberReadings number = read_number(cell))
-      numbers.push_back(number.with_point.value_or(number.with_comma.value_or(0)));
+    if (const NumberReadings number = read_number(cell)) numbers.push_back(number.either());
   }
   return std::ranges::count_if(cells, is_word) > std::ssize(numbers) ||
          (numbers.size() > 2 && std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end());
 }
 
+// The differences between neighbouring cells; nothing unless all are numbers, and they only rise or only
+// fall.
+std::vector<double> steps_along(const Csv::Cells& cells) {
+  std::vector<double> steps;
+  for (std::size_t c = 1; c < cells.size(); ++c) {
+    const NumberReadings before = read_number(cells[c - 1]);
+    const NumberReadings number = read_number(cells[c]);
+    steps.push_back(number.either() - before.either());
+    if (!before || !number || !(steps.back() * steps.front() > 0)) return {};
+  }
+  return steps;
+}
+
 }  // namespace
+
+bool Csv::holds_all(const Cells& cells, const std::vector<std::string>& names) {
+  if (names.empty() || cells.size() < names.size()) return false;
+  std::vector<std::string> texts(cells.size());
+  std::ranges::transform(cells, texts.begin(), text_of);
+  const Spellings spellings(texts);
+  return std::ranges::all_of(names,
+                             [&](const std::string& name) { return spellings.find(name).has_value(); });
+}
+
+// Columns may be named by wavelengths or years. Those run one way, evenly or for long, and the rows below do
+// not.
+bool Csv::starts_with_scale() const {
+  constexpr std::size_t kRowsCompared = 20;
+  Cells cells;
+  read(0, cells);
+  const std::vector<double> steps = steps_along(cells);
+  const bool is_even =
+      std::ranges::all_of(steps, [&](double step) { return std::abs(step / steps.front() - 1) < 1e-6; });
+  if (rows() <= kRowsCompared || steps.size() < (is_even ? 4 : 9)) return false;
+  for (std::size_t row = 1; row <= kRowsCompared; ++row) {
+    read(row, cells);
+    if (!steps_along(cells).empty()) return false;
+  }
+  return true;
+}
 
 // R writes no name for the column of row names.
 bool Csv::names_all_but_the_rows(std::size_t row) const {
@@ -66,15 +106,16 @@ bool Csv::is_title(std::size_t row) const {
          (filled == 1 && used_columns_ > 1) || 2 * filled < used_columns_;
 }
 
-void Csv::skip_titles() {
-  for (; skipped_lines_ < rows(); ++skipped_lines_) {
+void Csv::skip_titles(const CsvExpectations& expected) {
+  for (Cells cells; skipped_lines_ < rows(); ++skipped_lines_) {
+    split(skipped_lines_, cells);
+    if (cells.size() == columns_ && holds_all(cells, expected.model_names)) break;
     // numpy writes the header as a comment.
     std::string_view& text = records_[skipped_lines_].text;
     const bool is_last_comment =
         skipped_lines_ + 1 < rows() && !records_[skipped_lines_ + 1].text.starts_with('#');
     if (text.starts_with("# ") && is_last_comment) {
       text.remove_prefix(2);
-      Cells cells;
       split(skipped_lines_, cells);
       Cells next;
       split(skipped_lines_ + 1, next);
@@ -120,14 +161,20 @@ bool Csv::recurs_below(const Cells& first) const {
   return 2 * static_cast<std::size_t>(std::ranges::count(recurs, true)) >= columns_;
 }
 
-bool Csv::starts_with_header(const std::vector<std::string>& known_names) const {
+bool Csv::starts_with_header(const CsvExpectations& expected, Notes& notes) const {
   Cells first;
   Cells second;
   read(0, first);
   read(std::min<std::size_t>(1, rows() - 1), second);
-  const NameIndex known(known_names);
-  if (std::ranges::any_of(first, [&](auto cell) { return is_word(cell) && known.find(text_of(cell)); }))
+  const auto names_the_label = [&](std::string_view cell) {
+    return is_word(cell) && std::ranges::count(expected.label_names, folded(text_of(cell)), folded) > 0;
+  };
+  if (holds_all(first, expected.model_names) || std::ranges::any_of(first, names_the_label)) return true;
+  if (starts_with_scale() && !counts_from_zero(first, second)) {
+    notes.push_back(name_ + ": taking the numbers in the first row for the columns' names (" +
+                    setting("header") + ")");
     return true;
+  }
   const auto has_number = [](const Cells& cells) {
     return std::ranges::any_of(cells, [](auto cell) { return !!read_number(cell); });
   };
@@ -137,12 +184,13 @@ bool Csv::starts_with_header(const std::vector<std::string>& known_names) const 
   return std::ranges::any_of(first, is_word) && (has_number(second) || !recurs_below(first));
 }
 
-void Csv::take_header(const std::vector<std::string>& known_names) {
+void Csv::take_header(std::optional<bool> is_there, const CsvExpectations& expected, Notes& notes) {
   Cells cells;
+  if (is_there == false) return;
   if (names_all_but_the_rows(0)) {
     split(0, cells);
     cells.emplace(cells.begin());
-  } else if (starts_with_header(known_names)) {
+  } else if (is_there || starts_with_header(expected, notes)) {
     read(0, cells);
   } else {
     return;

@@ -1,40 +1,29 @@
 #include "common/formats/encoding.hpp"
 
-#include <iconv.h>
-
-#include <algorithm>
-#include <optional>
+#include "common/error.hpp"
+#include "common/glib.hpp"
+#include "common/text.hpp"
 
 namespace nnladder {
-namespace {
 
-std::optional<Bytes> convert(Bytes& text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  Bytes result(3 * text.size());
-  auto* from = reinterpret_cast<char*>(text.data());
-  auto* to = reinterpret_cast<char*>(result.data());
-  std::size_t unread = text.size();
-  std::size_t room = result.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return std::nullopt;
-  result.resize(result.size() - room);
-  return result;
-}
-
-}  // namespace
-
-Bytes to_utf8(Bytes text) {
-  if (as_text(text).starts_with("\xef\xbb\xbf")) text.erase(text.begin(), text.begin() + 3);
-  const bool is_utf16 = as_text(text).starts_with("\xff\xfe") || as_text(text).starts_with("\xfe\xff");
-  std::uint8_t all_bits = 0;
-  for (const std::uint8_t byte : text) all_bits |= byte;
-  if (all_bits < 0x80) return text;
-  for (const char* encoding : {is_utf16 ? "UTF-16" : "UTF-8", "WINDOWS-1252", "ISO-8859-1"}) {
-    if (std::optional<Bytes> converted = convert(text, encoding)) return std::move(*converted);
-  }
-  return text;
+// No statistical detector is asked. A table has too few words for one, and it would take a short file to
+// predict for another language than the file that was trained on.
+Bytes to_utf8(Bytes text, std::string encoding, const std::string& name) {
+  const std::string_view given = as_text(text);
+  if (encoding.empty() && is_utf8(given)) return text;
+  if (encoding.empty() && !starts_as_utf16(given) && given.find('\0') != std::string_view::npos)
+    throw InputError(name +
+                     ": has zero bytes, so it is not text, nor IDX, CIFAR or npz data; for UTF-16 without a "
+                     "byte-order mark, give " +
+                     setting("encoding") + " utf-16le");
+  if (encoding.empty()) encoding = starts_as_utf16(given) ? "UTF-16" : "WINDOWS-1252";
+  gsize size = 0;
+  const GlibText converted(
+      g_convert(given.data(), std::ssize(given), "UTF-8", encoding.c_str(), nullptr, &size, nullptr));
+  if (!converted)
+    throw InputError(name + ": is not text in " + encoding + "; save it as UTF-8, or give its " +
+                     setting("encoding") + ", such as cp1250 or shift_jis");
+  return {converted.get(), converted.get() + size};
 }
 
 }  // namespace nnladder

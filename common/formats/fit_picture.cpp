@@ -76,6 +76,21 @@ float sheet_behind(const Picture& picture) {
   return lightness > 0 && clear_corner ? 0 : 255;
 }
 
+float ground_for(const Picture& picture) {
+  constexpr float kVisible = 64;
+  bool is_clear_somewhere = false;
+  float on_white = 0;  // the largest contrast
+  float on_black = 0;
+  for (std::size_t i = 0; i < picture.rgba.size() && on_white < kVisible; i += 4) {
+    const float opacity = static_cast<float>(picture.rgba[i + 3]) / 255;
+    const float shade = colour_of(&picture.rgba[i], kGrey);
+    is_clear_somewhere = is_clear_somewhere || opacity < 0.5F;
+    on_white = std::max(on_white, opacity * (255 - shade));
+    on_black = std::max(on_black, opacity * shade);
+  }
+  return is_clear_somewhere && on_white < kVisible && on_black > on_white ? 0 : 255;
+}
+
 // How far each pixel is from the paper, whose shade may drift across a photograph, from 0 to 1.
 Plane ink_of(const Picture& picture, const std::string& name) {
   Plane ink = plane_of(picture, kGrey, sheet_behind(picture));
@@ -127,15 +142,32 @@ void require_picture_shape(const Shape& shape) {
   }
 }
 
-Bytes fit_picture(const Picture& picture, const Shape& shape) {
+Bytes fit_picture(const Picture& picture, const Shape& shape, const Conventions& conventions) {
   require_picture_shape(shape);
+  const float ground = conventions.keeps_light_strokes ? ground_for(picture) : 255;
   Bytes bytes;
   for (int channel = 0; channel < shape.channels; ++channel) {
-    const Plane plane = resample(plane_of(picture, shape.channels == 1 ? kGrey : channel, 255),
+    const Plane plane = resample(plane_of(picture, shape.channels == 1 ? kGrey : channel, ground),
                                  {0, picture.height}, {0, picture.width}, shape.height, shape.width);
     std::ranges::transform(plane.values, std::back_inserter(bytes), to_byte);
   }
   return bytes;
+}
+
+std::vector<float> fit_deep_picture(const Picture& picture, const Shape& shape) {
+  require_picture_shape(shape);
+  std::vector<float> values;
+  Plane plane{picture.height, picture.width};
+  for (int channel = 0; channel < shape.channels; ++channel) {
+    const int colour = shape.channels == 1 ? kGrey : channel;
+    for (std::size_t i = 0; i < plane.values.size(); ++i)
+      plane.values[i] =
+          256 * colour_of(&picture.rgba[4 * i], colour) + colour_of(&picture.low_bytes[4 * i], colour);
+    std::ranges::copy(
+        resample(plane, {0, picture.height}, {0, picture.width}, shape.height, shape.width).values,
+        std::back_inserter(values));
+  }
+  return values;
 }
 
 Bytes fit_digit(const Picture& picture, const std::string& name) {

@@ -7,10 +7,13 @@
 #include "common/data/classes.hpp"
 #include "common/data/fit_schema.hpp"
 #include "common/data/hold_out.hpp"
+#include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/formats/cifar.hpp"
+#include "common/formats/encoding.hpp"
 #include "common/formats/idx.hpp"
 #include "common/formats/npz.hpp"
+#include "common/formats/other_formats.hpp"
 #include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
 #include "common/formats/table.hpp"
@@ -45,8 +48,9 @@ Splits read_single_file(const Path& file, const ReadOptions& options) {
   Bytes bytes = read_file(file);
   const std::string name = file.string();
   const std::string_view start = as_text(bytes).substr(0, 8);
-  const bool is_binary = as_text(bytes).find('\0') != std::string_view::npos &&
-                         !start.starts_with("\xff\xfe") && !start.starts_with("\xfe\xff");
+  const bool is_binary = as_text(bytes).find('\0') != std::string_view::npos && !starts_as_utf16(start) &&
+                         options.overrides.encoding.empty();
+  if (!options.overrides.separator) refuse_other_formats(as_text(bytes), name);
   if (start.starts_with("PK") && is_binary) return read_npz(bytes, name, options);
   if (is_picture(bytes))
     throw InputError(name + ": is one picture; give a folder that holds a folder of pictures a class");
@@ -113,9 +117,11 @@ Splits read_folder(const Path& folder, const ReadOptions& options) {
   }
   if (auto splits = read_picture_folders(folder, options)) return std::move(*splits);
   if (auto splits = read_loose_files(files_under(folder, 0), options)) return std::move(*splits);
-  throw InputError(
-      fmt::format("{}: found no data; expected IDX, CIFAR, CSV or npz files, or a folder of pictures a class",
-                  folder.string()));
+  const std::vector<Path> files = files_under(folder, 0);
+  throw InputError(fmt::format(
+      "{}: found no data; expected IDX, CIFAR, CSV or npz files, or a folder of pictures a class{}",
+      folder.string(),
+      files.empty() ? "" : fmt::format(". If {} is the data, give its path", files.front().string())));
 }
 
 Splits read_path(const Path& path, const ReadOptions& options) {
@@ -131,6 +137,22 @@ void require_targets(const Dataset& data, const std::string& name) {
                   name, data.shape.size()));
 }
 
+// The readers of tables and of picture files have heeded these already. An array's rows may be pictures too.
+void heed_overrides(Dataset& data, const Overrides& overrides) {
+  if (overrides.declares_columns() && data.lines.empty())
+    throw InputError(setting("categorical") + " and " + setting("numeric") +
+                     " are for a table's columns, and this is no table");
+  if (!overrides.size) return;
+  const std::optional<Shape> shape = pictures_of(*overrides.size, data.shape.size());
+  if (!shape || !(data.shape.is_vector() || data.shape == shape) ||
+      std::ranges::any_of(data.table.columns, &Column::is_text)) {
+    throw InputError(setting("size") +
+                     fmt::format(" {}x{} does not fit samples of {}; only picture files are resized",
+                                 overrides.size->height, overrides.size->width, describe(data.shape)));
+  }
+  data.shape = *shape;
+}
+
 void make_compatible(Dataset& train, Dataset& test) {
   if (train.shape.size() != test.shape.size()) {
     throw InputError(fmt::format("the training samples are {} but the test samples are {}",
@@ -140,6 +162,7 @@ void make_compatible(Dataset& train, Dataset& test) {
     throw InputError("the training and test data have different kinds of target");
   }
   if (train.classes != test.classes) {
+    respell_classes(test, train.classes);
     std::vector<std::string> classes = train.classes;
     classes.insert(classes.end(), test.classes.begin(), test.classes.end());
     classes = order_classes(classes);
@@ -176,6 +199,7 @@ TestData load_test_data(const std::string& name, const ReadOptions& options, Not
 TrainingData load_training_data(const DataRequest& request) {
   Splits splits = read_path(resolve_data_path(request.path), request.reading);
   require_targets(splits.train, request.path);
+  if (!request.reading.like) heed_overrides(splits.train, request.reading.overrides);
   if (!request.test_path.empty())
     splits.test = load_test_data(request.test_path, like(splits.train, request.reading), splits.notes).data;
   if (splits.test && splits.test->outputs() == 0) splits.test.reset();
@@ -183,8 +207,8 @@ TrainingData load_training_data(const DataRequest& request) {
     constexpr int kOneIn = 5;
     const int count = splits.train.count;
     if (count < 2) throw InputError(fmt::format("{}: one sample is too few to train and test", request.path));
-    const std::optional<Schema>& model = request.reading.like;
-    Parts parts = hold_out(splits.train, std::max(1, count / kOneIn), !model || !model->first_release);
+    Parts parts = hold_out(splits.train, std::max(1, count / kOneIn), request.reading.conventions().hold_out,
+                           splits.notes);
     splits.train = std::move(parts.kept);
     splits.test = std::move(parts.held);
     splits.notes.emplace_back(

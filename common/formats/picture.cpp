@@ -14,6 +14,7 @@
 
 #include "common/error.hpp"
 #include "common/formats/bmp.hpp"
+#include "common/formats/other_formats.hpp"
 #include "common/limits.hpp"
 
 namespace nnladder {
@@ -49,20 +50,36 @@ struct PngReader {
   PngReader& operator=(const PngReader&) = delete;
 };
 
+Picture blank_picture(std::int64_t height, std::int64_t width, const std::string& name, PictureParts parts) {
+  require_within_limit(height, width, name);
+  return {static_cast<int>(height), static_cast<int>(width),
+          Bytes(parts == PictureParts::kAll ? 4 * height * width : 0)};
+}
+
 // The stored values, as Pillow gives them: no gamma or colour profile is applied.
-void read_png_pixels(PngReader& reader, const std::string& name, Picture& picture) {
+void read_png_pixels(PngReader& reader, const std::string& name, PictureParts parts, Picture& picture) {
   png_read_info(reader.png, reader.info);
   picture = blank_picture(png_get_image_height(reader.png, reader.info),
-                          png_get_image_width(reader.png, reader.info), name);
+                          png_get_image_width(reader.png, reader.info), name, parts);
+  picture.has_sixteen_bits = png_get_bit_depth(reader.png, reader.info) == 16;
+  if (parts == PictureParts::kHeader) return;
   png_set_expand(reader.png);
-  png_set_strip_16(reader.png);
   png_set_gray_to_rgb(reader.png);
-  png_set_add_alpha(reader.png, 255, PNG_FILLER_AFTER);
+  png_set_add_alpha(reader.png, 0xffff, PNG_FILLER_AFTER);
   png_set_interlace_handling(reader.png);
   png_read_update_info(reader.png, reader.info);
+  picture.low_bytes.resize(picture.has_sixteen_bits ? 2 * picture.rgba.size()
+                                                    : 0);  // at first with both bytes
+  Bytes& stored = picture.has_sixteen_bits ? picture.low_bytes : picture.rgba;
   for (std::size_t y = 0; std::cmp_less(y, picture.height); ++y)
-    reader.rows.push_back(&picture.rgba[4 * y * picture.width]);
+    reader.rows.push_back(&stored[y * (stored.size() / picture.height)]);
   png_read_image(reader.png, reader.rows.data());
+  if (!picture.has_sixteen_bits) return;
+  for (std::size_t i = 0; i < picture.rgba.size(); ++i) {
+    picture.rgba[i] = stored[2 * i];
+    picture.low_bytes[i] = stored[2 * i + 1];
+  }
+  picture.low_bytes.resize(picture.rgba.size());
 }
 
 // From the eXIf chunk, which may come before or after the pixels.
@@ -74,11 +91,12 @@ int png_orientation(std::span<const std::uint8_t> bytes) {
 }
 
 // This and decode_jpeg return the EXIF orientation.
-int decode_png(std::span<const std::uint8_t> bytes, const std::string& name, Picture& picture) {
+int decode_png(std::span<const std::uint8_t> bytes, const std::string& name, PictureParts parts,
+               Picture& picture) {
   const auto reader = std::make_unique<PngReader>(bytes);
   if (setjmp(png_jmpbuf(reader->png)) != 0)
     throw InputError(fmt::format("{}: the PNG is damaged ({})", name, reader->problem));
-  read_png_pixels(*reader, name, picture);
+  read_png_pixels(*reader, name, parts, picture);
   return png_orientation(bytes);
 }
 
@@ -94,7 +112,8 @@ struct JpegErrors : jpeg_error_mgr {
   std::jmp_buf escape;
 };
 
-int decode_jpeg(std::span<const std::uint8_t> bytes, const std::string& name, Picture& picture) {
+int decode_jpeg(std::span<const std::uint8_t> bytes, const std::string& name, PictureParts parts,
+                Picture& picture) {
   jpeg_decompress_struct jpeg{};
   JpegErrors errors{};
   jpeg.err = jpeg_std_error(&errors);
@@ -113,10 +132,10 @@ int decode_jpeg(std::span<const std::uint8_t> bytes, const std::string& name, Pi
   jpeg_mem_src(&jpeg, bytes.data(), bytes.size());
   jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&jpeg, TRUE);
-  picture = blank_picture(jpeg.image_height, jpeg.image_width, name);
+  picture = blank_picture(jpeg.image_height, jpeg.image_width, name, parts);
   if (jpeg.out_color_space != JCS_CMYK) jpeg.out_color_space = JCS_EXT_RGBA;
-  jpeg_start_decompress(&jpeg);
-  while (jpeg.output_scanline < jpeg.output_height) {
+  if (parts == PictureParts::kAll) jpeg_start_decompress(&jpeg);
+  while (parts == PictureParts::kAll && jpeg.output_scanline < jpeg.output_height) {
     JSAMPROW row = &picture.rgba[std::size_t{4} * jpeg.output_scanline * jpeg.output_width];
     jpeg_read_scanlines(&jpeg, &row, 1);
   }
@@ -133,37 +152,41 @@ Picture upright(const Picture& stored, int orientation) {
   const bool mirrors_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
   const bool mirrors_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   Picture shown{swaps ? stored.width : stored.height, swaps ? stored.height : stored.width,
-                Bytes(stored.rgba.size())};
+                Bytes(stored.rgba.size()), stored.has_sixteen_bits, Bytes(stored.low_bytes.size())};
   for (std::size_t i = 0; i < shown.rgba.size() / 4; ++i) {
     std::size_t y = swaps ? i % shown.width : i / shown.width;
     std::size_t x = swaps ? i / shown.width : i % shown.width;
     if (mirrors_y) y = stored.height - 1 - y;
     if (mirrors_x) x = stored.width - 1 - x;
-    std::copy_n(&stored.rgba[4 * (y * stored.width + x)], 4, &shown.rgba[4 * i]);
+    const std::size_t from = 4 * (y * stored.width + x);
+    std::copy_n(&stored.rgba[from], 4, &shown.rgba[4 * i]);
+    if (stored.has_sixteen_bits) std::copy_n(&stored.low_bytes[from], 4, &shown.low_bytes[4 * i]);
   }
   return shown;
 }
 
 }  // namespace
 
-Picture blank_picture(std::int64_t height, std::int64_t width, const std::string& name) {
+void require_within_limit(std::int64_t height, std::int64_t width, const std::string& name) {
   if (height * width > limits::kPicturePixels) {
     throw InputError(
         fmt::format("{}: has {}x{} pixels; the limit is {}", name, width, height, limits::kPicturePixels));
   }
-  return {static_cast<int>(height), static_cast<int>(width), Bytes(4 * height * width)};
 }
 
 bool is_picture(std::span<const std::uint8_t> bytes) {
   return as_text(bytes).starts_with(kPngMagic) || as_text(bytes).starts_with(kJpegMagic) || is_bmp(bytes);
 }
 
-Picture decode_picture(std::span<const std::uint8_t> bytes, const std::string& name) {
-  if (!is_picture(bytes)) throw InputError(fmt::format("{}: is not a PNG, JPEG or BMP", name));
+Picture decode_picture(std::span<const std::uint8_t> bytes, const std::string& name, PictureParts parts) {
+  if (!is_picture(bytes)) {
+    refuse_other_formats(as_text(bytes), name);
+    throw InputError(fmt::format("{}: is not a PNG, JPEG or BMP", name));
+  }
   if (is_bmp(bytes)) return decode_bmp(bytes, name);
   Picture picture;
   const int orientation =
-      (as_text(bytes).starts_with(kPngMagic) ? decode_png : decode_jpeg)(bytes, name, picture);
+      (as_text(bytes).starts_with(kPngMagic) ? decode_png : decode_jpeg)(bytes, name, parts, picture);
   if (orientation != 1) return upright(picture, orientation);
   return picture;
 }

@@ -8,26 +8,25 @@
 #include "common/data/fit_schema.hpp"
 #include "common/error.hpp"
 #include "common/formats/fit_picture.hpp"
+#include "common/formats/picture_survey.hpp"
 
 namespace nnladder {
 namespace {
 
-constexpr int kLargestKeptSide = 128;
-constexpr int kReducedSide = 64;
 constexpr int kDeepest = 4;
 constexpr std::size_t kMostNamed = 20;
 
 // Drops two of three channels that are all equal.
-void make_grey_if_colourless(Dataset& data) {
+template <class T>
+void make_grey_if_colourless(Values<T>& values, Dataset& data) {
   const std::size_t plane = data.shape.size() / 3;
-  for (const auto* image = data.bytes.begin(); image != data.bytes.end(); image += 3 * plane) {
+  for (const T* image = values.begin(); image != values.end(); image += 3 * plane) {
     if (!std::equal(image, image + 2 * plane, image + plane)) return;
   }
-  for (std::size_t i = 1; i < static_cast<std::size_t>(data.count); ++i) {
-    std::copy_n(&data.bytes[3 * i * plane], plane, &data.bytes.edit()[i * plane]);
-  }
-  data.bytes.edit().resize(data.count * plane);
-  data.bytes.edit().shrink_to_fit();
+  for (std::size_t i = 1; i < static_cast<std::size_t>(data.count); ++i)
+    std::copy_n(&values[3 * i * plane], plane, &values.edit()[i * plane]);
+  values.edit().resize(data.count * plane);
+  values.edit().shrink_to_fit();
   data.shape.channels = 1;
 }
 
@@ -46,22 +45,38 @@ void append_on_scale(const Bytes& sample, const Schema& model, bool is_prepared,
   }
 }
 
-// Without a model, the first picture sets the shape. Returns whether it had to be resized.
-bool add_decoded(const Picture& picture, const Path& file, const ReadOptions& options, Dataset& data) {
-  if (data.count == 0) {
-    const bool keeps = std::max(picture.height, picture.width) <= kLargestKeptSide;
-    data.shape = options.like
-                     ? options.like->shape
-                     : Shape{3, keeps ? picture.height : kReducedSide, keeps ? picture.width : kReducedSide};
-    data.from_picture_files = true;
-  }
-  const bool as_digit =
-      options.like && options.prepares_pictures && options.like->digits && data.shape == kDigitShape;
-  const Bytes sample = as_digit ? fit_digit(picture, file.string()) : fit_picture(picture, data.shape);
-  if (options.like && options.like->range) {
-    append_on_scale(sample, *options.like, as_digit, data);
+// What pictures become where there is no model yet to say it.
+Schema schema_for_new_pictures(std::vector<Path> files, const Overrides& overrides) {
+  std::erase_if(files, [](const Path& file) { return !has_picture_name(file); });
+  const PictureSurvey survey = survey_pictures(files);
+  constexpr PictureSize kAnySize{64, 64};  // for the few that can be read among many that cannot
+  const PictureSize size =
+      overrides.size.value_or(survey.usual_size.height > 0 ? survey.usual_size : kAnySize);
+  Schema schema;
+  schema.shape = {3, size.height, size.width};
+  schema.sixteen_bits = survey.need_sixteen_bits;
+  schema.bytes = !schema.sixteen_bits;
+  return schema;
+}
+
+// Returns whether it had to be resized.
+bool add_decoded(const Picture& picture, const Path& file, const Schema& model, bool prepares,
+                 Dataset& data) {
+  data.shape = model.shape;
+  data.from_picture_files = true;
+  const bool is_deep = picture.has_sixteen_bits && !model.bytes &&
+                       (model.sixteen_bits || model.range.value_or(PixelRange()).high > 255);
+  const bool as_digit = !is_deep && prepares && model.digits && data.shape == kDigitShape;
+  if (is_deep) {
+    std::ranges::copy(fit_deep_picture(picture, data.shape), std::back_inserter(data.floats.edit()));
   } else {
-    data.bytes.edit().insert(data.bytes.edit().end(), sample.begin(), sample.end());
+    const Bytes sample =
+        as_digit ? fit_digit(picture, file.string()) : fit_picture(picture, data.shape, model.conventions);
+    if (model.range || model.sixteen_bits) {
+      append_on_scale(sample, model, as_digit, data);
+    } else {
+      data.bytes.edit().insert(data.bytes.edit().end(), sample.begin(), sample.end());
+    }
   }
   ++data.count;
   data.sample_names.push_back(file.string());
@@ -73,7 +88,8 @@ Dataset read_pictures(const Path& folder, const std::vector<Path>& files, const 
                       Notes& notes) {
   Dataset data;
   if (std::ranges::none_of(files, has_picture_name)) return data;
-  if (options.like) require_picture_shape(options.like->shape);
+  const Schema model = options.like ? *options.like : schema_for_new_pictures(files, options.overrides);
+  require_picture_shape(model.shape);
   Notes damaged;
   std::map<std::string, std::vector<Path>> others;  // by extension
   int resized = 0;
@@ -83,14 +99,15 @@ Dataset read_pictures(const Path& folder, const std::vector<Path>& files, const 
       continue;
     }
     try {
-      resized +=
-          static_cast<int>(add_decoded(decode_picture(read_file(file), file.string()), file, options, data));
+      resized += static_cast<int>(add_decoded(decode_picture(read_file(file), file.string()), file, model,
+                                              options.prepares_pictures, data));
     } catch (const InputError& error) {
       damaged.push_back(error.message());
     }
   }
   if (data.count == 0) throw InputError(damaged.front());
-  if (!options.like) make_grey_if_colourless(data);
+  if (!options.like)
+    model.bytes ? make_grey_if_colourless(data.bytes, data) : make_grey_if_colourless(data.floats, data);
 
   const std::string where = folder.string() + ": ";
   if (!damaged.empty())
@@ -101,8 +118,11 @@ Dataset read_pictures(const Path& folder, const std::vector<Path>& files, const 
                                    where, paths.size(), extension, paths.front().string()));
   }
   if (resized > 0)
-    notes.emplace_back(fmt::format("{}resized {} of {} pictures to {}x{}", where, resized, data.count,
-                                   data.shape.width, data.shape.height));
+    notes.push_back(fmt::format("{}resized {} of {} pictures to {}x{}", where, resized, data.count,
+                                data.shape.height, data.shape.width) +
+                    (options.like ? "" : " (" + setting("size") + ")"));
+  if (!options.like && model.sixteen_bits)
+    notes.emplace_back(where + "the pictures are faint, so all their 16 bits are kept");
   return data;
 }
 
@@ -171,12 +191,14 @@ std::optional<Path> take_split(std::map<Path, bool>& folders, std::initializer_l
 }  // namespace
 
 bool has_picture_name(const Path& file) {
-  const std::array kExtensions{".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp"};
+  const std::array kExtensions{".png",  ".jpg", ".jpeg", ".jfif", ".jpe",  ".bmp",
+                               ".webp", ".tif", ".tiff", ".gif",  ".heic", ".avif"};
   return std::ranges::count(kExtensions, lowercase(file.extension().string())) > 0;
 }
 
 void add_picture(const Path& file, const ReadOptions& options, Dataset& data) {
-  add_decoded(decode_picture(read_file(file), file.string()), file, options, data);
+  add_decoded(decode_picture(read_file(file), file.string()), file, options.like.value(),
+              options.prepares_pictures, data);
 }
 
 Dataset read_loose_pictures(const Path& folder, const ReadOptions& options, Notes& notes) {

@@ -5,7 +5,7 @@
 
 namespace nnladder {
 
-bool has_picture_name(const Path& file);
+bool has_picture_name(const Path& file);  // also of a format that can only be named
 
 // Adds the picture as a sample of `options.like`, named by its path. Throws InputError if it cannot be read.
 void add_picture(const Path& file, const ReadOptions& options, Dataset& data);

@@ -1,4 +1,4 @@
-// Which columns of a table are the label and the features: a short list of rules, each of which says what it
+// Which columns of a file are the label and the features: a short list of rules, each of which says what it
 // decided. docs/data.md has the same list.
 #pragma once
 
@@ -8,12 +8,11 @@
 namespace nnladder {
 
 struct Roles {
-  Positions label;  // one column, several that are one-hot, or none
+  Positions label;  // one column, several, or none
   Positions features;
-  std::vector<bool> as_text;         // of each feature
-  std::vector<std::string> dropped;  // the titles of the others, unless they are empty
 };
 
-Roles roles_of(const Columns& columns, const ReadOptions& options, Notes& notes);
+// The features that it had to read, it leaves in data.table, in their kinds. It sets data.dropped.
+Roles roles_of(const Columns& columns, const ReadOptions& options, Dataset& data, Notes& notes);
 
 }  // namespace nnladder

@@ -10,11 +10,8 @@ namespace nnladder {
 
 using Metadata = std::map<std::string, std::string>;
 
-constexpr int kNewestFormat = 3;        // every version from 1 to this one can be read
-constexpr int kFormatBeyondBasics = 3;  // for a layer or a recipe that is not basic
-
-// The oldest format whose readers apply this preprocessor rightly.
-int format_for(const Schema& schema);
+constexpr const char* kVersionKey = "nnladder_format";
+constexpr int kFormat = 4;  // the one that is written; migrate.hpp reads those before it
 
 Metadata metadata_of(const Schema& schema);
 Schema parse_schema(const Metadata& metadata);  // throws something if it is damaged

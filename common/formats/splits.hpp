@@ -18,10 +18,12 @@ struct ReadOptions {
   std::string id{};  // the column that names the samples
   TaskRequest task{};
   bool needs_targets = true;
+  Overrides overrides{};
 
   std::optional<Schema> like{};    // of the model, or the other data, that this has to match
   bool prepares_pictures = false;  // as `like` wants them, beyond resizing
 
+  Conventions conventions() const { return like ? like->conventions : Conventions(); }
   ReadOptions with_task_of(const Dataset& train) const {
     ReadOptions options = *this;
     options.task = {train.has_classes() ? Task::kClasses : Task::kRegression, true};

@@ -8,15 +8,14 @@
 
 #include "common/error.hpp"
 #include "common/formats/layer_names.hpp"
-#include "common/formats/schema_metadata.hpp"
+#include "common/formats/migrate.hpp"
 #include "common/limits.hpp"
+#include "common/model/batch_norm.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
 
 namespace {
-
-constexpr const char* kVersionKey = "nnladder_format";
 
 bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
@@ -28,17 +27,39 @@ std::vector<std::string> tensor_names(const std::string& prefix, const Model& mo
   return names;
 }
 
+// PyTorch gives a layer before batch norm a bias, unless told not to. To subtract it from the running mean is
+// the same. `keys` are the file's names for the model's tensors, and gain those of these biases.
+void fold_biases_into_norms(const Safetensors& file, const Model& model, std::vector<std::string>& keys,
+                            std::vector<double>& parameters) {
+  const std::vector<Tensor> tensors = model.tensors();
+  for (std::size_t l = 0; l + 1 < model.layers.size(); ++l) {
+    const Layer& layer = model.layers[l];
+    if (!layer.is_gemm() || layer.has_biases) continue;
+    const std::string& weights =
+        keys[std::ranges::find(tensors, layer.weights, &Tensor::offset) - tensors.begin()];
+    const auto bias = file.tensors.find(weights.substr(0, weights.rfind('.')) + ".bias");
+    const int channels = layer.out.channels;
+    if (bias == file.tensors.end() || std::ssize(bias->second.values) != channels ||
+        !all_finite(bias->second.values))
+      continue;
+    const NormParameters<double> norm(&parameters[model.layers[l + 1].weights], channels);
+    for (int c = 0; c < channels; ++c) norm.running_means[c] -= bias->second.values[c];
+    keys.push_back(bias->first);
+  }
+}
+
 }  // namespace
 
 WeightsFile::WeightsFile(std::span<const std::uint8_t> bytes, std::string name)
     : name_(std::move(name)), contents_(parse_safetensors(bytes, name_)) {
   if (!metadata().contains(kVersionKey)) return;
   const int version = parse_number<int>(metadata().at(kVersionKey)).value_or(0);
-  if (version > kNewestFormat) {
+  if (version > kFormat) {
     throw InputError(fmt::format("{}: has format version {}, which needs a newer nnladder", name_, version));
   }
   try {
     if (version < 1) throw std::out_of_range("version");
+    migrate(contents_.metadata, version);
     layers_ = metadata().at("layers");
     schema_ = parse_schema(metadata());
   } catch (const std::exception&) {
@@ -71,6 +92,11 @@ std::vector<double> WeightsFile::values(const std::vector<std::string>& keys, co
   auto key = keys.begin();
   for (const Tensor& tensor : model.tensors()) {
     const auto found = contents_.tensors.find(*key);
+    if (found == contents_.tensors.end() && !schema_ && key->ends_with(".bias")) {  // PyTorch's bias=False
+      values.resize(values.size() + tensor.size);
+      ++key;
+      continue;
+    }
     if (found == contents_.tensors.end())
       throw InputError(fmt::format("{}: lacks the tensor '{}' of the model {}", name_, *key, model.text()));
     const StoredTensor& stored = found->second;
@@ -95,10 +121,11 @@ std::vector<double> WeightsFile::values(const std::string& prefix, const Model& 
 std::vector<double> WeightsFile::parameters(const Model& model) const {
   std::vector<std::string> keys = tensor_names("", model);
   const bool as_named = schema_ || std::ranges::all_of(keys, [&](const std::string& key) {
-                          return contents_.tensors.contains(key);
+                          return contents_.tensors.contains(key) || key.ends_with(".bias");
                         });
   if (!as_named) keys = match_tensors(contents_, model, name_);
   std::vector<double> parameters = values(keys, model);
+  fold_biases_into_norms(contents_, model, keys, parameters);
   for (const auto& [key, stored] : contents_.tensors) {
     if (!key.starts_with("optimizer.") && std::ranges::find(keys, key) == keys.end()) {
       throw InputError(
@@ -116,14 +143,11 @@ void add_tensors(Safetensors& file, const std::string& prefix, const Model& mode
   }
 }
 
-Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters,
-                             int least_format) {
-  const int format =
-      std::max({least_format, format_for(schema),
-                std::ranges::all_of(model.layers, &Layer::is_basic) ? 1 : kFormatBeyondBasics});
+Safetensors weights_contents(const Model& model, const Schema& schema,
+                             const std::vector<double>& parameters) {
   Safetensors file;
   file.metadata = metadata_of(schema);
-  file.metadata.insert({{"format", "pt"}, {kVersionKey, std::to_string(format)}, {"layers", model.text()}});
+  file.metadata.insert({{"format", "pt"}, {kVersionKey, std::to_string(kFormat)}, {"layers", model.text()}});
   add_tensors(file, "", model, parameters);
   return file;
 }

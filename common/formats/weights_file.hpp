@@ -26,7 +26,8 @@ class WeightsFile {
   // The width of the last layer.
   int outputs() const;
 
-  // In the model's flat order. Throws InputError unless the file holds exactly the model's tensors.
+  // In the model's flat order. Throws InputError unless the file holds exactly the model's tensors; one
+  // from PyTorch may lack a bias, or have one before batch norm.
   std::vector<double> parameters(const Model& model) const;
   // Of the tensors that are named like the model's, after a prefix.
   std::vector<double> values(const std::string& prefix, const Model& model) const;
@@ -40,9 +41,7 @@ class WeightsFile {
   std::optional<Schema> schema_;
 };
 
-// In the oldest format that holds them, from `least_format` on.
-Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters,
-                             int least_format = 1);
+Safetensors weights_contents(const Model& model, const Schema& schema, const std::vector<double>& parameters);
 void add_tensors(Safetensors& file, const std::string& prefix, const Model& model,
                  const std::vector<double>& values);
 

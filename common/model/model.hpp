@@ -55,7 +55,7 @@ struct Layer {
   bool has_window() const {
     return kind == LayerKind::kConv || kind == LayerKind::kPool || kind == LayerKind::kAveragePool;
   }
-  // Whether every stage takes it, and format 1 of a weights file.
+  // Whether every stage takes it.
   bool is_basic() const { return kind <= LayerKind::kSoftmax && kernel != kWholePicture; }
 };
 

@@ -53,6 +53,7 @@ class Engine {
 
  protected:
   void set_recipe(const Recipe& recipe) { job_.recipe = recipe; }
+  void set_precision(Precision precision) { job_.precision = precision; }
 
  private:
   Job job_;

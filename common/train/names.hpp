@@ -11,7 +11,7 @@
 
 namespace nnladder {
 
-// In the order of the enumerators.
+// In the order of the enumerators. Those of the data's choices stand beside them, in common/data.
 constexpr auto names_of(Precision) {
   return std::to_array<std::string_view>({"fp64", "fp32", "tf32", "bf16", "fp16"});
 }

@@ -64,6 +64,24 @@ Recipe table_recipe(int samples) {
                         0.999);
 }
 
+// The first layer's curvature grows with the squared length of its input, and the largest stable rate falls
+// with it. The presets' rates are near that limit on MNIST, where it is 88, and hold on Fashion-MNIST's 162.
+// Photographs have more of it in one direction, their brightness, and need twice the margin.
+double rate_factor_for(const Dataset& pictures) {
+  constexpr double kLongestStable = 200;
+  constexpr double kHalfOfMnist = 44;
+  const int looks = std::min(pictures.count, 64);
+  const Samples samples = pictures.samples();
+  double squares = 0;
+  for (std::int64_t look = 0; look < looks; ++look) {
+    for (int i = 0; i < samples.features; ++i) {
+      const auto value = samples.feature<double>(static_cast<int>(look * pictures.count / looks), i);
+      squares += value * value / looks;
+    }
+  }
+  return squares > kLongestStable ? kHalfOfMnist / squares : 1;
+}
+
 Recipe Preset::recipe_for(int samples) const {
   Recipe fitted = recipe;
   constexpr int kFewStepsPerEpoch = 30;

@@ -15,7 +15,7 @@ enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW };
 enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle };
 enum class ClassWeights : std::uint8_t { kNone, kBalanced };  // balanced: inverse to each class's size
 
-// How to train. The defaults are the neutral ones that a list of layers gets.
+// How to train. The defaults are the neutral ones that a list of layers gets on pictures.
 struct Recipe {
   int epochs = 3;
   int batch = 128;
@@ -35,7 +35,7 @@ struct Recipe {
   double label_smoothing = 0;
   ClassWeights class_weights = ClassWeights::kNone;
 
-  // Whether every stage takes it, and format 1 of a checkpoint.
+  // Whether every stage takes it.
   bool is_basic() const {
     return !augmentation.is_on() && label_smoothing == 0 && class_weights == ClassWeights::kNone;
   }
@@ -54,8 +54,11 @@ struct Preset {
   std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
 };
 
-// What the presets use on tables and real-valued targets.
+// What any model gets on a table, or on real-valued targets.
 Recipe table_recipe(int samples);
+
+// What SGD's default rate is multiplied by, for an MLP on these pictures.
+double rate_factor_for(const Dataset& pictures);
 
 // Its layers fit the input, if that is given.
 std::optional<Preset> find_preset(std::string_view name, const std::optional<Shape>& input = std::nullopt);

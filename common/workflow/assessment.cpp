@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "common/data/conform.hpp"
+
 namespace nnladder {
 namespace {
 
@@ -45,20 +47,25 @@ Assessment::Averages Assessment::averages() const {
   return count == 0 ? sums : Averages{sums.precision / count, sums.recall / count, sums.f1 / count};
 }
 
-Assessment assess(Predictor& predictor, const Dataset& data, Loss loss) {
+Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss) {
   const std::size_t classes = data.classes.size();
   Assessment result;
   result.samples = data.count;
   result.classes.resize(classes);
   if (classes <= kMostClassesCounted) result.confusion.assign(classes, std::vector<int>(classes));
   double squares = 0;
-  const Samples samples = data.samples();
-  const LogitSink tally = row_by_row(predictor.spec().model, [&](int sample, const double* logits) {
-    if (classes > 0)
-      return count_class(samples.labels[sample], index_of_largest(logits, samples.outputs), result);
-    squares += squared_error(samples, sample, logits, data.target_units);
+  for_each_batch(data, schema, [&](const Dataset& batch, int /*first*/) {
+    const Samples samples = batch.samples();
+    const LogitSink tally = row_by_row(predictor.spec().model, [&](int sample, const double* logits) {
+      if (classes > 0)
+        return count_class(samples.labels[sample], index_of_largest(logits, samples.outputs), result);
+      squares += squared_error(samples, sample, logits, data.target_units);
+    });
+    result.metrics.loss +=
+        evaluate(predictor, samples, batch.count, loss, tally).loss * (1.0 * batch.count / data.count);
   });
-  result.metrics = evaluate(predictor, samples, data.count, loss, tally);
+  for (const Assessment::OfClass& one : result.classes) result.metrics.accuracy += one.correct;
+  result.metrics.accuracy /= data.count;
   result.rmse = std::sqrt(squares / data.count / data.outputs());
   return result;
 }

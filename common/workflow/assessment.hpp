@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "common/data/schema.hpp"
 #include "common/train/scoring.hpp"
 
 namespace nnladder {
@@ -36,7 +37,7 @@ struct Assessment {
   Averages averages() const;
 };
 
-// Of data that conforms to the network's schema.
-Assessment assess(Predictor& predictor, const Dataset& data, Loss loss);
+// Of data that conforms, perhaps compactly, to the network's schema.
+Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss);
 
 }  // namespace nnladder

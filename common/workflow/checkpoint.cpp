@@ -4,26 +4,8 @@
 #include <zlib.h>
 
 #include "common/error.hpp"
-#include "common/formats/schema_metadata.hpp"
-#include "common/json.hpp"
-#include "common/train/names.hpp"
+#include "common/formats/json_names.hpp"
 #include "common/workflow/config.hpp"
-
-namespace nlohmann {
-
-// A choice is stored by name. nlohmann's own macro for enums would read an unknown name as the first one.
-template <class Enum>
-  requires requires(Enum value) { nnladder::names_of(value); }
-struct adl_serializer<Enum> {
-  static void to_json(json& stored, Enum value) { stored = nnladder::name_of(value); }
-  static void from_json(const json& stored, Enum& value) {
-    const std::optional<Enum> known = nnladder::parse_name<Enum>(stored.get<std::string>());
-    if (!known) throw nnladder::InputError(fmt::format("the unknown value {}", stored.dump()));
-    value = *known;
-  }
-};
-
-}  // namespace nlohmann
 
 namespace nnladder {
 
@@ -59,14 +41,6 @@ json with_every_field(const json& stored) {
   return recipe;
 }
 
-// A basic recipe is written as format 1 has it.
-json stored_form(const RunRecord& record) {
-  json stored = record;
-  if (!record.recipe.is_basic()) return stored;
-  for (const char* key : {"augmentation", "label_smoothing", "class_weights"}) stored["recipe"].erase(key);
-  return stored;
-}
-
 bool is_sound(const RunRecord& record) {
   try {
     validate(record.recipe);
@@ -95,15 +69,14 @@ std::string fingerprint(const Dataset& data) {
 
 void save_checkpoint(const Path& path, const Model& model, const Schema& schema, const State& state,
                      const RunRecord& record) {
-  Safetensors file =
-      weights_contents(model, schema, state.parameters, record.recipe.is_basic() ? 1 : kFormatBeyondBasics);
+  Safetensors file = weights_contents(model, schema, state.parameters);
   if (!state.first_moment.empty()) add_tensors(file, kFirstMoment, model, state.first_moment);
   if (!state.second_moment.empty()) add_tensors(file, kSecondMoment, model, state.second_moment);
   if (record.best) {
     add_tensors(file, kBestWeights, model, record.best->parameters);
     file.metadata[kBestKey] = json(*record.best).dump();
   }
-  file.metadata[kRunKey] = stored_form(record).dump(-1, ' ', false, json::error_handler_t::replace);
+  file.metadata[kRunKey] = json(record).dump(-1, ' ', false, json::error_handler_t::replace);
   save_contents(path, file, record.precision == Precision::kFp64);
 }
 

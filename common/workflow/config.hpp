@@ -55,7 +55,7 @@ struct Config {
   bool needs_validation = false;     // as with `patience`, a tenth unless `validation` says otherwise
   std::optional<Fold> fold{};        // the validation samples instead
   std::vector<double> normalize{};   // see normalize_as
-  bool test_flip = false;            // see MirroringPredictor
+  std::optional<bool> test_flip{};   // see MirroringPredictor; unset: as the weights say
   RecipeChanges recipe;
   Placement placement;
 };

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
+#include "common/data/conform.hpp"
+#include "common/data/drift.hpp"
 #include "common/error.hpp"
 #include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
@@ -14,7 +13,10 @@ namespace nnladder {
 namespace {
 
 ReadOptions options_for(const InputRequest& request, const std::optional<Schema>& schema) {
-  const ReadOptions options{.label = request.label, .id = request.id, .prepares_pictures = !request.raw};
+  const ReadOptions options{.label = request.label,
+                            .id = request.id,
+                            .overrides = request.overrides,
+                            .prepares_pictures = !request.raw};
   return schema ? options.matching(*schema) : options;
 }
 
@@ -35,19 +37,6 @@ bool takes(const WeightsFile& file, const std::string& layers, const Shape& shap
 
 bool is_one_picture(const Path& path) {
   return std::filesystem::is_regular_file(path) && (has_picture_name(path) || is_picture(read_file(path)));
-}
-
-// It is easy to divide the training pixels by 255, and to forget that for the next ones.
-void note_other_scale(const Dataset& data, const PixelRange& trained, Notes& notes) {
-  constexpr double kFarBeyond = 8;  // times the range
-  double highest = data.bytes.empty() ? largest_feature(data) : std::ranges::max(data.bytes);
-  for (const Column& column : data.table.columns) {
-    for (const double value : column.numbers) highest = std::fmax(highest, value);
-  }
-  if (highest < std::max(-trained.low, trained.high) + kFarBeyond * (trained.high - trained.low)) return;
-  notes.emplace_back(fmt::format(
-      "these pixels reach {:g}, but the model was trained on pixels from {:g} to {:g}; scale them alike",
-      highest, trained.low, trained.high));
 }
 
 }  // namespace
@@ -97,8 +86,10 @@ TestData read_labelled(const InputRequest& request, const WeightsFile& file, con
 }
 
 void conform_input(Dataset& data, const Schema& schema, Notes& notes) {
-  if (schema.range) note_other_scale(data, *schema.range, notes);
-  conform(data, schema);
+  take_model_columns(data, schema, notes);
+  note_drift(data, schema, notes);
+  conform_compactly(data, schema);
+  if (!schema.summaries.empty()) return;  // then any value that is far off has been named
   if (const std::vector<int> far = far_samples(data, schema); !far.empty())
     notes.emplace_back(describe_far_samples(data, far) + ", so the answer means nothing");
 }
@@ -108,6 +99,7 @@ void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes
     try {
       conform_input(group.data, schema, notes);
     } catch (const InputError& error) {
+      if (!group.data.source.empty() && std::string_view(error.what()).starts_with(group.data.source)) throw;
       throw InputError(group.path + ": " + error.message());
     }
   }

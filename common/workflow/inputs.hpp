@@ -15,6 +15,7 @@ struct InputRequest {
   std::string label;               // a table's column to leave out
   bool raw = false;                // only resize pictures
   std::string id{};                // a table's column that names its rows
+  Overrides overrides{};
 };
 
 // Samples that go through the network together.
@@ -38,7 +39,7 @@ TestData read_labelled(const InputRequest& request, const std::optional<Schema>&
 TestData read_labelled(const InputRequest& request, const WeightsFile& file, const std::string& layers,
                        Notes& notes);
 
-// Conforms samples to predict, and notes those whose answers will mean nothing.
+// Conforms samples compactly, and notes how they differ from those that the model was trained on.
 void conform_input(Dataset& data, const Schema& schema, Notes& notes);
 // The same for each group, which an InputError names.
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes);

@@ -1,8 +1,9 @@
 #include "common/workflow/outputs.hpp"
 
-#include <algorithm>
+#include <fstream>
 
 #include "common/error.hpp"
+#include "common/formats/schema_metadata.hpp"
 #include "common/workflow/checkpoint.hpp"
 
 namespace nnladder {
@@ -10,56 +11,76 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Of the timelines that `profile` writes. Other profilers' have the same format, but not this process.
+constexpr std::string_view kTraceOpening =
+    R"("traceEvents":[{"ph":"M","pid":1,"name":"process_name","args":{"name":"v)";
+
 bool is_same_file(const Path& a, const Path& b) {
   std::error_code ignored;
   return !b.empty() && (fs::equivalent(a, b, ignored) ||
                         fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b)));
 }
 
-// A folder's files may all be data, and an IDX file has companions beside it.
-bool may_be_data(const Path& file, const std::string& data_name) {
-  if (data_name.empty() || (data_name != DataRequest().path && !fs::exists(data_name))) return false;
-  const Path data = fs::weakly_canonical(resolve_data_path(data_name));
-  const Path real = fs::weakly_canonical(fs::absolute(file));
-  const auto is_idx = [](const Path& path) {
-    return path.filename().string().find("idx") != std::string::npos;
-  };
-  return is_same_file(real, data) ||
-         std::mismatch(data.begin(), data.end(), real.begin(), real.end()).first == data.end() ||
-         (is_idx(data) && is_idx(real) && data.parent_path() == real.parent_path());
+bool is_occupied(const Path& path) { return fs::is_regular_file(path) && !fs::is_empty(path); }
+
+std::string start_of(const Path& path) {
+  std::string start(200, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start;
 }
 
-std::optional<Safetensors> safetensors_at(const Path& path) {
+// Unless it is something else, which may be large.
+std::optional<Safetensors> own_weights_at(const Path& path) {
   try {
-    return parse_safetensors(read_file(path), "");
+    if (start_of(path).at(sizeof(std::uint64_t)) != '{') return std::nullopt;
+    Safetensors file = parse_safetensors(read_file(path), "");
+    return file.metadata.contains(kVersionKey) ? std::optional(std::move(file)) : std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;
   }
 }
 
+[[noreturn]] void refuse_foreign(const Message& what) {
+  throw InputError(
+      what + " would overwrite a file that is no such output of nnladder's; give another name, or delete it");
+}
+
 }  // namespace
 
-void require_harmless(const std::string& path, const char* setting_name, const Config& config,
-                      const DataRequest& data) {
-  if (path.empty()) return;
-  const auto refuse = [&](const Message& what) {
-    throw InputError(setting(setting_name) + " " + path + " would overwrite " + what);
-  };
-  const bool is_the_checkpoint = std::string_view(setting_name) == "checkpoint";
-  if (!is_the_checkpoint && (is_same_file(path, config.checkpoint) || is_same_file(path, config.resume)))
-    refuse("the checkpoint, and the run could not be resumed; give another name");
-  require_writable(path);
-  if (!fs::is_regular_file(path) || fs::is_empty(path) || is_same_file(path, config.resume)) return;
+void require_own_weights(const Path& path, const Message& what) {
+  if (is_occupied(path) && !own_weights_at(path)) refuse_foreign(what);
+}
 
-  const std::optional<Safetensors> file = safetensors_at(path);
-  if (file && holds_a_run(*file))
-    refuse("another run's checkpoint; go on with " + setting("resume") + ", give another name, or delete it");
-  if (file && !file->metadata.contains("layers") && is_same_file(path, config.weights))
-    refuse("the " + setting("weights") + " that the run starts from; give another name");
-  const bool is_an_earlier_output =
-      file || (Path(path).extension() == ".json" && !is_same_file(path, data.path));
-  if (!is_an_earlier_output && (may_be_data(path, data.path) || may_be_data(path, data.test_path)))
-    refuse("the data; give another name");
+void require_harmless(const std::string& path, const char* setting_name, const Config& config) {
+  if (path.empty()) return;
+  const Message what = setting(setting_name) + " " + path;
+  const std::string_view kind = setting_name;
+  if (kind != "checkpoint" && (is_same_file(path, config.checkpoint) || is_same_file(path, config.resume)))
+    throw InputError(what +
+                     " would overwrite the checkpoint, and the run could not be resumed; give another name");
+  require_writable(path);
+  if (!is_occupied(path) || is_same_file(path, config.resume)) return;
+  if (kind == "trace") {
+    if (start_of(path).find(kTraceOpening) == std::string::npos) refuse_foreign(what);
+    return;
+  }
+  const std::optional<Safetensors> file = own_weights_at(path);
+  if (!file) refuse_foreign(what);
+  if (holds_a_run(*file)) {
+    throw InputError(what + " would overwrite another run's checkpoint; go on with " + setting("resume") +
+                     ", give another name, or delete it");
+  }
+}
+
+std::optional<FileLock> claim_checkpoint(const Config& config) {
+  const std::string& path = config.checkpoint.empty() ? config.resume : config.checkpoint;
+  if (path.empty()) return std::nullopt;
+  FileLock lock(path);
+  if (lock.is_taken_by_another())
+    throw InputError(path + ": is the checkpoint of another run, which is still going; give " +
+                     setting("checkpoint") + " another name");
+  require_harmless(config.checkpoint, "checkpoint", config);
+  return lock;
 }
 
 }  // namespace nnladder

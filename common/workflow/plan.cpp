@@ -45,15 +45,23 @@ void resume(Plan& plan, const WeightsFile& file) {
 
 bool is_table(const Dataset& data) { return data.shape.is_vector() && data.bytes.empty(); }
 
-Recipe recipe_for(const Config& config, const Dataset& data, const std::optional<WeightsFile>& weights) {
+Recipe recipe_for(const Config& config, const Dataset& data, const Model& model,
+                  const std::optional<WeightsFile>& weights) {
   const std::optional<Preset> preset =
       find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model), data.shape);
   Recipe base = preset ? preset->recipe_for(data.count) : Recipe();
-  // The presets' recipes are for classifying images: not the best for a table, and too bold for MSE.
-  if (preset && (is_table(data) || !data.has_classes())) base = table_recipe(data.count);
-  if (weights && !config.resume.empty()) base = record_of(*weights).recipe;
+  RecipeChanges changes = config.recipe;
+  if (weights && !config.resume.empty()) {
+    base = record_of(*weights).recipe;
+  } else if (is_table(data) || !data.has_classes()) {
+    // The other recipes are for classifying pictures: not the best for a table, and too bold for MSE.
+    base = table_recipe(data.count);
+    if (!preset && changes.momentum && !changes.optimizer) changes.optimizer = Optimizer::kSgd;
+  } else if (base.optimizer == Optimizer::kSgd && model.layers.front().kind == LayerKind::kDense) {
+    base.rate *= rate_factor_for(data);
+  }
   if (!data.has_classes()) base.loss = Loss::kMse;
-  const Recipe recipe = changed(base, config.recipe);
+  const Recipe recipe = changed(base, changes);
   if (recipe.loss == Loss::kCrossEntropy && !data.has_classes()) {
     throw InputError("cross-entropy needs classes, but the targets are real numbers; use " + setting("loss") +
                      " mse");
@@ -61,10 +69,9 @@ Recipe recipe_for(const Config& config, const Dataset& data, const std::optional
   return recipe;
 }
 
-void choose_model(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
+void check_last_layer(Plan& plan) {
   Job& job = plan.job;
   const Dataset& data = *job.data;
-  job.model = model_for(config.model, weights ? &*weights : nullptr, data.shape, data.outputs());
   if (job.model.outputs() != data.outputs()) {
     throw InputError(fmt::format(
         "the model has {} outputs, but the data has {} {}; end the model with dense{}", job.model.outputs(),
@@ -79,7 +86,7 @@ void choose_model(Plan& plan, const Config& config, const std::optional<WeightsF
 void check_pictures(const Job& job, const Config& config) {
   const Shape& input = job.model.input();
   const Augmentation& augmentation = job.recipe.augmentation;
-  if (config.test_flip) require_picture("test_flip", input);
+  if (config.test_flip.value_or(false)) require_picture("test_flip", input);
   if (augmentation.is_on()) require_picture("augment", input);
   if (augmentation.shift >= std::min(input.height, input.width)) {
     throw InputError(setting("augment") + fmt::format(" shift{} would move a {}x{} picture out of sight",
@@ -102,23 +109,6 @@ void check_batch_norm(Plan& plan) {
         "bn cannot train on a batch of one, so each epoch leaves out its last sample");
 }
 
-// One line for a mistake that is easy to make: a list of layers has the neutral recipe, which is made for
-// images.
-void note_weak_recipe(Plan& plan, const Config& config) {
-  constexpr int kFewSteps = 300;
-  const Job& job = plan.job;
-  const std::int64_t steps = std::int64_t{job.recipe.epochs} * job.steps_per_epoch();
-  const bool is_neutral =
-      job.recipe.schedule == Schedule::kConstant && job.recipe.optimizer == Optimizer::kSgd;
-  if (!is_table(*job.data) || !is_neutral || config.recipe.epochs || plan.resumed || steps >= kFewSteps)
-    return;
-  plan.data.notes.push_back(
-      fmt::format(
-          "a list of layers gets plain SGD for {} epochs, which is only {} steps here and too little; try ",
-          job.recipe.epochs, steps) +
-      setting("optimizer") + " adam " + setting("epochs") + " 100, or a preset");
-}
-
 // All of the plan but its stage.
 Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsFile>& weights) {
   Plan plan;
@@ -130,18 +120,19 @@ Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsF
   job.validation = plan.validation.get();
   job.threads = config.placement.threads;
   job.device = config.placement.device;
-  job.recipe = recipe_for(config, *job.data, weights);
-  choose_model(plan, config, weights);
+  job.model = model_for(config.model, weights ? &*weights : nullptr, job.data->shape, job.data->outputs());
+  job.recipe = recipe_for(config, *job.data, job.model, weights);
+  check_last_layer(plan);
   check_pictures(job, config);
   check_batch_norm(plan);
   if (!weights) {
     plan.start = initial_state(job.model, job.recipe.initialization, job.recipe.seed);
   } else if (config.resume.empty()) {
     plan.start.parameters = weights->parameters(job.model);
+    plan.is_warm = true;
   } else {
     resume(plan, *weights);
   }
-  note_weak_recipe(plan, config);
   return plan;
 }
 
@@ -162,6 +153,7 @@ Plan with_stage(Plan plan, Placement placement, const Stages& stages, const Note
     if (note) note(message);
   };
   std::ranges::for_each(plan.data.notes, tell);
+  if (!placement.precision) plan.may_widen_to = stages_named(stages, placement.stage);
   if (plan.resumed) placement = as_before(placement, *plan.resumed, plan.job, stages);
   const Choice choice = choose_stage(stages, placement.stage, placement.precision, plan.job,
                                      {plan.validation.get(), plan.data.test.get()});

@@ -26,8 +26,10 @@ struct Plan {
   SharedDataset validation;
   Schema schema;
   Job job;
-  const Stage* stage = nullptr;  // one of those that it was made with
+  const Stage* stage = nullptr;            // one of those that it was made with
+  std::vector<const Stage*> may_widen_to;  // best first; none if the user named the precision
   State start;
+  bool is_warm = false;  // it starts a new run from trained weights
   std::optional<RunRecord> resumed;
   double load_seconds = 0;
   double device_seconds = 0;  // opening the GPU, which overlaps with loading

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "common/data/classes.hpp"
+#include "common/data/conform.hpp"
+#include "common/data/drift.hpp"
 #include "common/data/fit_schema.hpp"
 #include "common/data/hold_out.hpp"
 #include "common/data/pixels.hpp"
@@ -27,13 +29,8 @@ void apply_limit(Dataset& train, int limit, Notes& notes) {
                     "; is the file sorted?");
 }
 
-Parts take_validation(const Dataset& train, const Config& config, bool by_class, Notes& notes) {
-  if (config.fold) {
-    if (config.fold->count > train.count)
-      throw InputError(setting("folds") +
-                       fmt::format(" {} is more than the {} samples", config.fold->count, train.count));
-    return hold_out_fold(train, config.fold->index, config.fold->count);
-  }
+Parts take_validation(const Dataset& train, const Config& config, HoldOutRule rule, Notes& notes) {
+  if (config.fold) return hold_out_fold(train, config.fold->index, config.fold->count, notes);
   constexpr int kOneIn = 10;
   const double asked = config.validation.value_or(std::max(1, train.count / kOneIn));
   const double count = asked < 1 ? std::max(1.0, std::round(asked * train.count)) : asked;
@@ -46,10 +43,10 @@ Parts take_validation(const Dataset& train, const Config& config, bool by_class,
         fmt::format("{} by {} held-out training samples (", config.patience ? "stopping" : "ranking", count) +
         setting("validation") + ")");
   }
-  return hold_out(train, static_cast<int>(count), by_class);
+  return hold_out(train, static_cast<int>(count), rule, notes);
 }
 
-void cut_training_data(Plan& plan, const Config& config, bool by_class) {
+void cut_training_data(Plan& plan, const Config& config, HoldOutRule rule) {
   const bool validates = config.validation || config.needs_validation || config.patience || config.fold;
   if (config.limit) {
     Dataset train = own(std::move(plan.data.train));
@@ -57,7 +54,7 @@ void cut_training_data(Plan& plan, const Config& config, bool by_class) {
     plan.data.train = share(std::move(train));
   }
   if (!validates) return;
-  Parts parts = take_validation(*plan.data.train, config, by_class, plan.data.notes);
+  Parts parts = take_validation(*plan.data.train, config, rule, plan.data.notes);
   plan.data.train = share(std::move(parts.kept));
   plan.validation = share(std::move(parts.held));
 }
@@ -73,7 +70,8 @@ void note_unseen_classes(const Dataset& train, const SharedDataset& other, const
 Schema schema_for(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
   if (const std::optional<Schema> saved = weights ? weights->schema() : std::nullopt)
     return with_own_scaling(*saved, config.normalize, weights->name());
-  const bool moves_pixels = config.test_flip || config.recipe.augmentation.value_or(Augmentation()).is_on();
+  const bool moves_pixels =
+      config.test_flip.value_or(false) || config.recipe.augmentation.value_or(Augmentation()).is_on();
   if (plan.data.train->shape.is_vector() && (needs_pictures(config.model) || moves_pixels)) {
     Dataset train = own(std::move(plan.data.train));
     view_as_pictures(train);
@@ -91,12 +89,34 @@ Schema schema_for(Plan& plan, const Config& config, const std::optional<WeightsF
   return schema;
 }
 
+void refuse_one_class(const Dataset& train) {
+  const std::vector<std::string> classes = classes_in_use(train);
+  if (classes.size() != 1) return;
+  throw InputError(fmt::format("{}the label has only one class, '{}'; a classifier needs at least two",
+                               train.where(), classes.front()));
+}
+
+// Of data that the schema was not fitted to.
+SharedDataset with_drift_noted(SharedDataset data, const Schema& schema, Notes& notes) {
+  if (schema.summaries.empty()) return data;
+  Dataset own_copy = own(std::move(data));
+  take_model_columns(own_copy, schema, notes);
+  note_drift(own_copy, schema, notes);
+  return share(std::move(own_copy));
+}
+
 }  // namespace
 
 void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
   SplitData& data = plan.data;
-  cut_training_data(plan, config, !(weights && weights->schema().value_or(Schema()).first_release));
+  if (!weights) refuse_one_class(*data.train);
+  const bool has_own_test = data.test && data.test->source != data.train->source;
+  cut_training_data(plan, config,
+                    (weights && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
   plan.schema = schema_for(plan, config, weights);
+  plan.schema.test_flip = config.test_flip.value_or(plan.schema.test_flip);
+  if (!config.weights.empty()) data.train = with_drift_noted(std::move(data.train), plan.schema, data.notes);
+  if (has_own_test) data.test = with_drift_noted(std::move(data.test), plan.schema, data.notes);
   for (SharedDataset* part : {&data.train, &data.test, &plan.validation}) {
     if (*part) *part = without_far_samples(conformed(std::move(*part), plan.schema), plan.schema, data.notes);
   }

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "common/data/conform.hpp"
+#include "common/data/drift.hpp"
 #include "common/error.hpp"
 #include "common/train/mirroring.hpp"
 #include "common/workflow/prepare.hpp"
@@ -16,7 +18,7 @@ constexpr int kValuesConformedAtOnce = 1 << 22;
 }  // namespace
 
 Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement,
-               const Stages& stages, bool test_flip)
+               const Stages& stages, std::optional<bool> test_flip)
     : network_(std::move(network)) {
   validate(placement);
   PredictorSpec spec{network_->model, network_->schema.bytes, Precision::kFp32, placement.threads,
@@ -26,12 +28,16 @@ Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& p
   spec.precision = choice.precision;
   stage_ = choice.stage->name;
   plain_ = choice.stage->make_predictor(spec, network_->parameters);
-  predictor_ = test_flip ? std::make_shared<MirroringPredictor>(*plain_) : plain_;
+  predictor_ =
+      test_flip.value_or(network_->schema.test_flip) ? std::make_shared<MirroringPredictor>(*plain_) : plain_;
 }
 
 void Scorer::predict(const Dataset& data, const LogitSink& sink) const {
   const std::scoped_lock lock(mutex_);
-  predictor_->predict(data.samples(), data.count, sink);
+  for_each_batch(data, network_->schema, [&](const Dataset& batch, int done) {
+    predictor_->predict(batch.samples(), batch.count,
+                        [&](int first, std::span<const double> logits) { sink(done + first, logits); });
+  });
 }
 
 void Scorer::predict_raw(const Samples& samples, int count, const LogitSink& sink) const {
@@ -51,7 +57,17 @@ void Scorer::predict_raw(const Samples& samples, int count, const LogitSink& sin
 }
 
 Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& notes) const {
-  data = without_far_samples(conformed(std::move(data), network_->schema), network_->schema, notes);
+  const Schema& schema = network_->schema;
+  if (schema.summaries.empty() && !schema.range) {
+    data = conformed(std::move(data), schema);
+  } else {
+    Dataset compact = own(std::move(data));
+    take_model_columns(compact, schema, notes);
+    note_drift(compact, schema, notes);
+    conform_compactly(compact, schema);
+    data = share(std::move(compact));
+  }
+  data = without_far_samples(std::move(data), schema, notes);
   if (data->outputs() != network_->model.outputs()) {
     throw InputError(fmt::format("the model has {} outputs, but the data has {} targets",
                                  network_->model.outputs(), data->outputs()));
@@ -59,7 +75,7 @@ Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& n
   const Loss usual = data->has_classes() && !network_->ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
   const std::scoped_lock lock(mutex_);
   Assessment result =
-      nnladder::assess(*predictor_, *data, data->has_classes() ? loss.value_or(usual) : usual);
+      nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual);
   if (!std::isfinite(result.metrics.loss))
     throw InputError("the model's answers overflow on this data; is it scaled as the training data was?");
   return result;

@@ -16,14 +16,14 @@ namespace nnladder {
 class Scorer {
  public:
   Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement, const Stages& stages,
-         bool test_flip);
+         std::optional<bool> test_flip);  // unset: as the network says
 
   const TrainedNetwork& network() const { return *network_; }
   const std::string& stage() const { return stage_; }
   Precision precision() const { return predictor_->spec().precision; }
   std::string device() const { return predictor_->device(); }
 
-  // Of data that conforms to the network's schema.
+  // Of data that conforms, perhaps compactly, to the network's schema.
   void predict(const Dataset& data, const LogitSink& sink) const;
   // Of samples in the data's own units. Bytes that the network takes as they are, are read in place.
   void predict_raw(const Samples& samples, int count, const LogitSink& sink) const;

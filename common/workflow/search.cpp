@@ -116,7 +116,7 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
         }
         progress(++done);
       };
-      train(groups_[g], plan, fold, {grid_.most_at_once, !config_.weights.empty(), stop, ended});
+      train(groups_[g], plan, fold, {grid_.most_at_once, !config_.weights.empty(), stop, ended, note});
     }
   }
 }

@@ -1,10 +1,14 @@
 #include "common/workflow/sweep.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
+#include <utility>
 
 #include "common/error.hpp"
 #include "common/parallel.hpp"
 #include "common/workflow/run_queue.hpp"
+#include "common/workflow/widening.hpp"
 
 namespace nnladder {
 namespace {
@@ -129,9 +133,7 @@ void train_in_waves(const Job& job, const SideBySide& team, RunQueue& queue, con
   flights.at(1 - next).finish();
 }
 
-}  // namespace
-
-int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
+int train_in_team(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
   // The run with momentum, if any has it, needs the most room.
   const SweepRun& largest =
       *std::ranges::max_element(runs, {}, [](const SweepRun& run) { return run.recipe.momentum; });
@@ -145,6 +147,32 @@ int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepCo
   team.make_wave ? train_in_waves(plan.job, team, queue, control)
                  : train_in_threads(plan, team, queue, control);
   return team.at_once;
+}
+
+}  // namespace
+
+// A team has one precision. So a run that FP16 stopped is trained again alone, where it can go on in another.
+int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
+  if (plan.job.precision != Precision::kFp16 || plan.may_widen_to.empty())
+    return train_in_team(plan, runs, control);
+  SweepControl first_try = control;
+  first_try.ended = [&](const SweepRun& run, const Engine& engine) {
+    if (!run.divergence) control.ended(run, engine);
+  };
+  const int at_once = train_in_team(plan, runs, first_try);
+  const SideBySide alone{1,
+                         [&](const Job& job) { return std::make_unique<WideningEngine>(plan, job, Note()); }};
+  int saved = 0;
+  for (SweepRun& run : runs) {
+    if (!std::exchange(run.divergence, std::nullopt)) continue;
+    RunQueue queue(plan, {&run, 1}, control.same_start, 1, 1);
+    train_in_threads(plan, alone, queue, control);
+    saved += static_cast<int>(run.validation.has_value());
+  }
+  if (saved > 0 && control.note)
+    control.note(
+        fmt::format("FP16 overflowed in {} of {} runs, which went on in a wider format", saved, runs.size()));
+  return at_once;
 }
 
 }  // namespace nnladder

@@ -19,6 +19,7 @@ struct SweepControl {
   std::function<bool()> stop = [] { return false; };
   // Told of each run as it ends, with its engine, from any thread but never from two at once.
   std::function<void(const SweepRun&, const Engine&)> ended = [](const SweepRun&, const Engine&) {};
+  Note note{};  // hears of the runs that had to leave FP16
 };
 
 // Trains and validates runs that differ from the plan's only in seed, rate, momentum or weight decay. Returns

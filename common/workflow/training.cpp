@@ -4,13 +4,13 @@
 
 #include "common/error.hpp"
 #include "common/train/mirroring.hpp"
+#include "common/workflow/verdict.hpp"
 
 namespace nnladder {
 
-Training::Training(const Plan& plan, const Config& config)
+Training::Training(const Plan& plan, const Config& config, const Note& note)
     : plan_(plan),
       patience_(config.patience),
-      test_flip_(config.test_flip),
       checkpoint_(config.checkpoint.empty() ? config.resume : config.checkpoint),
       record_{plan.job.recipe,
               plan.stage->name,
@@ -21,7 +21,7 @@ Training::Training(const Plan& plan, const Config& config)
               plan.resumed ? plan.resumed->epochs : History(),
               plan.resumed && patience_ ? plan.resumed->best : std::nullopt} {
   if (!checkpoint_.empty()) require_writable(checkpoint_);
-  engine_ = plan.stage->make(plan.job);
+  engine_ = std::make_unique<WideningEngine>(plan, plan.job, note);
   engine_->load(plan.start);
   // This way a lack of memory for the predictor shows before the training, and not after.
   if (plan.data.test || plan.validation) engine_->predictor().warm_up();
@@ -55,13 +55,16 @@ Ending Training::run(Callbacks callbacks) {
   if ((ending == Ending::kStopped || has_unwritten_epochs_) && !checkpoint_.empty())
     write_checkpoint(checkpoint_);
   if (ending == Ending::kFinished && record_.best) engine_->load({record_.best->parameters, {}, {}});
+  if (ending == Ending::kFinished) require_no_worse(*engine_, plan_, record_.epochs);
   return ending;
 }
 
 Assessment Training::assess(const Dataset& data) {
   std::optional<MirroringPredictor> mirroring;
-  Predictor& predictor = test_flip_ ? mirroring.emplace(engine_->predictor()) : engine_->predictor();
-  Assessment result = nnladder::assess(predictor, data, plan_.job.recipe.loss);
+  Predictor& predictor =
+      plan_.schema.test_flip ? mirroring.emplace(engine_->predictor()) : engine_->predictor();
+  Assessment result = nnladder::assess(predictor, data, plan_.schema, plan_.job.recipe.loss);
+  if (!std::isfinite(result.metrics.loss) && engine_->widen("in scoring")) return assess(data);
   require_finite(result.metrics);
   return result;
 }
@@ -69,6 +72,8 @@ Assessment Training::assess(const Dataset& data) {
 void Training::write_checkpoint(const Path& path) {
   if (record_.data_fingerprint.empty()) record_.data_fingerprint = fingerprint(*plan_.data.train);
   require_finite(*engine_);  // if the last update diverged, the old checkpoint is worth more
+  record_.stage = stage();
+  record_.precision = precision();
   save_checkpoint(path, plan_.job.model, plan_.schema, engine_->state(), record_);
 }
 

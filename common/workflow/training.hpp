@@ -3,16 +3,19 @@
 
 #include "common/stopwatch.hpp"
 #include "common/workflow/assessment.hpp"
-#include "common/workflow/plan.hpp"
 #include "common/workflow/trained.hpp"
+#include "common/workflow/widening.hpp"
 
 namespace nnladder {
 
 class Training {
  public:
   // Builds the engine. The plan must outlive this. Throws InputError if the checkpoint cannot be written.
-  Training(const Plan& plan, const Config& config);
+  Training(const Plan& plan, const Config& config, const Note& note);
 
+  // These are the plan's, unless FP16 has overflowed.
+  const std::string& stage() const { return engine_->stage().name; }
+  Precision precision() const { return engine_->job().precision; }
   std::string device() const { return engine_->device(); }
   const std::string& checkpoint() const { return checkpoint_; }  // empty: none is written
   const History& history() const { return record_.epochs; }      // with the epochs before a resumption
@@ -20,7 +23,7 @@ class Training {
   const std::optional<BestEpoch>& best() const { return record_.best; }
 
   // Writes the checkpoint after each epoch, and when it is stopped. With patience, a run that finishes is
-  // left with its best epoch's weights.
+  // left with its best epoch's weights. Throws Divergence if it ends far worse than it began.
   Ending run(Callbacks callbacks);
 
   void write_checkpoint(const Path& path);
@@ -32,10 +35,9 @@ class Training {
 
   const Plan& plan_;
   std::optional<int> patience_;
-  bool test_flip_;
   std::string checkpoint_;
   RunRecord record_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<WideningEngine> engine_;
   bool has_unwritten_epochs_ = false;
   Stopwatch clock_;
   double next_write_ = 0;  // on that clock

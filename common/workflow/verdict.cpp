@@ -6,9 +6,19 @@
 #include <cmath>
 
 #include "common/data/classes.hpp"
+#include "common/error.hpp"
 
 namespace nnladder {
 namespace {
+
+constexpr double kBlownUp = 3;    // times an earlier loss
+constexpr double kOvershot = 20;  // the same after few steps, since a sound recipe's first ones may overshoot
+constexpr std::int64_t kFewSteps = 100;
+
+double loss_of_even_guess(const Job& job) {
+  if (job.recipe.loss == Loss::kCrossEntropy) return std::log(job.data->outputs());
+  return job.data->has_classes() ? 1.0 / job.data->outputs() : 1;
+}
 
 double commonest_share(const Dataset& data) { return 1.0 * std::ranges::max(class_sizes(data)) / data.count; }
 
@@ -33,11 +43,9 @@ double rmse_of_guessing(const Dataset& data) {
 }
 
 Message likely_cause(const Job& job, const History& history) {
-  constexpr double kBlownUp = 3;  // times the loss of an even guess
-  constexpr std::int64_t kFewSteps = 100;
   const Dataset& train = *job.data;
   const Metrics last = history.back().metrics();
-  const double even_guess = job.recipe.loss == Loss::kCrossEntropy ? std::log(train.outputs()) : 1;
+  const double even_guess = loss_of_even_guess(job);
   if (std::ranges::any_of(
           history, [&](const EpochResult& epoch) { return epoch.metrics().loss > kBlownUp * even_guess; }))
     return "the loss blew up, so try a lower " + setting("learning_rate");
@@ -52,6 +60,32 @@ Message likely_cause(const Job& job, const History& history) {
 }
 
 }  // namespace
+
+void require_no_worse(Engine& engine, const Plan& plan, const History& history) {
+  constexpr int kEnoughSamples = 128;
+  if (history.empty()) return;
+  const Job& job = engine.job();
+  std::vector<int> spread(std::min(kEnoughSamples, job.data->count));
+  for (std::size_t i = 0; i < spread.size(); ++i)
+    spread[i] = static_cast<int>(i * job.data->count / spread.size());
+  const Dataset sample = select(*job.data, spread);
+  double last = evaluate_trained(engine, sample).loss;
+  // Batch norm's running statistics lag behind in a short run, and that is no failure.
+  if (job.model.has(LayerKind::kBatchNorm)) last = std::min(last, history.back().metrics().loss);
+  const double guess = loss_of_even_guess(job);
+  if (last < 0.9 * guess) return;
+
+  const State trained = engine.state();
+  engine.load(plan.start);
+  double first = plan.resumed ? history.front().metrics().loss : engine.metrics_on(sample, sample.count).loss;
+  engine.load(trained);
+  if (!plan.is_warm) first = std::max(first, guess);  // random weights may be lucky
+  const bool is_short = std::ssize(history) * job.steps_per_epoch() < kFewSteps;
+  if (!(last > (is_short ? kOvershot : kBlownUp) * first)) return;
+  throw Divergence(
+      fmt::format("training diverged: the loss rose from {:.3g} to {:.3g}; try a lower ", first, last) +
+      setting("learning_rate"));
+}
 
 std::optional<Message> no_better_than_guessing(const Job& job, const History& history, const Dataset& test,
                                                const Assessment& result) {

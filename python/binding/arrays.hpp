@@ -35,23 +35,39 @@ nb::object numpy_of(std::vector<T> values) {
   return numpy_of(std::move(values), {size});
 }
 
-// A list of (name, values, words, categorical), or an array, which has to outlive the result and all that is
-// made from it.
-inline Inputs inputs_of(nb::handle samples) {
-  if (nb::isinstance<nb::list>(samples)) {
-    std::vector<TableColumn> columns;
-    for (const nb::handle given : samples) {
-      TableColumn& column = columns.emplace_back(TableColumn{nb::cast<std::string>(given[0])});
-      if (given[2].is_none()) {
-        column.numbers = vector_of<double>(given[1]);
-      } else {
-        column.codes = vector_of<std::int32_t>(given[1]);
-        column.words = nb::cast<std::vector<std::string>>(given[2]);
-      }
-      column.categorical = nb::cast<bool>(given[3]);
+// Of (names, numbers, others): see Table in _frames.py.
+inline std::vector<TableColumn> columns_of(nb::handle table) {
+  std::vector<TableColumn> columns;
+  for (const nb::handle name : table[0]) columns.push_back({nb::cast<std::string>(name)});
+  const auto others = nb::cast<nb::dict>(table[2]);
+  for (const auto [place, given] : others) {
+    TableColumn& column = columns.at(nb::cast<std::size_t>(place));
+    const auto kind = nb::cast<std::string>(given[0]);
+    column.dates = kind == "dates";
+    column.categorical = kind == "categories";
+    if (given[2].is_none()) {
+      column.numbers = vector_of<double>(given[1]);
+    } else {
+      column.codes = vector_of<std::int32_t>(given[1]);
+      column.words = nb::cast<std::vector<std::string>>(given[2]);
     }
-    return columns;
   }
+  const auto numbers =
+      nb::cast<nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>>(table[1], false);
+  if (numbers.shape(0) + others.size() != columns.size())
+    throw nb::value_error("the columns and their names differ in number");
+  const double* next = numbers.data();
+  for (TableColumn& column : columns) {
+    if (!column.numbers.empty() || !column.codes.empty()) continue;
+    column.numbers.assign(next, next + numbers.shape(1));
+    next += numbers.shape(1);
+  }
+  return columns;
+}
+
+// A table, or an array, which has to outlive the result and all that is made from it.
+inline Inputs inputs_of(nb::handle samples) {
+  if (PyTuple_Check(samples.ptr())) return columns_of(samples);
   const auto array = nb::cast<AnyArray>(samples, false);
   ArrayView view{{}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}, true};
   if (array.dtype() == nb::dtype<std::uint8_t>()) {
@@ -66,7 +82,7 @@ inline Inputs inputs_of(nb::handle samples) {
   return view;
 }
 
-// The reverse, as a copy.
+// The reverse, as a copy. A table is a list of each column's name, kind, values and words.
 inline nb::object samples_of(Inputs inputs) {
   if (const auto* array = std::get_if<ArrayView>(&inputs)) {
     const std::vector<std::size_t> shape(array->dimensions.begin(), array->dimensions.end());
@@ -78,9 +94,13 @@ inline nb::object samples_of(Inputs inputs) {
   nb::list columns;
   for (TableColumn& column : std::get<std::vector<TableColumn>>(inputs)) {
     const bool is_text = !column.codes.empty();
-    columns.append(nb::make_tuple(
-        column.name, is_text ? numpy_of(std::move(column.codes)) : numpy_of(std::move(column.numbers)),
-        is_text ? nb::cast(column.words) : nb::none(), column.categorical));
+    columns.append(
+        nb::make_tuple(column.name,
+                       is_text        ? "categories"
+                       : column.dates ? "dates"
+                                      : "numbers",
+                       is_text ? numpy_of(std::move(column.codes)) : numpy_of(std::move(column.numbers)),
+                       is_text ? nb::cast(column.words) : nb::none()));
   }
   return columns;
 }

@@ -13,14 +13,15 @@ namespace {
 using Names = std::vector<std::string>;
 
 // Labels if there are classes, and otherwise real values.
-Data data_of(nb::handle samples, nb::handle targets, const Names& classes, const std::string& target_name) {
+Data data_of(nb::handle samples, nb::handle targets, const Names& classes, const std::string& target_name,
+             const Reading& reading) {
   Examples examples{inputs_of(samples), {.classes = classes, .name = target_name}};
   if (classes.empty()) {
     examples.targets.values = vector_of<double>(targets);
   } else {
     examples.targets.labels = vector_of<std::int32_t>(targets);
   }
-  return Call().run([&] { return Data::of(std::move(examples)); });
+  return Call().run([&] { return Data::of(std::move(examples), reading); });
 }
 
 nb::tuple tuple_of(Examples examples) {
@@ -32,10 +33,10 @@ nb::tuple tuple_of(Examples examples) {
 }
 
 nb::tuple read(const std::string& path, const std::string& label, const std::string& test_path,
-               const std::string& loss, const Names& drop, nb::handle listener) {
+               const std::string& loss, const Names& drop, const Reading& reading, nb::handle listener) {
   Call call(listener);
   const Data data = call.run([&] {
-    Data read = Data::read({path, label, test_path, loss == "mse", loss == "cross-entropy", drop});
+    Data read = Data::read({path, label, test_path, loss == "mse", loss == "cross-entropy", drop, reading});
     std::ranges::for_each(read.notes(), call.note());
     return read;
   });
@@ -63,11 +64,13 @@ Sweep sweep(const Data& data, const Settings& settings, const Grid& grid, nb::ha
   return call.run([&] { return Sweep::run(data, settings, grid, observer); });
 }
 
-nb::object outputs(const Network::Predictor& predictor, nb::handle samples, nb::handle listener) {
+nb::object outputs(const Network::Predictor& predictor, nb::handle samples, const Reading& reading,
+                   nb::handle listener) {
   Inputs inputs = inputs_of(samples);
   Call call(listener);
-  return numpy_of(call.run(
-      [&] { return predictor.outputs(std::move(inputs), {.note = call.note(), .stop = call.stop()}); }));
+  return numpy_of(call.run([&] {
+    return predictor.outputs(std::move(inputs), {.note = call.note(), .stop = call.stop()}, reading);
+  }));
 }
 
 void bind_network(nb::module_& module) {
@@ -86,6 +89,8 @@ void bind_network(nb::module_& module) {
            [](Network& network, const nb::bytes& file) {
              new (&network) Network(Network::from_bytes({file.c_str(), file.c_str() + file.size()}));
            })
+      .def("test_flip", &Network::test_flip)
+      .def("with_test_flip", &Network::with_test_flip)
       .def("model", &Network::model)
       .def("shape", &Network::shape)
       .def("classes", &Network::classes)
@@ -94,8 +99,8 @@ void bind_network(nb::module_& module) {
       .def("preprocessing", &Network::preprocessing)
       .def("predictor", [](const Network& network, const Settings& settings) {
         return Call().run([&] {
-          return network.predictor(
-              {settings.stage, settings.precision, settings.threads, settings.device, settings.test_flip});
+          return network.with_test_flip(settings.test_flip)
+              .predictor({settings.stage, settings.precision, settings.threads, settings.device});
         });
       });
 }

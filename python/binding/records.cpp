@@ -39,6 +39,16 @@ void bind_requests(nb::module_& module) {
       .def_rw("precision", &Settings::precision)
       .def_rw("threads", &Settings::threads)
       .def_rw("device", &Settings::device);
+  nb::class_<Reading>(module, "Reading")
+      .def(nb::init())
+      .def_rw("categorical", &Reading::categorical)
+      .def_rw("numeric", &Reading::numeric)
+      .def_rw("decimal", &Reading::decimal)
+      .def_rw("date_order", &Reading::date_order)
+      .def_rw("size", &Reading::size)
+      .def_rw("separator", &Reading::separator)
+      .def_rw("header", &Reading::header)
+      .def_rw("encoding", &Reading::encoding);
   nb::class_<Grid>(module, "Grid")
       .def(nb::init())
       .def_rw("model", &Grid::models)
@@ -100,7 +110,10 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("name", &ColumnEncoding::name)
       .def_ro("position", &ColumnEncoding::position)
       .def_ro("is_text", &ColumnEncoding::is_text)
-      .def_ro("flags_gaps", &ColumnEncoding::flags_gaps);
+      .def_ro("flags_gaps", &ColumnEncoding::flags_gaps)
+      .def_ro("hours", &ColumnEncoding::hours)
+      .def_ro("weekdays", &ColumnEncoding::weekdays)
+      .def_ro("months", &ColumnEncoding::months);
   nb::class_<Preprocessing>(module, "Preprocessing")
       .def_ro("columns", &Preprocessing::columns)
       .def_ro("divisor", &Preprocessing::divisor)

@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._inputs import Samples
+from ._inputs import ReadSamples, Samples
 from ._listener import Listener
 
 __version__: str
@@ -39,6 +39,16 @@ class Settings:
     precision: str
     threads: int
     device: int
+
+class Reading:
+    categorical: list[str]
+    numeric: list[str]
+    decimal: str
+    date_order: str
+    size: str
+    separator: str
+    header: bool | None
+    encoding: str
 
 class Grid:
     model: list[str]
@@ -104,6 +114,9 @@ class ColumnEncoding:
     position: int
     is_text: bool
     flags_gaps: bool
+    hours: list[int]
+    weekdays: list[int]
+    months: list[int]
 
 class Preprocessing:
     columns: list[ColumnEncoding]
@@ -115,15 +128,19 @@ class Preprocessing:
 
 class Data:
     @staticmethod
-    def of(samples: Samples, targets: NDArray[Any], classes: list[str], target_name: str, /) -> Data: ...
+    def of(
+        samples: Samples, targets: NDArray[Any], classes: list[str], target_name: str, reading: Reading, /
+    ) -> Data: ...
 
 class Predictor:
-    def outputs(self, samples: Samples, listener: Listener, /) -> NDArray[Any]: ...
+    def outputs(self, samples: Samples, reading: Reading, listener: Listener, /) -> NDArray[Any]: ...
 
 class Network:
     @staticmethod
     def load(path: str, /) -> Network: ...
     def save(self, path: str, /) -> None: ...
+    def test_flip(self) -> bool: ...
+    def with_test_flip(self, flips: bool, /) -> Network: ...
     def model(self) -> str: ...
     def shape(self) -> Shape: ...
     def classes(self) -> list[str]: ...
@@ -132,10 +149,10 @@ class Network:
     def preprocessing(self) -> Preprocessing: ...
     def predictor(self, settings: Settings, /) -> Predictor: ...
 
-_Split = tuple[Samples, NDArray[Any], list[str]]
+_Split = tuple[ReadSamples, NDArray[Any], list[str]]
 
 def read(
-    path: str, label: str, test_path: str, loss: str, drop: list[str], listener: Listener, /
+    path: str, label: str, test_path: str, loss: str, drop: list[str], reading: Reading, listener: Listener, /
 ) -> tuple[_Split, _Split]: ...
 def train(data: Data, settings: Settings, listener: Listener, shows_progress: bool, /) -> Network: ...
 def sweep(data: Data, settings: Settings, grid: Grid, listener: Listener, shows_progress: bool, /) -> Sweep: ...

@@ -13,10 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
-from ._inputs import as_array_or_frame, samples_of, spelled
+from ._frames import spelled
+from ._inputs import as_array_or_frame, samples_of
 from ._listener import Listener, scores_of
-from ._settings import checked, settings_of
-from ._targets import classes_named, encode_labels, name_of, real_targets
+from ._settings import OF_READING, checked, reading_of, settings_of
+from ._targets import classes_named, encode_labels, name_of, real_targets, sorted_order
 from ._trained import Trained
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ FilePath = str | os.PathLike[str]
 Self = TypeVar("Self", bound="Estimator")
 
 _PARAMETERS = """
-    X is an array or a CPU tensor of rows or of pictures (N x H x W, or with channels first or last), or a DataFrame,
-    which may hold text, categories and gaps. It is scaled for you.
+    X is an array or a CPU tensor of rows or of pictures (N x H x W, or with channels first or last), or a pandas,
+    polars or pyarrow frame, which may hold text, categories, dates and gaps. It is scaled for you.
 
     Parameters
     ----------
@@ -52,13 +53,18 @@ _PARAMETERS = """
         "flip" mirrors training pictures at random, and "shift4" moves them by up to 4 pixels. Or "flip,shift4", or
         "none".
     test_flip : bool, default=False
-        Predict from the mean of the logits of each picture and of its mirror image.
+        Predict from the mean of the logits of each picture and of its mirror image. `save` keeps this.
     init : {"he", "xavier", "torch"}
     shuffle : bool
     random_state : int, RandomState or None, default=0
         The seed of the first weights, the order, dropout and augmentation. None draws one.
     normalize : sequence of float
         Means and then deviations for pictures, as torchvision's Normalize takes them.
+    categorical, numeric : str or sequence of str
+        Columns that hold categories, or numbers, whatever their values suggest: names, or numbers from 1 such as "3".
+    decimal : {"point", "comma"}
+    date_order : {"dmy", "mdy", "ymd"}
+        How numbers and dates are written in columns of text, where the text itself does not show it.
     limit : int
         Train on only so many of the first samples.
     validation : int or float
@@ -114,6 +120,10 @@ class Estimator(BaseEstimator):
         shuffle: bool | None = None,
         random_state: int | np.random.RandomState | None = 0,
         normalize: Sequence[float] | None = None,
+        categorical: str | Sequence[str] | None = None,
+        numeric: str | Sequence[str] | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
         limit: int | None = None,
         validation: float | None = None,
         patience: int | None = None,
@@ -144,6 +154,10 @@ class Estimator(BaseEstimator):
         self.shuffle = shuffle
         self.random_state = random_state
         self.normalize = normalize
+        self.categorical = categorical
+        self.numeric = numeric
+        self.decimal = decimal
+        self.date_order = date_order
         self.limit = limit
         self.validation = validation
         self.patience = patience
@@ -166,18 +180,21 @@ class Estimator(BaseEstimator):
     def save(self, path: FilePath) -> None:
         """Write the weights and the preprocessing as safetensors, for nnladder.load and the command."""
         check_is_fitted(self)
-        self._trained.network.save(checked("path", path))
+        self._trained.network.with_test_flip(checked("test_flip", self.test_flip)).save(checked("path", path))
 
     def to_torch(self) -> torch.nn.Module:
         """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
 
         It gives a classifier's logits, whose softmax is predict_proba, or a regressor's predictions. Its layers are
-        the nn.Sequential `layers`. A network that reads text has no such module.
+        the nn.Sequential `layers`. Dates are seconds since 1970. A network that reads text has no such module.
         """
         from ._torch import Network
 
         check_is_fitted(self)
-        return Network(self._trained.network, checked("test_flip", self.test_flip)).eval()
+        return Network(self._trained.network, checked("test_flip", self.test_flip), self._trained.order).eval()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(dict.fromkeys(OF_READING) | state)  # an older pickle lacks these
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -188,6 +205,9 @@ class Estimator(BaseEstimator):
     def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any] | None]:
         """With the labels that its classes stand for, if it has classes."""
         raise NotImplementedError
+
+    def _reading(self) -> _core.Reading:
+        return reading_of(**{name: getattr(self, name) for name in OF_READING})
 
     def _fit_to(
         self: Self, data: _core.Data, classes: NDArray[Any] | None, table: Any, settings: _core.Settings
@@ -206,16 +226,20 @@ class Estimator(BaseEstimator):
         is_row = shape.height == shape.width == 1
         self.input_shape_ = (shape.channels,) if is_row else (shape.channels, shape.height, shape.width)
         self.model_ = network.model()
+        self._trained = Trained(network)
         if names := network.classes():
             self.classes_ = classes_named(names, classes)
-        self._trained = Trained(network)
+            order = sorted_order(self.classes_)
+            if (order != np.arange(len(order))).any():
+                self.classes_, self._trained.order = self.classes_[order], order.tolist()
         return self
 
     def _outputs(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
         table = as_array_or_frame(X)
         if hasattr(self, "n_features_in_"):  # a loaded network finds its columns as the command does
-            validate_data(self, _as_rows(table), reset=False, skip_check_array=True)
+            if not self._has_the_fitted_names(table):
+                validate_data(self, _as_rows(table), reset=False, skip_check_array=True)
             has_channels = len(self.input_shape_) == 3 and self.input_shape_[0] > 1
             if has_channels and (table.ndim == 2) != self._was_fitted_on_rows:
                 raise ValueError(
@@ -223,7 +247,12 @@ class Estimator(BaseEstimator):
                     "give the same, since a row does not say where its channels lie"
                 )
         machine = {name: getattr(self, name) for name in ("stage", "precision", "threads", "device", "test_flip")}
-        return self._trained.outputs(samples_of(table), machine).reshape(len(table), -1)
+        return self._trained.outputs(table, self._reading(), machine)
+
+    def _has_the_fitted_names(self, table: Any) -> bool:
+        """scikit-learn's own check takes longer than the prediction of a wide row."""
+        names = getattr(self, "feature_names_in_", None)
+        return names is not None and hasattr(table, "columns") and table.columns.tolist() == names.tolist()
 
 
 def _as_rows(table: Any) -> Any:
@@ -245,9 +274,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any]]:
         classes, labels = encode_labels(y, len(table))
-        if len(classes) == 1 and self.weights is None:
-            raise ValueError(f"y has only one class, {spelled(classes[0])!r}; a classifier needs at least two")
-        return _core.Data.of(samples_of(table), labels, [spelled(label) for label in classes], name_of(y)), classes
+        names = [spelled(label) for label in classes]
+        return _core.Data.of(samples_of(table), labels, names, name_of(y), self._reading()), classes
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -266,4 +294,4 @@ class Regressor(RegressorMixin, Estimator):
 
     def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, None]:
         targets = real_targets(y, len(table))
-        return _core.Data.of(samples_of(table), targets, [], name_of(y)), None
+        return _core.Data.of(samples_of(table), targets, [], name_of(y), self._reading()), None

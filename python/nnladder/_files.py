@@ -1,6 +1,7 @@
 """The command's files: weights, and data in every format that it reads."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._estimators import Classifier, FilePath, Regressor
-from ._inputs import Samples, table_of
+from ._frames import frame_of
+from ._inputs import ReadSamples
 from ._listener import Listener
-from ._settings import checked
+from ._other_formats import read_other_format, write_as_csv
+from ._settings import checked, reading_of
 from ._targets import classes_named
 
 _MNIST = Path(__file__).parent / "share/nnladder/mnist"
@@ -26,7 +29,9 @@ def load(path: FilePath) -> Classifier | Regressor:
     otherwise. Columns are found by name. The file holds no history_.
     """
     network = _core.Network.load(_existing("path", path))
-    return (Classifier if network.classes() else Regressor)(network.model())._adopt(network)
+    return (Classifier if network.classes() else Regressor)(network.model(), test_flip=network.test_flip())._adopt(
+        network
+    )
 
 
 def load_data(
@@ -36,6 +41,14 @@ def load_data(
     drop: str | Sequence[str] = (),
     test_data: FilePath | None = None,
     loss: str | None = None,
+    categorical: str | Sequence[str] | None = None,
+    numeric: str | Sequence[str] | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    size: tuple[int, int] | None = None,
 ) -> tuple[Split, Split]:
     """Read data as `nnladder train` does, and return (x, y), (test_x, test_y).
 
@@ -45,7 +58,8 @@ def load_data(
     Parameters
     ----------
     data : path, default="mnist"
-        The bundled MNIST; or IDX, CIFAR, CSV or npz data, or a folder with a folder of pictures for each class.
+        The bundled MNIST; or IDX, CIFAR, CSV or npz data, or a folder with a folder of pictures for each class; or
+        a Parquet, Excel or JSON Lines file, which pandas reads.
     label : str
         A table's target column: its name, "first", "last", or its number from 1, such as "3".
     drop : str or sequence of str
@@ -54,15 +68,47 @@ def load_data(
         The default is the test split of `data`, or else a fifth of it.
     loss : {"cross-entropy", "mse"}
         Whether whole numbers are classes or real-valued targets, where that is unclear.
+    categorical, numeric, separator, header, decimal, date_order, encoding, size
+        What would otherwise be inferred, as the command's flags of these names say it.
     """
     if loss not in (None, "cross-entropy", "mse"):
         raise ValueError(f"`loss` must be 'cross-entropy' or 'mse', not {loss!r}")
     dropped = list(drop) if isinstance(drop, Sequence) and not isinstance(drop, str) else [drop]
     if not all(isinstance(column, str) for column in [*dropped, "" if label is None else label]):
         raise ValueError("`label` and `drop` take strings: a column's name, or its number from 1, such as '3'")
-    test_path = "" if test_data is None else _data_path("test_data", test_data)
-    training, test = _core.read(_data_path("data", data), label or "", test_path, loss or "", dropped, Listener())
+    reading = reading_of(
+        categorical=categorical,
+        numeric=numeric,
+        separator=separator,
+        header=header,
+        decimal=decimal,
+        date_order=date_order,
+        encoding=encoding,
+        size=size,
+    )
+    paths = [_data_path("data", data), "" if test_data is None else _data_path("test_data", test_data)]
+    with tempfile.TemporaryDirectory() as folder:
+        copies = _as_csv_if_needed(paths, Path(folder), reading)
+        listener = Listener(dict(zip(copies, paths, strict=True)))
+        try:
+            training, test = _core.read(copies[0], label or "", copies[1], loss or "", dropped, reading, listener)
+        except ValueError as error:
+            raise ValueError(listener.renamed(str(error))) from None
     return _split_of(*training), _split_of(*test)
+
+
+def _as_csv_if_needed(paths: list[str], folder: Path, reading: _core.Reading) -> list[str]:
+    """The paths for the library to read. `reading` gains what the files' own types say."""
+    frames = [read_other_format(path) for path in paths]
+    if (first := frames[0]) is not None:
+        reading.categorical += [str(name) for name in first.select_dtypes("category")]
+    if all(frame is not None for frame, path in zip(frames, paths, strict=True) if path):
+        reading.separator, reading.encoding = ",", ""
+        reading.header = True if reading.header is None else reading.header
+    return [
+        path if frame is None else write_as_csv(frame, folder / f"{number}.csv")
+        for number, (frame, path) in enumerate(zip(frames, paths, strict=True))
+    ]
 
 
 def _existing(name: str, path: FilePath) -> str:
@@ -75,8 +121,8 @@ def _data_path(name: str, path: FilePath) -> str:
     return os.path.join(".", _existing(name, _MNIST if path == "mnist" else path))
 
 
-def _split_of(samples: Samples, targets: NDArray[Any], classes: list[str]) -> Split:
-    table = table_of(samples)
+def _split_of(samples: ReadSamples, targets: NDArray[Any], classes: list[str]) -> Split:
+    table = frame_of(samples) if isinstance(samples, list) else samples
     if classes:
         return table, classes_named(classes)[targets]
     return table, targets if len(targets) == len(table) else targets.reshape(len(table), -1)

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Mapping
 
 from . import _core
 
@@ -37,15 +38,21 @@ def _level_of_the_caller() -> int:
 class Listener:
     """Hears of one call, on the thread that made it."""
 
-    def __init__(self) -> None:
+    def __init__(self, originals: Mapping[str, str] | None = None) -> None:
+        self._originals = originals or {}  # the user's path for each temporary copy
         self._epochs = 0
         self._shown = 0  # characters of a line that the next one overwrites
+
+    def renamed(self, text: str) -> str:
+        for copy, original in self._originals.items():
+            text = text.replace(copy, original)
+        return text
 
     def note(self, text: str) -> None:
         if _PASSED_OVER.search(text):  # a faster stage, which changes no result
             _LOG.info("%s", text)
         else:
-            warnings.warn(text, Note, stacklevel=_level_of_the_caller())
+            warnings.warn(self.renamed(text), Note, stacklevel=_level_of_the_caller())
 
     def progress(self, epoch: int, epochs: int, steps_done: int, steps: int) -> None:
         self._epochs = epochs

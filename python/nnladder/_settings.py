@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,17 @@ def _text(value: Any) -> str:
     return value
 
 
+def _columns(value: Any) -> list[str]:
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("one or more strings, each a column's name, or its number from 1, such as '3'")
+    return names
+
+
+def _size(value: Any) -> str:
+    return "x".join(map(str, value)) if isinstance(value, tuple | list) else _text(value)
+
+
 def _truth(value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError("True or False")
@@ -62,9 +73,15 @@ _KINDS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["lr", "momentum", "weight_decay", "label_smoothing"], _real),
     **dict.fromkeys(["betas", "normalize"], _reals),
     **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),
-    **dict.fromkeys(["shuffle", "test_flip"], _truth),
+    **dict.fromkeys(["shuffle", "test_flip", "header"], _truth),
+    **dict.fromkeys(["categorical", "numeric"], _columns),
+    **dict.fromkeys(["decimal", "date_order", "separator", "encoding"], _text),
+    "size": _size,
     "random_state": _seed,
 }
+
+
+OF_READING = ("categorical", "numeric", "decimal", "date_order")  # an estimator's parameters that are no settings
 
 
 def checked(name: str, value: object) -> Any:
@@ -75,11 +92,19 @@ def checked(name: str, value: object) -> Any:
         raise ValueError(f"`{name}` must be {wanted}, not {value!r}") from None
 
 
+def reading_of(**parameters: Any) -> _core.Reading:
+    reading = _core.Reading()
+    for name, value in parameters.items():
+        if value is not None:
+            setattr(reading, name, checked(name, value))
+    return reading
+
+
 def settings_of(parameters: Mapping[str, Any]) -> _core.Settings:
     settings = _core.Settings()
     for name, value in parameters.items():
         if name == "validation" and isinstance(value, float | np.floating) and 0 < value < 1:
             settings.validation_fraction = float(value)
-        elif name != "verbose" and (value is not None or name == "random_state"):
+        elif name not in ("verbose", *OF_READING) and (value is not None or name == "random_state"):
             setattr(settings, name, checked(name, value))
     return settings

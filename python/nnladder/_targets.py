@@ -7,37 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 
-from ._inputs import as_array, spelled
+from ._frames import spelled
+from ._inputs import as_array
 
 
 def name_of(y: Any) -> str:
-    return y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else ""
+    """That of a series, or those of a frame's columns."""
+    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    return ",".join(names) if all(isinstance(name, str) for name in names) else ""
 
 
 def encode_labels(y: Any, samples: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The classes in sorted order, and each sample's index among them."""
+    """The classes in sorted order, and each sample's index among them, which is -1 if it has no label."""
     labels = column_or_1d(_one_for_each(y, samples), warn=True)
     if labels.dtype.kind == "f":
-        assert_all_finite(labels, input_name="y")
-    codes, distinct = pd.factorize(labels.astype(labels.dtype.newbyteorder("="), copy=False))
-    if codes.min() < 0:
-        raise ValueError(f"y[{codes.argmin()}] is missing; leave out the samples that have no label")
+        labels = np.where(np.isinf(labels), np.nan, labels)
+    codes, distinct = pd.factorize(
+        labels.astype(object if labels.dtype.kind == "T" else labels.dtype.newbyteorder("="), copy=False)
+    )
+    if len(distinct) == 0:
+        raise ValueError("the label is missing, NaN or infinite in every row")
     examples = np.empty(len(distinct), np.intp)
-    examples[codes] = np.arange(samples)
+    examples[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
     classes = labels[examples]
     are_numbers = all(isinstance(label, numbers.Real | np.bool_) for label in classes)
     if are_numbers and any(label % 1 != 0 for label in classes if not isinstance(label, np.bool_)):
         raise ValueError("Unknown label type: continuous. y holds fractions; use nnladder.Regressor to predict them")
     if are_numbers and classes.dtype == object:
         classes = np.array(classes.tolist())
-    order = np.argsort(classes if classes.dtype != object else [spelled(label) for label in classes])
-    return classes[order], np.argsort(order).astype(np.int32)[codes]
+    order = sorted_order(classes)
+    return classes[order], np.append(np.argsort(order), -1).astype(np.int32)[codes]
+
+
+def sorted_order(classes: NDArray[Any]) -> NDArray[np.intp]:
+    return np.argsort(classes if classes.dtype != object else [spelled(label) for label in classes])
 
 
 def real_targets(y: Any, samples: int) -> NDArray[np.float64]:
-    return check_array(_one_for_each(y, samples), dtype=np.float64, order="C", ensure_2d=False, input_name="y")
+    return check_array(
+        _one_for_each(y, samples), dtype=np.float64, ensure_all_finite=False, order="C", ensure_2d=False, input_name="y"
+    )
 
 
 def classes_named(names: list[str], known: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -46,7 +57,7 @@ def classes_named(names: list[str], known: NDArray[Any] | None = None) -> NDArra
         places = {spelled(label): place for place, label in enumerate(known)}
         if all(name in places for name in names):
             return known[[places[name] for name in names]]
-        if known.dtype.kind in "UO":
+        if known.dtype.kind in "UOT":
             return np.array(names)
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
         return np.array([int(name) for name in names])

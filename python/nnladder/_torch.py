@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -68,58 +69,102 @@ def _sequential_of(layers: list[_core.Layer]) -> nn.Sequential:
     return nn.Sequential(*modules)
 
 
+class Encoder(nn.Module):
+    """From a table's columns to a network's inputs, before they are scaled."""
+
+    positions: torch.Tensor
+    sources: torch.Tensor
+    parts: torch.Tensor
+    wanted: torch.Tensor
+    months: torch.Tensor
+
+    VALUE, GAP, HOUR, WEEKDAY, MONTH = range(5)
+    DAYS_IN_400_YEARS = 146097  # after which the calendar repeats
+
+    def __init__(self, columns: list[_core.ColumnEncoding]) -> None:
+        super().__init__()
+        if text := [column.name or column.position for column in columns if column.is_text]:
+            raise ValueError(
+                f"the network reads text in the columns {text}, and a tensor holds none; encode them before fit"
+            )
+        # Each input is a column's value, or is 1 if some part of that value is the one wanted.
+        inputs = [
+            (c, part, wanted)
+            for c, column in enumerate(columns)
+            for part, values in [
+                (self.VALUE, [0]),
+                (self.HOUR, column.hours),
+                (self.WEEKDAY, column.weekdays),
+                (self.MONTH, column.months),
+                (self.GAP, [0] * column.flags_gaps),
+            ]
+            for wanted in values
+        ]
+        for name, values in zip(["sources", "parts", "wanted"], zip(*inputs, strict=True), strict=True):
+            self.register_buffer(name, torch.tensor(values))
+        self.register_buffer("positions", torch.tensor([column.position for column in columns]))
+        self.has_calendar = any(part >= self.HOUR for _, part, _ in inputs)
+        days = np.arange(self.DAYS_IN_400_YEARS if self.has_calendar else 0).astype("datetime64[D]")
+        self.register_buffer("months", torch.tensor(days.astype("datetime64[M]").astype(int) % 12), persistent=False)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if x.shape[1] != len(self.positions):  # it still has the columns that fit left out
+            x = x.index_select(1, self.positions)
+        x = x.index_select(1, self.sources)
+        is_gap = x.isnan()
+        is_on = is_gap & (self.parts == self.GAP)
+        if self.has_calendar:
+            seconds = torch.where(is_gap | (self.parts < self.HOUR), torch.zeros_like(x), x)
+            hours, days = (seconds / 3600).floor().long(), (seconds / 86400).floor().long()
+            thursday = 3  # the first day of 1970
+            places = hours % 24, (days + thursday) % 7, self.months[days % self.DAYS_IN_400_YEARS]
+            for part, place in enumerate(places, self.HOUR):
+                is_on = is_on | (~is_gap & (self.parts == part) & (place == self.wanted))
+        return torch.where(self.parts == self.VALUE, x, is_on.to(x.dtype))
+
+
 class Network(nn.Module):
     means: torch.Tensor
     deviations: torch.Tensor
     target_means: torch.Tensor
     target_deviations: torch.Tensor
-    positions: torch.Tensor
-    sources: torch.Tensor
-    are_flags: torch.Tensor
+    zero: torch.Tensor
 
-    def __init__(self, network: _core.Network, test_flip: bool) -> None:
+    def __init__(self, network: _core.Network, test_flip: bool, order: list[int] | None) -> None:
         super().__init__()
         steps, layers = network.preprocessing(), network.layers()
-        if text := [column.name or column.position for column in steps.columns if column.is_text]:
-            raise ValueError(
-                f"the network reads text in the columns {text}, and a tensor holds none; encode them before fit"
-            )
         first = layers[0].input
         self.shape = (first.channels, first.height, first.width)
+        self.encoder = Encoder(steps.columns) if steps.columns else None
         self.layers = _sequential_of(layers)
         self.test_flip = test_flip
+        self.order = order
         self.is_regressor = not network.classes()
         self.divisor = steps.divisor
-        self.columns_read = len(steps.columns)
+        self.register_buffer("zero", torch.zeros(()), persistent=False)  # of the layers' type
 
-        # A table's values may need every digit until they are centred.
-        exact = torch.float64 if steps.columns else torch.float32
+        # A table's values may need every digit until they are centred, and so may targets that lie far from zero.
+        is_table = steps.columns or (len(steps.means) > 0 and first.height == first.width == 1)
+        exact = torch.float64 if is_table else torch.float32
         self.register_buffer("means", torch.tensor(steps.means or [0], dtype=exact).view(-1, 1, 1))
         self.register_buffer("deviations", torch.tensor(steps.deviations or [1], dtype=exact).view(-1, 1, 1))
-        self.register_buffer("target_means", torch.tensor(steps.target_means or [0.0]))
-        self.register_buffer("target_deviations", torch.tensor(steps.target_deviations or [1.0]))
-
-        # Each input is a column's value, or the flag of its gaps.
-        inputs = [(c, is_flag) for c, column in enumerate(steps.columns) for is_flag in range(1 + column.flags_gaps)]
-        self.register_buffer("positions", torch.tensor([column.position for column in steps.columns], dtype=torch.long))
-        self.register_buffer("sources", torch.tensor([c for c, _ in inputs], dtype=torch.long))
-        self.register_buffer("are_flags", torch.tensor([is_flag for _, is_flag in inputs], dtype=torch.bool))
+        is_far = (np.abs(steps.target_means) > 100 * np.array(steps.target_deviations)).any()
+        exact = torch.float64 if is_far else torch.float32
+        self.register_buffer("target_means", torch.tensor(steps.target_means or [0], dtype=exact))
+        self.register_buffer("target_deviations", torch.tensor(steps.target_deviations or [1], dtype=exact))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = x.to(self.means.dtype)
         if x.dim() == 4 and x.shape[3] <= 4:
             x = x.permute(0, 3, 1, 2)
-        if x.dim() == 2 and self.columns_read > 0:
-            if x.shape[1] != self.columns_read:  # it still has the columns that fit left out
-                x = x.index_select(1, self.positions)
-            x = x.index_select(1, self.sources)
-            x = torch.where(self.are_flags, x.isnan().to(x.dtype), x)
+        if x.dim() == 2 and self.encoder is not None:
+            x = self.encoder(torch.where(x.isinf(), torch.nan, x))
         x = (x.reshape(x.shape[0], *self.shape) / self.divisor - self.means) / self.deviations
-        x = torch.where(x.isnan(), torch.zeros_like(x), x).to(self.target_means.dtype)
+        x = torch.where(x.isnan(), self.zero, x.to(self.zero.dtype))
         outputs = self.layers(x).flatten(1)
         if self.test_flip:
             outputs = (outputs + self.layers(x.flip(3)).flatten(1)) / 2
         if not self.is_regressor:
-            return outputs
-        outputs = outputs * self.target_deviations + self.target_means
+            return outputs if self.order is None else outputs[:, self.order]
+        outputs = outputs.to(self.target_means.dtype) * self.target_deviations + self.target_means
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs

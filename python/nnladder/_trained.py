@@ -4,25 +4,31 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from . import _core
-from ._inputs import Samples
+from ._inputs import samples_of
 from ._listener import Listener
 from ._settings import settings_of
 
 
 class Trained:
-    def __init__(self, network: _core.Network) -> None:
+    def __init__(self, network: _core.Network, order: list[int] | None = None) -> None:
         self.network = network
+        self.order = order  # of the network's outputs, if its classes are not sorted
         self._kept: tuple[object, _core.Predictor] | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[_core.Network]]:
-        return Trained, (self.network,)
+    def __reduce__(self) -> tuple[type, tuple[_core.Network, list[int] | None]]:
+        return Trained, (self.network, self.order)
 
-    def outputs(self, samples: Samples, machine: Mapping[str, Any]) -> NDArray[Any]:
-        """Each sample's probabilities or predicted targets, one sample after another."""
+    def outputs(
+        self, table: NDArray[Any] | pd.DataFrame, reading: _core.Reading, machine: Mapping[str, Any]
+    ) -> NDArray[Any]:
+        """A row of probabilities or predicted targets for each sample."""
         key, kept = (os.getpid(), dict(machine)), self._kept  # a forked child cannot use its parent's GPU
         if kept is None or kept[0] != key:
             kept = self._kept = key, self.network.predictor(settings_of(machine))
-        return kept[1].outputs(samples, Listener())
+        samples = samples_of(table, lambda: [column.name for column in self.network.preprocessing().columns])
+        outputs = kept[1].outputs(samples, reading, Listener()).reshape(len(table), -1)
+        return outputs if self.order is None else outputs[:, self.order]

@@ -1,5 +1,6 @@
-package_files = files('__init__.py', '__main__.py', '_core.pyi', '_estimators.py', '_files.py', '_inputs.py',
-                      '_listener.py', '_settings.py', '_sweep.py', '_targets.py', '_torch.py', '_trained.py', 'py.typed')
+package_files = files('__init__.py', '__main__.py', '_core.pyi', '_estimators.py', '_files.py', '_frames.py',
+                      '_inputs.py', '_listener.py', '_other_formats.py', '_settings.py', '_sweep.py', '_targets.py',
+                      '_torch.py', '_trained.py', 'py.typed')
 
 # The library is linked in with its symbols hidden, so that its CUDA runtime never meets PyTorch's.
 extension = package_python.extension_module(

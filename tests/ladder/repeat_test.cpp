@@ -1,6 +1,7 @@
 // A seed gives the same bits, whatever else changes.
 #include <cmath>
 
+#include "common/data/conform.hpp"
 #include "common/data/fit_schema.hpp"
 #include "common/validation/harness.hpp"
 #include "common/workflow/checkpoint.hpp"

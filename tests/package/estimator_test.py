@@ -57,7 +57,8 @@ class ScikitLearn(Quiet):
 class Parameters(Quiet):
     def test_they_are_the_flags_of_train(self):
         flags = set(re.findall(r"^\s+--([a-z-]+)", run("train", "--help").stdout, re.MULTILINE))
-        flags -= {"data", "test-data", "label", "drop", "save", "json"}  # load_data and save have these
+        flags -= {"data", "test-data", "label", "drop", "save", "json"}  # load_data and save have these,
+        flags -= {"separator", "header", "encoding", "size", "no-test-flip"}  # and these are of files
         names = {{"seed": "random_state", "no-shuffle": "shuffle"}.get(flag, flag.replace("-", "_")) for flag in flags}
         self.assertEqual(names | {"verbose"}, set(inspect.signature(Classifier).parameters))
         for name in names:
@@ -134,8 +135,8 @@ class Fitting(Quiet):
         np.testing.assert_array_equal(model.predict(x), before)
 
     def test_a_note_is_a_warning_at_the_callers_line(self):
-        with self.assertWarnsRegex(Note, "try `optimizer` adam") as caught:
-            Classifier("dense3").fit(*points())
+        with self.assertWarnsRegex(Note, "includes the last softmax") as caught:
+            Classifier("dense3,softmax").fit(*points())
         self.assertEqual(caught.filename, __file__)
 
     def test_a_stage_passed_over_is_only_logged(self):

@@ -1,5 +1,6 @@
 """The package and the command share their files and their results."""
 
+import pickle
 import warnings
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 from nnladder import Classifier, Note, Regressor
 from program import WithFolder, result_of
 from samples import EXACT, Quiet, in_new_python, passengers, pictures, points
+from sklearn.base import clone
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ON_THE_CPU = ["--stage", "v1", "--threads", "1"]
@@ -63,7 +65,7 @@ class Files(Quiet, WithFolder):
         for estimator, targets in [
             (Classifier(), y * 5 - 5),
             (Classifier(), y == 1),
-            (Classifier(), np.array(["007", "7", "é"])[y]),
+            (Classifier(), np.array(["007", "8", "é"])[y]),
             (Regressor(), x[:, 0]),
             (Regressor(), x[:, :2]),
         ]:
@@ -78,6 +80,25 @@ class Files(Quiet, WithFolder):
             weights, table = FIXTURES / f"format-{version}-weights.safetensors", FIXTURES / f"format-{version}.csv"
             loaded = nnladder.load(weights).set_params(**EXACT)
             np.testing.assert_array_equal(loaded.predict_proba(pd.read_csv(table)), by_the_command(weights, table))
+
+    def test_a_pickle_of_the_last_release_opens_whole(self):
+        warnings.simplefilter("ignore")  # scikit-learn's version may differ
+        model, expected = pickle.loads((FIXTURES / "format-2-estimator.pickle").read_bytes())
+        frame = pd.read_csv(FIXTURES / "kinds.csv", parse_dates=["day"])
+        y = frame.pop("label")
+        np.testing.assert_allclose(model.predict_proba(frame)[:, 1], expected, atol=1e-5)
+        self.assertEqual(clone(model).fit(frame, y).get_params(), model.get_params())
+
+    def test_load_sorts_the_classes_and_keeps_the_flip(self):
+        x, y = pictures()
+        model = Classifier(epochs=1, test_flip=True, **EXACT).fit(x, np.array(["2", "10", "7"])[y])
+        model.save(self.folder / "w")
+        loaded = pickle.loads(pickle.dumps(nnladder.load(self.folder / "w").set_params(**EXACT)))
+        self.assertEqual(loaded.classes_.tolist(), [2, 7, 10])
+        np.testing.assert_array_equal(loaded.predict_proba(x), model.predict_proba(x)[:, [1, 2, 0]])
+        plain = loaded.set_params(test_flip=False).predict_proba(x)
+        self.assertFalse(np.array_equal(plain, model.predict_proba(x)[:, [1, 2, 0]]))
+        np.testing.assert_array_equal(plain, model.set_params(test_flip=False).predict_proba(x)[:, [1, 2, 0]])
 
     def test_weights_keep_their_classes_when_trained_on_fewer(self):
         x, y = points()

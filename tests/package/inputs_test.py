@@ -144,9 +144,7 @@ class Arrays(Quiet):
             (pd.DataFrame(index=[0, 1]), "0 feature"),
             (np.ones((3, 2)), "X has 3, and y is"),
             ([[1, 2], [3]], "inhomogeneous"),
-            ([[1, 2], [3, np.inf]], r"column 2 \(counting from 1\) holds inf"),
-            (np.array([[1, 2], [3, np.inf]], "f4"), "holds inf"),
-            ([[1, 2], [3, 1e300]], "holds 1e\\+300"),
+            ([[1, 2], [3, 1e300]], "sample 2, column 2: 1e\\+300 is not a finite"),
             (np.full((2, 3, 3), np.nan), "picture 1 .* holds NaN"),
             (np.full((2, 3, 3), "a"), "must be real numbers"),
             (np.ones((2, 2), complex), "Complex"),
@@ -171,7 +169,7 @@ class Tables(Quiet):
         for other in [
             frame.astype({"age": "Float64", "port": "string"}),
             frame.astype({"age": object, "port": "category"}),
-            frame.assign(port=frame.port.astype(object).where(frame.port.notna(), "?"), deck=frame.deck.astype(str)),
+            frame.assign(port=frame.port.astype(object).where(frame.port.notna(), " "), deck=frame.deck.astype(str)),
             frame.assign(port=" " + frame.port, fare=frame.fare.astype(str).map(decimal.Decimal)),
             frame.set_axis(frame.index[::-1]),
         ]:
@@ -190,7 +188,7 @@ class Tables(Quiet):
         for row in range(20):  # alone, a gap has no type
             one = pd.DataFrame([frame.iloc[row].to_dict()])
             np.testing.assert_allclose(model.predict_proba(one), expected[row : row + 1], atol=1e-6)
-        with self.assertRaisesRegex(ValueError, "column fare holds 'free', and the model takes only numbers"):
+        with self.assertRaisesRegex(ValueError, "\\(fare\\): 'free' is not a number"):
             model.predict(frame.assign(fare="free"))
 
     def test_lists_and_masked_arrays_keep_their_numbers_and_gaps(self):
@@ -207,10 +205,13 @@ class Tables(Quiet):
         span = pd.to_timedelta(days, "D")
         dates = pd.Timestamp("2020-01-01") + span
         truths = [None if np.isnan(day) else bool(day > 5) for day in days]
-        for cells in (span, dates, dates.tz_localize("Asia/Tokyo"), dates.date, truths, pd.Categorical(truths)):
+        with_weekdays = [
+            (cells, 5) for cells in (dates, dates.tz_localize("Asia/Tokyo"), dates.date, dates.astype(str))
+        ]
+        for cells, inputs in [(span, 2), *with_weekdays, (truths, 2), (pd.Categorical(truths), 2)]:
             frame = pd.DataFrame({"when": cells})
             model = Classifier().fit(frame, days > 5)
-            self.assertEqual((inputs_of(model), model.score(frame, days > 5)), (2, 1))
+            self.assertEqual((inputs_of(model), model.score(frame, days > 5)), (inputs, 1))
 
     def test_useless_columns_are_left_out_with_a_note(self):
         frame, y = passengers()
@@ -243,6 +244,7 @@ class Labels(Quiet):
             np.array([10, 2, 1], object),
             ["10", "9", "007"],
             ["ß", "", "NA"],
+            np.array(["b", "c", "a"], getattr(np.dtypes, "StringDType", lambda: str)()),
             [b"\xff", b"a", b"b"],
             [True, False, True],
             np.array(["a", 1, 2.5], object),
@@ -263,17 +265,30 @@ class Labels(Quiet):
         for labels in (pd.Series(y, dtype="Int64"), pd.Categorical.from_codes(y, ["c", "a", "b"]), y.astype(str)):
             self.assertEqual(Classifier().fit(x, labels).score(x, labels), 1)
 
+    def test_rows_without_a_label_are_left_out_and_infinite_cells_are_gaps(self):
+        x, y = points()
+        known = np.arange(150) % 50 != 7
+        for estimator, targets in [
+            (Classifier(**EXACT), np.where(known, y, np.nan)),
+            (Classifier(**EXACT), np.where(known, y.astype(str), None)),
+            (Regressor(**EXACT), np.where(known, y, np.inf)),
+        ]:
+            expected = estimator.fit(x[known], targets[known]).predict(x)
+            with self.assertWarnsRegex(Note, r"leaving out 3 of 150 rows, whose label is missing \(sample 8\)"):
+                np.testing.assert_array_equal(estimator.fit(x, targets).predict(x), expected)
+        with self.assertWarnsRegex(Note, "is infinite in 3 of 150 rows"):
+            infinite = probabilities(np.where(known[:, None], x, np.inf), y)
+        np.testing.assert_array_equal(infinite, probabilities(np.where(known[:, None], x, np.nan), y))
+
     def test_bad_targets_are_refused(self):
         for estimator, y, text in [
-            (Classifier(), ["a", None, "b"], r"y\[1\] is missing"),
-            (Classifier(), ["a", np.nan, "b"], r"y\[1\] is missing"),
-            (Classifier(), [0, np.nan, 1], "NaN"),
+            (Classifier(), [None, np.nan, None], "missing, NaN or infinite in every row"),
             (Classifier(), [0.5, 1, 2], "use nnladder.Regressor"),
             (Classifier(), [1, 1, 1], "only one class"),
             (Classifier(), np.eye(3), "1d array"),
             (Classifier(), np.array([1, "1", 2], object), "two classes are called '1'"),
             (Regressor(), ["a", "b", "c"], "could not convert"),
-            (Regressor(), [0, np.nan, 1], "NaN"),
+            (Regressor(), [np.inf, np.nan, np.nan], "missing, NaN or infinite in every row"),
             (Regressor(), [0, 1e300, 1], "not a finite 32-bit number"),
             (Regressor(loss="cross-entropy"), [0, 1, 2], "needs classes"),
         ]:

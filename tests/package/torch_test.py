@@ -6,6 +6,7 @@ import warnings
 
 import nnladder
 import numpy as np
+import pandas as pd
 from nnladder import Classifier, Note, Regressor
 from program import WithFolder
 from samples import EXACT, Quiet, passengers, pictures, points
@@ -39,6 +40,7 @@ def fitted_models():
         (Classifier(**short), gaps, y),
         (Regressor(**short), gaps, rows[:, 0]),
         (Regressor(**short), rows, rows[:, :2] * [1, 1e-3]),
+        (Regressor(**short), np.column_stack([rows, np.ones(120)]).astype("f4"), 1.7e9 + rows[:, 0]),
     ]:
         estimator.fit(x, targets)
         is_classifier = isinstance(estimator, Classifier)
@@ -50,6 +52,7 @@ class Torch(Quiet, WithFolder):
         outputs = outputs.softmax(1) if isinstance(estimator, Classifier) else outputs
         self.assertEqual(outputs.shape, expected.shape)
         np.testing.assert_allclose(outputs.detach().numpy(), expected, rtol=1e-5, atol=1e-5)
+        self.assertLess(np.abs(outputs.detach().numpy() - expected).max(), 1e-3)  # however large they are
 
     def test_tensors_are_samples_and_labels(self):
         x, y = pictures()
@@ -66,6 +69,15 @@ class Torch(Quiet, WithFolder):
                 state = torch.random.get_rng_state()
                 self.assert_same(estimator, estimator.to_torch()(torch.from_numpy(x)), expected)
                 self.assertTrue(torch.equal(state, torch.random.get_rng_state()))
+
+    def test_dates_are_seconds_and_loaded_classes_are_sorted(self):
+        random = np.random.default_rng(0)
+        seconds = np.where(random.random(200) < 0.1, np.nan, random.integers(-1e9, 2e9, 200))
+        frame = pd.DataFrame({"when": pd.to_datetime(seconds, unit="s"), "a": random.normal(size=200)})
+        Classifier(epochs=2).fit(frame, random.choice(["2", "10", "7"], 200)).save(self.folder / "w")
+        model = nnladder.load(self.folder / "w")
+        outputs = model.to_torch()(torch.from_numpy(np.column_stack([seconds, frame.a])))
+        self.assert_same(model, outputs, model.predict_proba(frame))
 
     def test_a_network_that_reads_text_has_no_module(self):
         model = Classifier(epochs=0).fit(*passengers())

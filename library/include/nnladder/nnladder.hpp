@@ -53,6 +53,7 @@ struct TableColumn {
   std::vector<std::int32_t> codes{};  // indices into `words`; -1 is a gap
   std::vector<std::string> words{};
   bool categorical = false;  // the words are categories, even if they spell numbers or hardly repeat
+  bool dates = false;        // the numbers are seconds since 1970 in UTC
 };
 
 using Inputs = std::variant<ArrayView, std::vector<TableColumn>>;
@@ -60,14 +61,28 @@ using Inputs = std::variant<ArrayView, std::vector<TableColumn>>;
 // Classes, or else real values.
 struct Targets {
   std::vector<std::string> classes{};  // in the order of the network's outputs
-  std::vector<std::int32_t> labels{};  // indices into `classes`
-  std::vector<double> values{};        // as many for each sample
+  std::vector<std::int32_t> labels{};  // indices into `classes`; -1 leaves the sample out
+  std::vector<double> values{};        // as many for each sample; NaN leaves it out
   std::string name{};
 };
 
 struct Examples {
   Inputs inputs;
   Targets targets;
+};
+
+// What would otherwise be inferred, as the flags of these names say it. Empty: infer it.
+struct Reading {
+  std::vector<std::string> categorical{};  // columns: a name, a number from 1, first or last
+  std::vector<std::string> numeric{};
+  std::string decimal{};     // point, comma
+  std::string date_order{};  // dmy, mdy, ymd
+  std::string size{};        // of pictures: HxW
+
+  // Of a file.
+  std::string separator{};  // a character, tab, space
+  std::optional<bool> header{};
+  std::string encoding{};
 };
 
 struct DataSource {
@@ -77,6 +92,7 @@ struct DataSource {
   bool regression = false;          // whole numbers are real-valued targets too, as with --loss mse
   bool classes = false;             // or they are classes, however many, as with --loss cross-entropy
   std::vector<std::string> drop{};  // as for --drop
+  Reading reading{};
 };
 
 // Training samples and test samples.
@@ -92,7 +108,8 @@ class Data {
   static Data with_labels(Features features, SampleShape shape, const std::vector<std::string>& labels);
   static Data with_labels(Features features, SampleShape shape, const std::vector<int>& labels);
   static Data with_targets(Features features, SampleShape shape, const std::vector<float>& targets);
-  static Data of(Examples examples);  // from any array, or a table with text and gaps
+  // From any array, or a table with text, dates and gaps.
+  static Data of(Examples examples, const Reading& reading = {});
   // The same training samples, with those of `test` to test on.
   Data tested_on(const Data& test) const;
 
@@ -151,7 +168,7 @@ struct Settings {
   std::string augment{};  // flip, shiftN, both as in flip,shift4, or none
   std::optional<double> label_smoothing{};
   std::string class_weights{};  // balanced, none
-  bool test_flip = false;       // for TrainingReport::test; a predictor has Machine::test_flip
+  bool test_flip = false;       // see Network::test_flip
 };
 
 // Where a predictor runs, and how.
@@ -160,7 +177,7 @@ struct Machine {
   std::string precision{};
   int threads = 0;
   int device = 0;
-  bool test_flip = false;  // average the logits of each picture and of its mirror image
+  bool test_flip = false;  // even if the network itself does not
 };
 
 // Means over samples.
@@ -222,7 +239,7 @@ struct Evaluation {
   std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
   std::optional<double> rmse;               // of real-valued targets, in their own units
   std::vector<int> class_predicted{};  // precision is class_correct over this, and recall over class_samples
-  std::vector<std::string> notes{};    // such as samples that were left out
+  std::vector<std::string> notes{};    // such as drift, and samples that were left out
 };
 
 // A residual is its layers, and behind them one of the kind res.
@@ -242,17 +259,23 @@ struct LayerDescription {
   bool is_flat = false;  // PyTorch's module has a Flatten before the first such layer
 };
 
-// A number is one input, and text one for each category. With `flags_gaps`, one more is 1 for a gap.
+// A number is one input, and text one for each category. A date is its seconds since 1970, and then one input
+// for each of `hours`, `weekdays` and `months`. With `flags_gaps`, one more is 1 for a gap.
 struct ColumnEncoding {
   std::string name;
   int position = 0;  // among the training table's columns, without its label
   bool is_text = false;
   std::vector<std::string> categories{};
   bool flags_gaps = false;
+  bool is_date = false;
+  std::vector<int> hours{};     // in UTC
+  std::vector<int> weekdays{};  // Monday is 0
+  std::vector<int> months{};    // January is 0
 };
 
 // The first layer sees (value / divisor - mean) / deviation, and 0 for a gap. There is a mean for each input,
-// for each channel, one for all, or none. A real-valued prediction is output * deviation + mean.
+// for each channel, one for all, or none. One that never varied in training has the deviation 1e300, and is
+// then always 0. A real-valued prediction is output * deviation + mean.
 struct Preprocessing {
   std::vector<ColumnEncoding> columns;  // empty unless it was trained on columns
   double divisor = 1;
@@ -275,10 +298,15 @@ class Network {
   // Weights from PyTorch, which say neither their layers nor what they read.
   static Network load_weights(const std::string& path, const std::string& model, const Data& like,
                               const std::vector<double>& normalize = {});
+  // Throws if the path holds anything but weights that nnladder wrote.
   void save(const std::string& path) const;
   // The contents of such a file.
   static Network from_bytes(const std::vector<std::uint8_t>& bytes);
   std::vector<std::uint8_t> to_bytes() const;
+
+  // Whether it averages the logits of each picture and of its mirror image. That is saved with it.
+  bool test_flip() const;
+  Network with_test_flip(bool flips) const;
 
   std::string model() const;
   SampleShape shape() const;
@@ -312,17 +340,21 @@ class Network::Predictor {
   std::vector<Prediction> predict(Features features) const;
   std::vector<int> classify(Features features) const;  // indices into Network::classes; the quickest
   // [sample][output]: each class's probability, or the predicted targets. Columns are matched by name if they
-  // have names. Of the observer, `note` and `stop` are used; once stopped, it returns nothing.
-  std::vector<double> outputs(Inputs inputs, const Observer& observer = {}) const;
-  // What `nnladder predict` reads. With `raw`, pictures are only resized. `note` hears of files left out.
+  // have names. Of the observer, `note` and `stop` are used; once stopped, it returns nothing. The notes say
+  // how the inputs differ from the training data.
+  std::vector<double> outputs(Inputs inputs, const Observer& observer = {},
+                              const Reading& reading = {}) const;
+  // What `nnladder predict` reads. With `raw`, pictures are only resized. `note` hears of files left out, and
+  // of drift.
   std::vector<NamedPrediction> predict_files(const std::vector<std::string>& paths, bool raw = false,
                                              const std::string& label = "",
-                                             const std::function<void(const std::string&)>& note = {}) const;
+                                             const std::function<void(const std::string&)>& note = {},
+                                             const Reading& reading = {}) const;
 
   // These score the test samples, or all if there are none. `loss` is as in Settings.
   Evaluation evaluate(const Data& data, const std::string& loss = "") const;
   Evaluation evaluate_file(const std::string& path, const std::string& label = "",
-                           const std::string& loss = "") const;
+                           const std::string& loss = "", const Reading& reading = {}) const;
 
  private:
   friend class Network;
