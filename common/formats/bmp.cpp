@@ -34,6 +34,25 @@ Picture decode_bmp(std::span<const std::uint8_t> /*bytes*/, const std::string& n
 
 #else
 
+namespace {
+
+// gdk-pixbuf takes whatever follows a file's bit masks for its pixels, though a palette may come first.
+Bytes without_unused_palette(std::span<const std::uint8_t> bytes) {
+  constexpr std::uint32_t kBitFields = 3;
+  constexpr std::size_t kEndOfMasks = 66;
+  std::array<std::uint32_t, 6>
+      header{};  // the pixels' offset, its own size, width, height, depth, compression
+  Bytes file(bytes.begin(), bytes.end());
+  if (file.size() < kEndOfMasks) return file;
+  std::memcpy(header.data(), &file[kFileHeader - 4], sizeof header);
+  const std::size_t end = std::max(kEndOfMasks, kFileHeader + header[1]);
+  if (header[5] == kBitFields && end < header[0] && header[0] <= file.size())
+    file.erase(file.begin() + end, file.begin() + header[0]);
+  return file;
+}
+
+}  // namespace
+
 Picture decode_bmp(std::span<const std::uint8_t> bytes, const std::string& name) {
   const std::unique_ptr<GdkPixbufLoader, void (*)(gpointer)> loader(
       gdk_pixbuf_loader_new_with_type("bmp", nullptr), g_object_unref);
@@ -51,7 +70,8 @@ Picture decode_bmp(std::span<const std::uint8_t> bytes, const std::string& name)
   void (*on_rows)(GdkPixbufLoader*, int, int, int, int,
                   std::int64_t*) = [](auto*, int, int, int, int height, auto* count) { *count += height; };
   g_signal_connect(loader.get(), "area-updated", G_CALLBACK(on_rows), &rows);
-  const bool is_written = gdk_pixbuf_loader_write(loader.get(), bytes.data(), bytes.size(), nullptr) != 0;
+  const Bytes file = without_unused_palette(bytes);
+  const bool is_written = gdk_pixbuf_loader_write(loader.get(), file.data(), file.size(), nullptr) != 0;
   const bool is_whole = gdk_pixbuf_loader_close(loader.get(), nullptr) != 0 && is_written && rows >= sides[0];
   require_within_limit(sides[0], sides[1], name);
   const GdkPixbuf* decoded = gdk_pixbuf_loader_get_pixbuf(loader.get());

@@ -120,7 +120,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* divergence_error) {
 
 void bind(nb::module_& module) {
   PyObject* const divergence_error = PyErr_NewExceptionWithDoc(
-      "nnladder.DivergenceError", "The loss stopped being a finite number.", PyExc_RuntimeError, nullptr);
+      "nnladder.DivergenceError", "The loss stopped being finite, or ended far above where it began.",
+      PyExc_RuntimeError, nullptr);
   if (divergence_error == nullptr) throw nb::python_error();
   module.attr("DivergenceError") = nb::handle(divergence_error);
   nb::register_exception_translator(raise_in_python, divergence_error);
