@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "common/data/column_kinds.hpp"
 #include "common/data/column_rules.hpp"
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
@@ -104,7 +105,9 @@ Dataset dataset_from(std::vector<TableColumn> columns, const Overrides& override
   const Declarations declared(overrides, ColumnNames(std::move(names), "the table ", width - 1));
 
   std::vector<Column>& originals = decisions.originals;
-  std::ranges::copy_if(data.table.columns, std::back_inserter(originals), &Column::is_text);
+  std::ranges::copy_if(data.table.columns, std::back_inserter(originals), [](const Column& column) {
+    return column.is_text() || spells_dates_in_digits(column);
+  });
   settle_kinds(data, declared, decisions.notes);
   std::erase_if(originals, [&](const Column& text) { return data.table.columns[text.position].is_text(); });
   for (Column& useless : leave_out_useless_columns(data, 1, {}, decisions.notes)) {

@@ -8,7 +8,8 @@ namespace {
 bool is_read_as(const Dataset& data, const Schema& model) {
   return std::ranges::equal(data.table.columns, model.columns,
                             [](const Column& column, const InputColumn& input) {
-                              return column.name == input.name && column.is_text() == input.is_text;
+                              return column.name == input.name && column.is_text() == input.is_text &&
+                                     column.is_date == input.is_date;
                             });
 }
 

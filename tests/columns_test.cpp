@@ -65,12 +65,20 @@ TEST(Dates, AreTheSameInstantHoweverTheyAreWritten) {
   for (const char* cell :
        {"2020-02-13 13:45:30.25", "2020-02-13T13:45:30.250Z", "2020-02-13 22:45:30.25+09:00",
         "2020-02-14T00:15:30.25+1030", "2/13/2020 1:45:30.25 PM", "Thu, 13 Feb 2020 08:45:30.25 -0500",
-        "2020-02-13 13:45:30.25 UTC"})
+        "2020-02-13 13:45:30.25 UTC", "2020-02-13 08:45:30.25 EST", "2020-02-13 14:45:30.25 GMT+0100"})
     EXPECT_EQ(column_of({cell, ""}).numbers.at(0), kFebruary13 + 49530.25) << cell;
   EXPECT_EQ(column_of({"12:30 AM", "13:45:01", "2 days 03:00:00", "-1 days +23:00:00", "1 days"}).numbers,
             (std::vector<double>{1800, 49501, 183600, -3600, kDay}));
   for (const char* cell : {"1.2.10", "2020-02-30", "10-20", "May", "3:1", "1/2"})
     EXPECT_TRUE(column_of({cell, cell, ""}).is_text()) << cell;
+}
+
+TEST(Dates, MayBeEightDigits) {
+  const Dataset train = table("x,label\n20200213,p\n20200301,q\n");
+  EXPECT_EQ(cells_of(train).at(0), kFebruary13);
+  EXPECT_EQ(encoded("x\n20200213\n", fitted(train)), encoded("x\nThu Feb 13 00:00:00 2020\n", fitted(train)));
+  for (const Names& cells : {Names{"20200213", "20200214"}, Names{"20200213", "20200332"}})
+    EXPECT_FALSE(column_of(cells).is_date);
 }
 
 TEST(Dates, ComeBackFromTheirOwnDescription) {
@@ -133,6 +141,8 @@ TEST(Categories, IncludeMarksAndPaddedCodesButNoEmptyCell) {
   const Column region = column_of({"None", "NA", "EU", ""});
   EXPECT_EQ(region.words, (Names{"None", "NA", "EU"}));
   EXPECT_EQ(region.codes.back(), -1);
+  EXPECT_EQ(column_of({"None", "NA", "NA"}).words.size(), 2U);
+  EXPECT_EQ(column_of({"NA", "", "NA"}).name, "a");
   EXPECT_EQ(column_of({"007", "120", "007"}).words, (Names{"007", "120"}));
   EXPECT_EQ(column_of({"007", "120", "007"}, {.numeric = {"x"}}).numbers, (std::vector<double>{7, 120, 7}));
   EXPECT_EQ(column_of({"7", "120", "7"}, {.categorical = {"1"}}).words, (Names{"7", "120"}));

@@ -196,6 +196,8 @@ TEST(Table, MayHaveNumbersForNames) {
   EXPECT_EQ(train.count, 30);
   EXPECT_EQ(cells_of(for_prediction("430,420,410,400\n4,3,2,1\n", fitted(train))),
             (std::vector<double>{1, 2, 3, 4}));
+  const auto sales = [&](int) { return fmt::format("{},{}", random.between(0, 99), random.between(0, 99)); };
+  EXPECT_EQ(table(rows("2019,2020\n", 30, sales), {.label = "2020", .task = {Task::kRegression}}).count, 30);
   const auto rising = [](int i) {
     return fmt::format("{},{},{},{},{}", 0.5 + i, 1.5 + i, 2.5 + i, 3.5 + i, 4.5 + i);
   };
@@ -230,6 +232,8 @@ TEST(Table, ToPredictKeepsEachRowOfGapsInItsPlace) {
   const Schema one = fitted(table("my town,label\nLe Havre,x\nSan Remo,y\n"));
   const Dataset towns = for_prediction("my town\nSan Remo\n\n\"\"\nLe Havre\n", one);
   EXPECT_EQ(towns.table.columns.at(0).codes, (std::vector{0, -1, -1, 1}));
+  EXPECT_EQ(cells_of(for_prediction("a\n1,5\n2\n", fitted(table("a,label\n1,x\n2,y\n")))),
+            (std::vector{1.5, 2.0}));
 }
 
 TEST(Table, ToPredictMayEndInACategoryCalledTotal) {

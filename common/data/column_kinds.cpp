@@ -192,6 +192,17 @@ void empty_infinite_cells(Column& column, const Dataset& origin, Notes& notes) {
                                  title_for(column), count, column.rows(), origin.place_of(first)));
 }
 
+void take_digits_as_dates(Column& column) {
+  for (double& value : column.numbers) value = read_date_digits(value).value_or(NAN);
+  column.is_date = true;
+}
+
+bool are_date_digits(const Column& column) {
+  return !column.is_date && !column.is_text() && std::ranges::all_of(column.numbers, [](double value) {
+    return std::isnan(value) || read_date_digits(value);
+  });
+}
+
 void infer_from_words(Column& column, const Dataset& origin, Notes& notes) {
   WordReader reader(column, origin,
                     ", as the column's other cells are; correct it, empty it, or give the column to " +
@@ -205,8 +216,8 @@ void infer_from_words(Column& column, const Dataset& origin, Notes& notes) {
                     setting("categorical") + ")");
   };
   const CellCounts counts = reader.counts();
-  if (counts.gaps == column.rows()) return reader.take_numbers("");
-  if (counts.are_codes()) return;
+  if (counts.gaps == column.rows() && column.words.size() < 2) return reader.take_numbers("");
+  if (counts.gaps == column.rows() || counts.are_codes()) return;  // None and NA may be all the categories
   const bool are_few = column.words.size() <= kFewClasses;
   if (!are_categories(counts, column.rows())) {
     // Such as 1, 2, 3 and a rare 4+. Or they are all numbers, and it was the caller who typed them as text.
@@ -230,8 +241,22 @@ bool are_categories(const CellCounts& counts, std::size_t rows) {
   return counts.words > 1 && kOneStrayIn * counts.words > numbers + counts.words && !are_measured;
 }
 
+bool spells_dates_in_digits(const Column& column) {
+  if (column.is_declared || !are_date_digits(column)) return false;
+  const auto month_of = [](double value) { return std::floor(value / 100); };
+  const auto first = std::ranges::find_if(column.numbers, [](double value) { return !std::isnan(value); });
+  return std::any_of(first, column.numbers.end(),
+                     [&](double value) { return std::abs(month_of(value) - month_of(*first)) > 0; });
+}
+
 void infer_kind(Column& column, const Dataset& origin, Notes& notes) {
   if (column.is_text() && !column.is_declared) infer_from_words(column, origin, notes);
+  if (spells_dates_in_digits(column)) {
+    take_digits_as_dates(column);
+    notes.push_back(fmt::format("{}reading the numbers in column {} as dates, in the form YYYYMMDD (",
+                                origin.where(), title_for(column)) +
+                    setting("numeric") + ")");
+  }
   empty_infinite_cells(column, origin, notes);
 }
 
@@ -241,6 +266,11 @@ void read_as_numbers(Column& column, const Notation& known, const Dataset& origi
     if (!reader.take_dates(known.date_order) && !reader.take_times()) reader.take_numbers(known.unit);
   }
   empty_infinite_cells(column, origin, notes);
+}
+
+void read_as_dates(Column& column, const Notation& known, const Dataset& origin, Notes& notes) {
+  read_as_numbers(column, known, origin, notes);
+  if (are_date_digits(column)) take_digits_as_dates(column);
 }
 
 void read_as_text(Column& column) {

@@ -16,7 +16,7 @@ constexpr std::size_t kFewestIdentified = 8;  // rows; fewer may well differ by 
 
 std::size_t count_repeats(std::vector<double>& values) {
   if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
-  return std::ranges::unique(values).size();
+  return values.end() - std::unique(values.begin(), values.end());
 }
 
 // Of whole numbers from `low` to `low + range - 1`. It stops counting beyond `most`.

@@ -102,6 +102,8 @@ void take_model_columns(Dataset& data, const Schema& schema, Notes& notes) {
     Column& column = taken.emplace_back(std::move(data.table.columns[place]));
     if (input != nullptr && input->is_text) {
       read_as_text(column);
+    } else if (input != nullptr && input->is_date) {
+      read_as_dates(column, input->notation, data, notes);
     } else {
       read_as_numbers(column, input != nullptr ? input->notation : Notation(), data, notes);
     }
@@ -186,7 +188,7 @@ std::vector<int> far_samples(const Dataset& data, const Schema& schema) {
   if (!schema.features.means.empty()) for_each_batch(data, schema, look_through_batch);
   if (!schema.targets.means.empty()) look_through(data.targets, data.target_width, 0);
   std::ranges::sort(far);
-  far.erase(std::ranges::unique(far).begin(), far.end());
+  far.erase(std::unique(far.begin(), far.end()), far.end());
   return far;
 }
 

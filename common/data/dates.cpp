@@ -23,7 +23,7 @@ struct DateLayout {
   std::ptrdiff_t length = 0;         // if set, of the text; it keeps a version such as 1.2.10 out
 };
 
-constexpr std::array<DateLayout, 26> kDateLayouts{{
+constexpr std::array<DateLayout, 27> kDateLayouts{{
     {"%Y-%m-%d"},
     {"%Y/%m/%d"},
     {"%Y.%m.%d"},
@@ -48,9 +48,27 @@ constexpr std::array<DateLayout, 26> kDateLayouts{{
     {"%b %d %Y"},
     {"%a, %d %b %Y"},
     {"%a, %b %d, %Y"},
+    {"%a %b %d %H:%M:%S %Y"},
     {"%b %Y"},
     {"%Y-%m", std::nullopt, 7},
 }};
+
+// The abbreviations that mean one thing, or that mail's RFC 822 has, with their hours east of UTC.
+constexpr std::array<std::pair<const char*, int>, 15> kZones{{{" UTC", 0},
+                                                              {" GMT", 0},
+                                                              {" EST", -5},
+                                                              {" EDT", -4},
+                                                              {" CST", -6},
+                                                              {" CDT", -5},
+                                                              {" MST", -7},
+                                                              {" MDT", -6},
+                                                              {" PST", -8},
+                                                              {" PDT", -7},
+                                                              {" CET", 1},
+                                                              {" CEST", 2},
+                                                              {" EET", 2},
+                                                              {" EEST", 3},
+                                                              {" JST", 9}}};
 
 // strptime in English, whatever locale the program has set. Moves `text` on if it matches.
 bool take(const char*& text, const char* format, std::tm& fields) {
@@ -58,6 +76,15 @@ bool take(const char*& text, const char* format, std::tm& fields) {
   const char* rest = strptime_l(text, format, &fields, kEnglish);
   if (rest != nullptr) text = rest;
   return rest != nullptr;
+}
+
+double seconds_in_day(const std::tm& fields) {
+  return 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec - fields.tm_gmtoff;
+}
+
+std::optional<double> midnight_of(const std::chrono::year_month_day& day) {
+  return day.ok() ? std::optional(kDay * std::chrono::sys_days(day).time_since_epoch().count())
+                  : std::nullopt;
 }
 
 // All of "13:45", "01:45:30.25 PM" or "13:45:30+02:00", as seconds from midnight in UTC.
@@ -69,11 +96,13 @@ std::optional<double> read_clock(const char* text) {
     text = std::from_chars(text, text + std::strlen(text), fraction).ptr;
   if (const char* half = text; *text != '\0' && take(text, " %p", fields))
     fields.tm_hour = fields.tm_hour % 12 + (std::strpbrk(half, "pP") != nullptr ? 12 : 0);
-  for (const char* zone : {" UTC", " GMT", " %z", " UTC"}) {
-    if (*text != '\0') take(text, zone, fields);
+  const bool has_offset = *text != '\0' && take(text, " %z", fields);
+  for (const auto& [zone, hours] : kZones) {
+    if (*text != '\0' && take(text, zone, fields) && !has_offset) fields.tm_gmtoff = 3600 * hours;
   }
+  if (*text != '\0') take(text, " %z", fields);  // as in GMT+0100
   if (*text != '\0' || fraction >= 1) return std::nullopt;
-  return 3600 * fields.tm_hour + 60 * fields.tm_min + fields.tm_sec - fields.tm_gmtoff + fraction;
+  return seconds_in_day(fields) + fraction;
 }
 
 std::optional<double> read_as(const DateLayout& layout, const char* const cell) {
@@ -86,12 +115,12 @@ std::optional<double> read_as(const DateLayout& layout, const char* const cell) 
       std::chrono::year(1900 + fields.tm_year) / (fields.tm_mon + 1) / fields.tm_mday;
   constexpr std::chrono::year kFirstOfFourDigits(1000);
   const bool has_short_year = std::string_view(layout.format).ends_with("%y") && std::isdigit(text[-2]) == 0;
-  if (!day.ok() || day.year() < kFirstOfFourDigits || has_short_year) return std::nullopt;
-  const double midnight = kDay * std::chrono::sys_days(day).time_since_epoch().count();
-  if (*text == '\0') return midnight;
+  const std::optional<double> midnight = midnight_of(day);
+  if (!midnight || day.year() < kFirstOfFourDigits || has_short_year) return std::nullopt;
+  if (*text == '\0') return *midnight + seconds_in_day(fields);
   const std::size_t between = std::strspn(text, "T, ");
   const std::optional<double> clock = between > 0 ? read_clock(text + between) : std::nullopt;
-  return clock ? std::optional(midnight + *clock) : std::nullopt;
+  return clock ? std::optional(*midnight + *clock) : std::nullopt;
 }
 
 // Within the years that std::chrono has.
@@ -114,6 +143,12 @@ DateReadings read_date(const std::string& cell) {
     if (seconds) readings.at(static_cast<std::size_t>(*layout.order)) = seconds;
   }
   return readings;
+}
+
+std::optional<double> read_date_digits(double number) {
+  if (!(number > 1900'00'00 && number < 2100'00'00) || number != std::floor(number)) return std::nullopt;
+  const auto digits = static_cast<int>(number);
+  return midnight_of(std::chrono::year(digits / 10000) / (digits / 100 % 100) / (digits % 100));
 }
 
 std::optional<double> read_time(const std::string& cell) {

@@ -13,6 +13,9 @@ namespace nnladder {
 using DateReadings = std::array<std::optional<double>, 3>;
 DateReadings read_date(const std::string& cell);
 
+// A number such as 20200213, of the years 1900 to 2099.
+std::optional<double> read_date_digits(double number);
+
 // A time of day, such as "1:45 PM", or a duration, such as "2 days 03:00:00", in seconds.
 std::optional<double> read_time(const std::string& cell);
 

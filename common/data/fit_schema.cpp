@@ -90,8 +90,11 @@ void add_numbers(std::size_t rows, const Moments& moments, double low, double hi
   if (low == high) schema.features.deviations.back() = kMuted;
 }
 
-void note_identifier(Identity identity, const std::string& title, std::size_t columns, Notes& notes) {
-  if (identity == Identity::kNone || columns == 1) return;
+void note_identifier(Identity identity, const std::string& title, const Dataset& train, Notes& notes) {
+  constexpr int kFewRows = 50;
+  const bool is_a_curve =
+      train.shape.size() == 1 && (!train.has_classes() || train.count < kFewRows);  // y over x
+  if (identity == Identity::kNone || is_a_curve) return;
   notes.emplace_back(
       fmt::format("column {} has another whole number in each row; leave it out if it is an identifier, "
                   "since that can give "
@@ -111,7 +114,8 @@ void note_dominant_value(const Column& column, double mean, double deviation, No
       title_of(column.name, column.position), *far));
 }
 
-void fit_columns(const Table& table, Schema& schema, Notes& notes) {
+void fit_columns(const Dataset& train, Schema& schema, Notes& notes) {
+  const Table& table = train.table;
   Scaling& scaling = schema.features;
   for (std::size_t c = 0; c < table.columns.size(); ++c) {
     const Column& column = table.columns[c];
@@ -135,8 +139,7 @@ void fit_columns(const Table& table, Schema& schema, Notes& notes) {
           column.rows(), moments, low, high, [&](std::size_t row) { return column.numbers[row]; }, schema);
       if (column.is_date) input.calendar = calendar_of(column, schema.summaries.back());
       note_dominant_value(column, scaling.means.back(), scaling.deviations.back(), notes);
-      note_identifier(identity_of(column), title_of(column.name, column.position), table.columns.size(),
-                      notes);
+      note_identifier(identity_of(column), title_of(column.name, column.position), train, notes);
     }
     if (end + input.inputs() > limits::kValuesPerSample)
       throw InputError(
@@ -156,7 +159,7 @@ void fit_rows(const Dataset& train, Schema& schema, Notes& notes) {
   for (std::size_t c = 0; c < width; ++c) {
     const auto value = [&](std::size_t row) { return train.floats[row * width + c]; };
     add_numbers(train.count, moments[c], extremes.lows[c], extremes.highs[c], value, schema);
-    note_identifier(identity_of(train.count, value), title_of("", static_cast<int>(c)), width, notes);
+    note_identifier(identity_of(train.count, value), title_of("", static_cast<int>(c)), train, notes);
   }
 }
 
@@ -230,7 +233,7 @@ Schema fit_schema(const Dataset& train, bool for_preset, Notes& notes) {
   if (schema.bytes || !train.shape.is_vector()) {
     fit_pictures(train, for_preset, schema, notes);
   } else if (!schema.columns.empty()) {
-    fit_columns(train.table, schema, notes);
+    fit_columns(train, schema, notes);
   } else {
     fit_rows(train, schema, notes);
   }

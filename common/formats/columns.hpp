@@ -26,7 +26,9 @@ class Columns {
   std::string title(std::size_t c) const { return title_of(name(c), static_cast<int>(c)); }
 
   bool is_empty(std::size_t c) const { return facts_[c].gaps == rows(); }
-  bool holds_numbers(std::size_t c) const { return facts_[c].words == 0 && !facts_[c].are_codes(); }
+  bool holds_numbers(std::size_t c) const {
+    return facts_[c].words == 0 && !facts_[c].are_codes() && !is_empty(c);
+  }
 
   // In one pass over the file. In text, only an empty cell is a gap. Throws InputError, naming the cell, if
   // one that is to be a number is not.

@@ -85,6 +85,11 @@ Csv::Csv(Bytes bytes, std::string name, const Overrides& overrides, const CsvExp
   // The cells of a lone column may hold any of the separators.
   const bool is_one_column = expected.model_names.size() == 1 && !records_.empty() &&
                              holds_all({unquoted(trim(records_.front().text))}, expected.model_names);
+  const auto has_bare_comma = [](const Record& record) {
+    return !record.text.starts_with('"') && record.text.find(',') != std::string_view::npos;
+  };
+  if (is_one_column && !overrides.separator && std::ranges::any_of(records_, has_bare_comma))
+    separator_ = ';';
   if (!is_one_column) choose_separator(separators);
   count_used_columns();
   skip_titles(expected);

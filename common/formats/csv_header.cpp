@@ -56,21 +56,34 @@ bool Csv::holds_all(const Cells& cells, const std::vector<std::string>& names) {
                              [&](const std::string& name) { return spellings.find(name).has_value(); });
 }
 
-// Columns may be named by wavelengths or years. Those run one way, evenly or for long, and the rows below do
-// not.
+// Columns may be named by wavelengths or years, which run one way. Either each is far from the values below
+// it, or they run evenly or for long, and the rows below do not.
 bool Csv::starts_with_scale() const {
   constexpr std::size_t kRowsCompared = 20;
+  Cells first;
+  read(0, first);
+  const std::vector<double> steps = steps_along(first);
+  if (rows() <= kRowsCompared || steps.empty()) return false;
+  bool others_run = false;
+  std::vector<std::pair<double, double>> ranges(columns_, {INFINITY, -INFINITY});
   Cells cells;
-  read(0, cells);
-  const std::vector<double> steps = steps_along(cells);
-  const bool is_even =
-      std::ranges::all_of(steps, [&](double step) { return std::abs(step / steps.front() - 1) < 1e-6; });
-  if (rows() <= kRowsCompared || steps.size() < (is_even ? 4 : 9)) return false;
   for (std::size_t row = 1; row <= kRowsCompared; ++row) {
     read(row, cells);
-    if (!steps_along(cells).empty()) return false;
+    others_run = others_run || !steps_along(cells).empty();
+    for (std::size_t c = 0; c < columns_; ++c) {
+      const double value = read_number(cells[c]).either();
+      ranges[c] = {std::min(ranges[c].first, value), std::max(ranges[c].second, value)};
+    }
   }
-  return true;
+  bool are_far = true;
+  for (std::size_t c = 0; c < columns_; ++c) {
+    const auto [low, high] = ranges[c];
+    are_far = are_far && low < high &&
+              std::abs(read_number(first[c]).either() - (low + high) / 2) > 3 * (high - low);
+  }
+  const bool is_even =
+      std::ranges::all_of(steps, [&](double step) { return std::abs(step / steps.front() - 1) < 1e-6; });
+  return are_far || (!others_run && steps.size() >= (is_even ? 4 : 9));
 }
 
 // R writes no name for the column of row names.

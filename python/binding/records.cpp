@@ -111,6 +111,7 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("position", &ColumnEncoding::position)
       .def_ro("is_text", &ColumnEncoding::is_text)
       .def_ro("flags_gaps", &ColumnEncoding::flags_gaps)
+      .def_ro("is_date", &ColumnEncoding::is_date)
       .def_ro("hours", &ColumnEncoding::hours)
       .def_ro("weekdays", &ColumnEncoding::weekdays)
       .def_ro("months", &ColumnEncoding::months);

@@ -114,6 +114,7 @@ class ColumnEncoding:
     position: int
     is_text: bool
     flags_gaps: bool
+    is_date: bool
     hours: list[int]
     weekdays: list[int]
     months: list[int]

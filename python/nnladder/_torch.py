@@ -77,6 +77,8 @@ class Encoder(nn.Module):
     parts: torch.Tensor
     wanted: torch.Tensor
     months: torch.Tensor
+    are_dates: torch.Tensor
+    first_days: torch.Tensor
 
     VALUE, GAP, HOUR, WEEKDAY, MONTH = range(5)
     DAYS_IN_400_YEARS = 146097  # after which the calendar repeats
@@ -103,6 +105,10 @@ class Encoder(nn.Module):
         for name, values in zip(["sources", "parts", "wanted"], zip(*inputs, strict=True), strict=True):
             self.register_buffer(name, torch.tensor(values))
         self.register_buffer("positions", torch.tensor([column.position for column in columns]))
+        self.register_buffer("are_dates", torch.tensor([column.is_date for column in columns]))
+        first_days = np.arange("1900-01", "2100-01", dtype="datetime64[M]").astype("datetime64[D]").astype(int)
+        self.register_buffer("first_days", torch.tensor(first_days), persistent=False)
+        self.has_dates = any(column.is_date for column in columns)
         self.has_calendar = any(part >= self.HOUR for _, part, _ in inputs)
         days = np.arange(self.DAYS_IN_400_YEARS if self.has_calendar else 0).astype("datetime64[D]")
         self.register_buffer("months", torch.tensor(days.astype("datetime64[M]").astype(int) % 12), persistent=False)
@@ -110,6 +116,11 @@ class Encoder(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if x.shape[1] != len(self.positions):  # it still has the columns that fit left out
             x = x.index_select(1, self.positions)
+        if self.has_dates:  # which may be written as YYYYMMDD
+            are_digits = self.are_dates & (x > 1900_00_00) & (x < 2100_00_00)
+            digits = torch.where(are_digits, x, 1900_01_01).long()
+            month = (12 * (digits // 10000 - 1900) + digits // 100 % 100 - 1).clamp(0, len(self.first_days) - 1)
+            x = torch.where(are_digits, (86400 * (self.first_days[month] + digits % 100 - 1)).to(x.dtype), x)
         x = x.index_select(1, self.sources)
         is_gap = x.isnan()
         is_on = is_gap & (self.parts == self.GAP)

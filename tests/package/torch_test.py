@@ -78,6 +78,8 @@ class Torch(Quiet, WithFolder):
         model = nnladder.load(self.folder / "w")
         outputs = model.to_torch()(torch.from_numpy(np.column_stack([seconds, frame.a])))
         self.assert_same(model, outputs, model.predict_proba(frame))
+        digits = frame.assign(when=frame.when.dt.strftime("%Y%m%d").astype(float))
+        self.assert_same(model, model.to_torch()(torch.tensor(digits.to_numpy())), model.predict_proba(digits))
 
     def test_a_network_that_reads_text_has_no_module(self):
         model = Classifier(epochs=0).fit(*passengers())
