@@ -16,7 +16,7 @@ read -ra glib <<<"$(pkg-config --cflags glib-2.0)"
 flags=(-std=c++20 -O1 -I. "${glib[@]}" "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
 if [[ ! -x $out/fuzz || -n $(find common tests/fuzz -newer $out/fuzz -print -quit) ]]; then
   printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c "clang++ ${flags[*]} -c {} -o $out/\$(echo {} | tr / -).o"
-  clang++ "${flags[@]}" $out/*.o -lfmt -lglib-2.0 -lomp -lz -lpng -ljpeg -o $out/fuzz
+  clang++ "${flags[@]}" $out/*.o -fopenmp -lfmt -lglib-2.0 -lz -lpng -ljpeg -o $out/fuzz
 fi
 
 fuzz() {
