@@ -8,9 +8,9 @@
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
 #include "v4_fused_streams/engines/streams_engine.cuh"
 #include "v4_fused_streams/gemm/cublas.hpp"
-#include "v4_fused_streams/onchip/cnn/plan.hpp"
-#include "v4_fused_streams/onchip/conv/stack.cuh"
-#include "v4_fused_streams/onchip/grid/plan.hpp"
+#include "v4_fused_streams/network/conv_stack.cuh"
+#include "v4_fused_streams/persistent/cnn/plan.hpp"
+#include "v4_fused_streams/persistent/mlp_grid/plan.hpp"
 
 namespace nnladder::v4 {
 namespace {

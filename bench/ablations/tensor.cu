@@ -2,8 +2,8 @@
 // kernels.
 #include "bench/ablations/ablations.hpp"
 #include "bench/ablations/wgmma_gemm.cuh"
+#include "v4_fused_streams/backends/tensor_backend.cuh"
 #include "v4_fused_streams/engines/streams_engine.cuh"
-#include "v4_fused_streams/gemm/tensor_backend.cuh"
 
 namespace nnladder::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include "common/cuda/ptx/cp_async.cuh"
 #include "common/cuda/ptx/tma.cuh"
 #include "common/cuda/ptx/wgmma.cuh"
+#include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
-#include "v4_fused_streams/gemm/tile.cuh"
 
 namespace nnladder::bench {
 

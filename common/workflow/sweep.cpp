@@ -29,7 +29,7 @@ void validate(SweepRun& run, Engine& engine, const std::function<bool()>& finish
 }
 
 // Each engine has a host thread and a stream of its own.
-void train_in_threads(const Plan& plan, const SideBySide& team, RunQueue& queue,
+void train_in_threads(const Plan& plan, const SideBySide& group, RunQueue& queue,
                       const SweepControl& control) {
   std::mutex telling;
   const auto work = [&](std::unique_ptr<Engine>& engine) {
@@ -37,7 +37,7 @@ void train_in_threads(const Plan& plan, const SideBySide& team, RunQueue& queue,
       SweepRun& run = *turns.front().run;
       if (!engine || !engine->retune(run.recipe)) {
         engine.reset();
-        engine = team.make(job_of(plan, run));
+        engine = group.make(job_of(plan, run));
       }
       engine->load(turns.front().start.get());
       validate(run, *engine, [&] {
@@ -49,7 +49,7 @@ void train_in_threads(const Plan& plan, const SideBySide& team, RunQueue& queue,
     }
   };
   // Kept to the end: freeing GPU memory waits for the whole card, and holds up the runs that remain.
-  std::vector<std::unique_ptr<Engine>> engines(team.at_once);
+  std::vector<std::unique_ptr<Engine>> engines(group.at_once);
   std::vector<std::future<void>> helpers;
   for (std::size_t i = 1; i < engines.size(); ++i)
     helpers.push_back(std::async(std::launch::async, work, std::ref(engines[i])));
@@ -60,13 +60,13 @@ void train_in_threads(const Plan& plan, const SideBySide& team, RunQueue& queue,
 // A wave with the runs that it holds.
 class Flight {
  public:
-  Flight(const Job& job, const SideBySide& team, const SweepControl& control)
-      : job_(job), team_(team), control_(control) {}
+  Flight(const Job& job, const SideBySide& group, const SweepControl& control)
+      : job_(job), group_(group), control_(control) {}
 
   // Returns false if no run is left.
   bool load(RunQueue& queue) {
-    if (!wave_) wave_ = team_.make_wave();
-    turns_ = queue.take(team_.at_once);
+    if (!wave_) wave_ = group_.make_wave();
+    turns_ = queue.take(group_.at_once);
     std::vector<Wave::Run> runs;
     runs.reserve(turns_.size());
     for (const RunQueue::Turn& turn : turns_) runs.push_back({turn.run->recipe, &turn.start.get()});
@@ -113,18 +113,18 @@ class Flight {
 
  private:
   const Job& job_;
-  const SideBySide& team_;
+  const SideBySide& group_;
   const SweepControl& control_;
   std::unique_ptr<Wave> wave_;
   std::vector<RunQueue::Turn> turns_;
 };
 
 // Two waves take turns: while one trains, the other is validated and loaded again.
-void train_in_waves(const Job& job, const SideBySide& team, RunQueue& queue, const SweepControl& control) {
-  std::array flights{Flight(job, team, control), Flight(job, team, control)};
+void train_in_waves(const Job& job, const SideBySide& group, RunQueue& queue, const SweepControl& control) {
+  std::array flights{Flight(job, group, control), Flight(job, group, control)};
   // This thread uploads, since it has its OpenMP team already. A new team can take milliseconds to get cores.
   std::future<bool> first = std::async(std::launch::async, &Flight::load, flights.data(), std::ref(queue));
-  team.send_data();
+  group.send_data();
   std::size_t next = 0;
   for (bool is_loaded = first.get(); is_loaded && !control.stop(); is_loaded = flights.at(next).load(queue)) {
     flights.at(next).train(flights.at(1 - next));
@@ -137,21 +137,22 @@ int train_in_team(const Plan& plan, std::span<SweepRun> runs, const SweepControl
   // The run with momentum, if any has it, needs the most room.
   const SweepRun& largest =
       *std::ranges::max_element(runs, {}, [](const SweepRun& run) { return run.recipe.momentum; });
-  const SideBySide team = plan.stage->side_by_side
-                              ? plan.stage->side_by_side(job_of(plan, largest), static_cast<int>(runs.size()),
-                                                         control.most_at_once)
-                              : SideBySide{1, plan.stage->make};
+  const SideBySide group = plan.stage->side_by_side
+                               ? plan.stage->side_by_side(job_of(plan, largest),
+                                                          static_cast<int>(runs.size()), control.most_at_once)
+                               : SideBySide{1, plan.stage->make};
   // Among the runs' busy threads, a team of threads would wait for its last one.
-  const int drawers = team.make_wave ? ceil_div(helper_threads(plan.job.threads), 2) : 1;
-  RunQueue queue(plan, runs, control.same_start, team.at_once, drawers);
-  team.make_wave ? train_in_waves(plan.job, team, queue, control)
-                 : train_in_threads(plan, team, queue, control);
-  return team.at_once;
+  const int drawers = group.make_wave ? ceil_div(helper_threads(plan.job.threads), 2) : 1;
+  RunQueue queue(plan, runs, control.same_start, group.at_once, drawers);
+  group.make_wave ? train_in_waves(plan.job, group, queue, control)
+                  : train_in_threads(plan, group, queue, control);
+  return group.at_once;
 }
 
 }  // namespace
 
-// A team has one precision. So a run that FP16 stopped is trained again alone, where it can go on in another.
+// A group of runs has one precision. So a run that FP16 stopped is trained again alone, where it can go on in
+// another.
 int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
   if (plan.job.precision != Precision::kFp16 || plan.may_widen_to.empty())
     return train_in_team(plan, runs, control);

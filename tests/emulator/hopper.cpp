@@ -1,9 +1,9 @@
 // The emulator has neither wgmma nor clusters, so it declines their kernels. They still have to link.
 #include <stdexcept>
 
+#include "v4_fused_streams/conv/patch/convolutions.cuh"
 #include "v4_fused_streams/gemm/hopper_gemm.cuh"
-#include "v4_fused_streams/gemm/patch/convolutions.cuh"
-#include "v4_fused_streams/onchip/mlp/kernel.cuh"
+#include "v4_fused_streams/persistent/mlp_cluster/kernel.cuh"
 
 namespace nnladder::v4 {
 namespace {
@@ -12,14 +12,14 @@ void refuse() { throw std::logic_error("the emulator has no clusters"); }
 
 }  // namespace
 
-int mlp::clusters_at_once(const Plan&, cuda::SharedMemoryOptIn&) {
+int cluster::clusters_at_once(const Plan&, cuda::SharedMemoryOptIn&) {
   return cuda::clusters_at_once(+[] {}, {.grid = kBlocks, .block = kThreads, .cluster = kBlocks});
 }
-void mlp::train(const Common&, std::span<const Run>, cudaStream_t, cuda::SharedMemoryOptIn&) { refuse(); }
-void mlp::find_divergence(const Common&, std::span<const Run>, std::int64_t, StepNumber*, cudaStream_t) {
+void cluster::train(const Common&, std::span<const Run>, cudaStream_t, cuda::SharedMemoryOptIn&) { refuse(); }
+void cluster::find_divergence(const Common&, std::span<const Run>, std::int64_t, StepNumber*, cudaStream_t) {
   refuse();
 }
-void mlp::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) { refuse(); }
+void cluster::store_inputs(const Plan&, const Samples&, int, std::uint8_t*, cudaStream_t) { refuse(); }
 
 template <class Gemm, class Epilogue>
 bool try_hopper_gemm(const Work&, const Gemm&, const Epilogue&, const StreamContext&) {

@@ -8,7 +8,7 @@
 #include "library/all_stages.hpp"
 #include "tests/ladder/trial.hpp"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
-#include "v4_fused_streams/onchip/grid/program.hpp"
+#include "v4_fused_streams/persistent/mlp_grid/program.hpp"
 
 namespace nnladder::test {
 namespace {

@@ -21,10 +21,11 @@ std::vector<Case> shared_cases() {
            Kind::kRegression}};
 }
 
-LADDER_SUITE(Team, {{"shared", shared_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Team);
+LADDER_SUITE(RunGroup,
+             {{"shared", shared_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(RunGroup);
 
-TEST_P(Team, GivesEachRunTheBitsThatItHasAlone) {
+TEST_P(RunGroup, GivesEachRunTheBitsThatItHasAlone) {
   const Problem problem = make_problem();
   const auto parameters_from = [&](const Engine::Maker& make, int seed) {
     Job job = problem.job;
@@ -35,13 +36,13 @@ TEST_P(Team, GivesEachRunTheBitsThatItHasAlone) {
     return engine->state().parameters;
   };
   const int runs = emulated() ? 2 : 12;
-  const SideBySide team = GetParam().stage.side_by_side(problem.job, runs, runs);
-  EXPECT_GT(team.at_once, 1);
+  const SideBySide group = GetParam().stage.side_by_side(problem.job, runs, runs);
+  EXPECT_GT(group.at_once, 1);
   const auto policy = emulated() ? std::launch::deferred : std::launch::async;  // it has one thread
-  std::vector<std::future<std::vector<double>>> together(team.at_once);
-  for (int seed = 0; seed < team.at_once; ++seed)
-    together[seed] = std::async(policy, parameters_from, team.make, seed);
-  for (int seed = 0; seed < team.at_once; ++seed)
+  std::vector<std::future<std::vector<double>>> together(group.at_once);
+  for (int seed = 0; seed < group.at_once; ++seed)
+    together[seed] = std::async(policy, parameters_from, group.make, seed);
+  for (int seed = 0; seed < group.at_once; ++seed)
     EXPECT_TRUE(together[seed].get() == parameters_from(GetParam().stage.make, seed)) << seed;
 }
 
@@ -87,7 +88,7 @@ TEST_P(Sweep, EndsEachRunAsItWouldAlone) {
   }
 }
 
-TEST_P(Team, ScoresOnTheGpuAsThePredictorDoes) {
+TEST_P(RunGroup, ScoresOnTheGpuAsThePredictorDoes) {
   Problem problem = make_problem();
   Case other = GetParam().description;
   other.recipe.seed += 1;

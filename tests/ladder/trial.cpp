@@ -10,7 +10,7 @@
 #ifdef NNL_WITH_CUDA
 #include "common/cuda/device.hpp"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
-#include "v4_fused_streams/onchip/cnn/plan.hpp"
+#include "v4_fused_streams/persistent/cnn/plan.hpp"
 #endif
 #ifdef NNL_EMULATOR
 #include <cuda_runtime_api.h>

@@ -1,18 +1,18 @@
-// v4.onchip's engine for the MLPs that one cluster holds. The idea is in onchip/mlp/kernel.cu.
+// v4.onchip's engine for the MLPs that one cluster holds. The idea is in persistent/mlp_cluster/kernel.cu.
 #pragma once
 
 #include "v4_fused_streams/engines/onchip_engine.cuh"
-#include "v4_fused_streams/onchip/mlp/kernel.cuh"
+#include "v4_fused_streams/persistent/mlp_cluster/kernel.cuh"
 
 namespace nnladder::v4 {
 
 // The cluster fetches whole rows. Unless the training samples are stored that way, they are stored once more.
-inline void add_rows(ResidentData& data, int count, const mlp::Plan& plan) {
+inline void add_rows(ResidentData& data, int count, const cluster::Plan& plan) {
   data.rows = data.train.bytes;
   if (plan.bytes && plan.row_bytes == data.train.features) return;
   auto* padded = data.memory.zeros<std::uint8_t>(static_cast<std::size_t>(count) * plan.row_bytes);
   data.memory.confirm();
-  mlp::store_inputs(plan, data.train, count, padded, data.stream);
+  cluster::store_inputs(plan, data.train, count, padded, data.stream);
   data.stream.synchronize();
   data.rows = padded;
 }
@@ -20,11 +20,11 @@ inline void add_rows(ResidentData& data, int count, const mlp::Plan& plan) {
 template <class T>
 class ClusterEngine final : public OnChipEngine<T> {
  public:
-  ClusterEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<Team>& team,
-                const mlp::Plan& plan)
-      : OnChipEngine<T>(job, kernels, team),
+  ClusterEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<RunGroup>& group,
+                const cluster::Plan& plan)
+      : OnChipEngine<T>(job, kernels, group),
         plan_(plan),
-        relay_(this->memory_.template zeros<std::uint8_t>(mlp::kRelayBytes)) {
+        relay_(this->memory_.template zeros<std::uint8_t>(cluster::kRelayBytes)) {
     this->warm_up();
   }
 
@@ -33,7 +33,7 @@ class ClusterEngine final : public OnChipEngine<T> {
   // For ClusterWave.
   cuda::Gpu& gpu() const { return *this->gpu_; }
   const Layout& layout() const { return this->weights_->layout(); }
-  mlp::Common common(const ResidentSamples& data, const Batch& samples) const {
+  cluster::Common common(const ResidentSamples& data, const Batch& samples) const {
     return {plan_, data.rows, data.train, samples.first, samples.rows, this->job().recipe.loss};
   }
   void take_weights(const float* on_device) const {
@@ -44,12 +44,12 @@ class ClusterEngine final : public OnChipEngine<T> {
 
  private:
   void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
-    const mlp::Run run = mlp::run_of(this->weights_->parameters().master, this->job().recipe, samples.order,
-                                     settings, this->scores_.samples_of(0), relay_);
-    mlp::train(common(data, samples), {&run, 1}, this->stream_, this->gpu_->shared_memory);
+    const cluster::Run run = cluster::run_of(this->weights_->parameters().master, this->job().recipe,
+                                             samples.order, settings, this->scores_.samples_of(0), relay_);
+    cluster::train(common(data, samples), {&run, 1}, this->stream_, this->gpu_->shared_memory);
   }
 
-  mlp::Plan plan_;
+  cluster::Plan plan_;
   std::uint8_t* relay_;
 };
 

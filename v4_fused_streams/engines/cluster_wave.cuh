@@ -10,11 +10,11 @@ namespace nnladder::v4 {
 // What a sweep's waves share. They train in one stream, one after the other. Everything else is done in the
 // engine's, on the SMs that no cluster can use.
 struct WaveBase {
-  WaveBase(const Job& job, const Kernels<Bf16>& kernels, const std::shared_ptr<Team>& given,
-           const mlp::Plan& plan)
-      : team(given), engine(job, kernels, team, plan) {}
+  WaveBase(const Job& job, const Kernels<Bf16>& kernels, const std::shared_ptr<RunGroup>& given,
+           const cluster::Plan& plan)
+      : group(given), engine(job, kernels, group, plan) {}
 
-  std::shared_ptr<Team> team;
+  std::shared_ptr<RunGroup> group;
   ClusterEngine<Bf16> engine;
   cuda::Stream training;
 };
@@ -30,12 +30,12 @@ class ClusterWave final : public Wave {
         states_(memory_.uninitialized<float>(2 * count_ * most_runs)),
         settings_(memory_.uninitialized<StepSettings>(std::size_t{kMostSteps} * most_runs)),
         scores_(memory_.uninitialized<Score>(most_samples_ * most_runs)),
-        relays_(memory_.uninitialized<std::uint8_t>(mlp::kRelayBytes * most_runs)),
-        diverged_(memory_.uninitialized<mlp::StepNumber>(most_runs)) {
+        relays_(memory_.uninitialized<std::uint8_t>(cluster::kRelayBytes * most_runs)),
+        diverged_(memory_.uninitialized<cluster::StepNumber>(most_runs)) {
     memory_.confirm();
     // Loads the kernel, as OnChipEngine::warm_up does the others.
-    const mlp::Run nothing{};
-    mlp::find_divergence(base_->engine.common({}, {}), {&nothing, 1}, 0, diverged_, gpu_.stream);
+    const cluster::Run nothing{};
+    cluster::find_divergence(base_->engine.common({}, {}), {&nothing, 1}, 0, diverged_, gpu_.stream);
   }
 
   void load(std::span<const Run> runs) override {
@@ -49,17 +49,17 @@ class ClusterWave final : public Wave {
         state_of(i).load(*runs[i].start, base_->engine.layout(), gpu_.stream);
       }
     }
-    cuda::fill_async(diverged_, 0xff, runs.size() * sizeof(mlp::StepNumber), gpu_.stream);
+    cuda::fill_async(diverged_, 0xff, runs.size() * sizeof(cluster::StepNumber), gpu_.stream);
     settings_used_ = 0;
   }
 
   void enqueue(const Span& span) override {
     std::vector<StepSettings> settings;
-    std::vector<mlp::Run> runs;
+    std::vector<cluster::Run> runs;
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
-      runs.push_back(mlp::run_of(state_of(i), jobs_[i].recipe, jobs_[i].samples_of(span).order,
-                                 settings_ + settings_used_ + settings.size(), scores_ + i * most_samples_,
-                                 relays_ + i * mlp::kRelayBytes));
+      runs.push_back(cluster::run_of(state_of(i), jobs_[i].recipe, jobs_[i].samples_of(span).order,
+                                     settings_ + settings_used_ + settings.size(),
+                                     scores_ + i * most_samples_, relays_ + i * cluster::kRelayBytes));
       for (int step = 0; step < span.steps; ++step)
         settings.push_back({jobs_[i].rates<float>(span, step), 1, 0, 1});
     }
@@ -69,21 +69,22 @@ class ClusterWave final : public Wave {
     loaded_.record(gpu_.stream);
     loaded_.hold(base_->training);
 
-    const mlp::Common common = base_->engine.common(base_->team->data(), job().samples_of(span));
-    mlp::train(common, runs, base_->training, gpu_.shared_memory);
-    mlp::find_divergence(common, runs, std::int64_t{span.epoch} * job().steps_per_epoch() + span.first_step,
-                         diverged_, base_->training);
+    const cluster::Common common = base_->engine.common(base_->group->data(), job().samples_of(span));
+    cluster::train(common, runs, base_->training, gpu_.shared_memory);
+    cluster::find_divergence(common, runs,
+                             std::int64_t{span.epoch} * job().steps_per_epoch() + span.first_step, diverged_,
+                             base_->training);
     trained_.record(base_->training);
   }
 
   std::vector<std::optional<std::int64_t>> wait() override {
     trained_.synchronize();
     settings_used_ = 0;
-    std::vector<mlp::StepNumber> steps(jobs_.size());
-    cuda::fetch(steps.data(), diverged_, steps.size() * sizeof(mlp::StepNumber), gpu_.stream);
+    std::vector<cluster::StepNumber> steps(jobs_.size());
+    cuda::fetch(steps.data(), diverged_, steps.size() * sizeof(cluster::StepNumber), gpu_.stream);
     std::vector<std::optional<std::int64_t>> found(steps.size());
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (steps[i] != mlp::kNoStep) found[i] = steps[i];
+      if (steps[i] != cluster::kNoStep) found[i] = steps[i];
     }
     return found;
   }
@@ -109,7 +110,7 @@ class ClusterWave final : public Wave {
   std::size_t settings_used_ = 0;
   Score* scores_;
   std::uint8_t* relays_;
-  mlp::StepNumber* diverged_;
+  cluster::StepNumber* diverged_;
   std::vector<Job> jobs_;
   cuda::Event loaded_;
   cuda::Event trained_;

@@ -1,8 +1,8 @@
-// v4.onchip's engine for the CNNs that one launch trains. The idea is in onchip/cnn/kernel.cu.
+// v4.onchip's engine for the CNNs that one launch trains. The idea is in persistent/cnn/kernel.cu.
 #pragma once
 
 #include "v4_fused_streams/engines/onchip_engine.cuh"
-#include "v4_fused_streams/onchip/cnn/kernel.cuh"
+#include "v4_fused_streams/persistent/cnn/kernel.cuh"
 
 namespace nnladder::v4 {
 
@@ -10,7 +10,7 @@ template <class T>
 class CnnEngine final : public OnChipEngine<T> {
  public:
   CnnEngine(const Job& job, const Kernels<T>& kernels)
-      : OnChipEngine<T>(job, kernels, std::make_shared<Team>(job, 1)),
+      : OnChipEngine<T>(job, kernels, std::make_shared<RunGroup>(job, 1)),
         task_(
             cnn::make_task(this->weights_->setup(job.batch_rows(), job.precision, true), this->criterion_)) {
     this->warm_up();

@@ -13,7 +13,7 @@
 #include <map>
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
-#include "v4_fused_streams/engines/team.hpp"
+#include "v4_fused_streams/engines/run_group.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
@@ -40,21 +40,22 @@ template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
   GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas = {})
-      : GraphEngine(job, kernels, ideas, std::make_unique<Team>(without_validation(job), 1)) {}
+      : GraphEngine(job, kernels, ideas, std::make_unique<RunGroup>(without_validation(job), 1)) {}
 
   int preferred_steps() const override { return 16 * chunk_steps_; }
 
   Metrics metrics_on(const Dataset& data, int count) override {
     this->select_device();
     const bool is_here = &data == this->job().data && count <= kFewSamples;
-    return is_here ? validator_.metrics_on(team_->data().train, count) : Engine::metrics_on(data, count);
+    return is_here ? validator_.metrics_on(group_->data().train, count) : Engine::metrics_on(data, count);
   }
 
  private:
   // The data travels meanwhile.
-  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas, std::unique_ptr<Team> team)
+  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas,
+              std::unique_ptr<RunGroup> group)
       : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = ideas.pdl}),
-        team_(std::move(team)),
+        group_(std::move(group)),
         chunk_steps_(steps_per_chunk()),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
@@ -69,7 +70,7 @@ class GraphEngine : public FusedEngine<T> {
       if (ideas.graphs) graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
     }
     this->stream_.synchronize();
-    team_->data();  // so that the first epoch's time is training alone
+    group_->data();  // so that the first epoch's time is training alone
   }
 
   static Job without_validation(Job job) {
@@ -82,7 +83,7 @@ class GraphEngine : public FusedEngine<T> {
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
-      chunk_.gather(team_->data().train, samples, this->stream_);
+      chunk_.gather(group_->data().train, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
       ChunkSettings settings{};
       for (int step = 0; step < chunk.steps; ++step) settings.of_step[step] = this->settings_of(chunk, step);
@@ -118,7 +119,7 @@ class GraphEngine : public FusedEngine<T> {
     }
   }
 
-  std::unique_ptr<Team> team_;
+  std::unique_ptr<RunGroup> group_;
   int chunk_steps_;
   cuda::Gathered<T, kAlignment> chunk_;
   ChunkSettings* settings_;

@@ -1,16 +1,17 @@
-// v4.onchip's engine for any MLP, on any card. The idea is in onchip/grid/kernel.cu.
+// v4.onchip's engine for any MLP, on any card. The idea is in persistent/mlp_grid/kernel.cu.
 #pragma once
 
 #include "v4_fused_streams/engines/onchip_engine.cuh"
-#include "v4_fused_streams/onchip/grid/kernel.cuh"
+#include "v4_fused_streams/persistent/mlp_grid/kernel.cuh"
 
 namespace nnladder::v4 {
 
 template <class T>
 class GridEngine final : public OnChipEngine<T> {
  public:
-  GridEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<Team>& team, grid::Plan plan)
-      : OnChipEngine<T>(job, kernels, team),
+  GridEngine(const Job& job, const Kernels<T>& kernels, const std::shared_ptr<RunGroup>& group,
+             grid::Plan plan)
+      : OnChipEngine<T>(job, kernels, group),
         plan_(std::move(plan)),
         program_(plan_, this->device_.shared_bytes, this->memory_) {
     this->warm_up();

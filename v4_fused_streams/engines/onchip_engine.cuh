@@ -3,7 +3,7 @@
 #pragma once
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
-#include "v4_fused_streams/engines/team.hpp"
+#include "v4_fused_streams/engines/run_group.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
@@ -11,17 +11,17 @@ namespace nnladder::v4 {
 template <class T>
 class OnChipEngine : public FusedEngine<T> {
  public:
-  OnChipEngine(const Job& job, const Kernels<T>& kernels, std::shared_ptr<Team> team)
-      : FusedEngine<T>(job, kernels, {}, team->pool()),
-        team_(std::move(team)),
+  OnChipEngine(const Job& job, const Kernels<T>& kernels, std::shared_ptr<RunGroup> group)
+      : FusedEngine<T>(job, kernels, {}, group->pool()),
+        group_(std::move(group)),
         most_scored_(std::max(kFewSamples, job.validation != nullptr ? job.validation->count : 0)),
         validator_(job, most_scored_, *this->weights_, kernels, *this->gpu_) {}
 
   Metrics metrics_on(const Dataset& data, int count) final {
     this->select_device();
-    if (&data == this->job().validation) return validator_.metrics_on(team_->data().validation, count);
+    if (&data == this->job().validation) return validator_.metrics_on(group_->data().validation, count);
     if (&data == this->job().data && count <= most_scored_)
-      return validator_.metrics_on(team_->data().train, count);
+      return validator_.metrics_on(group_->data().train, count);
     return Engine::metrics_on(data, count);
   }
 
@@ -40,8 +40,8 @@ class OnChipEngine : public FusedEngine<T> {
   // for all that are running, so each is launched now, on nothing.
   void warm_up() {
     this->memory_.confirm();
-    team_->once([&] {
-      if (team_->shares_card()) {
+    group_->once([&] {
+      if (group_->shares_card()) {
         launch({}, {}, nullptr);
         this->stream_.synchronize();
         this->weights_->narrow();
@@ -49,7 +49,7 @@ class OnChipEngine : public FusedEngine<T> {
       validator_.warm_up(1);
       if (this->job().validation != nullptr) validator_.warm_up(this->job().validation->count);
     });
-    if (!team_->shares_card()) team_->data();  // so that the first epoch's time is training alone
+    if (!group_->shares_card()) group_->data();  // so that the first epoch's time is training alone
   }
 
   int moments_per_weight() const { return this->weights_->parameters().rule.moments; }
@@ -57,14 +57,14 @@ class OnChipEngine : public FusedEngine<T> {
  private:
   void enqueue(const Span& span) final {
     const Batch samples = this->job().samples_of(span);
-    launch(team_->data(), samples, this->send_settings(span));
+    launch(group_->data(), samples, this->send_settings(span));
     // Streams share the card's eight queues, and a launch that waits for its stream holds up a whole queue.
-    if (team_->shares_card()) this->stream_.synchronize();
+    if (group_->shares_card()) this->stream_.synchronize();
     if (!launch_rounds_weights()) this->weights_->narrow();
     this->scores_.add_up(samples.rows, 0, this->stream_);
   }
 
-  std::shared_ptr<Team> team_;
+  std::shared_ptr<RunGroup> group_;
   int most_scored_;
   Validator<T> validator_;
 };

@@ -10,17 +10,17 @@ namespace {
 constexpr int kMostGrids = 8;
 
 struct Clusters {
-  mlp::Plan plan{};
+  cluster::Plan plan{};
   int at_once = 0;  // 0 without a plan, or if the card grants no cluster, as a MIG slice may not
 };
 
-Clusters clusters_of(const std::optional<mlp::Plan>& plan, const cuda::Device& device) {
+Clusters clusters_of(const std::optional<cluster::Plan>& plan, const cuda::Device& device) {
   cuda::SharedMemoryOptIn opt_in(device.shared_bytes);
-  return plan ? Clusters{*plan, mlp::clusters_at_once(*plan, opt_in)} : Clusters();
+  return plan ? Clusters{*plan, cluster::clusters_at_once(*plan, opt_in)} : Clusters();
 }
 
 Clusters clusters_for(const Job& job, const cuda::Device& device) {
-  return device.has_clusters ? clusters_of(mlp::make_plan(job, device.shared_bytes), device) : Clusters();
+  return device.has_clusters ? clusters_of(cluster::make_plan(job, device.shared_bytes), device) : Clusters();
 }
 
 // The fewest at once that get through the runs in as many waves as `most` would.
@@ -36,23 +36,24 @@ std::unique_ptr<Engine> make(const Job& job, const Arguments&... arguments) {
 SideBySide in_clusters(const Job& job, const cuda::Device& device, Clusters clusters, int runs,
                        int most_at_once) {
   if (std::min(runs, most_at_once) > clusters.at_once) {
-    const Clusters halves = clusters_of(mlp::halved(clusters.plan, device.shared_bytes), device);
+    const Clusters halves = clusters_of(cluster::halved(clusters.plan, device.shared_bytes), device);
     if (halves.at_once > clusters.at_once) clusters = halves;
   }
   const int at_once = in_even_waves(runs, std::min(most_at_once, clusters.at_once));
-  const mlp::Plan& plan = clusters.plan;
+  const cluster::Plan& plan = clusters.plan;
   const bool in_waves = at_once > 1 && job.precision == Precision::kBf16;
-  const auto team = std::make_shared<Team>(
+  const auto group = std::make_shared<RunGroup>(
       job, in_waves ? 2 : at_once,
       [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); },
       in_waves ? std::launch::deferred : std::launch::async);
-  SideBySide together{at_once, [team, plan](const Job& run) { return make<ClusterEngine>(run, team, plan); }};
+  SideBySide together{at_once,
+                      [group, plan](const Job& run) { return make<ClusterEngine>(run, group, plan); }};
   if (!in_waves) return together;
-  together.make_wave = [job, team, plan, at_once, base = std::shared_ptr<WaveBase>()]() mutable {
-    if (!base) base = std::make_shared<WaveBase>(job, Kernels<Bf16>{bf16_gemms}, team, plan);
+  together.make_wave = [job, group, plan, at_once, base = std::shared_ptr<WaveBase>()]() mutable {
+    if (!base) base = std::make_shared<WaveBase>(job, Kernels<Bf16>{bf16_gemms}, group, plan);
     return std::make_unique<ClusterWave>(base, at_once);
   };
-  together.send_data = [team] { team->data(); };
+  together.send_data = [group] { group->data(); };
   return together;
 }
 
@@ -62,11 +63,11 @@ SideBySide in_grids(const Job& job, const cuda::Device& device, int runs, int mo
   const int held = device.sm_count / grid::fewest_blocks(alone, device.shared_bytes);
   const int at_once = in_even_waves(runs, std::clamp(held, 1, std::min(most_at_once, kMostGrids)));
   return {at_once,
-          [team = std::make_shared<Team>(job, at_once),
+          [group = std::make_shared<RunGroup>(job, at_once),
            plan = at_once > 1 ? grid::narrowed(alone, device.sm_count / at_once) : alone](const Job& run) {
             grid::Plan own = plan;
             own.moments = UpdateRule<float>(run.recipe).moments;
-            return make<GridEngine>(run, team, own);
+            return make<GridEngine>(run, group, own);
           }};
 }
 

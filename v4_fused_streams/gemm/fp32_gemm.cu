@@ -1,7 +1,7 @@
 // The FP32 GEMM of v4.fused and v4.streams: v3.vectorized's register tiles, ending in an epilogue.
+#include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/gemms.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
-#include "v4_fused_streams/gemm/tile.cuh"
 
 namespace nnladder::v4 {
 namespace {

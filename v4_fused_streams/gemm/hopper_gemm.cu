@@ -7,7 +7,7 @@
 #include "common/cuda/ptx/bar.cuh"
 #include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/cuda/ptx/wgmma.cuh"
-#include "v4_fused_streams/gemm/tile.cuh"
+#include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/tma_operand.cuh"
 
 namespace nnladder::v4 {

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "common/cuda/tensor_cores.cuh"
+#include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
-#include "v4_fused_streams/gemm/tile.cuh"
 
 namespace nnladder::v4 {
 

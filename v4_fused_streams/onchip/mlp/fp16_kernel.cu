@@ -1,8 +1,0 @@
-// A file of its own, so that the two formats compile side by side.
-#include "v4_fused_streams/onchip/mlp/shapes.cuh"
-
-namespace nnladder::v4::mlp {
-
-Kernel fp16_kernel(const Plan& plan) { return kernel_in<Fp16>(plan); }
-
-}  // namespace nnladder::v4::mlp

@@ -1,0 +1,39 @@
+// The filters' update, from all blocks' parts of their gradient.
+#pragma once
+
+#include "v4_fused_streams/persistent/cnn/exchange.cuh"
+
+namespace nnladder::v4::cnn {
+
+// It takes all levels as one row, and so awaits the Layout's padding between them too.
+__device__ inline void send_padding(const conv::Task& task, const Share& share) {
+  const int l = kWarps / 2 + conv::kMostLevels - 1 - share.warp;
+  if (l < 0 || l + 1 >= task.plan.count) return;
+  const conv::Level& level = task.plan.levels[l];
+  const StepTag send{};
+#pragma unroll 1
+  for (int i = level.weights + level.parameters() + lane_index(); i < task.plan.levels[l + 1].weights;
+       i += cuda::kWarp)
+    send(task.partials + (blockIdx.x * task.plan.parameters + i), Pack<float, 1>{});
+}
+
+// By the block's upper half. With `is_early`, the parts may be a long time coming.
+template <class T>
+__device__ __forceinline__ void update_filters(const Task<T>& task, int rows, const StepSettings* settings,
+                                               const StepTag& tag, bool is_early) {
+  const Parts parts = task.filter_parts.of_first(task.images.divide(rows - 1).quotient + 1);
+  const auto add_up = [&](const float* first, int count, unsigned stride) {
+    if (is_early && count > 0) tag.doze_until_sent(first);
+    return tag.await_sum<4, 12>(first, count, stride);
+  };
+#pragma unroll 1
+  for (int share = static_cast<int>(blockIdx.x) - task.first_filter_block;
+       share >= 0 && parts.has_block(share);) {
+    parts.finish(share, thread_index() - kHalfThreads, task.filter_update.in_step(settings),
+                 &conv::shared<Quad>(task.convs.plan.scratch), add_up, [] { sync_upper_half(); });
+    share += static_cast<int>(gridDim.x) - task.first_filter_block;
+    if (parts.has_block(share)) sync_upper_half();  // nobody still reads the scratch
+  }
+}
+
+}  // namespace nnladder::v4::cnn

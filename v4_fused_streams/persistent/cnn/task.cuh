@@ -1,0 +1,214 @@
+// What the kernel that trains a whole CNN works on. kernel.cu explains the algorithm.
+#pragma once
+
+#include <algorithm>
+
+#include "common/cuda/ptx/bar.cuh"
+#include "common/train/dropout.hpp"
+#include "v4_fused_streams/conv/resident/block.cuh"
+#include "v4_fused_streams/gemm/split_k.cuh"
+#include "v4_fused_streams/layers/loss.cuh"
+
+namespace nnladder::v4::cnn {
+
+using conv::kThreads;
+using conv::kWarps;
+using conv::lane_g;
+using conv::lane_index;
+using conv::lane_t;
+using conv::Share;
+using conv::thread_index;
+
+constexpr int kMostDense = 4;
+constexpr int kMostOutputs = cuda::kWarp;
+constexpr int kScratchBytes = 32 * 1024;
+
+// The side of a warp's tile of a dense layer, and the most images that a block may have.
+constexpr int kTile = 16;
+
+// Where operands come from L2, several runs of k are on their way at once.
+constexpr int kRun = 32;
+constexpr int kRunsAtOnce = 4;
+constexpr int kSplitSumsBytes = kWarps * kTile * kTile * sizeof(float);
+
+// A block's tile of a weight gradient.
+constexpr int kUpdateUnits = 64;
+constexpr int kUpdateInputs = 32;
+constexpr int kUpdateRowBytes = 2 * (kUpdateUnits + kUpdateInputs);
+
+// Two warps see to the grid's barrier, and the others gather meanwhile.
+constexpr int kArrivingWarp = kWarps - 1;
+constexpr int kWaitingWarp = kWarps - 2;
+constexpr int kGatheringThreads = kWaitingWarp * cuda::kWarp;
+__device__ inline void sync_gatherers() { cuda::sync_some<kGatheringThreads>(3); }
+
+// It has the least to do going back: input gradients take the warps from the first on, and weight gradients
+// from the last.
+constexpr int kChoosingWarp = kWarps / 2 + 1;
+
+// At the end of a step, a block's lower half updates dense layers while its upper half updates filters. They
+// divide the scratch.
+constexpr int kHalfThreads = kThreads / 2;
+constexpr int kSharesBytes = kHalfThreads * sizeof(Quad);
+__device__ inline void sync_lower_half() { cuda::sync_some<kHalfThreads>(1); }
+__device__ inline void sync_upper_half() { cuda::sync_some<kHalfThreads>(2); }
+
+// Which block computes which tiles of a shared layer's outputs. They are numbered across, then down, then by
+// part of k.
+struct Deal {
+  int tiles = 0;
+  int per_block = 0;
+  int split_bits = 0;  // 1 << split_bits warps share a tile's k
+  int parts = 1;       // and so many blocks
+  int part_depth = 0;
+  Divisor across{1};
+  Divisor down{1};
+};
+
+// The same for the tiles of all dense layers' weight gradients, which go round some or all of the blocks.
+struct Updates {
+  int first_block = 0;
+  int blocks = 0;
+  int tiles = 0;
+  int room = 0;              // offset in shared memory
+  int rows = 0;              // of the batch, that it holds
+  bool loads_early = false;  // during the convolutions' backward pass, into room of its own
+};
+
+// A matrix in shared memory. Zeros fill its rows up to a multiple of kTile.
+struct Held {
+  int offset = 0;
+  Divisor chunks{1};  // of a row
+
+  NNL_HOST_DEVICE int columns() const { return chunks.value() * kAlignment; }
+  // An odd number of chunks, which puts eight rows in different banks.
+  NNL_HOST_DEVICE int row_bytes() const { return (chunks.value() + 1) * conv::kChunkBytes; }
+  __device__ int at(int row, int column) const { return offset + row * row_bytes() + column * 2; }
+};
+
+// What lies between two layers, as [row][pitch].
+template <class T>
+struct Values {
+  T* values;
+  T* gradients;  // from before the activation
+  int pitch;
+  int channels;
+  Activation activation;
+  float gain;  // ReLU's slope, with dropout behind it
+  DropoutMask dropout;
+  Held held{};  // a team's rows, which the way back overwrites with their gradients
+};
+
+template <class T>
+struct Dense {
+  const T* weights;
+  const float* biases;
+  Update<T> update;
+  Held held{};  // the weights
+  int first_update_tile = 0;
+  Divisor update_tiles_across{1};
+};
+
+// The blocks that take the same rows through the dense layers. Unless the first of those is shared, each
+// block is a team of its own, with its own images.
+struct Teams {
+  bool shares_first_layer = false;
+  Deal deal{};
+  Divisor members{1};
+  int rows = 0;
+  int slice = 0;        // of the first layer's inputs, whose gradient a member computes
+  int sums = 0;         // offset in shared memory: of warps that split k
+  int logit_sums = 0;   // likewise
+  int logit_steps = 0;  // of k, for a warp
+  int logit_parts = 0;
+};
+
+// An image on its way to the first level's input: [y][x][channel], with its border of zeros.
+struct Staging {
+  const std::int32_t* sources;  // of each value: a feature, or -1
+  int size;
+  int channels;
+};
+
+// What stays the same from launch to launch.
+template <class T>
+struct Task {
+  conv::Task convs;
+  Divisor feature_pixels;  // of the last convolution's output
+  Divisor feature_pitch;
+  Parts filter_parts;
+  int first_filter_block;  // of those that share them out
+  int first_twin;          // block: see Share
+  Update<T> filter_update;
+  Values<T> values[kMostDense + 1];  // each dense layer's input, and then the logits
+  Dense<T> dense[kMostDense];
+  int last;  // in `dense`
+  Teams teams;
+  Updates updates;
+  Criterion criterion;
+  Divisor images;  // a block
+  Divisor threads_per_image;
+  Staging staging;
+  int shared_bytes;
+  float* targets;  // [row][output]
+  // These two and conv::Task::partials lie in a row, which a launch clears.
+  unsigned* arrivals;  // at the grid's barrier
+  float* parts;        // of a shared layer's sums: [part][row][unit]
+  std::size_t cleared_bytes;
+
+  bool has_only_relu() const {
+    const auto is_relu = [](const auto& one) { return one.activation == Activation::kRelu; };
+    return std::all_of(convs.plan.levels, convs.plan.levels + convs.plan.count, is_relu) &&
+           std::all_of(values, values + last + 1, is_relu);
+  }
+
+  void use(const UpdateRule<float>& rule) {
+    filter_update.rule = rule;
+    for (Dense<T>& layer : dense) layer.update.rule = rule;
+  }
+};
+
+// It also allocates the activations and their gradients.
+template <class T>
+Task<T> make_task(const Setup<T>& setup, const Criterion& criterion);
+
+// What a block keeps from step to step, in shared memory.
+struct Kept {
+  int step;           // among the launch's, for StepTag
+  unsigned arrivals;  // that end the next wait; it may wrap around, as their counter does
+  int next_samples[kTile];
+};
+static_assert(conv::kKernelWords + sizeof(Kept) <= conv::kFirstBuffer);
+
+__device__ inline Kept& kept() { return conv::shared<Kept>(conv::kKernelWords); }
+
+// This block's place in its team.
+struct Member {
+  int number;
+  int first;  // of the team's rows
+  int count;  // not above 0 in a team without any
+  int warp = uniform_warp_index();
+  RowAddress base = cuda::dynamic_shared_address();
+
+  __device__ Member(const Teams& teams, int rows) {
+    const auto [team, member] = teams.members.divide(blockIdx.x);
+    number = member;
+    first = team * teams.rows;
+    count = min(teams.rows, rows - first);
+  }
+
+  // What all members compute alike, only one writes to global memory.
+  __device__ bool writes() const { return number == 0; }
+};
+
+// One launch: any number of consecutive steps.
+struct Steps {
+  Samples data;   // in device memory
+  Batch samples;  // of all the steps
+  int batch_rows;
+  int count;
+  const StepSettings* settings;  // [step]
+  Score* scores;                 // [sample]
+};
+
+}  // namespace nnladder::v4::cnn
