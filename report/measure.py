@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from . import benchmarks
 from .results import NEIGHBOURS, ROOT, TEXTBOOK, WORKLOADS, Rows
 
 # Rows whose time the GPU decides, and not the host.
@@ -56,6 +57,8 @@ class Machine:
         self.build, self.python, self.all_peers, self.cifar, self.fashion = build, python, all_peers, cifar, fashion
         self.nnladder = build / "nnladder"
         stages = json.loads(output_of(self.nnladder, "stages", "--json"))["stages"]
+        self.stages = [stage["stage"] for stage in stages]
+        self.stage = ""  # if set, the only one whose benchmarks run
         self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
         self.precisions = {precision for stage in stages if stage["runs_here"] for precision in stage["precisions"]}
         cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -65,43 +68,25 @@ class Machine:
             self.facts["driver_version"] = output_of(*query).split()[0]
 
     def benchmark(self, program: str, pattern: str = ".", env: dict[str, str] | None = None) -> Rows:
-        """The median and spread of each benchmark's repetitions."""
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder) / "out.json"
-            command = [str(self.build / "bench" / program), f"--benchmark_filter={pattern}", f"--benchmark_out={out}"]
-            done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
-            if not out.exists() or not out.read_text().rstrip().endswith("}"):
-                raise RuntimeError(f"{program}: {done.stderr.strip()[-300:]}")
-            raw = json.loads(out.read_text())
+        path = self.build / "bench" / program
+        if self.stage:
+            names = [name for name in benchmarks.names_in(path, pattern, env) if self.stage in name.split("/")]
+            if not names:
+                return {}
+            pattern = benchmarks.exactly(names)
+        rows, context = benchmarks.run(path, pattern, env)
         if not env:  # which may have the card play another
             keys = ("card", "sm_count", "fp32_lanes", "driver", "toolkit", "commit")
-            self.facts |= {key: raw["context"][key] for key in keys if key in raw["context"]}
-        repetitions = defaultdict(list)
-        for run in raw["benchmarks"]:
-            if run["run_type"] == "iteration":
-                repetitions[run["name"].split("/iterations:")[0]].append(run)
-        return {name: summary_of(runs) for name, runs in repetitions.items()}
+            self.facts |= {key: context[key] for key in keys if key in context}
+        return rows
+
+    def card(self) -> str | None:
+        return benchmarks.run(self.build / "bench/card", "^floor/launch/")[1]["card"] if self.has_gpu else None
 
     def has_peer(self, mode: str) -> bool:
         module = "optax" if mode.startswith("jax") else "torch"
         probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{module}'))"
         return subprocess.run([self.python, "-c", probe], check=False).returncode == 0
-
-
-def summary_of(runs: list[Any]) -> dict[str, Any]:
-    if errors := [run["error_message"] for run in runs if run.get("error_occurred")]:
-        return {"error": errors[0]}
-    times = [run["real_time"] for run in runs]
-    row: dict[str, Any] = {
-        "us": statistics.median(times),
-        "spread": (max(times) - min(times)) / statistics.median(times),
-    }
-    for counter in ("step_us", "FLOP/s", "bytes/s", "calls_a_step", "blocks", "block_threads", "passed_over"):
-        if counter in runs[0]:
-            row[counter] = statistics.median(run[counter] for run in runs)
-    if any(run.get("label") for run in runs):
-        row["extrapolated"] = True
-    return row
 
 
 def card(machine: Machine) -> Rows:
@@ -367,12 +352,19 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
 }
 
 
+# Those whose rows are all benchmarks of one stage each.
+BY_STAGE = ["epochs", "kernels", "scaling", "choice", "repeat", "turing"]
+
+
 def rounded(value: Any) -> Any:
     return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
 
 
 def record(machine: Machine, part: str, folder: Path) -> bool:
-    """Writes folder/PART.json, a row a line. A part that fails leaves its earlier file."""
+    """Writes folder/PART.json, a row a line. A part that fails leaves its earlier file.
+
+    The rows of a single stage take their places among the earlier ones, and each names its own commit.
+    """
     print(f"report: measuring {part}", file=sys.stderr, flush=True)
     start = time.perf_counter()
     try:
@@ -390,7 +382,13 @@ def record(machine: Machine, part: str, folder: Path) -> bool:
             commit = facts.get("commit") or output_of("git", "-C", ROOT, "describe", "--always").strip()
             facts["commit"] = commit.removesuffix("-dirty") + ("-dirty" if changed else "")
         print(f"report: {part} took {facts['seconds']} s", file=sys.stderr, flush=True)
+        path = folder / f"{part}.json"
+        if machine.stage and path.exists():
+            earlier = json.loads(path.read_text())
+            when = {key: facts[key] for key in ("commit", "date") if key in facts} | {"stage": machine.stage}
+            rows = earlier["rows"] | {name: row | {"measured": when} for name, row in rows.items()}
+            facts = earlier["machine"]
         lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rounded(row))}" for name, row in rows.items())
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{part}.json").write_text(f'{{"machine": {json.dumps(facts)},\n"rows": {{\n{lines}\n}}}}\n')
+        path.write_text(f'{{"machine": {json.dumps(facts)},\n"rows": {{\n{lines}\n}}}}\n')
     return not errors

@@ -1,4 +1,7 @@
-"""Fills the pages' generated blocks: the lines between `<!-- generated: NAME ARGUMENTS -->` and `<!-- end -->`."""
+"""Fills the pages' generated blocks: the lines between `<!-- generated: NAME ARGUMENTS -->` and `<!-- end -->`.
+
+It also fills the figures that stand in sentences: see quoted.py.
+"""
 
 import os
 import re
@@ -6,6 +9,8 @@ import shlex
 from pathlib import Path
 
 from . import evidence, ideas  # noqa: F401 (it adds its tables)
+from .quoted import FIGURES as QUOTED
+from .ratios import Ratios
 from .results import PUBLISHED, ROOT, Results, Unmeasured
 from .tables import TABLES
 
@@ -15,6 +20,7 @@ CHAPTERS = sorted(REPORT.glob("chapters/*.md"))
 PAGES = [ROOT / "README.md", REPORT / "README.md", REPORT / "comparisons.md", *CHAPTERS]
 TEMPLATE = REPORT / "machine.md.in"
 BLOCK = re.compile(r"(<!-- generated: ([^>]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+SPAN = re.compile(r'(<span data-figure="([^"]+)">)[^<]*(</span>)')
 
 
 def picture(folder: str, stem: str, *description: str) -> str:
@@ -66,7 +72,8 @@ def filled(text: str, results: Results, folder: Path) -> str:
         prose = re.sub(r"(?<=\]\()(?!https:)[^)]+", lambda link: os.path.relpath(REPORT / link[0], folder), prose)
         return f"{found[1]}\n{prose}{fence}{code}\n\n{found[3]}"
 
-    return BLOCK.sub(fill, text)
+    ratios = Ratios(results)
+    return SPAN.sub(lambda found: found[1] + QUOTED[found[2]](ratios) + found[3], BLOCK.sub(fill, text))
 
 
 def rendered(results: Results) -> dict[Path, str]:

@@ -50,11 +50,6 @@ class Unmeasured(Exception):
     """This machine has no such row, so whatever needs it is left out."""
 
 
-def name_to_render(name: str) -> str:
-    """`render --name h100` is a released way to render the study, whichever card that is now published from."""
-    return PUBLISHED if name == "h100" and not (MEASURED / name).exists() else name
-
-
 class Results:
     def __init__(self, name: str) -> None:
         self.name = name

@@ -27,7 +27,14 @@ def machine(r: Results) -> str:
     parts_at = defaultdict(list)
     for name, part in sorted(r.parts.items(), key=lambda item: item[1]["machine"]["date"], reverse=True):
         parts_at[part["machine"].get("commit", m.get("commit", "unknown")), part["machine"]["date"]].append(f"`{name}`")
-    (commit, date), *others = sorted(parts_at, key=lambda when: -len(parts_at[when]))
+    for name, part in r.parts.items():
+        for stage, *when in dict.fromkeys(
+            (alone["stage"], alone.get("commit", "unknown"), alone["date"])
+            for row in part["rows"].values()
+            if (alone := row.get("measured"))
+        ):
+            parts_at[tuple(when)].append(f"`{stage}` in `{name}`")
+    (commit, date), *others = sorted(parts_at, key=lambda when: -sum(" in " not in name for name in parts_at[when]))
     return (
         f"Measured on {host}, at commit `{commit}`, on {date}, in {minutes:.1f} minutes."
         + "".join(f" {', '.join(parts_at[when])}: at commit `{when[0]}`, on {when[1]}." for when in others)

@@ -14,8 +14,8 @@ from unittest import mock
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from report import evidence, measure, pages, text  # noqa: E402
-from report.results import MEASURED, PUBLISHED, TEXTBOOK, WORKLOADS, Results, name_to_render  # noqa: E402
+from report import benchmarks, evidence, measure, pages, text  # noqa: E402
+from report.results import MEASURED, PUBLISHED, TEXTBOOK, WORKLOADS, Results  # noqa: E402
 
 PAGES = [*pages.PAGES, *ROOT.glob("docs/*.md"), *ROOT.glob("v[1-4]_*/README.md"), ROOT / "exercises/README.md"]
 
@@ -127,11 +127,13 @@ class Pages(unittest.TestCase):
         self.assertNotRegex(page, r"(?i)h[12]00|hopper|wgmma|cluster|132 SMs")
         self.assert_links_lead_somewhere(path, page)
 
-    def test_h100_renders_the_study_unless_it_has_rows_of_its_own(self):
-        with tempfile.TemporaryDirectory() as folder, mock.patch("report.results.MEASURED", Path(folder)):
-            self.assertEqual([name_to_render(name) for name in ("h100", "t4")], [PUBLISHED, "t4"])
-            (Path(folder) / "h100").mkdir()
-            self.assertEqual(name_to_render("h100"), "h100")
+    def test_figures_in_sentences_follow_the_rows(self):
+        sentence = 'It is <span data-figure="graph-wide-gain">9</span> times as fast.'
+        self.assertIn(">2.0</span> times", pages.filled(sentence, with_invented_gpu(), ROOT))
+        used = {name for page in pages.PAGES for _, name, _ in pages.SPAN.findall(read(page))}
+        self.assertEqual(used, set(pages.QUOTED))
+        for page in pages.PAGES:  # from the other card's rows too
+            pages.filled(pages.BLOCK.sub("", read(page)), Results("h100"), page.parent)
 
     def test_a_new_stage_changes_no_other_gain(self):
         results = with_invented_gpu()
@@ -210,7 +212,7 @@ class Pages(unittest.TestCase):
 
 class Commits(unittest.TestCase):
     def test_published_rows_belong_to_a_commit(self):
-        for name in (PUBLISHED, "two-cores"):
+        for name in (PUBLISHED, "h100", "two-cores"):
             for part in Results(name).parts.values():
                 self.assertRegex(part["machine"]["commit"], r"^[0-9a-f]+$")
 
@@ -254,13 +256,32 @@ class InACheckout(unittest.TestCase):
         def recorded():
             folder = self.root / "report/measured"
             with mock.patch.dict(measure.PARTS, learning=lambda _: {"a row": {}}):
-                measure.record(mock.Mock(facts={}), "learning", folder)
+                measure.record(mock.Mock(facts={}, stage=""), "learning", folder)
             return json.loads(read(folder / "learning.json"))["machine"]["commit"]
 
         head = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=self.root, text=True).strip()
         self.assertEqual(recorded(), head)
         (self.root / "kernel.cu").write_text("code")
         self.assertEqual(recorded(), f"{head}-dirty")
+
+    def test_a_stage_measured_alone_replaces_its_rows_and_names_its_commit(self):
+        folder = self.root / "report/measured/card"
+        folder.mkdir(parents=True)
+        shutil.copy(MEASURED / PUBLISHED / "epochs.json", folder)
+        before = json.loads(read(folder / "epochs.json"))
+        name = "epoch/mlp:128/v4.graph/bf16"
+        with mock.patch.dict(measure.PARTS, epochs=lambda _: {name: {"us": 1.0}}):
+            measure.record(mock.Mock(facts={"commit": "abc"}, stage="v4.graph"), "epochs", folder)
+        with mock.patch("report.results.MEASURED", folder.parent):
+            results = Results("card")
+        after = results.parts["epochs"]
+        self.assertEqual(after["machine"], before["machine"])
+        self.assertEqual(list(after["rows"]), list(before["rows"]))
+        self.assertEqual([key for key, row in after["rows"].items() if row != before["rows"][key]], [name])
+        self.assertRegex(
+            pages.block("machine", results),
+            f"at commit `{before['machine']['commit']}`.* `v4.graph` in `epochs`: at commit `abc`",
+        )
 
 
 class Numbers(unittest.TestCase):
@@ -270,11 +291,11 @@ class Numbers(unittest.TestCase):
 
     def test_repetitions_become_a_median_and_a_spread(self):
         runs = [{"real_time": 9.0}, {"real_time": 14.0, "label": "extrapolated"}, {"real_time": 10.0}]
-        self.assertEqual(measure.summary_of(runs), {"us": 10.0, "spread": 0.5, "extrapolated": True})
+        self.assertEqual(benchmarks.summary_of(runs), {"us": 10.0, "spread": 0.5, "extrapolated": True})
 
     def test_a_failed_repetition_leaves_no_time(self):
         runs = [{"real_time": 9.0}, {"real_time": 0, "error_occurred": True, "error_message": "disagrees"}]
-        self.assertEqual(measure.summary_of(runs), {"error": "disagrees"})
+        self.assertEqual(benchmarks.summary_of(runs), {"error": "disagrees"})
 
 
 if __name__ == "__main__":

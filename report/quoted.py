@@ -1,0 +1,87 @@
+"""The figures that stand in sentences, between `<span data-figure="NAME">` and `</span>`."""
+
+from collections.abc import Callable
+
+from . import evidence
+from .ratios import FIRST, FORWARD, GEMMS, INPUT, OTHER, Ratios
+from .results import CNN, SMALL, WIDE
+
+TILED_CYCLES = 32 * 800 * 8.25  # of a block in the first layer of mlp:128: see chapter 11
+
+
+def factor(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 10 else f"{ratio:.0f}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.0f}%"
+
+
+def between(shares: list[float]) -> str:
+    return " to ".join(dict.fromkeys(percent(share) for share in (min(shares), max(shares))))
+
+
+def gains(ratios: list[float]) -> str:
+    return between([ratio - 1 for ratio in ratios])
+
+
+def clock(r: Ratios) -> float:
+    return r.card("ceiling/fp32") / (2 * r.results.fact("fp32_lanes") * r.results.fact("sm_count"))
+
+
+FIGURES: dict[str, Callable[[Ratios], str]] = {
+    "steps-in-a-launch": lambda r: factor(r.card("floor/launch") / evidence.at_peak(r.results, SMALL, "fp32").us),
+    "naive-gain": lambda r: factor(r.gain(SMALL, "v2.naive")),
+    "naive-first-layer": lambda r: percent(r.share(SMALL, "v2.naive", FIRST)),
+    "batched-over-prediction": lambda r: factor(r.over_prediction("v3.batched")),
+    "batched-first-layer": lambda r: percent(r.share(SMALL, "v3.batched", FIRST)),
+    "batched-sectors": lambda r: f"{r.counted('v3.batched', 'worst_sectors_a_request'):.1f}",
+    "coalesced-forward-time": lambda r: percent(1 / r.gain_in(WIDE, "v3.coalesced", FORWARD)),
+    "tiled-loads": lambda r: factor(r.counted("v3.coalesced", "requests") / r.counted("v3.tiled", "requests")),
+    "tiled-gain": lambda r: percent(r.gain(WIDE, "v3.tiled") - 1),
+    "conflicts-left": lambda r: f"{r.counted('v3.padded', 'bank_conflicts') / r.counted('v3.tiled', 'bank_conflicts'):.1%}",
+    "transposed-over-prediction": lambda r: percent(r.over_prediction("v3.transposed")),
+    "transposes": lambda r: percent(r.busy(CNN, "v3.transposed", "transpose") / r.saved(CNN, "v3.transposed", INPUT)),
+    "registers-gain": lambda r: factor(r.gain(WIDE, "v3.registers")),
+    "outside-gemms": lambda r: percent(r.busy(WIDE, "v3.vectorized", OTHER) / r.busy(WIDE, "v3.vectorized")),
+    "double-buffering": lambda r: gains(r.speeds("v3.vectorized", "warp-tiles", "fp32")),
+    "vectorized-of-cublas": lambda r: between(r.speeds("v3.vectorized", "v4.cublas", "fp32")),
+    "cublas-of-peak": lambda r: percent(r.card("ceiling/cublas-fp32") / r.card("ceiling/fp32")),
+    "tiled-large-gain": lambda r: factor(r.large("v3.batched") / r.large("v3.tiled")),
+    "tiled-block-time": lambda r: f"{1e6 * TILED_CYCLES / clock(r):.0f} µs",
+    "clock": lambda r: f"{clock(r) / 1e9:.2f} GHz",
+    "cnn-threads": lambda r: str(r.profiled("threads")),
+    "cnn-registers": lambda r: str(r.profiled("registers")),
+    "cnn-shared": lambda r: f"{r.profiled('shared') / 1024:.0f} KB",
+    "vectorized-over-padded": lambda r: factor(r.large("v3.padded") / r.large("v3.vectorized")),
+    "fewer-blocks": lambda r: percent(
+        r.busy(WIDE, "v3.vectorized", "dense_gradient 2048x784")
+        / r.busy(WIDE, "v3.vectorized", "dense_forward 2048x784")
+        - 1
+    ),
+    "fused-over-prediction": lambda r: percent(r.over_prediction("v4.fused")),
+    "calls-gone": lambda r: between(
+        [1 - r.results.calls(work, "v4.fused") / r.results.calls(work, "v3.vectorized") for work in (SMALL, CNN)]
+    ),
+    "wide-copy-saved": lambda r: percent(r.copy_saved(WIDE)),
+    "small-copy": lambda r: percent(r.share(SMALL, "v4.fused", "copy")),
+    "small-copy-saved": lambda r: percent(r.copy_saved(SMALL)),
+    "cnn-copy-saved": lambda r: factor(r.copy_saved(CNN)),
+    "tensor-peak": lambda r: factor(r.card("ceiling/bf16") / r.card("ceiling/fp32")),
+    "cp-async": lambda r: gains(r.speeds("cp.async", "mma.sync", "bf16")),
+    "wgmma": lambda r: gains(r.speeds("wgmma", "cp.async", "bf16")[:1]),
+    "tma": lambda r: gains(r.speeds("v4.tensor", "wgmma", "bf16")[:1]),
+    "tensor-of-cublas": lambda r: percent(r.speeds("v4.tensor", "v4.cublas", "bf16")[0]),
+    "tensor-gemms-gain": lambda r: factor(r.gain_in(WIDE, "v4.tensor", GEMMS)),
+    "tensor-step-gain": lambda r: factor(r.gain(WIDE, "v4.tensor")),
+    "ridge": lambda r: factor(r.card("ceiling/fp32") / r.card("ceiling/memory")),
+    "batched-of-roof": lambda r: percent(r.large("v3.batched", key="FLOP/s") / (0.25 * r.card("ceiling/memory"))),
+    "graph-wide-gain": lambda r: factor(r.gain(WIDE, "v4.graph")),
+    "graphs-alone": lambda r: gains(
+        [r.ablated(one, "resident-data") / r.ablated(one, "graphs") for one in (WIDE, CNN)]
+    ),
+    "forward-wins": lambda r: str(r.wins_over_cudnn("forward")),
+    "input-gradient-wins": lambda r: str(r.wins_over_cudnn("input_gradient")),
+    "weight-gradient-wins": lambda r: str(r.wins_over_cudnn("weight_gradient")),
+    "narrow-cnn-time": lambda r: f"{1e3 * r.one_epoch('narrow', 'train_seconds'):.1f} ms",
+}
