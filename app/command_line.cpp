@@ -4,6 +4,7 @@
 #include "app/flags.hpp"
 #include "app/interrupt.hpp"
 #include "app/output.hpp"
+#include "app/recipe_flags.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 
@@ -14,7 +15,6 @@ constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 constexpr int kInterrupted = 130;
 
-constexpr int kMost = 1'000'000'000;
 constexpr const char* kLabelHelp =
     "A table's label column: its name, its number from 1, first or last; or several, as in A,B";
 
@@ -60,8 +60,6 @@ void add_machine_flags(Flags& flags, Options& options) {
 }
 
 void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
-  const auto list = [&](auto& values) { return with_lists ? &values : nullptr; };
-  RecipeChanges& recipe = options.config.recipe;
   flags.heading("Data");
   flags.one("--data", options.data.path, text("PATH"),
             "mnist (default), or IDX, CIFAR, CSV or npz data, or a folder a class of pictures");
@@ -83,31 +81,10 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
   with_lists ? flags.repeated("--model", options.grid.models, text("M"), models)
              : flags.one("--model", options.config.model, text("M"), models);
   flags.one("--weights", options.config.weights, text("FILE"), "Start from these safetensors");
-  flags.one("--init", recipe.initialization, choice(Initialization::kHe),
-            "Default: He before ReLU, else Xavier");
 
   flags.heading(
       "Recipe (a preset or a table brings its own; the defaults here are for a list of layers on pictures)");
-  flags.one("--epochs", recipe.epochs, whole(0, kMost), "Passes over the data (3); 0 only evaluates");
-  flags.swept("--batch", recipe.batch, list(options.grid.batches), whole(1, kMost), "Samples a step (128)");
-  flags.swept("--optimizer", recipe.optimizer, list(options.grid.optimizers), choice<Optimizer>(), "(sgd)");
-  flags.swept("--lr", recipe.rate, list(options.grid.rates), real(),
-              "Learning rate, or the schedule's peak (0.1; for Adam 0.001)");
-  flags.swept("--momentum", recipe.momentum, list(options.grid.momenta), real(1), "SGD's momentum (0)");
-  flags.one("--betas", recipe.betas, two_below(1), "Adam's decay rates (0.9,0.999)");
-  flags.swept("--weight-decay", recipe.weight_decay, list(options.grid.weight_decays), real(),
-              "(0; for AdamW 0.01)");
-  flags.one("--schedule", recipe.schedule, choice<Schedule>(), "(constant)");
-  flags.one("--loss", recipe.loss, choice<Loss>(), "(cross-entropy; for real-valued targets mse)");
-  flags.one("--label-smoothing", recipe.label_smoothing, real(1),
-            "The share of a label that all classes get (0)");
-  flags.one("--class-weights", recipe.class_weights, choice<ClassWeights>(),
-            "balanced: each class counts as much in the loss, whatever its size (none)");
-  flags.one("--augment", recipe.augmentation, ValueKind<Augmentation>{"flip,shiftN", parse_augmentation},
-            "Mirror training pictures at random, move them by up to N pixels, or both (none)");
-  flags.one("--seed", recipe.seed, whole(std::uint64_t{0}, ~std::uint64_t{0}),
-            "Decides the first weights, the order, dropout and augmentation (0)");
-  flags.turn("--no-shuffle", false, recipe.shuffle, "Keep the samples' order");
+  add_recipe_flags(flags, options.config.recipe, with_lists ? &options.grid : nullptr);
   add_machine_flags(flags, options);
 }
 

@@ -91,7 +91,7 @@ class Flags {
 
   // Given again, the last value counts, and a note says so.
   template <class Target, class T>
-  void one(const char* flag, Target& target, const ValueKind<T>& kind, const char* help) {
+  void one(const std::string& flag, Target& target, const ValueKind<T>& kind, const char* help) {
     add(flag, kind.name, help, [=, &target](const Given& all) {
       for (const std::string& given : all) {
         target = kind.parse(given);
@@ -103,7 +103,7 @@ class Flags {
 
   // Each time that it is given adds a value.
   template <class T>
-  void repeated(const char* flag, std::vector<T>& target, const ValueKind<T>& kind, const char* help) {
+  void repeated(const std::string& flag, std::vector<T>& target, const ValueKind<T>& kind, const char* help) {
     add(flag, kind.name, help, [=, &target](const Given& all) {
       for (const std::string& given : all) target.push_back(kind.parse(given));
     });
@@ -111,8 +111,8 @@ class Flags {
 
   // One value; or, if there is a `list`, any number of them, joined by commas or given one by one.
   template <class T>
-  void swept(const char* flag, std::optional<T>& single, std::vector<T>* list, const ValueKind<T>& kind,
-             const char* help) {
+  void swept(const std::string& flag, std::optional<T>& single, std::vector<T>* list,
+             const ValueKind<T>& kind, const char* help) {
     if (list == nullptr) return one(flag, single, kind, help);
     add(flag, list_of(kind).name, help, [=](const Given& all) {
       for (const std::string& given : all)
@@ -124,18 +124,18 @@ class Flags {
     command_->add_option(name, target, help);
   }
 
-  void toggle(const char* flag, bool& target, const char* help) {
+  void toggle(const std::string& flag, bool& target, const char* help) {
     command_->add_flag(flag, target, help)->group(heading_);
   }
 
-  void turn(const char* flag, bool on, std::optional<bool>& target, const char* help) {
+  void turn(const std::string& flag, bool on, std::optional<bool>& target, const char* help) {
     command_->add_flag_callback(flag, [on, &target] { target = on; }, help)->group(heading_);
   }
 
  private:
   using Given = std::vector<std::string>;
 
-  void add(const char* flag, const std::string& kind, const char* help,
+  void add(const std::string& flag, const std::string& kind, const char* help,
            const std::function<void(const Given&)>& take) {
     const auto callback = [=](const Given& all) {
       try {

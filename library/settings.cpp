@@ -13,25 +13,31 @@ std::optional<T> parsed(const char* setting_name, const std::string& text, T (*p
   }
 }
 
+// Each takes one of Settings' ways to spell an option.
+template <class T>
+void take(std::optional<T>& change, const char* /*name*/, const std::optional<T>& given) {
+  change = given;
+}
+template <class Enum>
+void take(std::optional<Enum>& change, const char* name, const std::string& given) {
+  change = choice_named<Enum>(name, given);
+}
+void take(std::optional<Augmentation>& change, const char* name, const std::string& given) {
+  change = parsed(name, given, parse_augmentation);
+}
+void take(std::optional<std::uint64_t>& change, const char* /*name*/, std::uint64_t given) {
+  if (given != 0) change = given;
+}
+
 RecipeChanges changes_of(const Settings& settings) {
-  if (!settings.betas.empty() && settings.betas.size() != 2)
-    throw InputError(setting("betas") + " takes two numbers");
-  return {.epochs = settings.epochs,
-          .batch = settings.batch,
-          .rate = settings.learning_rate,
-          .optimizer = choice_named<Optimizer>("optimizer", settings.optimizer),
-          .momentum = settings.momentum,
-          .betas = settings.betas.empty() ? std::nullopt
-                                          : std::optional(std::array{settings.betas[0], settings.betas[1]}),
-          .weight_decay = settings.weight_decay,
-          .schedule = choice_named<Schedule>("schedule", settings.schedule),
-          .loss = choice_named<Loss>("loss", settings.loss),
-          .initialization = choice_named<Initialization>("init", settings.init),
-          .seed = settings.seed != 0 ? std::optional(settings.seed) : std::nullopt,
-          .shuffle = settings.shuffle,
-          .augmentation = parsed("augment", settings.augment, parse_augmentation),
-          .label_smoothing = settings.label_smoothing,
-          .class_weights = choice_named<ClassWeights>("class_weights", settings.class_weights)};
+  RecipeChanges changes;
+#define NNL_TAKE(field, setting, ...) take(changes.field, #setting, settings.setting);
+  NNL_RECIPE_OPTIONS(NNL_TAKE)
+#undef NNL_TAKE
+  if (settings.betas.empty()) return changes;
+  if (settings.betas.size() != 2) throw InputError(setting("betas") + " takes two numbers");
+  changes.betas = {settings.betas[0], settings.betas[1]};
+  return changes;
 }
 
 }  // namespace

@@ -11,9 +11,9 @@ namespace nnladder {
 
 // These member names are the file format's keys: renaming one needs a new format version.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, flip, shift)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, epochs, batch, rate, optimizer, momentum, beta1, beta2, epsilon,
-                                   weight_decay, schedule, loss, initialization, seed, shuffle, augmentation,
-                                   label_smoothing, class_weights)
+#define NNL_FIELD(field, ...) field,
+#define NNL_RECIPE_FIELDS NNL_RECIPE_OPTIONS(NNL_FIELD) beta1, beta2, epsilon
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, NNL_RECIPE_FIELDS)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, epoch, loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, loss, correct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EpochResult, total, samples, seconds, steps)
@@ -33,6 +33,7 @@ constexpr const char* kSecondMoment = "optimizer.second.";
 // A field that is newer than the file takes its default, which must therefore mean "as before". One that is
 // newer than this program is refused: going on without it would train something else.
 json with_every_field(const json& stored) {
+  [[maybe_unused]] const auto [NNL_RECIPE_FIELDS] = Recipe();  // compiles only if the table has them all
   json recipe = Recipe();
   for (const auto& [key, value] : stored.get_ref<const json::object_t&>()) {
     if (!recipe.contains(key)) throw InputError(fmt::format("the unknown setting {}", json(key).dump()));

@@ -16,6 +16,14 @@ void require_within(const char* name, double value, double least, double below =
                                std::isfinite(below) ? fmt::format("below {}", below) : "finite", value));
 }
 
+// A choice is within its range by its type.
+template <class T>
+void check_option(const char* name, const T& value, double least, double below) {
+  if constexpr (std::is_same_v<T, Augmentation>) require_within(name, value.shift, least, below);
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, double>)
+    require_within(name, value, least, below);
+}
+
 }  // namespace
 
 void validate(const Placement& placement) {
@@ -24,16 +32,13 @@ void validate(const Placement& placement) {
 }
 
 void validate(const Recipe& recipe) {
-  require_within("epochs", recipe.epochs, 0);
-  require_within("batch", recipe.batch, 1);
-  require_within("learning_rate", recipe.rate, 0);
-  require_within("momentum", recipe.momentum, 0, 1);
+#define NNL_CHECK(field, setting, flag, least, below, help) \
+  check_option(#setting, recipe.field, least, below);
+  NNL_RECIPE_OPTIONS(NNL_CHECK)
+#undef NNL_CHECK
   require_within("betas", recipe.beta1, 0, 1);
   require_within("betas", recipe.beta2, 0, 1);
   require_within("epsilon", recipe.epsilon, 0);
-  require_within("weight_decay", recipe.weight_decay, 0);
-  require_within("augment", recipe.augmentation.shift, 0);
-  require_within("label_smoothing", recipe.label_smoothing, 0, 1);
   if (recipe.loss == Loss::kCrossEntropy) return;
   if (recipe.label_smoothing > 0 || recipe.class_weights != ClassWeights::kNone) {
     throw InputError(setting(recipe.label_smoothing > 0 ? "label_smoothing" : "class_weights") +
@@ -71,20 +76,10 @@ Recipe changed(Recipe recipe, const RecipeChanges& changes) {
     recipe.beta1 = changes.betas->front();
     recipe.beta2 = changes.betas->back();
   }
-  recipe.epochs = changes.epochs.value_or(recipe.epochs);
-  recipe.batch = changes.batch.value_or(recipe.batch);
-  recipe.rate = changes.rate.value_or(recipe.rate);
-  recipe.momentum = changes.momentum.value_or(recipe.momentum);
-  recipe.weight_decay = changes.weight_decay.value_or(recipe.weight_decay);
-  recipe.schedule = changes.schedule.value_or(recipe.schedule);
-  recipe.loss = changes.loss.value_or(recipe.loss);
-  recipe.initialization = changes.initialization.value_or(recipe.initialization);
-  recipe.seed = changes.seed.value_or(recipe.seed);
-  recipe.shuffle = changes.shuffle.value_or(recipe.shuffle);
-  recipe.augmentation = changes.augmentation.value_or(recipe.augmentation);
-  recipe.label_smoothing =
-      changes.label_smoothing.value_or(recipe.loss == Loss::kMse ? 0 : recipe.label_smoothing);
-  recipe.class_weights = changes.class_weights.value_or(recipe.class_weights);
+  if (changes.loss.value_or(recipe.loss) == Loss::kMse) recipe.label_smoothing = 0;  // unless it is asked for
+#define NNL_APPLY(field, ...) recipe.field = changes.field.value_or(recipe.field);
+  NNL_RECIPE_OPTIONS(NNL_APPLY)
+#undef NNL_APPLY
   validate(recipe);
   return recipe;
 }

@@ -8,6 +8,7 @@
 
 #include "common/train/precision.hpp"
 #include "common/train/recipe.hpp"
+#include "common/workflow/recipe_options.hpp"
 
 namespace nnladder {
 
@@ -22,21 +23,10 @@ struct Placement {
 };
 
 struct RecipeChanges {
-  std::optional<int> epochs{};
-  std::optional<int> batch{};
-  std::optional<double> rate{};
-  std::optional<Optimizer> optimizer{};
-  std::optional<double> momentum{};
+#define NNL_CHANGE(field, ...) std::optional<decltype(Recipe::field)> field{};
+  NNL_RECIPE_OPTIONS(NNL_CHANGE)
+#undef NNL_CHANGE
   std::optional<std::array<double, 2>> betas{};
-  std::optional<double> weight_decay{};
-  std::optional<Schedule> schedule{};
-  std::optional<Loss> loss{};
-  std::optional<Initialization> initialization{};
-  std::optional<std::uint64_t> seed{};
-  std::optional<bool> shuffle{};
-  std::optional<Augmentation> augmentation{};
-  std::optional<double> label_smoothing{};
-  std::optional<ClassWeights> class_weights{};
 };
 
 struct Fold {

@@ -2,31 +2,43 @@
 
 #include <nanobind/stl/optional.h>
 
+#include <algorithm>
+
+#include "common/workflow/recipe_options.hpp"
 #include "python/binding/arrays.hpp"
 
 namespace nnladder::python {
 namespace {
 
+// Its parameter's name, which for the seed is scikit-learn's.
+std::string parameter_of(std::string flag) {
+  std::ranges::replace(flag, '-', '_');
+  return flag == "seed" ? "random_state" : flag;
+}
+
+// The Python type that a setting takes, whether or not it is optional.
+template <class T>
+const char* type_of(T Settings::* /*member*/) {
+  if (std::is_same_v<T, std::string>) return "str";
+  if (std::is_same_v<T, std::optional<bool>>) return "bool";
+  return std::is_same_v<T, std::optional<double>> ? "float" : "int";
+}
+
 void bind_requests(nb::module_& module) {
-  nb::class_<Settings>(module, "Settings")
-      .def(nb::init())
+  nb::class_<Settings> settings(module, "Settings");
+  const nb::dict types;
+  const auto bind_option = [&](const std::string& name, auto member) {
+    settings.def_rw(name.c_str(), member);
+    types[name.c_str()] = type_of(member);
+  };
+#define NNL_BIND(field, setting, flag, ...) bind_option(parameter_of(flag), &Settings::setting);
+  NNL_RECIPE_OPTIONS(NNL_BIND)
+#undef NNL_BIND
+  module.attr("RECIPE_OPTIONS") = types;
+  settings.def(nb::init())
       .def_rw("model", &Settings::model)
-      .def_rw("epochs", &Settings::epochs)
-      .def_rw("batch", &Settings::batch)
-      .def_rw("optimizer", &Settings::optimizer)
-      .def_rw("lr", &Settings::learning_rate)
-      .def_rw("momentum", &Settings::momentum)
       .def_rw("betas", &Settings::betas)
-      .def_rw("weight_decay", &Settings::weight_decay)
-      .def_rw("schedule", &Settings::schedule)
-      .def_rw("loss", &Settings::loss)
-      .def_rw("init", &Settings::init)
-      .def_rw("shuffle", &Settings::shuffle)
-      .def_rw("augment", &Settings::augment)
-      .def_rw("label_smoothing", &Settings::label_smoothing)
-      .def_rw("class_weights", &Settings::class_weights)
       .def_rw("test_flip", &Settings::test_flip)
-      .def_rw("random_state", &Settings::seed)
       .def_rw("normalize", &Settings::normalize)
       .def_rw("limit", &Settings::limit)
       .def_rw("validation", &Settings::validation)

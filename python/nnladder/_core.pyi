@@ -9,6 +9,8 @@ __version__: str
 
 class DivergenceError(RuntimeError): ...
 
+RECIPE_OPTIONS: dict[str, str]  # the name of each one's type
+
 class Settings:
     model: str
     epochs: int | None

@@ -65,15 +65,14 @@ def _seed(value: Any) -> int:
     return _whole(value, 2**64)
 
 
+_OF_TYPE: dict[str, Callable[[Any], Any]] = {"str": _text, "int": _whole, "float": _real, "bool": _truth}
 _KINDS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(["model", "optimizer", "schedule", "loss", "init", "stage", "precision"], _text),
-    **dict.fromkeys(["augment", "class_weights"], _text),
-    **dict.fromkeys(["epochs", "batch", "limit", "validation", "patience", "threads", "device"], _whole),
-    **dict.fromkeys(["folds", "seeds"], _whole),
-    **dict.fromkeys(["lr", "momentum", "weight_decay", "label_smoothing"], _real),
+    **{name: _OF_TYPE[kind] for name, kind in _core.RECIPE_OPTIONS.items()},
+    **dict.fromkeys(["model", "stage", "precision"], _text),
+    **dict.fromkeys(["limit", "validation", "patience", "threads", "device", "folds", "seeds"], _whole),
     **dict.fromkeys(["betas", "normalize"], _reals),
     **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),
-    **dict.fromkeys(["shuffle", "test_flip", "header"], _truth),
+    **dict.fromkeys(["test_flip", "header"], _truth),
     **dict.fromkeys(["categorical", "numeric"], _columns),
     **dict.fromkeys(["decimal", "date_order", "separator", "encoding"], _text),
     "size": _size,
