@@ -46,7 +46,8 @@ endforeach
 
 if not get_option('tests').disabled()
   test('exercises', python, args: [files('../tests/exercises_test.py')], timeout: 900, priority: 2, depends: [checkers, on_played_gpu],
-       env: {'NNLADDER_RECIPES': meson.current_build_dir()})
+       suite: 'gpu', env: {'NNLADDER_RECIPES': meson.current_build_dir()})
   test('notebook', python, args: [files('../tests/notebook_test.py')], timeout: 600, depends: [checkers, nnladder],
-       env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()}, is_parallel: false)
+       env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()} + sharing_cores,
+       kwargs: in_gpu_suite)
 endif

@@ -7,6 +7,7 @@ from pathlib import Path
 
 VERSIONS = ["v1_cpu_sequential", "v2_naive_gpu", "v3_tiled_batched", "v4_fused_streams"]
 V4 = "v4_fused_streams/"
+OVER_TILES = tuple(V4 + folder for folder in ("persistent/", "exchange/", "conv/resident/", "conv/band/"))
 
 # From the bottom up. Folders on one level do not use each other. A file belongs to the longest that it starts with.
 LEVELS = [
@@ -40,7 +41,7 @@ def may_include(source: str, header: str) -> bool:
     own, other = folder_of(source), folder_of(header)
     top, other_top = source.split("/")[0], header.split("/")[0]
     if top == "python":
-        return other in ("python/", "library/include/")
+        return other in ("python/", "library/include/") or header == "common/workflow/recipe_options.hpp"
     if top in VERSIONS and other_top == "app":
         return source == f"{top}/main.cpp"
     if top in VERSIONS and other_top in VERSIONS and top != other_top:
@@ -55,6 +56,8 @@ def faults_in(source: str, text: str) -> Iterator[str]:
             header = include[1].replace("nnladder/", "library/include/nnladder/", 1)
             if (folder_of(header) or ".." in header) and (".." in header or not may_include(source, header)):
                 yield f"{source}:{number}: may not include {include[1]}"
+        elif source.startswith(OVER_TILES) and re.search(r"lane|__shfl|__ballot|__any_sync|ldmatrix<", line):
+            yield f"{source}:{number}: works with lanes; only tiles/ may"
         elif source.startswith(("common/", "library/")):
             code = line.split("//")[0]
             if re.search(r'"[^"]*(?<![\w-])--[a-z][^"]*"', code):

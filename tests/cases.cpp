@@ -164,10 +164,20 @@ std::vector<Case> patch_cases() {
 
 std::vector<Case> band_cases() {
   return {
-      // Tiles that begin and end inside a line and a sample, a pool, and a last group of 8 channels.
-      {"conv40k1,tanh,conv70k3p1,pool2,tanh,conv16k2,tanh,dense3", {1, 9, 11}, 5, gentle_recipe(4, 1)},
-      // Three groups of taps, no padding, and a weight gradient in several splits.
-      {"conv16k1,tanh,conv17k5,tanh,dense3", {1, 13, 19}, 7, gentle_recipe(7, 0)},
+      // Tiles that begin and end inside a line and a sample, a pool, and a last group of 24 channels.
+      {"conv56k1,tanh,conv88k3p1,pool2,tanh,conv16k2,tanh,dense3", {1, 9, 11}, 5, gentle_recipe(4, 1)},
+      // A weight gradient with three groups of taps and no padding, and one in several splits.
+      {"conv16k1,tanh,conv17k5,tanh,dense3", {1, 13, 19}, 8, gentle_recipe(8, 0)},
+      {"conv32k1,tanh,conv9k3,pool2,tanh,dense3", {1, 13, 19}, 4, gentle_recipe(4, 2)},
+  };
+}
+
+std::vector<Case> cluster_cases() {
+  return {
+      {"dense128,relu,dense10", {1, 28, 28}, 150, gentle_recipe(128, 1)},
+      {"dense200,tanh,dense26", {85, 1, 1}, 50, gentle_recipe(20, 0)},
+      {"dense130,sigmoid,dense100,tanh,dense17", {33, 1, 1}, 40, gentle_recipe(17, 4), Kind::kFloats},
+      {"dense9,tanh,dense7,dense2", {300, 1, 1}, 9, gentle_recipe(5, 1, Loss::kMse), Kind::kRegression},
   };
 }
 

@@ -51,9 +51,12 @@ std::vector<Case> tiling_cases();
 std::vector<Case> large_cases();
 // Convolutions that fill most of an H100 with tiles, so that they run on wgmma there.
 std::vector<Case> patch_cases();
+// Their samples and batches are those for one SM.
 std::vector<Case> band_cases();
 // The corners of the range of v4.onchip's cluster kernel and convolution stack. The first is an MLP.
 std::vector<Case> on_chip_cases();
+// Each shape of the cluster kernel once, small enough for the emulator.
+std::vector<Case> cluster_cases();
 // MLPs that only its grid kernel takes: small ones with every kind of head, and the corners of an H100's
 // range.
 std::vector<Case> grid_cases();

@@ -42,6 +42,11 @@ class Layers(unittest.TestCase):
         ]:
             self.assertEqual(includes(source, header), [f"{source}:1: may not include {header}"])
 
+    def test_the_persistent_kernels_leave_lanes_to_the_tiles(self):
+        for line in ("const int g = lane() / 4;", "x += __shfl_xor_sync(all, x, 1);"):
+            self.assertEqual(len(list(faults_in("v4_fused_streams/persistent/cnn/tail.cuh", line))), 1)
+            self.assertEqual(list(faults_in("v4_fused_streams/tiles/rows.cuh", line)), [])
+
     def test_only_the_command_prints_or_spells_a_flag(self):
         for line in ('throw InputError("give --data");', 'fmt::print("x");'):
             self.assertEqual(len(list(faults_in("common/workflow/plan.cpp", line))), 1)

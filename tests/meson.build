@@ -35,7 +35,7 @@ test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300, prio
 
 library_test = executable('library_test', 'library_test.cpp', override_options: ['optimization=1'],
                           dependencies: [library, testing])
-test('library', library_test, workdir: meson.project_source_root(), timeout: 300, is_parallel: false)
+test('library', library_test, workdir: meson.project_source_root(), timeout: 300, env: sharing_cores, kwargs: in_gpu_suite)
 
 # Compiled once, and linked both with the real stages and with the emulated ones.
 ladder_tests = static_library(
@@ -55,35 +55,39 @@ ladder_tests = static_library(
 ladder_test = executable('ladder_test', 'ladder/trial.cpp', cpp_args: cuda_define, objects: ladder_tests,
                          override_options: ['optimization=1'], dependencies: [testing, ladder])
 test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 300)
-# Most of their time goes to the references, on the CPU, so four processes share them.
-foreach shard : range(4)
-  test('ladder on the GPU, @0@ of 4'.format(shard + 1), ladder_test, args: '--gtest_filter=-*/v1*:*MemoryItLacks*',
-       env: {'GTEST_TOTAL_SHARDS': '4', 'GTEST_SHARD_INDEX': shard.to_string(), 'OMP_WAIT_POLICY': 'passive'},
-       suite: 'gpu', timeout: 600)
+# Most of their time goes to the references, on the CPU, so several processes share them.
+gpu_shards = 12
+foreach shard : range(gpu_shards)
+  test('ladder on the GPU, @0@ of @1@'.format(shard + 1, gpu_shards), ladder_test,
+       args: '--gtest_filter=-*/v1*:*MemoryItLacks*',
+       env: {'CASE_SHARD': '@0@/@1@'.format(shard, gpu_shards), 'OMP_WAIT_POLICY': 'passive'}, suite: 'gpu', timeout: 600,
+       priority: 1)
 endforeach
 subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
 
-foreach name : ['command_line', 'checkpoint', 'formats', 'tables', 'pictures', 'lost_work', 'recipes', 'regularization', 'install']
-  test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
-       env: {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
-             'NNLADDER_BMP': pixbuf.found().to_string()},
-       depends: [nnladder, v1_program, libnnladder], is_parallel: false)
+command_env = {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
+               'NNLADDER_BMP': pixbuf.found().to_string()} + sharing_cores
+foreach name : ['command_line', 'checkpoint', 'recipes', 'regularization', 'profile', 'widening']
+  test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600, env: command_env,
+       depends: [nnladder, v1_program], kwargs: in_gpu_suite)
 endforeach
-
-# On the GPU if there is one, and on the emulator in any case.
-foreach where, program : {'here': nnladder, 'on the emulator': emulator_program}
-  foreach name : ['profile', 'widening']
-    test(name + ' ' + where, python, args: [files(name + '_test.py')], timeout: 300, depends: program,
-         env: {'NNLADDER': program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
-  endforeach
+# These are about files, so they spare themselves a CUDA context for each of their many commands.
+foreach name : ['formats', 'tables', 'pictures', 'lost_work', 'install']
+  test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600,
+       env: command_env + {'CUDA_VISIBLE_DEVICES': ''}, depends: [nnladder, v1_program, libnnladder], is_parallel: false)
+endforeach
+foreach name : ['profile', 'widening']
+  test(name + ' on the emulator', python, args: [files(name + '_test.py')], timeout: 300, depends: emulator_program,
+       env: {'NNLADDER': emulator_program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
 if with_python
-  test('Python package', python, timeout: 600, is_parallel: false, depends: [nnladder, extension],
+  test('Python package', python, timeout: 600, depends: [nnladder, extension], kwargs: in_gpu_suite,
        args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '*_test.py'],
        env: {'NNLADDER': nnladder.full_path(),
-             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
+             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()} + sharing_cores)
 endif
+test('ab', python, args: [files('ab_test.py')])
 test('claims', python, args: [files('claims_test.py')])
 test('adding a stage', python, args: [files('adding_a_stage_test.py')], timeout: 600, priority: 1,
      depends: [emulator_program, emulator_test],

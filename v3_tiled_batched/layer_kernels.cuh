@@ -4,7 +4,7 @@
 
 #include "common/cuda/device_state.hpp"
 #include "common/cuda/pack.cuh"
-#include "common/cuda/warp_loss.cuh"
+#include "common/cuda/row_loss.cuh"
 #include "common/model/layout.hpp"
 #include "common/train/optimizer.hpp"
 
@@ -112,9 +112,10 @@ __global__ void loss_forward(Loss loss, Extent out, int rows, const T* all_logit
   const T* logits = all_logits + row * out.pitch;
   const float* target = targets + row * out.channels;
   if constexpr (kByWarp) {
-    const T normalizer = cuda::warp_score<T>(
-        loss, [&](int i) { return logits[i]; }, [&](int i) { return target[i]; }, out.channels, scores + row);
-    if (cuda::lane_index() == 0) normalizers[row] = normalizer;
+    cuda::LongRowLoss<T> shared(loss, out.channels, target);
+    shared.softmax(logits);
+    shared.write_score(logits, scores + row);
+    if (cuda::lane_index() == 0) normalizers[row] = shared.normalizer();
   } else {
     normalizers[row] = log_sum_exp(logits, out.channels);
     scores[row] = score_sample(loss, logits, target, out.channels);

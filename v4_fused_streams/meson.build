@@ -13,6 +13,10 @@ v4_sources = [
   'network/pointwise_ops.cu',
   'persistent/cnn/kernel.cu',
   'persistent/cnn/plan.cu',
+  'persistent/mlp_cluster/bf16_kernel.cu',
+  'persistent/mlp_cluster/common_kernel.cu',
+  'persistent/mlp_cluster/fp16_kernel.cu',
+  'persistent/mlp_cluster/kernel.cu',
   'persistent/mlp_cluster/plan.cpp',
   'persistent/mlp_grid/kernel.cu',
   'persistent/mlp_grid/plan.cpp',
@@ -26,10 +30,6 @@ beyond_the_emulator = [
   'conv/patch/weight_gradient.cu',
   'gemm/hopper_gemm.cu',
   'gemm/tensor_map.cpp',
-  'persistent/mlp_cluster/bf16_kernel.cu',
-  'persistent/mlp_cluster/common_kernel.cu',
-  'persistent/mlp_cluster/fp16_kernel.cu',
-  'persistent/mlp_cluster/kernel.cu',
 ]
 if with_cuda
   # Only this toolkit's own cuBLAS will do, and another's header may be on the system's path.

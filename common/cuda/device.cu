@@ -27,7 +27,6 @@ void lower_to(int architecture, Device& device) {
 
 Device as_played(Device device) {
   if (std::getenv("NNLADDER_NO_HOPPER") != nullptr) lower_to(89, device);
-  device.all_bands = std::getenv("NNLADDER_ALL_BANDS") != nullptr;
   if (const std::optional<PlayedCard> played = played_card()) {
     lower_to(played->architecture, device);
     device.sm_count = std::min(device.sm_count, played->sm_count);

@@ -19,7 +19,6 @@ struct Device {
   int architecture = 0;
   bool has_wgmma = false;  // both in the card and in that code: see target.cuh
   bool has_clusters = false;
-  bool all_bands = false;  // NNLADDER_ALL_BANDS=1: v4/conv/band/ also takes the convolutions that it slows
 
   bool has_ampere() const { return architecture >= 80; }  // BF16, TF32, m16n8k16 and cp.async
   bool has_pdl() const { return architecture >= 90; }

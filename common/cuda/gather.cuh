@@ -8,6 +8,14 @@
 
 namespace nnladder::cuda {
 
+// Returns use(samples, whether they are bytes) on one of two paths. On each, the compiler knows how they are
+// stored. So Samples::feature has no branch there, and many of its loads can be on their way at once.
+template <class Use>
+__device__ __forceinline__ auto with_known_storage(const Samples samples, const Use& use) {
+  if (samples.bytes != nullptr) return use(samples, std::true_type());
+  return use(samples, std::false_type());
+}
+
 // One sample's inputs, by `threads` threads. Each owns kWidth neighbouring values at a time, and has kAtOnce
 // such packs on their way.
 template <int kWidth, int kAtOnce>
@@ -19,15 +27,10 @@ class RowGather {
   // Both call keep(i, values), where value j is feature sources[i + j].
   template <class Real, class Keep>
   __device__ void inputs(const std::int32_t* sources, int size, const Keep& keep) const {
-    if (samples_.bytes != nullptr) {
-      const std::uint8_t* own = samples_.bytes + static_cast<std::size_t>(sample_) * samples_.features;
-      const auto scale = static_cast<Real>(samples_.byte_scale.scale);
-      const auto offset = static_cast<Real>(samples_.byte_scale.offset);
-      copy<Real, kAtOnce>(sources, size, keep,
-                          [&](unsigned index) { return static_cast<Real>(own[index]) * scale + offset; });
-    } else {
-      copy<Real, 1>(sources, size, keep, [&](int index) { return samples_.feature<Real>(sample_, index); });
-    }
+    with_known_storage(samples_, [&]<class AreBytes>(const Samples& known, AreBytes) {
+      const auto feature = [&](int index) { return known.feature<Real>(sample_, index); };
+      copy<Real, AreBytes::value ? kAtOnce : 1>(sources, size, keep, feature);
+    });
   }
   template <class Real, class Keep>
   __device__ void inputs(const std::int32_t* sources, int size, const PictureView& view,
@@ -104,8 +107,7 @@ class Gathered {
     // Every warp works out the shuffle. So once the rows alone fill the card, fewer warps are faster.
     const int rounds = batch.rows > 8192 ? 2 : 1;
     const int threads = std::min(kBlock, round_up(ceil_div(size_ / kWidth, rounds), kWarp));
-    const double stored = on_device.features * (on_device.bytes != nullptr ? 1.0 : sizeof(float));
-    launch({"gather", batch.rows * (stored + sizeof(T) * size_)},
+    launch({"gather", batch.rows * (on_device.stored_bytes() + sizeof(T) * size_)},
            batch.augmenter.is_on() ? gather_kernel<T, kWidth, true> : gather_kernel<T, kWidth, false>,
            {batch.rows, threads, stream}, on_device, batch, sources_, size_, inputs_, targets_);
   }

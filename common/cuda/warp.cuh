@@ -20,21 +20,13 @@ __device__ T warp_sum(T value) {
   return value;
 }
 
-template <class T>
-struct Largest {
-  T value;
-  int index;  // the first, among equals
-};
-
-template <int kLanes = kWarp, class T>
-__device__ Largest<T> warp_largest(Largest<T> mine) {
+// The same for any other way to combine two values.
+template <int kLanes = kWarp, class T, class Combine>
+__device__ T warp_reduce(T value, const Combine& combine) {
 #pragma unroll
-  for (int distance = kLanes / 2; distance >= 1; distance /= 2) {
-    const Largest<T> other{__shfl_xor_sync(kAllLanes, mine.value, distance),
-                           __shfl_xor_sync(kAllLanes, mine.index, distance)};
-    if (other.value > mine.value || (other.value == mine.value && other.index < mine.index)) mine = other;
-  }
-  return mine;
+  for (int distance = kLanes / 2; distance >= 1; distance /= 2)
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
+  return value;
 }
 
 }  // namespace nnladder::cuda

@@ -68,10 +68,16 @@ struct Samples {
   }
 
   // A class reads as a one-hot vector, so that the losses know one kind of target.
-  NNL_HOST_DEVICE float target(int sample, int index) const {
-    if (labels != nullptr) return labels[sample] == index ? 1.0F : 0.0F;
-    return targets[static_cast<std::size_t>(sample) * outputs + index];
+  NNL_HOST_DEVICE float target(int sample, int index) const { return target_by_key(key(sample), index); }
+
+  // The same in two halves. The key is the sample's class, or else its number.
+  NNL_HOST_DEVICE int key(int sample) const { return labels != nullptr ? labels[sample] : sample; }
+  NNL_HOST_DEVICE float target_by_key(int key, int index) const {
+    if (labels != nullptr) return key == index ? 1.0F : 0.0F;
+    return index < outputs ? targets[static_cast<std::size_t>(key) * outputs + index] : 0.0F;
   }
+
+  double stored_bytes() const { return features * (bytes != nullptr ? 1.0 : sizeof(float)); }  // of a sample
 };
 
 struct Dataset {

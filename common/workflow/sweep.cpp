@@ -133,7 +133,7 @@ void train_in_waves(const Job& job, const SideBySide& group, RunQueue& queue, co
   flights.at(1 - next).finish();
 }
 
-int train_in_team(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
+int train_in_group(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
   // The run with momentum, if any has it, needs the most room.
   const SweepRun& largest =
       *std::ranges::max_element(runs, {}, [](const SweepRun& run) { return run.recipe.momentum; });
@@ -155,12 +155,12 @@ int train_in_team(const Plan& plan, std::span<SweepRun> runs, const SweepControl
 // another.
 int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control) {
   if (plan.job.precision != Precision::kFp16 || plan.may_widen_to.empty())
-    return train_in_team(plan, runs, control);
+    return train_in_group(plan, runs, control);
   SweepControl first_try = control;
   first_try.ended = [&](const SweepRun& run, const Engine& engine) {
     if (!run.divergence) control.ended(run, engine);
   };
-  const int at_once = train_in_team(plan, runs, first_try);
+  const int at_once = train_in_group(plan, runs, first_try);
   const SideBySide alone{1,
                          [&](const Job& job) { return std::make_unique<WideningEngine>(plan, job, Note()); }};
   int saved = 0;

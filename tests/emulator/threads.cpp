@@ -1,6 +1,7 @@
 // Runs a grid on one CPU thread. Each CUDA thread is a fiber that runs until it meets a barrier or a
 // shuffle. One warp gets as far ahead of the next as the barriers allow, so a missing barrier shows.
-// Blocks run one after another. Those of a cooperative launch take turns, each until it waits for another.
+// Blocks run one after another. Those of a cooperative launch or of a cluster take turns, each until it waits
+// for another.
 #include <cuda_runtime.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -31,6 +32,7 @@ struct Fiber {
   dim3 index;
   int barrier = 0;  // its number, which is 0 for the whole block's
   unsigned exchanges = 0;
+  unsigned cluster_arrivals = 0;
   std::uint64_t signals_seen = 0;
   CopyQueue copies;
 };
@@ -49,6 +51,8 @@ Block* block = nullptr;
 Fiber* fiber = nullptr;
 int current = 0;
 std::array<int, 4> partial_barrier_threads;  // by number
+unsigned threads_together = 0;
+unsigned cluster_arrivals = 0;  // of all those, over all phases
 Context scheduler;
 const std::function<void()>* running = nullptr;
 Writes* hidden = nullptr;  // from the present block, until it awaits them
@@ -153,7 +157,7 @@ void start_block(Block& one, unsigned number, std::size_t shared_bytes) {
     Fiber& next = one.fibers[thread];
     next.status = Status::kReady;
     next.index = {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
-    next.exchanges = 0;
+    next.exchanges = next.cluster_arrivals = 0;
     next.copies.closed.clear();
   }
 }
@@ -176,6 +180,8 @@ bool run_block(Block& one) {
 
 void run_together(unsigned first, unsigned count, std::size_t shared_bytes) {
   residents.resize(std::max<std::size_t>(residents.size(), count));
+  threads_together = count * block_threads();
+  cluster_arrivals = 0;
   for (unsigned i = 0; i < count; ++i) start_block(residents[i], first + i, shared_bytes);
   // An earlier block always goes first, so it gets as far ahead of the others as it can.
   for (unsigned i = 0; i < count;) i = run_block(residents[i]) && i > 0 ? 0 : i + 1;
@@ -188,14 +194,13 @@ void run_together(unsigned first, unsigned count, std::size_t shared_bytes) {
 
 }  // namespace
 
-void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, unsigned together, Writes unseen,
               const std::function<void()>& kernel) {
   gridDim = grid;
   blockDim = threads;
   running = &kernel;
   partial_barrier_threads = {};
   const unsigned blocks = grid.x * grid.y * grid.z;
-  const unsigned together = cooperative ? blocks : 1;
   for (unsigned first = 0; first < blocks; first += together) {
     swap_into_memory(unseen);
     hidden = &unseen;
@@ -224,6 +229,17 @@ void await_unseen_writes() {
   reveal();
 }
 
+void cluster_arrive() {
+  if (cluster_arrivals < fiber->cluster_arrivals++ * threads_together)
+    fail("a thread arrives at the cluster's barrier twice");
+  if (++cluster_arrivals % threads_together == 0) ++signals;
+}
+
+void cluster_wait() {
+  while (cluster_arrivals < fiber->cluster_arrivals * threads_together) await_signal();
+}
+
+void* shared_of(int rank) { return residents.at(rank).shared.data(); }
 void* dynamic_shared() { return block->shared.data(); }
 int thread_in_block() { return current; }
 unsigned exchanges() { return fiber->exchanges; }

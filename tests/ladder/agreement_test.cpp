@@ -39,13 +39,14 @@ LADDER_SUITE(Agreement,
               {"large_patch_without_hopper", patch_cases(), takes_patch_case},
               {"tiling_band", band_cases(), takes_band_case},
               {"onchip", on_chip_cases(), takes_on_chip_case},
-              {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
+              {"cluster", cluster_cases(), is_on_chip},
+              {"grid", grid_cases(), is_on_chip},
               {"large_grid", large_grid_cases(),
                [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 
 int steps_for(const std::string& group) {
   if (group.starts_with("tiling")) return emulated() ? 1 : 3;
-  if (group.ends_with("extended") && emulated()) return 3;
+  if ((group.ends_with("extended") || group == "cluster") && emulated()) return 3;
   if (group == "large_grid" || (group == "grid" && emulated())) return 6;  // the exchange has four slots
   return group.starts_with("large") || (group == "onchip" && emulated()) ? 2 : 20;
 }
@@ -55,7 +56,8 @@ TEST_P(Agreement, WithFp64) {
   const Problem problem = make_problem();
   const int steps = steps_for(trial.group);
   // For large cases the reference is v1.openmp in FP64, which the small ones tie to v1.sequential.
-  const bool large = trial.group.starts_with("large") || trial.group == "onchip";
+  const bool large =
+      trial.group.starts_with("large") || trial.group == "onchip" || trial.group == "tiling_band";
   static std::map<std::string, Trace> references;
   if (!references.contains(problem.name)) {
     Job exact = problem.job;

@@ -104,7 +104,7 @@ TEST_P(Pdl, ReadsNothingBeforeItIsPromised) {
 LADDER_SUITE(SharedLimit,
              {{"cnn",
                {{"conv32k3,pool2,relu,dense40,relu,dense4", {1, 26, 26}, 2, gentle_recipe(1, 0)}},
-               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+               is_on_chip}});
 
 TEST_P(SharedLimit, IsSetOnceToAllThatTheCardHas) {
   const Problem problem = make_problem();
@@ -193,7 +193,7 @@ TEST_F(Cards, SayWhichLimitAnMlpExceeds) {
 LADDER_SUITE(ManySteps, {{"slots",
                           {{"dense40,tanh,dense20,tanh,dense3", {70, 1, 1}, 230, gentle_recipe(18, 1)},
                            {"dense3", {70, 1, 1}, 230, gentle_recipe(18, 0)}},
-                          [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+                          is_on_chip}});
 
 TEST_P(ManySteps, GiveTheBitsOfSingleOnes) {
   const Problem problem = make_problem();
@@ -206,6 +206,18 @@ TEST_P(ManySteps, GiveTheBitsOfSingleOnes) {
   engine->load(problem.start);
   for (int step = 0; step < steps; ++step) engine->train({0, step, 1}, std::span(scores).first(1));
   EXPECT_TRUE(engine->state().parameters == whole.parameters);
+}
+
+LADDER_SUITE(HalvedCluster,
+             {{"cluster", {{"dense40,relu,dense10", {40, 1, 1}, 45, gentle_recipe(20, 1)}}, is_on_chip}});
+
+TEST_P(HalvedCluster, GivesTheBitsOfAWholeOne) {
+  const Problem problem = make_problem();
+  const int runs = 2 * emulator::card.clusters;
+  const SideBySide halves = GetParam().stage.side_by_side(problem.job, runs, runs);
+  ASSERT_EQ(halves.at_once, runs);
+  EXPECT_TRUE(record_trace(*halves.make(problem.job), problem.start, 3) ==
+              record_trace(*engine_for(problem), problem.start, 3));
 }
 
 TEST(NarrowedPlan, KeepsEachSplitThatAFreshOneWouldChange) {

@@ -1,4 +1,8 @@
 // Every BF16, FP16 and TF32 stage against the reference that rounds as it does, a step at a time.
+#include <fmt/format.h>
+
+#include <map>
+
 #include "tests/ladder/trial.hpp"
 #include "tests/rounding_reference.hpp"
 
@@ -36,7 +40,8 @@ LADDER_SUITE(Gradient, {{"awkward", awkward_cases(), rounds},
                         {"large_patch_without_hopper", with_first_relu(patch_cases()), takes_patch_case},
                         {"tiling_band", band_cases(), takes_band_case},
                         {"onchip", on_chip_cases(), takes_on_chip_case},
-                        {"grid", grid_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }},
+                        {"cluster", cluster_cases(), is_on_chip},
+                        {"grid", grid_cases(), is_on_chip},
                         {"large_grid", large_grid_cases(),
                          [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 
@@ -67,7 +72,11 @@ TEST_P(Gradient, IsWithinHalfAPercentAndFailsAtTwo) {
   if (job.steps_per_epoch() > 1 && !is_slow) steps.push_back(job.steps_per_epoch() - 1);  // the short batch
   for (const int step : steps) {
     const State actual = engine_step(*engine, start, step);
-    const State reference = rounded_step(job, start, step, rounding);
+    static std::map<std::string, State> references;  // which several stages share
+    const auto [found, is_new] = references.try_emplace(fmt::format(
+        "{} {} {} {}", problem.name, step, name_of(rounding.precision), static_cast<int>(rounding.kernels)));
+    const State& reference =
+        is_new ? found->second = rounded_step(job, start, step, rounding) : found->second;
     for (const std::string& line : step_disagreements(actual, reference, start, job.model))
       ADD_FAILURE() << problem.name << ", step " << step << ": " << line;
 

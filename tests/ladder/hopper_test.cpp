@@ -16,7 +16,6 @@ bool includes(const std::vector<Activity>& launches, std::string_view name) {
 }
 
 LADDER_SUITE(Hopper, {{"patch", {patch_cases().front(), extended_patch_cases().front()}, takes_patch_case}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Hopper);
 
 TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   constexpr unsigned kMostThreadsOfTheOthers = 256;
@@ -30,12 +29,11 @@ TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   }
 }
 
-// A case is small, so only the first group, which has NNLADDER_ALL_BANDS, gets them.
-LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}, {"unasked", band_cases(), takes_band_case}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Bands);
+// Only in the first group does a case have enough samples for each SM.
+LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}, {"small", band_cases(), takes_band_case}});
 
 // The implicit GEMM would have more threads for these filters, or 32 x 32 tiles.
-TEST_P(Bands, GiveTheWeightGradientWhereAsked) {
+TEST_P(Bands, GiveTheWeightGradientWhereTheyPay) {
   const Problem problem = make_problem();
   const bool has_band =
       std::ranges::any_of(launches_of(*engine_for(problem), problem.start), [](const Activity& one) {
@@ -44,11 +42,23 @@ TEST_P(Bands, GiveTheWeightGradientWhereAsked) {
   EXPECT_EQ(has_band, GetParam().group == "band");
 }
 
+// On a card that has clusters, so that these cases do not test the grid kernel by mistake.
+LADDER_SUITE(Cluster, {{"cluster", cluster_cases(), is_on_chip}});
+
+TEST_P(Cluster, TrainsASmallMlp) {
+  const Problem problem = make_problem();
+  const bool has_cluster =
+      std::ranges::any_of(launches_of(*engine_for(problem), problem.start), [](const Activity& one) {
+        return one.work.name == std::string_view("mlp_steps") && one.shape.grid[0] == 16 &&
+               one.shape.block[0] == 256;
+      });
+  EXPECT_EQ(has_cluster, has_clusters());
+}
+
 LADDER_SUITE(SmallCnn,
              {{"small",
                {{"conv9k3,relu,conv9k3,pool2,relu,dense30,relu,dense10", {1, 8, 10}, 9, gentle_recipe(9, 0)}},
-               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SmallCnn);
+               is_on_chip}});
 
 TEST_P(SmallCnn, IsOneLaunchOnEveryCard) {
   const Problem problem = make_problem();

@@ -17,7 +17,6 @@ std::vector<Case> beyond_the_chip() {
 }
 
 LADDER_SUITE(OutsideTheRange, {{"outside", beyond_the_chip()}}, true);
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OutsideTheRange);
 
 TEST_P(OutsideTheRange, IsRefusedWithTheReason) {
   const std::string refusal = GetParam().stage.limit(make_problem().job);
@@ -45,7 +44,6 @@ LADDER_SUITE(MillionsOfInputs, {{"wide",
                                    return !emulated() && trial.precision != Precision::kFp64 &&
                                           (trial.is("v3") || trial.is("v4")) && !trial.is("v4.onchip");
                                  }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MillionsOfInputs);
 
 TEST_P(MillionsOfInputs, GetTheirGradient) {
   Problem problem = make_problem();

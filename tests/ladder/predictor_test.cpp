@@ -77,7 +77,6 @@ LADDER_SUITE(Threads,
               {"mlp",
                {{"dense100,relu,dense4", {1, 28, 28}, 256, gentle_recipe(128, 0)}},
                [](const Trial& trial) { return !emulated() && (trial.is("v4") || trial.is("v1.openmp")); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Threads);
 
 TEST_P(Threads, GetTheBitsThatEachGetsAlone) {
   const auto run = [](int side) {

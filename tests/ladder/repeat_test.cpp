@@ -105,7 +105,6 @@ LADDER_SUITE(Concurrent,
               {"extended", {extended_cases()[1]}, [](const Trial& trial) {
                  return !emulated() && trial.is("v4.graph");
                }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Concurrent);
 
 // A race shows as a rare difference, or as a hang.
 TEST_P(Concurrent, RepeatsItsBits200Times) {

@@ -48,11 +48,10 @@ std::vector<Group> every_kernel() {
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
            [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},
           {"tall_head", tall_head_cases(), [](const Trial& trial) { return trial.is("v4.tensor"); }},
-          {"onchip", on_chip, [](const Trial& trial) { return trial.is("v4.onchip"); }}};
+          {"onchip", on_chip, is_on_chip}};
 }
 
 LADDER_SUITE(EveryKernel, every_kernel());
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(EveryKernel);
 
 TEST_P(EveryKernel, TakesAStep) {
   const Problem problem = make_problem();
@@ -61,22 +60,20 @@ TEST_P(EveryKernel, TakesAStep) {
 }
 
 // Fewer launches still, for racecheck on the stages that live in shared memory.
-LADDER_SUITE(Tiny,
-             {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
-              {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
-              {"band", {{"conv16k1,conv16k2,dense2", {1, 5, 5}, 2, gentle_recipe(2, 1)}}, takes_band_case},
-              {"onchip",
-               {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
-                {"dense9,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
-                {"dense9,relu,dense7,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 0)},
-                {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)},
-                {"dense40,tanh,dense7,tanh,dense20,tanh,dense35", {70, 1, 1}, 54, gentle_recipe(18, 1)},
-                {"dense9,relu,dropout0.5,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
-                {"conv3k2,tanh,conv24k2,relu,dense310,relu,dropout0.5,dense9,dense2",
-                 {1, 6, 6},
-                 5,
-                 gentle_recipe(2, 1)}},
-               [](const Trial& trial) { return trial.is("v4.onchip"); }}});
+LADDER_SUITE(Tiny, {{"mlp", {{"dense9,tanh,dense2", {33, 1, 1}, 6, gentle_recipe(2, 1)}}},
+                    {"cnn", {{"conv2k2,pool2,tanh,conv3k2,pool2,dense2", {1, 7, 7}, 1, gentle_recipe(1, 1)}}},
+                    {"onchip",
+                     {{"dense129,tanh,dense17", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                      {"dense9,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
+                      {"dense9,relu,dense7,relu,dense2", {5, 1, 1}, 54, gentle_recipe(18, 0)},
+                      {"dense9,tanh,dense7,tanh,dense2", {5, 1, 1}, 54, gentle_recipe(18, 2)},
+                      {"dense40,tanh,dense7,tanh,dense20,tanh,dense35", {70, 1, 1}, 54, gentle_recipe(18, 1)},
+                      {"dense9,relu,dropout0.5,dense2", {5, 1, 1}, 54, gentle_recipe(18, 1)},
+                      {"conv3k2,tanh,conv24k2,relu,dense310,relu,dropout0.5,dense9,dense2",
+                       {1, 6, 6},
+                       5,
+                       gentle_recipe(2, 1)}},
+                     is_on_chip}});
 
 TEST_P(Tiny, TakesSteps) {
   const Problem problem = make_problem();

@@ -21,9 +21,7 @@ std::vector<Case> shared_cases() {
            Kind::kRegression}};
 }
 
-LADDER_SUITE(RunGroup,
-             {{"shared", shared_cases(), [](const Trial& trial) { return trial.is("v4.onchip"); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(RunGroup);
+LADDER_SUITE(RunGroup, {{"shared", shared_cases(), is_on_chip}});
 
 TEST_P(RunGroup, GivesEachRunTheBitsThatItHasAlone) {
   const Problem problem = make_problem();
@@ -70,10 +68,9 @@ std::vector<std::string> outcomes(const Stage& stage, const Problem& problem, in
   return found;
 }
 
-// The emulator has one thread, and no clusters.
+// The emulator has one thread.
 LADDER_SUITE(Sweep, {{"shared", shared_cases(),
                       [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Sweep);
 
 TEST_P(Sweep, EndsEachRunAsItWouldAlone) {
   Problem problem = make_problem();

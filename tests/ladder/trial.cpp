@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <sstream>
 
 #include "library/all_stages.hpp"
 #include "tests/stored_values.hpp"
@@ -70,20 +71,11 @@ bool outgrows_this_card([[maybe_unused]] const Case& description) {
 #endif
 }
 
-// Asked of the card, and never of the stage under test.
-bool has_clusters() {
-#ifdef NNL_WITH_CUDA
-  return cuda::open_device(0).has_clusters;
-#else
-  return false;
-#endif
-}
-
 // The emulator plays Turing for FP16, whose kernels are that card's own, and for FP32, which has to fit its
 // shared memory and is otherwise the same on Ada. Ada's FP16 kernels are its BF16 ones in another format, so
 // they take the groups that tell formats apart.
 std::vector<Trial> on_each_card(const Trial& trial) {
-  if (!emulated() || trial.is("v1") || trial.precision == Precision::kBf16 ||
+  if (!emulated() || trial.is("v1") || trial.group == "cluster" || trial.precision == Precision::kBf16 ||
       trial.precision == Precision::kTf32)
     return {trial};
   Trial turing = trial;
@@ -95,11 +87,37 @@ std::vector<Trial> on_each_card(const Trial& trial) {
   return {turing};
 }
 
+bool is_in_this_shard(const Case& description) {
+  const char* shard = std::getenv("CASE_SHARD");
+  if (shard == nullptr) return true;
+  std::size_t index = 0;
+  std::size_t count = 1;
+  char slash = 0;
+  std::istringstream(shard) >> index >> slash >> count;
+  return std::hash<std::string>()(description.layers) % count == index;
+}
+
+int sm_count() {
+#ifdef NNL_WITH_CUDA
+  return cuda::open_device(0).sm_count;
+#else
+  return 1;
+#endif
+}
+
 }  // namespace
 
 bool emulated() {
 #ifdef NNL_EMULATOR
   return true;
+#else
+  return false;
+#endif
+}
+
+bool has_clusters() {
+#ifdef NNL_WITH_CUDA
+  return cuda::open_device(0).has_clusters;
 #else
   return false;
 #endif
@@ -123,7 +141,7 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
                       fmt::format("{}_{}_{}{}", stage.name, name_of(precision), group.name, i)};
           std::ranges::replace(trial.name, '.', '_');
           const bool inside = !trial.is("v4.onchip") || in_on_chip_range(trial.description);
-          if (inside == outside || !group.wanted(trial)) continue;
+          if (inside == outside || !group.wanted(trial) || !is_in_this_shard(trial.description)) continue;
           for (Trial& one : on_each_card(trial)) trials.push_back(std::move(one));
         }
       }
@@ -136,9 +154,14 @@ void LadderTest::SetUp() {
   const Trial& trial = GetParam();
 #ifdef NNL_EMULATOR
   if (trial.on_turing) emulator::card = emulator::kTuring;
+  if (trial.group == "cluster") emulator::card = emulator::kWithClusters;
+  if (trial.group.ends_with("band")) emulator::card.sm_count = 1;
 #endif
   if (trial.group.ends_with("without_hopper")) as_ada_.emplace("NNLADDER_NO_HOPPER", "1");
-  if (as_ada_ || trial.group.ends_with("band")) all_bands_.emplace("NNLADDER_ALL_BANDS", "1");
+  // A convolution gets a band only if each SM has enough to do, so these play the card that has the fewest.
+  const bool wants_bands = trial.group.ends_with("band") || trial.group == "large_patch_without_hopper";
+  if (wants_bands && !emulated() && std::getenv("NNLADDER_AS_CARD") == nullptr)
+    few_sms_.emplace("NNLADDER_AS_CARD", "rtx3060");
   if (const std::string obstacle = trial.stage.obstacle(trial.precision, 0); !obstacle.empty())
     GTEST_SKIP() << obstacle;
   if (!trial.stage.limit || trial.group == "outside") return;
@@ -161,7 +184,12 @@ void LadderTest::TearDown() {
 }
 
 Problem LadderTest::make_problem() {
-  Problem problem(GetParam().description);
+  Case description = GetParam().description;
+  if (GetParam().group.ends_with("band")) {
+    description.samples *= sm_count();
+    description.recipe.batch *= sm_count();
+  }
+  Problem problem(description);
   problem.job.precision = GetParam().precision;
   problem.job.threads = 3;
   return problem;

@@ -38,10 +38,12 @@ struct Group {
   std::function<bool(const Trial&)> wanted = [](const Trial&) { return true; };
 };
 
-// The MLPs among on_chip_cases() are the cluster's corners, which the emulator lacks.
+// The MLPs among on_chip_cases() are the cluster's corners. The emulator has cluster_cases() in their place.
 inline bool takes_on_chip_case(const Trial& trial) {
   return trial.is("v4.onchip") && (!emulated() || trial.description.layers.starts_with("conv"));
 }
+
+inline bool is_on_chip(const Trial& trial) { return trial.is("v4.onchip"); }
 
 inline bool has_extended_layers(const Trial& trial) { return trial.is("v1") || trial.is("v4"); }
 
@@ -52,7 +54,9 @@ inline bool takes_extended_case(const Trial& trial) {
          (!emulated() || !repeats_kernels || trial.precision == Precision::kBf16);
 }
 
+// Asked of the card, and never of the stage under test.
 bool has_wgmma();
+bool has_clusters();
 
 inline bool takes_band_case(const Trial& trial) {
   return trial.is("v4.tensor") && trial.precision != Precision::kTf32 && trial.rounds();
@@ -63,7 +67,8 @@ inline bool takes_patch_case(const Trial& trial) {
          trial.precision != Precision::kTf32 && trial.rounds();
 }
 
-// The wanted cases on every stage whose documented range holds them; or, with `outside`, does not.
+// The wanted cases on every stage whose documented range holds them; or, with `outside`, does not. With
+// CASE_SHARD=I/N, only every Nth model. A process then has all the trials that share a reference.
 std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside = false);
 
 // Sets an environment variable for as long as it lives.
@@ -92,12 +97,13 @@ class LadderTest : public testing::TestWithParam<Trial> {
 
  private:
   std::optional<WithVariable> as_ada_;
-  std::optional<WithVariable> all_bands_;
+  std::optional<WithVariable> few_sms_;
 };
 
 }  // namespace nnladder::test
 
 #define LADDER_SUITE(Suite, ...)                                                     \
   using Suite = LadderTest;                                                          \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Suite);                              \
   INSTANTIATE_TEST_SUITE_P(Ladder, Suite, testing::ValuesIn(trials_of(__VA_ARGS__)), \
                            [](const auto& trial) { return trial.param.name; })

@@ -43,10 +43,10 @@ class ClusterEngine final : public OnChipEngine<T> {
   }
 
  private:
-  void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
+  void launch(const Steps& steps, const ResidentSamples& data) override {
     const cluster::Run run = cluster::run_of(this->weights_->parameters().master, this->job().recipe,
-                                             samples.order, settings, this->scores_.samples_of(0), relay_);
-    cluster::train(common(data, samples), {&run, 1}, this->stream_, this->gpu_->shared_memory);
+                                             steps.samples.order, steps.settings, steps.scores, relay_);
+    cluster::train(common(data, steps.samples), {&run, 1}, this->stream_, this->gpu_->shared_memory);
   }
 
   cluster::Plan plan_;

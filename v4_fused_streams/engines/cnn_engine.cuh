@@ -10,9 +10,8 @@ template <class T>
 class CnnEngine final : public OnChipEngine<T> {
  public:
   CnnEngine(const Job& job, const Kernels<T>& kernels)
-      : OnChipEngine<T>(job, kernels, std::make_shared<RunGroup>(job, 1)),
-        task_(
-            cnn::make_task(this->weights_->setup(job.batch_rows(), job.precision, true), this->criterion_)) {
+      : OnChipEngine<T>(job, kernels, std::make_shared<RunGroup>(send_data(job), 1)),
+        task_(cnn::make_task(this->weights_->setup(job.batch_rows(), job.precision, true))) {
     this->warm_up();
   }
 
@@ -21,14 +20,9 @@ class CnnEngine final : public OnChipEngine<T> {
  private:
   bool launch_rounds_weights() const override { return true; }
 
-  void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
-    const int rows = this->job().batch_rows();
-    cnn::Task<T> task = task_;
-    task.use(UpdateRule<float>(this->job().recipe));  // `retune` may have changed it
-    cnn::train(
-        task,
-        {data.train, samples, rows, ceil_div(samples.rows, rows), settings, this->scores_.samples_of(0)},
-        *this->gpu_);
+  void launch(const Steps& steps, const ResidentSamples& /*data*/) override {
+    task_.use(UpdateRule<float>(this->job().recipe));  // `retune` may have changed it
+    cnn::train(task_, steps, *this->gpu_);
   }
 
   cnn::Task<T> task_;

@@ -13,7 +13,7 @@
 #include <map>
 
 #include "v4_fused_streams/engines/fused_engine.cuh"
-#include "v4_fused_streams/engines/run_group.hpp"
+#include "v4_fused_streams/engines/resident_data.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
 
 namespace nnladder::v4 {
@@ -40,22 +40,21 @@ template <class T>
 class GraphEngine : public FusedEngine<T> {
  public:
   GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas = {})
-      : GraphEngine(job, kernels, ideas, std::make_unique<RunGroup>(without_validation(job), 1)) {}
+      : GraphEngine(job, kernels, ideas, send_data(without_validation(job))) {}
 
   int preferred_steps() const override { return 16 * chunk_steps_; }
 
   Metrics metrics_on(const Dataset& data, int count) override {
     this->select_device();
     const bool is_here = &data == this->job().data && count <= kFewSamples;
-    return is_here ? validator_.metrics_on(group_->data().train, count) : Engine::metrics_on(data, count);
+    return is_here ? validator_.metrics_on(data_.get()->train, count) : Engine::metrics_on(data, count);
   }
 
  private:
   // The data travels meanwhile.
-  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas,
-              std::unique_ptr<RunGroup> group)
+  GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas, DataOnItsWay data)
       : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = ideas.pdl}),
-        group_(std::move(group)),
+        data_(std::move(data)),
         chunk_steps_(steps_per_chunk()),
         chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
                this->memory_),
@@ -70,7 +69,7 @@ class GraphEngine : public FusedEngine<T> {
       if (ideas.graphs) graphs_.try_emplace(samples, this->stream_, [&] { enqueue_steps(samples); });
     }
     this->stream_.synchronize();
-    group_->data();  // so that the first epoch's time is training alone
+    data_.get();  // so that the first epoch's time is training alone
   }
 
   static Job without_validation(Job job) {
@@ -83,7 +82,7 @@ class GraphEngine : public FusedEngine<T> {
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
-      chunk_.gather(group_->data().train, samples, this->stream_);
+      chunk_.gather(data_.get()->train, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
       ChunkSettings settings{};
       for (int step = 0; step < chunk.steps; ++step) settings.of_step[step] = this->settings_of(chunk, step);
@@ -119,7 +118,7 @@ class GraphEngine : public FusedEngine<T> {
     }
   }
 
-  std::unique_ptr<RunGroup> group_;
+  DataOnItsWay data_;
   int chunk_steps_;
   cuda::Gathered<T, kAlignment> chunk_;
   ChunkSettings* settings_;

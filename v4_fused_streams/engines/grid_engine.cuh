@@ -24,17 +24,9 @@ class GridEngine final : public OnChipEngine<T> {
   }
 
  private:
-  void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) override {
-    const Job& job = this->job();
-    const grid::Steps steps{this->weights_->parameters().master,
-                            UpdateRule<float>(job.recipe),
-                            data.train,
-                            samples,
-                            job.batch_rows(),
-                            this->criterion_,
-                            settings,
-                            this->scores_.samples_of(0)};
-    grid::train(plan_, program_, steps, job.precision, *this->gpu_);
+  void launch(const Steps& steps, const ResidentSamples& /*data*/) override {
+    const grid::MasterState state{this->weights_->parameters().master, UpdateRule<float>(this->job().recipe)};
+    grid::train(plan_, program_, steps, state, this->job().precision, *this->gpu_);
   }
 
   grid::Plan plan_;

@@ -5,6 +5,7 @@
 #include "v4_fused_streams/engines/fused_engine.cuh"
 #include "v4_fused_streams/engines/run_group.hpp"
 #include "v4_fused_streams/engines/validator.cuh"
+#include "v4_fused_streams/persistent/steps.cuh"
 
 namespace nnladder::v4 {
 
@@ -33,7 +34,7 @@ class OnChipEngine : public FusedEngine<T> {
 
  protected:
   // Changes at least the master weights and their moments, and leaves a score for each sample.
-  virtual void launch(const ResidentSamples& data, const Batch& samples, const StepSettings* settings) = 0;
+  virtual void launch(const Steps& steps, const ResidentSamples& data) = 0;
   virtual bool launch_rounds_weights() const { return false; }
 
   // The last thing that a constructor does. CUDA loads a kernel at its first launch, and for that it waits
@@ -42,7 +43,7 @@ class OnChipEngine : public FusedEngine<T> {
     this->memory_.confirm();
     group_->once([&] {
       if (group_->shares_card()) {
-        launch({}, {}, nullptr);
+        launch(steps_of({}, {}, nullptr), {});
         this->stream_.synchronize();
         this->weights_->narrow();
       }
@@ -55,9 +56,20 @@ class OnChipEngine : public FusedEngine<T> {
   int moments_per_weight() const { return this->weights_->parameters().rule.moments; }
 
  private:
+  Steps steps_of(const Samples& data, const Batch& samples, const StepSettings* settings) const {
+    const int rows = this->job().batch_rows();
+    return {data,
+            samples,
+            rows,
+            ceil_div(samples.rows, rows),
+            this->criterion_,
+            settings,
+            this->scores_.samples_of(0)};
+  }
+
   void enqueue(const Span& span) final {
     const Batch samples = this->job().samples_of(span);
-    launch(group_->data(), samples, this->send_settings(span));
+    launch(steps_of(group_->data().train, samples, this->send_settings(span)), group_->data());
     // Streams share the card's eight queues, and a launch that waits for its stream holds up a whole queue.
     if (group_->shares_card()) this->stream_.synchronize();
     if (!launch_rounds_weights()) this->weights_->narrow();

@@ -42,10 +42,9 @@ SideBySide in_clusters(const Job& job, const cuda::Device& device, Clusters clus
   const int at_once = in_even_waves(runs, std::min(most_at_once, clusters.at_once));
   const cluster::Plan& plan = clusters.plan;
   const bool in_waves = at_once > 1 && job.precision == Precision::kBf16;
+  const auto prepare = [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); };
   const auto group = std::make_shared<RunGroup>(
-      job, in_waves ? 2 : at_once,
-      [plan, count = job.data->count](ResidentData& data) { add_rows(data, count, plan); },
-      in_waves ? std::launch::deferred : std::launch::async);
+      send_data(job, prepare, in_waves ? std::launch::deferred : std::launch::async), in_waves ? 2 : at_once);
   SideBySide together{at_once,
                       [group, plan](const Job& run) { return make<ClusterEngine>(run, group, plan); }};
   if (!in_waves) return together;
@@ -63,7 +62,7 @@ SideBySide in_grids(const Job& job, const cuda::Device& device, int runs, int mo
   const int held = device.sm_count / grid::fewest_blocks(alone, device.shared_bytes);
   const int at_once = in_even_waves(runs, std::clamp(held, 1, std::min(most_at_once, kMostGrids)));
   return {at_once,
-          [group = std::make_shared<RunGroup>(job, at_once),
+          [group = std::make_shared<RunGroup>(send_data(job), at_once),
            plan = at_once > 1 ? grid::narrowed(alone, device.sm_count / at_once) : alone](const Job& run) {
             grid::Plan own = plan;
             own.moments = UpdateRule<float>(run.recipe).moments;

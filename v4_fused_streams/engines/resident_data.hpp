@@ -1,7 +1,10 @@
 #pragma once
 
+#include <future>
+
+#include "common/cuda/device.hpp"
 #include "common/cuda/uploader.hpp"
-#include "common/data/dataset.hpp"
+#include "common/train/job.hpp"
 
 namespace nnladder::v4 {
 
@@ -23,6 +26,39 @@ inline Samples make_resident(const Dataset& data, cuda::DeviceMemory& memory, cu
   send(labels, data.labels);
   send(targets, data.targets);
   return {bytes, floats, labels, targets, data.shape.size(), data.outputs(), data.byte_scale};
+}
+
+// In device memory.
+struct ResidentSamples {
+  Samples train{};
+  Samples validation{};
+  const std::uint8_t* rows = nullptr;  // the training samples as the cluster kernel fetches them
+};
+
+struct ResidentData : ResidentSamples {
+  explicit ResidentData(const Job& job) {
+    cuda::Uploader uploader(stream, job.threads);
+    train = make_resident(*job.data, memory, uploader);
+    if (job.validation != nullptr) validation = make_resident(*job.validation, memory, uploader);
+    memory.confirm();
+  }
+
+  cuda::DeviceMemory memory;
+  cuda::Stream stream;
+};
+
+using DataOnItsWay = std::shared_future<std::unique_ptr<ResidentData>>;
+
+// The data travels while an engine is being made, and `prepare` then has the last word on it. If that is
+// deferred, the first thread to ask for the data sends it.
+inline DataOnItsWay send_data(const Job& job, std::function<void(ResidentData&)> prepare = {},
+                              std::launch when = std::launch::async) {
+  return std::async(when, [job, prepare = std::move(prepare)] {
+    cuda::open_device(job.device);
+    auto data = std::make_unique<ResidentData>(job);
+    if (prepare) prepare(*data);
+    return data;
+  });
 }
 
 }  // namespace nnladder::v4

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/cuda/gather.cuh"
+#include "common/cuda/row_loss.cuh"
 #include "common/cuda/score_board.hpp"
-#include "common/cuda/warp_loss.cuh"
 #include "v4_fused_streams/network/network.cuh"
 #include "v4_fused_streams/network/weights.cuh"
 
@@ -17,9 +17,9 @@ __global__ void score_kernel(Loss loss, const float* logits, const float* target
                              Score* scores) {
   const int row = cuda::warp_index();
   if (row >= rows) return;
-  cuda::warp_score<Real>(
-      loss, [&](int i) -> Real { return logits[row * outputs + i]; },
-      [&](int i) { return targets[row * outputs + i]; }, outputs, scores + row);
+  cuda::LongRowLoss<Real> row_loss(loss, outputs, targets + row * outputs);
+  row_loss.softmax(logits + row * outputs);
+  row_loss.write_score(logits + row * outputs, scores + row);
 }
 
 template <class T>

@@ -15,32 +15,9 @@
 #include "common/cuda/ptx/prefetch.cuh"
 #include "v4_fused_streams/gemm/divisor.cuh"
 #include "v4_fused_streams/gemm/moments.cuh"
+#include "v4_fused_streams/tiles/activation.cuh"
 
 namespace nnladder::v4 {
-
-using cuda::load;
-using cuda::Pack;
-using cuda::store;
-
-// Calls use(activation), with ReLU as a constant so that the common case has no branch a value.
-template <class Use>
-__device__ void with_activation(Activation activation, const Use& use) {
-  activation == Activation::kRelu ? use(Activation::kRelu) : use(activation);
-}
-
-// Padding channels must stay zero, and sigmoid(0) is not.
-template <int kSize>
-__device__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, kSize> x, int first_channel,
-                                            int channels) {
-  if (activation == Activation::kRelu) {
-#pragma unroll
-    for (int j = 0; j < kSize; ++j) x[j] = activate(Activation::kRelu, x[j]);
-  } else if (activation != Activation::kLinear) {
-#pragma unroll
-    for (int j = 0; j < kSize; ++j) x[j] = first_channel + j < channels ? activate(activation, x[j]) : 0.0F;
-  }
-  return x;
-}
 
 // Forward: add the bias, pool, activate. Every activation is monotonic, so pooling first changes nothing.
 template <class T, int kRowsAtOnce>

@@ -3,17 +3,10 @@
 
 #include "common/cuda/device.hpp"
 #include "common/cuda/device_state.hpp"
-#include "common/cuda/half.cuh"
-#include "common/cuda/launch.cuh"
-#include "common/cuda/pack.cuh"
 #include "common/train/optimizer.hpp"
+#include "v4_fused_streams/tiles/registers.cuh"
 
 namespace nnladder::v4 {
-
-using cuda::Bf16;
-using cuda::Fp16;
-using cuda::kIsFp16;
-using Quad = cuda::Pack<float, 4>;
 
 constexpr int kAlignment = 8;  // channels: every row of every matrix is whole 16-byte chunks
 

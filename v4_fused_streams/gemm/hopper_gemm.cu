@@ -8,7 +8,9 @@
 #include "common/cuda/ptx/griddepcontrol.cuh"
 #include "common/cuda/ptx/wgmma.cuh"
 #include "v4_fused_streams/gemm/block_tile.cuh"
+#include "v4_fused_streams/gemm/pipeline.cuh"
 #include "v4_fused_streams/gemm/tma_operand.cuh"
+#include "v4_fused_streams/tiles/memory.cuh"
 
 namespace nnladder::v4 {
 namespace {
@@ -26,14 +28,13 @@ constexpr int kFirstBiasWarp = 9;
 constexpr int kThreads = 11 * cuda::kWarp;
 
 template <int kN>
-struct Pipeline {
-  static constexpr int kBoxes = (kM + kN) / kBox;  // a K-tile: a's two, then b's
-  static constexpr int kStages = 24 / kBoxes;
+struct KTile {
+  static constexpr int kBoxes = (kM + kN) / kBox;  // a's two, then b's
 
-  std::uint8_t boxes[kStages][kBoxes][kBoxBytes];
-  cuda::Barrier filled[kStages];
-  cuda::Barrier emptied[kStages];
+  std::uint8_t boxes[kBoxes][kBoxBytes];
 };
+template <int kN>
+using Pipeline = TmaPipeline<KTile<kN>, 24 / KTile<kN>::kBoxes>;
 
 struct Operands {
   TmaOperand a;
@@ -44,8 +45,7 @@ template <Pass kPass, class T, int kN, class Epilogue>
 struct HopperBlock {
   using Shape = PlainGemm<kPass, T>;
   using Accumulators = AccumulatorTile<kM, kN, 1, kMultipliers, Epilogue>;
-  static constexpr int kStages = Pipeline<kN>::kStages;
-  static_assert(Accumulators::kFloats * sizeof(float) <= sizeof(Pipeline<kN>::boxes));
+  static_assert(Accumulators::kFloats * sizeof(float) <= 24 * kBoxBytes);  // they take over the pipeline
 
   Pipeline<kN>& pipeline;
   int first_row;
@@ -55,18 +55,15 @@ struct HopperBlock {
   template <bool kPlain>
   __device__ void fetch(const Operands& operands) const {
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
-      const int stage = k_tile % kStages;
-      if (k_tile >= kStages) pipeline.emptied[stage].await(k_tile / kStages - 1);
-      pipeline.filled[stage].arrive_expecting(sizeof pipeline.boxes[stage]);
-#pragma unroll
-      for (int box = 0; box < Pipeline<kN>::kBoxes; ++box) {
-        const bool of_a = box < 2;
-        const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
-        const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
-        const TmaOperand& operand = of_a ? operands.a : operands.b;
-        operand.fetch<kPlain>(pipeline.boxes[stage][box], along ? i : k_tile * kBox,
-                              along ? k_tile * kBox : i, pipeline.filled[stage]);
-      }
+      pipeline.fill(k_tile, sizeof(KTile<kN>), [&](KTile<kN>& to, cuda::Barrier& barrier) {
+        unrolled<KTile<kN>::kBoxes>([&](int box) {
+          const bool of_a = box < 2;
+          const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
+          const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
+          const TmaOperand& operand = of_a ? operands.a : operands.b;
+          operand.fetch<kPlain>(to.boxes[box], along ? i : k_tile * kBox, along ? k_tile * kBox : i, barrier);
+        });
+      });
     }
   }
 
@@ -79,18 +76,17 @@ struct HopperBlock {
     cuda::hold_until_here(accumulators);
     int k_tile = 0;
     do {
-      const int stage = k_tile % kStages;
-      pipeline.filled[stage].await(k_tile / kStages);
+      const auto& boxes = pipeline.await(k_tile).boxes;
       cuda::wgmma_fence();
 #pragma unroll
       for (int k = 0; k < kBox; k += 16) {
         cuda::wgmma<T, !Shape::kAAlong, !Shape::kBAlong>(
-            accumulators, describe(pipeline.boxes[stage][threadIdx.x / 128], Shape::kAAlong, k),
-            describe(pipeline.boxes[stage][2], Shape::kBAlong, k));
+            accumulators, describe(boxes[threadIdx.x / 128], Shape::kAAlong, k),
+            describe(boxes[2], Shape::kBAlong, k));
       }
       cuda::wgmma_commit();
       cuda::wgmma_wait<1>();
-      if (k_tile > 0 && cuda::lane_index() == 0) pipeline.emptied[(k_tile - 1) % kStages].arrive();
+      if (k_tile > 0) pipeline.release(k_tile - 1);
     } while (++k_tile < k_tiles);  // a loop that might not run would make ptxas serialize them
     cuda::wgmma_wait<0>();
     cuda::hold_until_here(accumulators);
@@ -103,9 +99,7 @@ struct HopperBlock {
   __device__ void add_biases(int box, Pack<float, 8> (&accumulators)[kChunks]) const {
     const int lane = cuda::lane_index();
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
-      const int stage = k_tile % kStages;
-      const T* row = reinterpret_cast<const T*>(pipeline.boxes[stage][box]) + lane * kBox;
-      pipeline.filled[stage].await(k_tile / kStages);
+      const T* row = reinterpret_cast<const T*>(pipeline.await(k_tile).boxes[box]) + lane * kBox;
 #pragma unroll
       for (int turn = 0; turn < kChunks; ++turn) {
         if (own_chunk(turn) >= kChunks) break;
@@ -114,7 +108,7 @@ struct HopperBlock {
         accumulators[turn] += load<8>(swizzled + cuda::kWarp * kBox).template as<float>();
       }
       __syncwarp();  // every lane has read the stage
-      if (lane == 0) pipeline.emptied[stage].arrive();
+      pipeline.release(k_tile);
     }
   }
 
@@ -138,16 +132,9 @@ struct HopperBlock {
   }
 
   __device__ void finish(const float (&accumulators)[kN / 2], const Epilogue& epilogue, int m, int n) const {
-    auto* shared = reinterpret_cast<float*>(pipeline.boxes);
-    const int lane = cuda::lane_index();
-    float* corner = shared + Accumulators::index(0, threadIdx.x / cuda::kWarp * 16 + lane / 4, lane % 4 * 2);
-#pragma unroll
-    for (int j = 0; j < kN / 8; ++j) {
-      store(corner + Accumulators::index(0, 0, 8 * j),
-            Pack<float, 2>{accumulators[4 * j], accumulators[4 * j + 1]});
-      store(corner + Accumulators::index(0, 8, 8 * j),
-            Pack<float, 2>{accumulators[4 * j + 2], accumulators[4 * j + 3]});
-    }
+    auto* shared = cuda::dynamic_shared<float>();
+    store_matrix(shared + Accumulators::index(0, threadIdx.x / cuda::kWarp * 16, 0), Accumulators::kPitch,
+                 as_sums(accumulators));
     cuda::sync_some<kMultipliers>(2);  // all accumulators are written
     Accumulators(epilogue, first_row, first_column, m, n).finish_large(shared);
   }
@@ -165,14 +152,9 @@ __global__ void __launch_bounds__(kThreads, 1)
                                                   static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
   bool with_biases = false;
   if constexpr (kPass == Pass::kGradient) with_biases = epilogue.has_biases() && blockIdx.y < kChunks;
-  const int warp =
-      __shfl_sync(cuda::kAllLanes, threadIdx.x / cuda::kWarp, 0);  // so ptxas knows it is uniform
-  if (threadIdx.x < Pipeline<kN>::kStages) {
-    block.pipeline.filled[threadIdx.x].init(1);
-    block.pipeline.emptied[threadIdx.x].init(kMultipliers / cuda::kWarp + (with_biases ? 2 : 0));
-    cuda::fence_proxy_async_shared();
-  }
-  if (warp == kFetchWarp && cuda::lane_index() == 0) {
+  const int warp = uniform_warp_index();
+  if (threadIdx.x == 0) block.pipeline.init(kMultipliers / cuda::kWarp + (with_biases ? 2 : 0));
+  if (warp == kFetchWarp && leads_warp()) {
     operands.a.prefetch();
     operands.b.prefetch();
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/cuda/ptx/tma.cuh"
-#include "common/cuda/warp.cuh"
+#include "v4_fused_streams/tiles/warp.cuh"
 
 namespace nnladder::v4 {
 
@@ -33,7 +33,7 @@ class TmaPipeline {
     return stages_[load % kStages];
   }
   __device__ void release(unsigned load) {
-    if (cuda::lane_index() == 0) emptied_[load % kStages].arrive();
+    if (leads_warp()) emptied_[load % kStages].arrive();
   }
 
  private:

@@ -6,9 +6,9 @@
 // Benchmark:  epoch/mlp-wide:2048/v4.tensor
 #pragma once
 
-#include "common/cuda/tensor_cores.cuh"
 #include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
+#include "v4_fused_streams/tiles/tiles.cuh"
 
 namespace nnladder::v4 {
 
@@ -40,12 +40,10 @@ struct TensorTile {
   static_assert(kDepth % (kSplits * kFragmentDepth) == 0);
 };
 
-using Fragment = std::uint32_t[4];
-
 // One operand's K-tile in shared memory, oriented as in global memory.
-template <class Tile, class Operand, bool kAlong, int kSide>
+template <class Shape, class Operand, bool kAlong, int kSide>
 struct SharedKTile {
-  using Reader = TileReader<Operand, kAlong, kSide, Tile::kDepth, Tile::kThreads>;
+  using Reader = TileReader<Operand, kAlong, kSide, Shape::kDepth, Shape::kThreads>;
   using T = typename Operand::Value;
   // The padding spreads the rows of a fragment over all 32 banks.
   static constexpr int kPitch = Reader::kColumns + (kAlong ? Reader::kChunk : 8);
@@ -57,7 +55,7 @@ struct SharedKTile {
 
   // This thread's chunks, on their way.
   struct Copies {
-    typename Tile::Copy of_round[Reader::kRounds];
+    typename Shape::Copy of_round[Reader::kRounds];
 
     __device__ void start(Reader& reader, int first_k, T* k_tile) {
       reader.read(first_k, [&](int round, const T* from) {
@@ -65,149 +63,125 @@ struct SharedKTile {
       });
     }
     __device__ void land(T* k_tile) const {
-#pragma unroll
-      for (int round = 0; round < Reader::kRounds; ++round) of_round[round].land(own_chunk(k_tile, round));
+      unrolled<Reader::kRounds>([&](int round) { of_round[round].land(own_chunk(k_tile, round)); });
     }
   };
 
   template <class Biases>
   __device__ static void add_own_chunks(T* k_tile, Biases& biases) {
-#pragma unroll
-    for (int round = 0; round < Reader::kRounds; ++round)
-      biases.add(load<Reader::kChunk>(own_chunk(k_tile, round)));
+    unrolled<Reader::kRounds>([&](int round) { biases.add(load<Reader::kChunk>(own_chunk(k_tile, round))); });
   }
 
-  // Rows `first` to `first + 15`, as four pieces of 8 rows by half of k. mma wants each operand in
-  // consecutive registers. So for its operand a the pieces go down first, and for b, which takes 8 rows,
-  // across.
+  // Rows `first` to `first + 15`, for mma's operand a or b.
   template <bool kAsB>
-  __device__ static void load_fragment(const T* k_tile, int first, int k, Fragment& fragment) {
-    const int lane = cuda::lane_index();
-    const auto row_of = [&](int piece) { return first + (kAsB ? piece / 2 : piece % 2) * 8; };
-    const auto k_of = [&](int piece) { return k + (kAsB ? piece % 2 : piece / 2) * Reader::kChunk; };
-    if constexpr (kAlong) {
-      cuda::ldmatrix<false>(
-          fragment, cuda::shared_address(k_tile + (row_of(lane / 8) + lane % 8) * kPitch + k_of(lane / 8)));
-    } else if constexpr (sizeof(T) == 2) {
-      cuda::ldmatrix<true>(
-          fragment, cuda::shared_address(k_tile + (k_of(lane / 8) + lane % 8) * kPitch + row_of(lane / 8)));
+  __device__ static Tile<> load_fragment(const T* k_tile, int first, int k) {
+    Tile<> tile;
+    if constexpr (kAlong || sizeof(T) == 2) {
+      tile = SharedTile < kAsB == kAlong ? kAcrossFirst : kDownFirst,
+      !kAlong > ::where([&](Chunk own) {
+                  const T* corner = k_tile + (kAlong ? first * kPitch + k : k * kPitch + first);
+                  return cuda::shared_address(corner + own.row() * kPitch + own.across * Reader::kChunk);
+                }).load();
     } else {  // ldmatrix cannot transpose 32-bit values
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        fragment[i] = __float_as_uint(k_tile[(k_of(i) + lane % 4) * kPitch + row_of(i) + lane / 4]);
+      tile = map(places({first, 0}),
+                 [&](Place at) { return __float_as_uint(k_tile[(k + at.column / 2) * kPitch + at.row]); });
     }
-    if constexpr (std::is_same_v<T, float>) {
-#pragma unroll
-      for (std::uint32_t& bits : fragment) bits = cuda::round_to_tf32(__uint_as_float(bits));
-    }
+    if constexpr (sizeof(T) == 4)
+      tile = map(tile, [](Word bits) { return cuda::round_to_tf32(__uint_as_float(bits)); });
+    return tile;
   }
 };
 
 // One warp's accumulators.
-template <class Tile>
+template <class Shape>
 struct WarpSums {
-  float values[Tile::kFragmentsM][2 * Tile::kFragmentsN][4] = {};
+  static constexpr int kColumns = 16 * Shape::kFragmentsN;
+  Sums<16, kColumns> values[Shape::kFragmentsM] = {};
 
   // This warp's place in the box.
   __device__ static int warp() { return threadIdx.x / cuda::kWarp; }
-  __device__ static int first_row() { return warp() % Tile::kWarpsM * Tile::kFragmentsM * 16; }
+  __device__ static int first_row() { return warp() % Shape::kWarpsM * Shape::kFragmentsM * 16; }
   __device__ static int first_column() {
-    return warp() / Tile::kWarpsM % Tile::kWarpsN * Tile::kFragmentsN * 16;
+    return warp() / Shape::kWarpsM % Shape::kWarpsN * Shape::kFragmentsN * 16;
   }
-  __device__ static int split() { return Tile::kSplits > 1 ? warp() / (Tile::kWarpsM * Tile::kWarpsN) : 0; }
+  __device__ static int split() {
+    return Shape::kSplits > 1 ? warp() / (Shape::kWarpsM * Shape::kWarpsN) : 0;
+  }
 
-  // One K-tile. B is a SharedKTile, and load_a(i, k, fragment) loads this warp's fragment i of the other
-  // operand.
+  // One K-tile. B is a SharedKTile, and load_a(i, k) gives this warp's fragment i of the other operand.
   template <class B, class LoadA>
-  __device__ void add(const typename Tile::T* b_tile, const LoadA& load_a) {
-#pragma unroll
-    for (int round = 0; round < Tile::kDepth / Tile::kFragmentDepth / Tile::kSplits; ++round) {
-      const int k = (round * Tile::kSplits + split()) * Tile::kFragmentDepth;
-      Fragment b[Tile::kFragmentsN];
-#pragma unroll
-      for (int j = 0; j < Tile::kFragmentsN; ++j)
-        B::template load_fragment<true>(b_tile, first_column() + 16 * j, k, b[j]);
-#pragma unroll
-      for (int i = 0; i < Tile::kFragmentsM; ++i) {
-        Fragment a;
-        load_a(i, k, a);
-#pragma unroll
-        for (int j = 0; j < 2 * Tile::kFragmentsN; ++j)
-          Tile::Cores::Mma::add(values[i][j], a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
-      }
-    }
+  __device__ void add(const typename Shape::T* b_tile, const LoadA& load_a) {
+    unrolled<Shape::kDepth / Shape::kFragmentDepth / Shape::kSplits>([&](int round) {
+      const int k = (round * Shape::kSplits + split()) * Shape::kFragmentDepth;
+      const Tile<kColumns, 16> b = stacked<kColumns>(
+          [&](int j) { return B::template load_fragment<true>(b_tile, first_column() + 16 * j, k); });
+      unrolled<Shape::kFragmentsM>(
+          [&](int i) { add_product<typename Shape::Cores>(values[i], load_a(i, k), b); });
+    });
   }
 
   // Into an AccumulatorTile.
   template <class Accumulators>
-  __device__ void publish(float* shared) const {
-    const int lane = cuda::lane_index();
-    float* corner =
-        shared + Accumulators::index(split(), first_row() + lane / 4, first_column() + lane % 4 * 2);
-#pragma unroll
-    for (int i = 0; i < Tile::kFragmentsM; ++i) {
-#pragma unroll
-      for (int j = 0; j < 2 * Tile::kFragmentsN; ++j) {
-        const float(&four)[4] = values[i][j];
-        store(corner + Accumulators::index(0, 16 * i, 8 * j), Pack<float, 2>{four[0], four[1]});
-        store(corner + Accumulators::index(0, 16 * i + 8, 8 * j), Pack<float, 2>{four[2], four[3]});
-      }
-    }
+  __device__ void publish(float* to) const {
+    float* corner = to + Accumulators::index(split(), first_row(), first_column());
+    unrolled<Shape::kFragmentsM>([&](int i) {
+      store_matrix(corner + Accumulators::index(0, 16 * i, 0), Accumulators::kPitch, values[i]);
+    });
   }
 };
 
 // One block's share of a GEMM, as phases.
-template <class Tile, class Gemm, class Epilogue>
+template <class Shape, class Gemm, class Epilogue>
 class TensorBlock {
   using T = typename Gemm::Value;
-  using A = SharedKTile<Tile, typename Gemm::A, Gemm::kAAlong, Tile::kM>;
-  using B = SharedKTile<Tile, typename Gemm::B, Gemm::kBAlong, Tile::kN>;
-  using Accumulators = AccumulatorTile<Tile::kM, Tile::kN, Tile::kSplits, Tile::kThreads, Epilogue>;
-  using Biases = BiasGradient<typename A::Reader, Tile::kThreads>;
+  using A = SharedKTile<Shape, typename Gemm::A, Gemm::kAAlong, Shape::kM>;
+  using B = SharedKTile<Shape, typename Gemm::B, Gemm::kBAlong, Shape::kN>;
+  using Accumulators = AccumulatorTile<Shape::kM, Shape::kN, Shape::kSplits, Shape::kThreads, Epilogue>;
+  using Biases = BiasGradient<typename A::Reader, Shape::kThreads>;
   static constexpr bool kHasBiases = Gemm::kPass == Pass::kGradient;
-  static constexpr int kSets = Tile::kRegisterSets;
+  static constexpr int kSets = Shape::kRegisterSets;
   static constexpr int kKTileValues = A::kValues + B::kValues;
 
  public:
   // The accumulators take over the pipeline's memory. A short sum does not need the whole pipeline.
   static std::size_t shared_bytes(int k) {
-    return std::max(std::min(Tile::kBuffers, ceil_div(k, Tile::kDepth)) * kKTileValues * sizeof(T),
+    return std::max(std::min(Shape::kBuffers, ceil_div(k, Shape::kDepth)) * kKTileValues * sizeof(T),
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
   __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, const TileGrid& grid) {
-    const int first_row = blockIdx.x * Tile::kM;
-    const int first_column = grid.first_column + blockIdx.y * Tile::kN;
+    const int first_row = blockIdx.x * Shape::kM;
+    const int first_column = grid.first_column + blockIdx.y * Shape::kN;
     const int first_k = blockIdx.z * grid.split_depth;
-    const int k_tiles = ceil_div(min(grid.split_depth, gemm.k() - first_k), Tile::kDepth);
+    const int k_tiles = ceil_div(min(grid.split_depth, gemm.k() - first_k), Shape::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
     typename A::Copies a_copies[kSets];
     typename B::Copies b_copies[kSets];
     const auto start_k_tile = [&](int k_tile, int set) {
       if (k_tile < k_tiles) {
-        a_copies[set].start(a, first_k + k_tile * Tile::kDepth, buffer(k_tile));
-        b_copies[set].start(b, first_k + k_tile * Tile::kDepth, buffer(k_tile) + A::kValues);
+        a_copies[set].start(a, first_k + k_tile * Shape::kDepth, buffer(k_tile));
+        b_copies[set].start(b, first_k + k_tile * Shape::kDepth, buffer(k_tile) + A::kValues);
       }
-      Tile::Copy::commit();  // even an empty group, so that groups count K-tiles
+      Shape::Copy::commit();  // even an empty group, so that groups count K-tiles
     };
-    WarpSums<Tile> sums;
+    WarpSums<Shape> sums;
     Biases biases;
     const auto take_k_tile = [&](int k_tile, int set) {
-      Tile::Copy::template wait<Tile::kStages - 2>();
+      Shape::Copy::template wait<Shape::kStages - 2>();
       a_copies[set].land(buffer(k_tile));
       b_copies[set].land(buffer(k_tile) + A::kValues);
       __syncthreads();  // everyone's part of this K-tile has arrived, and the last K-tile's buffer is free
-      start_k_tile(k_tile + Tile::kStages - 1, set);
-      sums.template add<B>(buffer(k_tile) + A::kValues, [&](int i, int k, Fragment& fragment) {
-        A::template load_fragment<false>(buffer(k_tile), sums.first_row() + 16 * i, k, fragment);
+      start_k_tile(k_tile + Shape::kStages - 1, set);
+      sums.template add<B>(buffer(k_tile) + A::kValues, [&](int i, int k) {
+        return A::template load_fragment<false>(buffer(k_tile), sums.first_row() + 16 * i, k);
       });
       if (kHasBiases && Biases::wanted(first_column)) A::add_own_chunks(buffer(k_tile), biases);
     };
     cuda::await_previous_kernel(gemm, epilogue);
 
 #pragma unroll
-    for (int k_tile = 0; k_tile < Tile::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
+    for (int k_tile = 0; k_tile < Shape::kStages - 1; ++k_tile) start_k_tile(k_tile, k_tile % kSets);
     const Accumulators tile(epilogue, first_row, first_column, gemm.m(), gemm.n());
     for (int first = 0; first < k_tiles; first += kSets) {
 #pragma unroll  // only a constant can name a register
@@ -232,21 +206,21 @@ class TensorBlock {
 
  private:
   __device__ static T* buffer(unsigned k_tile) {
-    return cuda::dynamic_shared<T>() + k_tile % Tile::kBuffers * kKTileValues;
+    return cuda::dynamic_shared<T>() + k_tile % Shape::kBuffers * kKTileValues;
   }
 };
 
 // A small dense layer's blocks also leave registers for those of the next kernels, which start early under
 // PDL.
-template <class Tile, class Gemm>
-constexpr int kThreadsOfSm = Tile::kM <= 32 && !Gemm::kConvolution && !Tile::Copy::kInRegisters ? 768 : 512;
+template <class Shape, class Gemm>
+constexpr int kThreadsOfSm = Shape::kM <= 32 && !Gemm::kConvolution && !Shape::Copy::kInRegisters ? 768 : 512;
 
-template <class Tile, class Gemm, class Epilogue>
-__global__ void __launch_bounds__(Tile::kThreads, kThreadsOfSm<Tile, Gemm> / Tile::kThreads)
+template <class Shape, class Gemm, class Epilogue>
+__global__ void __launch_bounds__(Shape::kThreads, kThreadsOfSm<Shape, Gemm> / Shape::kThreads)
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {
-  if constexpr (Tile::Cores::kCompiled) TensorBlock<Tile, Gemm, Epilogue>::run(gemm, epilogue, grid);
+  if constexpr (Shape::Cores::kCompiled) TensorBlock<Shape, Gemm, Epilogue>::run(gemm, epilogue, grid);
 }
 
 }  // namespace nnladder::v4

@@ -38,24 +38,46 @@ __device__ float scatter_sums(float (&values)[kCount]) {
   return cuda::warp_sum<kCount>(values[0]);
 }
 
-// By a warp whose lane i has the row's logit i. Writes the logits, or else the score and their gradients.
-// Returns the lane's gradient, or 0.
+// The end of the way forward for one row, by a warp whose thread i has output i.
 template <int kOutputs, class T>
-__device__ float finish_row(const LossTask& task, const Head<T>& head, int row, float logit, float target,
-                            float scale) {
-  const int lane = cuda::lane_index();
-  if (task.logits != nullptr) {
-    if (lane < head.outputs) task.logits[row * head.outputs + lane] = logit;
-    return 0;
+class HeadRow {
+  using Row = HeldRow<kOutputs>;
+
+ public:
+  // It asks for all that it needs from memory. Rows beyond the batch have no outputs.
+  __device__ HeadRow(const LossTask& task, const Head<T>& head, int row)
+      : task_(task),
+        head_(head),
+        row_(row),
+        owns_output_(row < task.rows && Row::own() == 0 && Row::output() < head.outputs),
+        bias_(owns_output_ ? head.biases[Row::output()] : 0.0F),
+        target_(owns_output_ && task.logits == nullptr ? task.targets[row * head.outputs + Row::output()]
+                                                       : 0.0F) {}
+
+  // Writes the logits, or else the score and their gradients. Returns this thread's gradient, or 0.
+  __device__ float finish(float sum) const {
+    const typename Row::Values logit{sum + bias_};
+    if (task_.logits != nullptr) {
+      if (owns_output_) task_.logits[row_ * head_.outputs + Row::output()] = logit[0];
+      return 0;
+    }
+    auto loss = task_.row_loss<Row, T>(head_.outputs, typename Row::Values{target_});
+    loss.softmax(logit);
+    loss.write_score(logit, owns_output_ ? task_.scores + row_ : nullptr);
+    if (!owns_output_) return 0;
+    const float gradient = loss.gradient(logit, 0, Row::output());
+    head_.gradient[row_ * head_.pitch + Row::output()] = static_cast<T>(gradient);
+    return gradient;
   }
-  const WarpLoss<cuda::OneEach<kOutputs>> row_loss(
-      task, lane == 0 ? task.scores + row : nullptr, head.outputs, [&](int) { return logit; },
-      [&](int) { return target; });
-  if (lane >= head.outputs) return 0;
-  const float gradient = scale * row_loss.gradient(lane, logit, target);
-  head.gradient[row * head.pitch + lane] = static_cast<T>(gradient);
-  return gradient;
-}
+
+ private:
+  const LossTask& task_;
+  const Head<T>& head_;
+  int row_;
+  bool owns_output_;
+  float bias_;
+  float target_;
+};
 
 constexpr int kMostWarpsPerRow = 8;
 
@@ -69,15 +91,12 @@ __global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
   const int lane = cuda::lane_index();
   const int first_input = static_cast<int>(threadIdx.y * cuda::kWarp + lane) * 4;
   const int stride = static_cast<int>(blockDim.y) * cuda::kWarp * 4;
-  const bool owns_output = lane < head.outputs;
   const auto weights = [&](int output, int k) {
     return load<4>(head.weights + (min(output, head.outputs - 1) * head.depth + k)).template as<float>();
   };
   cuda::await_previous_kernel(task, head, previous);
   if (row >= task.rows) return;
-  const float bias = owns_output ? head.biases[lane] : 0.0F;
-  const float target = owns_output && task.logits == nullptr ? task.targets[row * head.outputs + lane] : 0.0F;
-  const float scale = task.logits == nullptr ? task.settings->scale<T>() : 1.0F;
+  const HeadRow<kOutputs, T> ending(task, head, row);
 
   float sums[kOutputs] = {};
 #pragma unroll 2
@@ -99,7 +118,7 @@ __global__ void __launch_bounds__(kMostWarpsPerRow* cuda::kWarp, 1)
 #pragma unroll 1
     for (unsigned warp = 0; warp < blockDim.y; ++warp) logit += of_warp[warp][lane];
   }
-  const float own_gradient = finish_row<kOutputs>(task, head, row, logit + bias, target, scale);
+  const float own_gradient = ending.finish(logit);
   if (task.logits != nullptr || !head.passes_back) return;
 
   float gradients[kOutputs];

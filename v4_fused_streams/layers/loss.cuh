@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/cuda/ptx/griddepcontrol.cuh"
-#include "common/cuda/warp_loss.cuh"
 #include "v4_fused_streams/gemm/epilogues.cuh"
+#include "v4_fused_streams/tiles/rows.cuh"
 
 namespace nnladder::v4 {
 
@@ -14,33 +14,11 @@ struct LossTask {
   const StepSettings* settings;
   Score* scores;  // [rows]
   float* logits;  // [rows][outputs]; not null means inference: write these and do nothing else
-};
 
-// The loss of one row, by a warp or a part of one: see warp_loss.cuh.
-template <class Lanes>
-class WarpLoss {
- public:
-  template <class Logit, class Target>
-  __device__ WarpLoss(const LossTask& task, Score* score, int outputs, const Logit& logit,
-                      const Target& target)
-      : task_(task),
-        outputs_(outputs),
-        weights_(task.criterion.weights_in(*task.settings)),
-        mass_(cuda::warp_mass<Lanes>(weights_, target, outputs)),
-        normalizer_(cuda::warp_score<float, Lanes>(task.criterion.loss, logit, target, outputs, score,
-                                                   weights_, mass_)) {}
-
-  __device__ float gradient(int output, float logit, float target) const {
-    return logit_gradient(task_.criterion.loss, logit, normalizer_, weights_(target, output), outputs_,
-                          task_.rows, mass_);
+  template <class Row, class T, class Targets>
+  __device__ RowLoss<Row, Targets> row_loss(int outputs, const Targets& of_row) const {
+    return {criterion.loss, outputs, of_row, criterion.weights_in(*settings), rows, settings->scale<T>()};
   }
-
- private:
-  const LossTask& task_;
-  int outputs_;
-  TargetWeights<float> weights_;
-  float mass_;
-  float normalizer_;
 };
 
 constexpr int kRowsPerBlock = 2;  // few, so that a small batch spreads over many SMs
@@ -51,21 +29,17 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
   const int row = cuda::warp_index();
   cuda::await_previous_kernel();
   if (row >= task.rows) return;
-  const auto logit = [&](int i) { return static_cast<float>(last.output[row * last.columns + i]); };
-  const auto target = [&](int i) { return task.targets[row * outputs + i]; };
+  const T* logits = last.output + row * last.columns;
   if (task.logits != nullptr) {
-    for (int i = cuda::lane_index(); i < outputs; i += cuda::kWarp) task.logits[row * outputs + i] = logit(i);
-    return;
+    return cuda::LongRow::for_own(
+        outputs, [&](int i, int) { task.logits[row * outputs + i] = static_cast<float>(logits[i]); });
   }
-  const float scale = task.settings->scale<T>();
-  const WarpLoss<cuda::WholeWarp> row_loss(task, task.scores + row, outputs, logit, target);
+  auto loss = task.row_loss<cuda::LongRow, T>(outputs, task.targets + row * outputs);
+  loss.softmax(logits);
+  loss.write_score(logits, task.scores + row);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {
-    Quad gradients[1] = {};
-#pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      const int i = first + j;
-      if (i < outputs) gradients[0][j] = scale * row_loss.gradient(i, logit(i), target(i));
-    }
+    Quad gradients[1];
+    unrolled<4>([&](int j) { gradients[0][j] = loss.gradient(logits, first + j, first + j); });
     last.store(row, first, last.fetch(row, first), gradients);
   }
 }

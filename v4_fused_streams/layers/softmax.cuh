@@ -15,7 +15,7 @@ __global__ void softmax_forward_kernel(FusedLayer<T> fused, const T* input) {
   cuda::await_previous_kernel();
   float largest = -INFINITY;
   for (int i = threadIdx.x; i < size; i += cuda::kWarp) largest = fmaxf(largest, static_cast<float>(x[i]));
-  largest = cuda::warp_largest(cuda::Largest<float>{largest, 0}).value;
+  largest = cuda::warp_reduce(largest, [](float a, float b) { return fmaxf(a, b); });
   float sum = 0;
   for (int i = threadIdx.x; i < size; i += cuda::kWarp) sum += expf(static_cast<float>(x[i]) - largest);
   sum = cuda::warp_sum(sum);

@@ -1,5 +1,6 @@
-// The convolutions of cnn/kernel.cu as an op among v4.graph's: one launch forward, and two back. That serves
-// prediction, and the jobs whose images or dense layers are too much for one launch.
+// The convolutions of persistent/cnn/ as an op among v4.graph's: one launch forward, and two back. That
+// serves prediction, and the jobs whose images or dense layers are too much for one launch.
+#define NNL_FRESH_THREAD_INDEX  // see tiles/warp.cuh
 #include "v4_fused_streams/network/conv_stack.cuh"
 
 #include "v4_fused_streams/conv/resident/passes.cuh"

@@ -17,6 +17,8 @@ struct DenseLayer {
   int units = 0;
   Activation activation = Activation::kLinear;
   DropoutMask dropout{};  // behind a ReLU
+
+  NNL_HOST_DEVICE int biases_offset() const { return offset + pitch * depth; }
 };
 
 // Of a model inside the range of v4.onchip.

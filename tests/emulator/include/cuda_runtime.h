@@ -15,6 +15,8 @@
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
+#define __builtin_assume(condition) static_cast<void>(0)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ static  // blocks run one after another
 
@@ -32,12 +34,14 @@ inline dim3 blockIdx;
 inline dim3 blockDim;
 inline dim3 gridDim;
 
+using std::isfinite;
 using std::max;
 using std::min;
 
 namespace emulator {
 
-void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, bool cooperative, Writes unseen,
+// So many blocks at a time run together: all of a cooperative launch, those of a cluster, or one.
+void run_grid(dim3 grid, dim3 threads, std::size_t shared_bytes, unsigned together, Writes unseen,
               const std::function<void()>& kernel);
 void block_barrier();
 void partial_barrier(int number, int threads);
@@ -48,6 +52,12 @@ inline std::uint64_t signals = 1;
 void await_signal();
 
 void* dynamic_shared();
+void* shared_of(int rank);  // of another block of the cluster
+
+// The two halves of the cluster's barrier.
+void cluster_arrive();
+void cluster_wait();
+
 int thread_in_block();
 
 // Every lane of the warp offers some words, and then sees everyone's.
@@ -72,8 +82,8 @@ T from_lane(const T& value, int lane) {
 inline void __syncthreads() { emulator::block_barrier(); }
 inline void __syncwarp() { emulator::exchange({}); }
 template <class T>
-T __shfl_sync(unsigned, T value, int lane) {
-  return emulator::from_lane(value, lane);
+T __shfl_sync(unsigned, T value, int lane, int width = 32) {
+  return emulator::from_lane(value, emulator::thread_in_block() % 32 / width * width + lane);
 }
 template <class T>
 T __shfl_xor_sync(unsigned, T value, int distance) {
@@ -86,7 +96,10 @@ inline unsigned __ballot_sync(unsigned, bool mine) {
   return bits;
 }
 inline int __any_sync(unsigned lanes, bool mine) { return static_cast<int>(__ballot_sync(lanes, mine) != 0); }
-inline int __ffs(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)); }
+template <class T>
+void atomicMin(T* place, T value) {
+  *place = std::min(*place, value);
+}
 inline long long clock64() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<std::uint64_t>(a) * b >> 32U; }
 inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
@@ -140,10 +153,11 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, i
   return emulator::set(blocks, emulator::card.resident_threads / std::max(threads, 64));
 }
 
-// The emulator has no clusters, and says so as a MIG slice may: with an error.
+// A card that grants none says so as a MIG slice may: with an error.
 template <class Kernel>
-cudaError_t cudaOccupancyMaxActiveClusters(int* /*clusters*/, Kernel, const cudaLaunchConfig_t* /*config*/) {
-  return cudaErrorInvalidConfiguration;
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, Kernel, const cudaLaunchConfig_t* config) {
+  if (emulator::card.clusters == 0) return cudaErrorInvalidConfiguration;
+  return emulator::set(clusters, emulator::card.clusters * 16 / static_cast<int>(config->gridDim.x));
 }
 template <class... Parameters>
 cudaError_t cudaFuncSetAttribute(void (* /*kernel*/)(Parameters...), int /*which*/, int /*value*/) {
@@ -157,17 +171,20 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   const dim3 block = config->blockDim;
   const unsigned threads = block.x * block.y * block.z;
   const std::size_t bytes = config->dynamicSmemBytes;
-  const bool cooperative = config->numAttrs > 0 && config->attrs->id == cudaLaunchAttributeCooperative;
+  const auto has = [&](int id) { return config->numAttrs > 0 && config->attrs->id == id; };
+  const bool cooperative = has(cudaLaunchAttributeCooperative);
+  const unsigned cluster = has(cudaLaunchAttributeClusterDimension) ? config->attrs->val.clusterDim.x : 1;
   if (grid.x == 0 || (cooperative && grid.x > emulator::card.sm_count) ||
       grid.y - 1 >= emulator::card.most_grid_y || grid.z - 1 >= 65535 || threads - 1 >= 1024 ||
       bytes > emulator::shared_limit_of(reinterpret_cast<const void*>(kernel))) {
     return cudaErrorInvalidConfiguration;
   }
-  return emulator::enqueue([=, stream = config->stream, pdl = config->numAttrs > 0 && !cooperative,
+  return emulator::enqueue([=, stream = config->stream,
+                            pdl = has(cudaLaunchAttributeProgrammaticStreamSerialization),
                             values = std::tuple<Parameters...>(arguments...)] {
     const auto run = [&] {
-      emulator::run_grid(grid, block, bytes, cooperative, pdl ? stream->unsettled : emulator::Writes(),
-                         [&] { std::apply(kernel, values); });
+      emulator::run_grid(grid, block, bytes, cooperative ? grid.x : cluster,
+                         pdl ? stream->unsettled : emulator::Writes(), [&] { std::apply(kernel, values); });
     };
     const std::scoped_lock lock(emulator::changing_memory);
     emulator::card.architecture >= 90 ? void(stream->unsettled = emulator::writes_of(run)) : run();

@@ -68,15 +68,17 @@ inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30U;
 
 // What tests may change. The card is Ada, unless they do.
 struct Card {
-  int architecture = 89;  // with 90 it has PDL, though still no wgmma or clusters
+  int architecture = 89;  // with 90 it has PDL, though still no wgmma
   int sm_count = 4;       // few, so that small tests reach the tiles meant for large GEMMs
   int shared_bytes = 99 * 1024;
   int resident_threads = 1536;
   int most_grid_y = 65535;
   std::size_t free_bytes = kMemoryBytes;  // as reported
   bool claims_clusters = false;
+  int clusters = 0;  // of 16 blocks, that it grants at once
 };
 inline constexpr Card kTuring{.architecture = 75, .shared_bytes = 64 * 1024, .resident_threads = 1024};
+inline constexpr Card kWithClusters{.shared_bytes = 227 * 1024, .claims_clusters = true, .clusters = 2};
 inline Card card;
 
 inline std::map<const void*, int> shared_limits;  // of the kernels that have asked for more

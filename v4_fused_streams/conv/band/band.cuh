@@ -9,13 +9,12 @@
 #include <optional>
 
 #include "v4_fused_streams/gemm/operands.cuh"
-#include "v4_fused_streams/tiles/fragments.cuh"
+#include "v4_fused_streams/tiles/tiles.cuh"
 
 namespace nnladder::v4::band {
 
 constexpr int kChannels = 32;
 constexpr int kChunkChannels = 8;
-constexpr int kChunkBytes = 16;
 constexpr int kChunks = kChannels / kChunkChannels;
 constexpr int kPixelBytes = (kChunks + 1) * kChunkBytes;  // which puts eight neighbours in different banks
 

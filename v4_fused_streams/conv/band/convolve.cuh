@@ -13,16 +13,18 @@
 
 namespace nnladder::v4::band {
 
-template <class Tile, class Gemm, class Epilogue, class T = Gemm::Value>
+template <class Shape, class Gemm, class Epilogue, class T = Gemm::Value>
 class ConvolutionBlock {
-  using Filters = SharedKTile<Tile, typename Gemm::B, Gemm::kBAlong, Tile::kN>;
-  using Accumulators = AccumulatorTile<Tile::kM, Tile::kN, 1, Tile::kThreads, Epilogue>;
-  using Copy = Tile::Copy;
-  static_assert(Tile::kDepth == kChannels && Tile::kSplits == 1 && Tile::kRegisterSets == 1);
+  using Filters = SharedKTile<Shape, typename Gemm::B, Gemm::kBAlong, Shape::kN>;
+  using Accumulators = AccumulatorTile<Shape::kM, Shape::kN, 1, Shape::kThreads, Epilogue>;
+  using Copy = Shape::Copy;
+  using Rows = SharedTile<kDownFirst>;
+  static_assert(Shape::kDepth == kChannels && Shape::kSplits == 1 && Shape::kRegisterSets == 1);
 
  public:
-  static constexpr int kFilterBytes = Tile::kBuffers * Filters::kValues * sizeof(T);  // the band follows them
-  static constexpr int kAccumulatorBytes = Accumulators::kFloats * sizeof(float);     // which take over both
+  static constexpr int kFilterBytes =
+      Shape::kBuffers * Filters::kValues * sizeof(T);                              // the band follows them
+  static constexpr int kAccumulatorBytes = Accumulators::kFloats * sizeof(float);  // which take over both
 
   __device__ ConvolutionBlock(const Gemm& gemm, const Band<T>& band, int first_row, int first_column)
       : gemm_(gemm),
@@ -30,23 +32,23 @@ class ConvolutionBlock {
         first_row_(first_row),
         first_column_(first_column),
         reader_(gemm.b, first_column) {
-    const int lane = cuda::lane_index();
-    const RowAddress own = cuda::dynamic_shared_address() + kFilterBytes + lane / 16 * kChunkBytes;
-#pragma unroll
-    for (int i = 0; i < Tile::kFragmentsM; ++i)
+    const Chunk own = Rows::own();
+    const Rows first{cuda::dynamic_shared_address() + kFilterBytes + own.across * kChunkBytes};
+    unrolled<Shape::kFragmentsM>([&](int i) {
       rows_[i] =
-          own + band.offset_of(first_row + sums_.first_row() + 16 * i + lane % 16, band.line_of(first_row));
+          first + band.offset_of(first_row + sums_.first_row() + 16 * i + own.row(), band.line_of(first_row));
+    });
   }
 
   __device__ __forceinline__ void run(const Epilogue& epilogue) {
     cuda::await_previous_kernel();
 #pragma unroll
-    for (int stage = 0; stage < Tile::kStages - 1; ++stage) start_next_tap();
+    for (int stage = 0; stage < Shape::kStages - 1; ++stage) start_next_tap();
     const Accumulators tile(epilogue, first_row_, first_column_, gemm_.m(), gemm_.n());
     for (int channel = 0, taken = 0; channel < band_.channels(); channel += kChannels) {
       if (channel > 0) __syncthreads();  // nobody still reads the band; the SM's other blocks go on meanwhile
-      band_.template start_loading<Copy, Tile::kThreads>(cuda::dynamic_shared<std::uint8_t>() + kFilterBytes,
-                                                         first_row_, Tile::kM, channel);
+      band_.template start_loading<Copy, Shape::kThreads>(cuda::dynamic_shared<std::uint8_t>() + kFilterBytes,
+                                                          first_row_, Shape::kM, channel);
       Copy::commit();
       Copy::template wait<0>();
 #pragma unroll 1
@@ -60,7 +62,7 @@ class ConvolutionBlock {
 
  private:
   __device__ static T* buffer(unsigned number) {
-    return cuda::dynamic_shared<T>() + number % Tile::kBuffers * Filters::kValues;
+    return cuda::dynamic_shared<T>() + number % Shape::kBuffers * Filters::kValues;
   }
 
   // Beyond the last channel these are the next tap's weights, which meet zeros in the band.
@@ -73,13 +75,12 @@ class ConvolutionBlock {
 
   __device__ void take_tap(int tap, T* filters) {
     const int offset = band_.to_tap(Gemm::kPass == Pass::kForward ? tap : band_.taps() - 1 - tap);
-    Copy::template wait<Tile::kStages - 2>();
+    Copy::template wait<Shape::kStages - 2>();
     copies_.land(filters);
     __syncthreads();  // everyone's part of this tap has arrived, and the last tap's buffer is free
     start_next_tap();
-    sums_.template add<Filters>(filters, [&](int i, int k, Fragment& fragment) {
-      cuda::ldmatrix<false>(fragment, rows_[i] + offset + k * sizeof(T));
-    });
+    sums_.template add<Filters>(filters,
+                                [&](int i, int k) { return (rows_[i] + offset + k * sizeof(T)).load(); });
   }
 
   const Gemm& gemm_;
@@ -91,35 +92,35 @@ class ConvolutionBlock {
   int started_ = 0;
   int next_tap_ = 0;
   int next_channel_ = 0;
-  RowAddress rows_[Tile::kFragmentsM];  // this lane's, at the first tap
-  WarpSums<Tile> sums_;
+  Rows rows_[Shape::kFragmentsM];  // at the first tap
+  WarpSums<Shape> sums_;
 };
 
 // The blocks of one tile of rows are neighbours, so that they find its band in L2.
-template <class Tile, class Gemm, class Epilogue>
-__global__ void __launch_bounds__(Tile::kThreads,
-                                  (Tile::kFragmentsM * Tile::kFragmentsN > 8 ? 256 : 512) / Tile::kThreads)
+template <class Shape, class Gemm, class Epilogue>
+__global__ void __launch_bounds__(Shape::kThreads,
+                                  (Shape::kFragmentsM * Shape::kFragmentsN > 8 ? 256 : 512) / Shape::kThreads)
     convolution_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Band<typename Gemm::Value> band,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] Divisor across) {
-  if constexpr (Tile::Cores::kCompiled) {
+  if constexpr (Shape::Cores::kCompiled) {
     const auto [down, column] = across.divide(blockIdx.x);
-    ConvolutionBlock<Tile, Gemm, Epilogue>(gemm, band, down * Tile::kM, column * Tile::kN).run(epilogue);
+    ConvolutionBlock<Shape, Gemm, Epilogue>(gemm, band, down * Shape::kM, column * Shape::kN).run(epilogue);
   }
 }
 
 // Launches the kernel and returns true, if the convolution has a band, and gains by it.
-template <class Tile, class Gemm, class Epilogue>
+template <class Shape, class Gemm, class Epilogue>
 bool try_convolution(const Work& work, const Gemm& gemm, const Epilogue& epilogue,
                      const StreamContext& context) {
-  using Block = ConvolutionBlock<Tile, Gemm, Epilogue>;
+  using Block = ConvolutionBlock<Shape, Gemm, Epilogue>;
   int origin = gemm.a.origin;
   if constexpr (Gemm::kPass == Pass::kBackward) {
     if (gemm.a.spacing.value() != 1) return false;
     origin -= gemm.a.kernel.value() - 1;
   }
-  const auto band = Band<typename Gemm::Value>::under(gemm.a, origin, Tile::kM,
+  const auto band = Band<typename Gemm::Value>::under(gemm.a, origin, Shape::kM,
                                                       context.gpu->device.shared_bytes - Block::kFilterBytes);
   if (!band) return false;
   // Measured on an H100. With 32 channels on both sides, a tap is so little work that only a large input
@@ -128,11 +129,11 @@ bool try_convolution(const Work& work, const Gemm& gemm, const Epilogue& epilogu
   const cuda::Device& device = context.gpu->device;
   const bool is_large = std::max(gemm.n(), band->channels()) > kChannels ||
                         1.0 * gemm.m() * gemm.k() >= kLeastInputsPerSm * device.sm_count;
-  if (!(is_large && band->fills_its_channels()) && !device.all_bands) return false;
-  cuda::launch(work, convolution_kernel<Tile, Gemm, Epilogue>,
-               context.launch(tiles_of<Tile>(gemm), Tile::kThreads,
+  if (!is_large || !band->fills_its_channels()) return false;
+  cuda::launch(work, convolution_kernel<Shape, Gemm, Epilogue>,
+               context.launch(tiles_of<Shape>(gemm), Shape::kThreads,
                               std::max(Block::kFilterBytes + band->bytes(), Block::kAccumulatorBytes)),
-               gemm, *band, epilogue, Divisor(ceil_div(gemm.n(), Tile::kN)));
+               gemm, *band, epilogue, Divisor(ceil_div(gemm.n(), Shape::kN)));
   return true;
 }
 

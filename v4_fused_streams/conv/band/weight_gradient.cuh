@@ -16,10 +16,10 @@ using GradientTile = TensorTile<Cores, 64, kChannels, 256, 2, 2, 2, 1>;
 
 template <class Cores, class T = Cores::Value>
 class GradientBlock {
-  using Tile = GradientTile<Cores>;
-  using Gradients = SharedKTile<Tile, Matrix<T>, false, Tile::kM>;
-  using Accumulators = AccumulatorTile<Tile::kM, Tile::kN, 1, Tile::kThreads, Update<T>>;
-  using Biases = BiasGradient<typename Gradients::Reader, Tile::kThreads>;
+  using Shape = GradientTile<Cores>;
+  using Gradients = SharedKTile<Shape, Matrix<T>, false, Shape::kM>;
+  using Accumulators = AccumulatorTile<Shape::kM, Shape::kN, 1, Shape::kThreads, Update<T>>;
+  using Biases = BiasGradient<typename Gradients::Reader, Shape::kThreads>;
   using Copy = Cores::Copy;
 
  public:
@@ -37,7 +37,7 @@ class GradientBlock {
 
   __device__ explicit GradientBlock(const Task& task)
       : task_(task),
-        first_output_(blockIdx.x * Tile::kM),
+        first_output_(blockIdx.x * Shape::kM),
         first_channel_(task.tap_groups.divide(blockIdx.y).quotient * kChannels),
         first_tap_(task.tap_groups.divide(blockIdx.y).remainder * kMostTaps),
         taps_(min(kMostTaps, task.band.taps() - first_tap_)),
@@ -49,10 +49,10 @@ class GradientBlock {
     const int ahead = task_.stages - 1;
     cuda::await_previous_kernel();
 #pragma unroll 1
-    for (int k = first - ahead * Tile::kDepth, stage = 0; k < end; k += Tile::kDepth, stage ^= ahead) {
+    for (int k = first - ahead * Shape::kDepth, stage = 0; k < end; k += Shape::kDepth, stage ^= ahead) {
       if (ahead > 0) Copy::template wait<0>();
       __syncthreads();  // the stage that is filled next is free, and the other has arrived
-      if (const int next = k + ahead * Tile::kDepth; next < end) start(next, stage ^ ahead);
+      if (const int next = k + ahead * Shape::kDepth; next < end) start(next, stage ^ ahead);
       if (ahead == 0) {
         Copy::template wait<0>();
         __syncthreads();  // the only stage has arrived
@@ -73,37 +73,34 @@ class GradientBlock {
     typename Gradients::Copies copies;
     copies.start(reader_, k, gradients(stage));
     copies.land(gradients(stage));
-    task_.band.template start_loading<Copy, Tile::kThreads>(
-        cuda::dynamic_shared<std::uint8_t>() + offset_of(stage) + kGradientBytes, k, Tile::kDepth,
+    task_.band.template start_loading<Copy, Shape::kThreads>(
+        cuda::dynamic_shared<std::uint8_t>() + offset_of(stage) + kGradientBytes, k, Shape::kDepth,
         first_channel_);
     Copy::commit();
   }
 
   __device__ void multiply(int first_k, int stage) {
-    using Sums = WarpSums<Tile>;
+    using Warp = WarpSums<Shape>;
+    using Pixels = SharedTile<kDownFirst, kTransposed>;
     if (has_biases()) Gradients::add_own_chunks(gradients(stage), biases_);
-    if (first_output_ + Sums::first_row() >= task_.gradients.columns ||
-        first_channel_ + Sums::first_column() >= task_.band.channels())
+    if (first_output_ + Warp::first_row() >= task_.gradients.columns ||
+        first_channel_ + Warp::first_column() >= task_.band.channels())
       return;
-    const int lane = cuda::lane_index();
+    const Chunk own = Pixels::own();
     const int first_line = task_.band.line_of(first_k);
-    const RowAddress own = base_ + offset_of(stage) + kGradientBytes + Sums::first_column() * sizeof(T) +
-                           lane / 16 * kChunkBytes;
+    const Pixels first = Pixels{base_} + offset_of(stage) + kGradientBytes +
+                         Warp::first_column() * sizeof(T) + own.across * kChunkBytes;
 #pragma unroll 2
-    for (int k = 0; k < Tile::kDepth; k += 16) {
-      const RowAddress pixel = own + task_.band.offset_of(first_k + k + lane % 16, first_line);
-      Fragment a[Tile::kFragmentsM];
-#pragma unroll
-      for (int i = 0; i < Tile::kFragmentsM; ++i)
-        Gradients::template load_fragment<false>(gradients(stage), Sums::first_row() + 16 * i, k, a[i]);
-#pragma unroll
-      for (int tap = 0; tap < kMostTaps; ++tap) {  // those beyond the last repeat it, and are dropped
-        const FragmentBPair x =
-            load_b_transposed(pixel + task_.band.to_tap(first_tap_ + min(tap, taps_ - 1)));
-#pragma unroll
-        for (int i = 0; i < 2 * Tile::kFragmentsM; ++i)
-          Cores::Mma::add(sums_[tap].values[i / 2][i % 2], a[i / 2], x[i % 2].left, x[i % 2].right);
-      }
+    for (int k = 0; k < Shape::kDepth; k += 16) {
+      const Pixels pixels = first + task_.band.offset_of(first_k + k + own.row(), first_line);
+      Tile<> dz[Shape::kFragmentsM];
+      unrolled<Shape::kFragmentsM>([&](int i) {
+        dz[i] = Gradients::template load_fragment<false>(gradients(stage), Warp::first_row() + 16 * i, k);
+      });
+      unrolled<kMostTaps>([&](int tap) {  // those beyond the last repeat it, and are dropped
+        const Tile<> x = (pixels + task_.band.to_tap(first_tap_ + min(tap, taps_ - 1))).load();
+        unrolled<Shape::kFragmentsM>([&](int i) { add_product<Cores>(sums_[tap].values[i], dz[i], x); });
+      });
     }
   }
 
@@ -132,8 +129,8 @@ class GradientBlock {
   int first_tap_;
   int taps_;
   Gradients::Reader reader_;
-  RowAddress base_ = cuda::dynamic_shared_address();
-  WarpSums<Tile> sums_[kMostTaps];
+  SharedAddress base_ = cuda::dynamic_shared_address();
+  WarpSums<Shape> sums_[kMostTaps];
   Biases biases_;
 };
 
@@ -148,24 +145,24 @@ __global__ void __launch_bounds__(GradientTile<Cores>::kThreads, kBlocksPerSm)
 template <class Cores, class T>
 bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Update<T>& update,
                          const StreamContext& context) {
-  using Tile = GradientTile<Cores>;
+  using Shape = GradientTile<Cores>;
   using Block = GradientBlock<Cores>;
   const cuda::Device& device = context.gpu->device;
   const auto band =
-      Band<T>::under(gemm.b, gemm.b.origin, Tile::kDepth, device.shared_bytes - Block::kGradientBytes);
+      Band<T>::under(gemm.b, gemm.b.origin, Shape::kDepth, device.shared_bytes - Block::kGradientBytes);
   if (!band) return false;
   // Measured on an H100. A block finishes up to nine tiles, one after the other, which takes a long sum to
   // repay.
   const int fewest_pixels_per_sm = band->fills_its_channels() ? 320 : 1024;
-  if (gemm.k() < fewest_pixels_per_sm * device.sm_count && !device.all_bands) return false;
+  if (gemm.k() < fewest_pixels_per_sm * device.sm_count) return false;
   const int tap_groups = ceil_div(band->taps(), kMostTaps);
-  dim3 grid(ceil_div(gemm.m(), Tile::kM), ceil_div(band->channels(), kChannels) * tap_groups);
+  dim3 grid(ceil_div(gemm.m(), Shape::kM), ceil_div(band->channels(), kChannels) * tap_groups);
   if (grid.y > static_cast<unsigned>(device.most_grid_y)) return false;
 
   const int splits = std::max(
       1, std::min({kBlocksPerSm * device.sm_count / static_cast<int>(grid.x * grid.y),
                    gemm.k() / kShortestPatchSplit, static_cast<int>(context.partials_size / update.count)}));
-  const int split_depth = round_up(ceil_div(gemm.k(), splits), Tile::kDepth);
+  const int split_depth = round_up(ceil_div(gemm.k(), splits), Shape::kDepth);
   grid.z = ceil_div(gemm.k(), split_depth);
   // A second stage must not cost an SM its second block.
   const int stage_bytes = Block::kGradientBytes + band->bytes();
@@ -175,7 +172,7 @@ bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Up
   Update<T> ending = update;
   if (grid.z > 1) ending.partials = context.partials;
   cuda::launch(work, weight_gradient_kernel<Cores>,
-               context.launch(grid, Tile::kThreads, stages * stage_bytes),
+               context.launch(grid, Shape::kThreads, stages * stage_bytes),
                typename Block::Task{gemm.a, *band, Divisor(tap_groups), split_depth, stages}, ending);
   if (grid.z > 1) finish_update(context.partials, static_cast<int>(grid.z), update, context);
   return true;

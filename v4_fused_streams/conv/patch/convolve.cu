@@ -124,7 +124,7 @@ struct ConvolutionBlock {
       if (++kx == kernel) kx = 0, ++ky;
       if (ky == kernel) ky = 0, ++patch;
     } while (++filter < first_filter + all.source_groups() * all.taps());
-    if (cuda::lane_index() == 0) others_turn.arrive();
+    if (leads_warp()) others_turn.arrive();
     cuda::wgmma_wait<0>();
     cuda::hold_until_here(accumulators);
     shared.filters.release(filter - 1);

@@ -67,8 +67,8 @@ class TileFinisher {
   }
 
   __device__ static void stage(const float (&accumulators)[4 * kLines], int first_line, Staging& staging) {
-    const int channel = warpgroup_thread() / cuda::kWarp * 16 + cuda::lane_index() / 4;
-    const int x = cuda::lane_index() % 4 * 2;
+    const int channel = warpgroup_thread() / cuda::kWarp * 16 + own_row();
+    const int x = own_column();
 #pragma unroll
     for (int i = 4 * first_line; i < 4 * min(first_line + kStagedLines, kLines); ++i)
       staging[i / 4 - first_line][x + i % 2][channel + i / 2 % 2 * 8] = accumulators[i];

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "v4_fused_streams/conv/patch/pictures.cuh"
-#include "v4_fused_streams/tiles/fragments.cuh"
+#include "v4_fused_streams/tiles/tiles.cuh"
 
 namespace nnladder::v4::patch {
 
@@ -63,11 +63,10 @@ class RoundedFinisher {
  private:
   static constexpr int kItems = kRoundedLines / 2;  // of 16 bytes, for each thread
 
-  // Word 2 * line + half holds a channel's values at pixel own_x() and the next.
+  // Word 2 * line + half holds a channel's values at pixel own_column() and the next.
   __device__ int own_channel(int half) const {
-    return first_channel_ + warpgroup_thread() / cuda::kWarp * 16 + 8 * half + lane_g();
+    return first_channel_ + warpgroup_thread() / cuda::kWarp * 16 + 8 * half + own_row();
   }
-  __device__ static int own_x() { return 2 * lane_t(); }
 
   __device__ int sample_of(int line) const { return corner_.sample + (line & (tiling_.samples() - 1)); }
   __device__ int y_of(int line) const { return corner_.y + (line >> tiling_.sample_bits); }
@@ -82,7 +81,7 @@ class RoundedFinisher {
 
   // If there are `outputs`, a value whose output is not above zero becomes zero.
   __device__ void write(const Word (&words)[2 * kLines], T* to, const T* outputs) const {
-    const int lane = cuda::lane_index();
+    const Chunk own = SharedTile<kAcrossFirst>::own();
     const int thread = warpgroup_thread();
     const int x = corner_.x + thread / 8 % kLinePixels;
     const int channel = first_channel_ + thread % 8 * 8;
@@ -100,9 +99,9 @@ class RoundedFinisher {
         if (outputs != nullptr)
           passed[i] = load<4>(reinterpret_cast<const Word*>(outputs + max(offsets[i], 0)));
         const int word = 2 * first + 4 * i;
-        cuda::stmatrix_transposed(cuda::shared_address(staged(2 * i + lane / 16, lane % 8,
-                                                              thread / cuda::kWarp * 2 + lane / 8 % 2)),
-                                  {words[word], words[word + 1], words[word + 2], words[word + 3]});
+        cuda::stmatrix_transposed(
+            cuda::shared_address(staged(2 * i + own.down, own.line, thread / cuda::kWarp * 2 + own.across)),
+            {words[word], words[word + 1], words[word + 2], words[word + 3]});
       }
       sync_warpgroup();  // the lines are staged
 #pragma unroll
@@ -122,7 +121,7 @@ class RoundedFinisher {
     const int columns = min(kLinePixels, tiling_.pixels.width - corner_.x);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const float shift = __shfl_sync(cuda::kAllLanes, to_pair<T>(words[half])[0], 4 * lane_g());
+      const float shift = __shfl_sync(cuda::kAllLanes, to_pair<T>(words[half])[0], 0, 4);
       ShiftedSums of_pixel[2] = {{shift}, {shift}};
 #pragma unroll
       for (int line = 0; line < kLines; ++line) {
@@ -132,13 +131,11 @@ class RoundedFinisher {
         of_pixel[1].add(pair[1]);
       }
       const auto total = [&](float ShiftedSums::* sum) {
-        float own =
-            (own_x() < columns ? of_pixel[0].*sum : 0) + (own_x() + 1 < columns ? of_pixel[1].*sum : 0);
-        own += __shfl_xor_sync(cuda::kAllLanes, own, 1);
-        return own + __shfl_xor_sync(cuda::kAllLanes, own, 2);
+        return cuda::warp_sum<1, 4>((own_column() < columns ? of_pixel[0].*sum : 0) +
+                                    (own_column() + 1 < columns ? of_pixel[1].*sum : 0));
       };
       const ShiftedSums sums{shift, total(&ShiftedSums::sum), total(&ShiftedSums::squares)};
-      if (own_x() == 0 && own_channel(half) < pitch_)
+      if (leads_row() && own_channel(half) < pitch_)
         to.parts[tile * pitch_ + own_channel(half)] = sums.of(__popc(lines_) * columns);
     }
     if (tile == 0 && first_channel_ == 0 && warpgroup_thread() == 0) *to.count = tiling_.tiles();

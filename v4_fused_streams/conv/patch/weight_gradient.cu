@@ -104,18 +104,14 @@ struct GradientBlock {
   }
 
   __device__ void store_weights(const Accumulators& accumulators, int first_tap, int taps) const {
-    const int lane = cuda::lane_index();
-    const int upper_output = first_output() + threadIdx.x % cuda::kWarpgroup / cuda::kWarp * 16 + lane / 4;
-#pragma unroll
-    for (int pair = 0; pair < kRunTaps * kChannels / 4; ++pair) {
-      const int output = upper_output + pair % 2 * 8;
-      const int tap = pair / 2 * 8 / kChannels;
-      const int input = first_input() + pair / 2 * 8 % kChannels + lane % 4 * 2;
-      if (output < all.outputs && tap < taps && input < all.inputs) {
-        store(own_partials() + (output * all.depth() + (first_tap + tap) * all.inputs + input),
-              Pack<float, 2>{accumulators[2 * pair], accumulators[2 * pair + 1]});
-      }
-    }
+    const int first = first_output() + warpgroup_thread() / cuda::kWarp * 16;
+    const auto sums = as_sums(accumulators);
+    unrolled<kRunTaps>([&](int tap) {
+      for_each(part<16, kChannels>(sums, 0, tap), {first, first_input()}, [&](Place at, const Pair& sum) {
+        if (at.row < all.outputs && tap < taps && at.column < all.inputs)
+          store(own_partials() + (at.row * all.depth() + (first_tap + tap) * all.inputs + at.column), sum);
+      });
+    });
   }
 
   // The bias gradient is the sum of the tiles' pixels. A lane owns eight channels of two pixels in each line.

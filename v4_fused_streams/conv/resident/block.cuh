@@ -4,21 +4,14 @@
 // the chunk of zeros in one operand, and as some real one in the other.
 #pragma once
 
-#include "common/cuda/ptx/relaxed.cuh"
 #include "v4_fused_streams/conv/resident/plan.cuh"
-#include "v4_fused_streams/tiles/fragments.cuh"
+#include "v4_fused_streams/gemm/fused_layer.cuh"
+#include "v4_fused_streams/tiles/tiles.cuh"
 
 namespace nnladder::v4::conv {
 
 constexpr int kThreads = kWarps * cuda::kWarp;
 constexpr int kPanel = 8;  // channels: the n of one mma.sync
-
-// These hide the usual ones. The compiler would work out all that follows from those once a launch, and then
-// spill it.
-__device__ inline int thread_index() { return static_cast<int>(cuda::worked_out(threadIdx.x)); }
-__device__ inline int lane_index() { return thread_index() & (cuda::kWarp - 1); }
-__device__ inline int lane_g() { return lane_index() / 4; }
-__device__ inline int lane_t() { return lane_index() % 4; }
 
 // A BF16 or FP16 value where it is only moved.
 using Bits = std::uint16_t;
@@ -48,11 +41,6 @@ struct Task {
     return task;
   }
 };
-
-template <class T = Word>
-__device__ T& shared(int offset) {
-  return *reinterpret_cast<T*>(cuda::dynamic_shared<std::uint8_t>() + offset);
-}
 
 __device__ inline int area(const PixelGrid& grid) { return grid.height.value() * grid.width.value(); }
 
@@ -91,7 +79,7 @@ struct Share {
     return is_twin ? Windows{half, all} : Windows{0, half};
   }
 
-  __device__ RowAddress address(int offset) const { return base + offset; }
+  __device__ SharedAddress address(int offset) const { return base + offset; }
 };
 
 // A level of more than kSliceChannels has two slices, and each warp keeps to one.
@@ -111,16 +99,9 @@ struct Slice {
     return number(warp & bits, pitch, warp >> bits, kWarps >> bits);
   }
 
-  // Only these kernels read the argmax of a level that is not the last, so a lane keeps all of its own for
-  // one window of the batch in 16 bits: in each of its two channels' bytes, two bits a panel.
-  __device__ std::uint16_t* packed_argmax(std::uint8_t* all, int window, int pitch) const {
-    return reinterpret_cast<std::uint16_t*>(all + (window * pitch + first_panel * kPanel)) + lane_t();
-  }
-
-  // One load takes two panels, the second through lanes 16 to 31. This is the calling lane's.
-  __device__ int own_panel(int pair) const {
-    return first_panel + min(2 * pair + lane_index() / 16, panels - 1);
-  }
+  __device__ int first_channel() const { return first_panel * kPanel; }
+  // Those beyond the last repeat it.
+  __device__ int panel(int own) const { return first_panel + min(own, panels - 1); }
 };
 
 // Calls Phase<Cores, the slice's panels>(arguments...).run(), so that its loops over them unroll.
@@ -133,10 +114,9 @@ __device__ void run_with_panels(const Slice& slice, const Arguments&... argument
   Phase<Cores, kPanels>(slice, arguments...).run();
 }
 
-template <class Cores>
-__device__ void mma_on(Accumulator& c, const FragmentA& a, const FragmentB& b) {
-  mma<typename Cores::Value, typename Cores::Mma>(c, a, b);
-}
+// Which of its window's four pixels a pool took, with a byte for each of a cell's two channels. Only these
+// kernels read that of a level which is not the last, so there one cell holds all panels, in two bits each.
+using Argmax = std::uint16_t;
 
 // A warp waits 100 to 250 cycles for its instructions whenever it jumps over code that it does not need. So
 // networks that have no activation but ReLU get a kernel without the others.
@@ -179,36 +159,22 @@ __device__ __forceinline__ void pipelined(int first, int end, int stride, const 
   multiply(odd);
 }
 
-// A warp's results: two tiles of 16 pixels, by a slice's channels.
-template <class Cores, int kPanels>
-struct TwoTiles {
-  // Of one step of k.
-  struct Operands {
-    FragmentA pixels[2];
-    FragmentBPair filters[ceil_div(kPanels, 2)];
-  };
-
-  Accumulator tiles[2][kPanels] = {};
-
-  // `filters` holds this lane's row for each pair of panels, as it is at k = 0.
-  template <bool kFiltersTransposed>
-  __device__ static Operands fetch(RowAddress first_tile, RowAddress second_tile,
-                                   const RowAddress (&filters)[2], int in_filters) {
-    Operands operands{{load_a(first_tile), load_a(second_tile)}, {}};
-#pragma unroll
-    for (int pair = 0; 2 * pair < kPanels; ++pair)
-      operands.filters[pair] =
-          2 * pair + 1 < kPanels
-              ? as_b_pair(load_pieces<kFiltersTransposed>(filters[pair] + in_filters))
-              : FragmentBPair{{load_two_pieces<kFiltersTransposed>(filters[pair] + in_filters), {}}};
-    return operands;
-  }
-
-  __device__ void add(const Operands& operands) {
-#pragma unroll
-    for (int i = 0; i < 2 * kPanels; ++i)
-      mma_on<Cores>(tiles[i % 2][i / 2], operands.pixels[i % 2], operands.filters[i / 4][i / 2 % 2]);
-  }
+// A warp's operands for one step of k: kTurnPixels pixels, and a slice's filters.
+template <int kChannels>
+struct Operands {
+  Tile<kTurnPixels, 16> pixels;
+  Tile<kChannels, 16> filters;
 };
+
+// `pixels` and `filters` have this thread's chunk for each 16 rows. Unless it is real, the former are zeros.
+template <int kChannels, class Filters>
+__device__ Operands<kChannels> fetch_operands(const SharedAddress (&pixels)[2], int in_pixels, bool is_real,
+                                              const Filters (&filters)[2], int in_filters,
+                                              const Share& share) {
+  return {load_stacked<kTurnPixels>([&](int i) {
+            return SharedTile<kDownFirst>{is_real ? pixels[i] + in_pixels : share.address(kZeros)};
+          }),
+          load_stacked<kChannels>([&](int i) { return filters[i] + in_filters; })};
+}
 
 }  // namespace nnladder::v4::conv

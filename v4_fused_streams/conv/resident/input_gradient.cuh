@@ -2,7 +2,6 @@
 #pragma once
 
 #include "v4_fused_streams/conv/resident/tables.cuh"
-#include "v4_fused_streams/gemm/epilogues.cuh"
 
 namespace nnladder::v4::conv {
 
@@ -13,122 +12,102 @@ __device__ inline Word share_of(int pixel, Word gradients, Word argmax) {
   return gradients & __byte_perm(0, 0xffU << 8 * pixel, (argmax & 0x0303U) * 0x11U + 0x4444U);
 }
 
-// k runs over the taps and this level's channels; the slice is one of the level before. A lane finishes
-// pixel g of each eight, and of each panel two channels.
+// k runs over the taps and this level's channels; the slice is one of the level before.
 template <class Cores, int kPanels>
 class LevelBackward {
-  using T = typename Cores::Value;
-  using Results = TwoTiles<Cores, kPanels>;
+  using T = Cores::Value;
+  static constexpr int kChannels = kPanels * kPanel;
+  using Results = Sums<kTurnPixels, kChannels>;
+  using Gradients = SharedTile<kDownFirst>;
+  using Filters = SharedTile<kDownFirst, kTransposed>;
 
  public:
   __device__ LevelBackward(const Slice& slice, const Task& task, int l, const Share& share)
       : slice_(slice),
-        argmax_(task.argmax[l - 1]),
+        argmax_(task.argmax[l - 1] + slice.first_channel()),
         level_(task.plan.levels[l]),
         before_(task.plan.levels[l - 1]),
         share_(share),
         pixels_(share.count * area(before_.windows)),
         table_(window_table(before_)),
-        filters_{filter_row(0), filter_row(1)} {}
+        filters_{filters_of(0), filters_of(1)} {}
 
   __device__ void run() const {
 #pragma unroll 1
     for (int first = slice_.warp * kTurnPixels; first < pixels_; first += slice_.warps * kTurnPixels) {
-      Word argmax[kEights] = {};  // fetched now, to arrive during the GEMM
-      if (before_.pooled) {
-#pragma unroll
-        for (int i = 0; i < kEights; ++i)
-          argmax[i] = fetch_argmax(min(first + 8 * i + lane_g(), pixels_ - 1));
-      }
+      Tile<kTurnPixels, kPanel> argmax{};  // fetched now, to arrive during the GEMM
+      if (before_.pooled)
+        argmax = map(places<kTurnPixels, kPanel>({first, 0}), [&](Place at) { return fetch_argmax(at.row); });
       const Results results = multiply(first);
       with_activation(known<Cores>(before_.activation), [&](Activation activation) {
-#pragma unroll
-        for (int i = 0; i < kEights; ++i) {
-          const int pixel = first + 8 * i + lane_g();
-          if (pixel < pixels_) pass_back(pixel, results.tiles[i / 2], i % 2, activation, argmax[i]);
-        }
+        unrolled<kTurnPixels / 8>([&](int i) {
+          const int pixel = first + 8 * i + own_row();
+          if (pixel < pixels_) pass_back(pixel, part<8, kChannels>(results, i), activation, argmax(i, 0));
+        });
       });
     }
   }
 
  private:
-  static constexpr int kEights = kTurnPixels / 8;
-  static constexpr int kWordsPerPanel = kPanel / 2;
-
-  __device__ int own_word() const { return kWordsPerPanel * slice_.first_panel + lane_t(); }  // in a pixel
-
-  __device__ RowAddress filter_row(int pair) const {
-    return share_.address(level_.filters + lane_index() % 8 * level_.filter_bytes +
-                          slice_.own_panel(pair) * kChunkBytes);
+  // Of a pair of panels, and at their first tap.
+  __device__ Filters filters_of(int pair) const {
+    return Filters::where([&](Chunk own) {
+      return share_.address(level_.filters + own.line * level_.filter_bytes +
+                            slice_.panel(2 * pair + own.across) * kChunkBytes);
+    });
   }
 
   __device__ Word fetch_argmax(int pixel) const {
-    return *slice_.packed_argmax(argmax_, share_.first * area(before_.windows) + pixel, before_.pitch);
-  }
-
-  // Where the first tap leads from the pixel that this lane addresses in a tile.
-  __device__ RowAddress corner_of(int first_pixel) const {
-    return share_.address(table_[first_pixel + lane_index() % 16].first_tap * kChunkBytes);
+    const int in_batch = share_.first * area(before_.windows) + min(pixel, pixels_ - 1);
+    return load_rows<Argmax, kPanel>(argmax_ + in_batch * before_.pitch)(0, 0);
   }
 
   __device__ Results multiply(int first_pixel) const {
-    const int lane = lane_index();
+    const Chunk own = Gradients::own();
     const int chunks = reverse_chunks(level_);
-    const RowAddress corners[2] = {corner_of(first_pixel), corner_of(first_pixel + 16)};
-    const RowAddress zeros = share_.address(kZeros);
-    // In the gradients, lanes 16 to 31 address a step's second chunk; in the filters, every other eight do.
-    const ReverseEntry* of_gradients = reverse_table(level_) + lane / 16;
-    const ReverseEntry* of_filters = reverse_table(level_) + lane / 8 % 2;
-    Results results;
+    const auto corner_of = [&](int pixel) { return share_.address(table_[pixel].first_tap * kChunkBytes); };
+    const SharedAddress corners[2] = {corner_of(first_pixel + own.row()),
+                                      corner_of(first_pixel + 16 + own.row())};
+    // k runs across the gradients, and down the filters.
+    const ReverseEntry* of_gradients = reverse_table(level_) + own.across;
+    const ReverseEntry* of_filters = reverse_table(level_) + own.down;
+    Results results{};
     pipelined(
         0, round_up(chunks, 2) / 2, 1,
         [&](int step) {
           return ReverseEntry{of_gradients[2 * step].in_gradients, of_filters[2 * step].in_filters};
         },
         [&](int step, const ReverseEntry& entry) {
-          const bool is_real = 2 * step < chunks - lane / 16;
-          return Results::template fetch<true>(is_real ? corners[0] + entry.in_gradients : zeros,
-                                               is_real ? corners[1] + entry.in_gradients : zeros, filters_,
-                                               entry.in_filters);
+          return fetch_operands<kChannels>(corners, entry.in_gradients, 2 * step < chunks - own.across,
+                                           filters_, entry.in_filters, share_);
         },
-        [&](const auto& operands) { results.add(operands); });
+        [&](const auto& operands) { add_product<Cores>(results, operands.pixels, operands.filters); });
     return results;
   }
 
   // Without a pool, the gradient replaces the value.
-  __device__ void pass_back(int pixel, const Accumulator (&tile)[kPanels], int half, Activation activation,
+  __device__ void pass_back(int pixel, const Sums<8, kChannels>& dy, Activation activation,
                             Word argmax) const {
     const WindowEntry entry = table_[pixel];
-    Word* values = &shared(entry.next_input * kChunkBytes) + own_word();
-    Word dz[kPanels];
-#pragma unroll
-    for (int p = 0; p < kPanels; ++p) {
-      const Pair dy = tile[p].row(half);
-      const Pair output = to_pair<T>(values[kWordsPerPanel * p]);
-      dz[p] =
-          to_word<T>({dy[0] * derivative(activation, output[0]), dy[1] * derivative(activation, output[1])});
-    }
-    if (!before_.pooled) {
-#pragma unroll
-      for (int p = 0; p < kPanels; ++p) values[kWordsPerPanel * p] = dz[p];
-      return;
-    }
-#pragma unroll
-    for (int place = 0; place < 4; ++place) {
-      Word* to = &shared(entry.gradient * kChunkBytes + before_.gradients.in_window(place)) + own_word();
-#pragma unroll
-      for (int p = 0; p < kPanels; ++p) to[kWordsPerPanel * p] = share_of(place, dz[p], argmax >> 2 * p);
-    }
+    Bits* values = &shared<Bits>(entry.next_input * kChunkBytes) + slice_.first_channel();
+    const auto dz = passed_back<T>(activation, dy, load_rows<Word, kChannels>(values));
+    if (!before_.pooled) return store_rows(values, dz);
+    unrolled<4>([&](int place) {
+      store_rows(
+          &shared<Bits>(entry.gradient * kChunkBytes + before_.gradients.in_window(place)) +
+              slice_.first_channel(),
+          tile_of<8, kChannels>([&](int, int p) { return share_of(place, dz(0, p), argmax >> 2 * p); }));
+    });
   }
 
   Slice slice_;
-  std::uint8_t* argmax_;
+  const std::uint8_t* argmax_;
   const Level& level_;
   const Level& before_;
   const Share& share_;
   int pixels_;
   const WindowEntry* table_;
-  RowAddress filters_[2];
+  Filters filters_[2];
 };
 
 }  // namespace nnladder::v4::conv

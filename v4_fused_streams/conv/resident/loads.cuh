@@ -34,14 +34,13 @@ __device__ void start_copies(int count, const Place& place, const Source& source
 #pragma unroll 1  // each of these runs once a launch, so its instructions cost more to fetch than to run
   for (int first = threadIdx.x; first < count; first += kTogether * kThreads) {
     Copy copies[kTogether];
-#pragma unroll
-    for (int j = 0, i = first; j < kTogether; ++j, i += kThreads) {
-      if (i < count) copies[j].template start<false>(&shared(place(i)), source(i));
-    }
-#pragma unroll
-    for (int j = 0, i = first; j < kTogether; ++j, i += kThreads) {
-      if (i < count) copies[j].land(&shared(place(i)));
-    }
+    unrolled<kTogether>([&](int j) {
+      if (const int i = first + j * kThreads; i < count)
+        copies[j].template start<false>(&shared(place(i)), source(i));
+    });
+    unrolled<kTogether>([&](int j) {
+      if (const int i = first + j * kThreads; i < count) copies[j].land(&shared(place(i)));
+    });
   }
 }
 
@@ -60,8 +59,7 @@ __device__ void start_loading_column(const Matrix<T>& matrix, int row, int end, 
     copy.land(&shared(place));
   }
 #pragma unroll 1
-  for (; row < end; row += stride, place += stride * row_bytes)
-    cuda::store(&shared(place), cuda::Pack<Word, 4>{});
+  for (; row < end; row += stride, place += stride * row_bytes) store(&shared(place), Pack<Word, 4>{});
 }
 
 // A matrix in shared memory, whose rows are whole chunks.
@@ -75,7 +73,7 @@ struct Rows {
 // By the block's last kCopiers threads, which take as many whole rows at a time as they can.
 template <class Copy, int kCopiers, class T>
 __device__ void start_loading(const Rows& rows, const Matrix<T>& matrix, int first_column) {
-  const int thread = thread_index() - (kThreads - kCopiers);
+  const int thread = thread_in_block() - (kThreads - kCopiers);
   if (thread < 0) return;
   const int at_once = max(1, rows.chunks.divide(kCopiers).quotient);
 #pragma unroll 1
@@ -121,7 +119,7 @@ __device__ void finish_loading() {
 
 __device__ inline void clear(const Images& images, const Share& share) {
   for (int i = threadIdx.x * kChunkBytes; i < share.count * images.image_bytes; i += kThreads * kChunkBytes)
-    cuda::store(&shared(images.offset + i), cuda::Pack<Word, 4>{});
+    store(&shared(images.offset + i), Pack<Word, 4>{});
 }
 
 }  // namespace nnladder::v4::conv

@@ -1,4 +1,5 @@
-// How a block holds its images' way through a CNN's convolutions. cnn/kernel.cu explains the algorithm.
+// How a block holds its images' way through a CNN's convolutions. persistent/cnn/kernel.cu explains the
+// algorithm.
 #pragma once
 
 #include <optional>
@@ -6,6 +7,7 @@
 
 #include "common/model/layout.hpp"
 #include "v4_fused_streams/gemm/divisor.cuh"
+#include "v4_fused_streams/tiles/shared.cuh"
 
 namespace nnladder::v4::conv {
 
@@ -14,12 +16,11 @@ constexpr int kMostChannels = 64;
 constexpr int kSliceChannels = 32;  // as many as a warp takes at a time
 constexpr int kMostBatch = 4096;
 constexpr int kWarps = 16;
-constexpr int kChunkBytes = 16;     // eight channels
 constexpr int kTurnPixels = 32;     // as many as a warp takes at a time
 constexpr int kGradientChunks = 6;  // of a filter, likewise for its weight gradient
 constexpr int kWindowEntryBytes = 8;
 
-// Shared memory starts with a widest pixel of zeros, a chunk of ones, and a few words for cnn/.
+// Shared memory starts with a widest pixel of zeros, a chunk of ones, and a few words for the kernel.
 constexpr int kZeros = 0;
 constexpr int kOnes = kMostChannels / 8 * kChunkBytes;
 constexpr int kKernelWords = kOnes + kChunkBytes;

@@ -17,7 +17,11 @@ struct PlainStores {
 // A warp's: kTiles times 16 of a slice's channels, by kGradientChunks of the filter.
 template <class Cores, int kTiles>
 class FilterGradient {
-  static constexpr int kPairs = kGradientChunks / 2;
+  static constexpr int kChannels = 16 * kTiles;
+  static constexpr int kValues = 8 * kGradientChunks;
+  // Both have a row for each pixel, and that is this GEMM's k.
+  using Gradients = SharedTile<kAcrossFirst, kTransposed>;
+  using Inputs = SharedTile<kDownFirst, kTransposed>;
 
  public:
   __device__ FilterGradient(const Level& level, const Slice& slice, int first_chunk)
@@ -25,49 +29,35 @@ class FilterGradient {
 
   // Over every `splits`-th tile of pixels.
   __device__ void add_up(int split, int splits, const Share& share) {
-    const int lane = lane_index();
     const int windows = share.count * area(level_.windows);
-    // Both operands are transposed as they are loaded. The pieces of one go down first, and the other's
-    // across.
-    const TileRow of_gradients(level_, level_.gradients, lane % 8 + lane / 16 * 8);
-    const TileRow of_inputs(level_, level_.input, lane % 16);
-    RowAddress channels[kTiles];
-#pragma unroll
-    for (int i = 0; i < kTiles; ++i)
-      channels[i] =
-          share.address((slice_.first_panel + min(2 * i + lane / 8 % 2, slice_.panels - 1)) * kChunkBytes);
-    RowAddress chunks[kPairs];
-    int moves[kPairs];  // the chunk of ones is the same for all pixels
-#pragma unroll
-    for (int i = 0; i < kPairs; ++i) {
-      const int chunk = first_chunk_ + 2 * i + lane / 16;
+    const Chunk in_gradients = Gradients::own();
+    const Chunk in_inputs = Inputs::own();
+    const TileRow of_gradients(level_, level_.gradients, in_gradients.row());
+    const TileRow of_inputs(level_, level_.input, in_inputs.row());
+    Gradients channels[kTiles];
+    unrolled<kTiles>([&](int i) {
+      channels[i] = {share.address(slice_.panel(2 * i + in_gradients.across) * kChunkBytes)};
+    });
+    Inputs chunks[kValues / 16];
+    int moves[kValues / 16];  // the chunk of ones is the same for all pixels
+    unrolled<kValues / 16>([&](int i) {
+      const int chunk = first_chunk_ + 2 * i + in_inputs.across;
       moves[i] = static_cast<int>(chunk < level_.chunks);
-      chunks[i] = share.address(moves[i] == 1 ? chunk_table(level_)[chunk] : kOnes);
-    }
+      chunks[i] = {share.address(moves[i] == 1 ? chunk_table(level_)[chunk] : kOnes)};
+    });
 
     const WindowEntry* table = window_table(level_);
     const auto look_up = [&](int tile) {
       return Pack<int, 2>{table[of_gradients.window(tile)].gradient, table[of_inputs.window(tile)].corner};
     };
-    const auto fetch = [&](int tile, const Pack<int, 2>& places) {
-      const int gradient =
-          of_gradients.window(tile) < windows ? of_gradients.offset(tile, places[0]) : kZeros;
-      const int corner = of_inputs.offset(tile, places[1]);
-      Operands operands;
-#pragma unroll
-      for (int i = 0; i < kTiles; ++i) operands.gradients[i] = load_pieces<true>(channels[i] + gradient);
-#pragma unroll
-      for (int i = 0; i < kPairs; ++i) operands.inputs[i] = load_b_transposed(chunks[i] + corner * moves[i]);
-      return operands;
+    const auto fetch = [&](int tile, const Pack<int, 2>& found) {
+      const int gradient = of_gradients.window(tile) < windows ? of_gradients.offset(tile, found[0]) : kZeros;
+      const int corner = of_inputs.offset(tile, found[1]);
+      return Fetched{load_stacked<kChannels>([&](int i) { return channels[i] + gradient; }),
+                     load_stacked<kValues>([&](int i) { return chunks[i] + corner * moves[i]; })};
     };
-    pipelined(split, TileRow::tiles(level_, windows), splits, look_up, fetch, [&](const Operands& operands) {
-#pragma unroll
-      for (int i = 0; i < kTiles * kGradientChunks; ++i) {
-        const int chunk = i % kGradientChunks;
-        mma_on<Cores>(sums_[i / kGradientChunks][chunk], operands.gradients[i / kGradientChunks],
-                      operands.inputs[chunk / 2][chunk % 2]);
-      }
-    });
+    pipelined(split, TileRow::tiles(level_, windows), splits, look_up, fetch,
+              [&](const Fetched& fetched) { add_product<Cores>(sums_, fetched.gradients, fetched.inputs); });
   }
 
   // In the order of the level's parameters, through send(place, values).
@@ -75,33 +65,30 @@ class FilterGradient {
   __device__ void write(float* to, const Send& send) const {
     const int depth = level_.chunks * 8;
     const int real_chunks = level_.chunks - first_chunk_;
-    const int channel = slice_.first_panel * kPanel + lane_g();
-    float* weights = to + (channel * depth + first_chunk_ * 8 + 2 * lane_t());
+    const int channel = slice_.first_channel() + own_row();
+    float* weights = to + (channel * depth + first_chunk_ * 8 + own_column());
     float* biases = to + (level_.pitch * depth + channel);
 #pragma unroll
     for (int panel = 0; panel < 2 * kTiles; ++panel, weights += kPanel * depth) {
       if (panel >= slice_.panels) break;
-      float bias = 0;
-#pragma unroll
-      for (int chunk = 0; chunk < kGradientChunks; ++chunk) {
-        const Pair sum = sums_[panel / 2][chunk].row(panel % 2);
-        if (chunk < real_chunks) send(weights + chunk * 8, sum);
-        if (chunk + 1 == kGradientChunks) bias = sum[0];  // every chunk beyond the last is ones
-      }
-      if (real_chunks < kGradientChunks && lane_t() == 0) send(biases + panel * kPanel, Pack<float, 1>{bias});
+      unrolled<kGradientChunks>([&](int chunk) {
+        if (chunk < real_chunks) send(weights + chunk * 8, sums_(panel, chunk));
+      });
+      const float bias = sums_(panel, kGradientChunks - 1)[0];  // every chunk beyond the last is ones
+      if (real_chunks < kGradientChunks && leads_row()) send(biases + panel * kPanel, Pack<float, 1>{bias});
     }
   }
 
  private:
-  struct Operands {
-    FragmentA gradients[kTiles];
-    FragmentBPair inputs[kPairs];
+  struct Fetched {
+    Tile<kChannels, 16> gradients;
+    Tile<kValues, 16> inputs;
   };
 
   const Level& level_;
   Slice slice_;
   int first_chunk_;
-  Accumulator sums_[kTiles][kGradientChunks] = {};
+  Sums<kChannels, kValues> sums_{};
 };
 
 // The warps take their turns from the last one down, since the input gradient's begin with the first. The

@@ -1,7 +1,7 @@
 // The filters' update, from all blocks' parts of their gradient.
 #pragma once
 
-#include "v4_fused_streams/persistent/cnn/exchange.cuh"
+#include "v4_fused_streams/persistent/cnn/task.cuh"
 
 namespace nnladder::v4::cnn {
 
@@ -10,11 +10,11 @@ __device__ inline void send_padding(const conv::Task& task, const Share& share) 
   const int l = kWarps / 2 + conv::kMostLevels - 1 - share.warp;
   if (l < 0 || l + 1 >= task.plan.count) return;
   const conv::Level& level = task.plan.levels[l];
-  const StepTag send{};
+  const int end = task.plan.levels[l + 1].weights;
+  float* own = task.partials + blockIdx.x * task.plan.parameters;
 #pragma unroll 1
-  for (int i = level.weights + level.parameters() + lane_index(); i < task.plan.levels[l + 1].weights;
-       i += cuda::kWarp)
-    send(task.partials + (blockIdx.x * task.plan.parameters + i), Pack<float, 1>{});
+  for (int first = level.weights + level.parameters(); first < end; first += cuda::kWarp)
+    one_each(end - first, [&](int i) { StepTag()(own + first + i, Pack<float, 1>{}); });
 }
 
 // By the block's upper half. With `is_early`, the parts may be a long time coming.
@@ -29,8 +29,8 @@ __device__ __forceinline__ void update_filters(const Task<T>& task, int rows, co
 #pragma unroll 1
   for (int share = static_cast<int>(blockIdx.x) - task.first_filter_block;
        share >= 0 && parts.has_block(share);) {
-    parts.finish(share, thread_index() - kHalfThreads, task.filter_update.in_step(settings),
-                 &conv::shared<Quad>(task.convs.plan.scratch), add_up, [] { sync_upper_half(); });
+    parts.finish(share, thread_in_block() - kHalfThreads, task.filter_update.in_step(settings),
+                 &shared<Quad>(task.convs.plan.scratch), add_up, [] { sync_upper_half(); });
     share += static_cast<int>(gridDim.x) - task.first_filter_block;
     if (parts.has_block(share)) sync_upper_half();  // nobody still reads the scratch
   }

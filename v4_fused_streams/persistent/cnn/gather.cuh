@@ -7,12 +7,12 @@
 namespace nnladder::v4::cnn {
 
 // By one warp, well before the gather: works out the shuffle, and has L2 get the samples. `first` is the
-// batch's position among the launch's samples. Several lanes share an image.
+// batch's position among the launch's samples. Several threads share an image.
 __device__ inline void choose_samples(const Steps& steps, const Divisor& images, int first,
                                       const Share& share) {
   if (share.warp != kChoosingWarp) return;
   const Samples& data = steps.data;
-  const auto [part, image] = images.divide(lane_index());
+  const auto [part, image] = images.divide(thread_in_block() - kChoosingWarp * cuda::kWarp);
   if (image >= min(share.count, steps.samples.rows - first - share.first)) return;
   const std::size_t sample = steps.samples.sample(first + share.first + image);
   if (part == 0) kept().next_samples[image] = sample;
@@ -34,7 +34,7 @@ class Gather {
         steps_(steps),
         first_(first),
         share_(share),
-        own_(task.threads_per_image.divide(thread_index())) {}
+        own_(task.threads_per_image.divide(thread_in_block())) {}
 
   __device__ __forceinline__ void run() const {
     if (share_.warp == kWaitingWarp && !share_.is_twin) write_targets();
@@ -52,20 +52,19 @@ class Gather {
 
   __device__ void write_targets() const {
     const Samples& data = steps_.data;
-    if (lane_index() >= data.outputs) return;
+    one_each(data.outputs, [&](int output) {
 #pragma unroll 1
-    for (int image = 0; image < share_.count; ++image)
-      task_.targets[(share_.first + image) * data.outputs + lane_index()] =
-          data.target(kept().next_samples[image], lane_index());
+      for (int image = 0; image < share_.count; ++image)
+        task_.targets[(share_.first + image) * data.outputs + output] =
+            data.target(kept().next_samples[image], output);
+    });
   }
 
   __device__ void stage() const {
     const Staging& staging = task_.staging;
     const cuda::RowGather<4, 1> own(steps_.data, kept().next_samples[image()], own_.remainder,
                                     task_.threads_per_image.value());
-    const auto keep = [&](int i, const Quad& values) {
-      store(&conv::shared<T>(staged()) + i, values.as<T>());
-    };
+    const auto keep = [&](int i, const Quad& values) { store(&shared<T>(staged()) + i, values.as<T>()); };
     if (steps_.samples.augmenter.is_on()) {
       own.inputs<float>(staging.sources, staging.size, steps_.samples.view(first_ + share_.first + image()),
                         keep);
@@ -86,14 +85,13 @@ class Gather {
       const int line = input.bordered.width.divide(pixel).quotient;
       const int first = (pixel + line * (level.kernel - 1)) * channels + chunk * kAlignment;
       const int real_bits = 16 * (level.kernel * channels - chunk * kAlignment);
-      const Word* from = &conv::shared(staged()) + (first >> 1);
+      const Word* from = &shared(staged()) + (first >> 1);
       Pack<Word, 4> words;
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
+      unrolled<4>([&](int j) {
         const Word real = __funnelshift_lc(~0U, 0, max(real_bits - 32 * j, 0));
         words[j] = __funnelshift_rc(from[j], from[j + 1], 16 * (first & 1)) & real;
-      }
-      store(&conv::shared(input.at(image(), 0, pixel) + chunk * conv::kChunkBytes), words);
+      });
+      store(&shared(input.at(image(), 0, pixel) + chunk * kChunkBytes), words);
     }
   }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "v4_fused_streams/conv/resident/loads.cuh"
-#include "v4_fused_streams/persistent/cnn/exchange.cuh"
+#include "v4_fused_streams/persistent/cnn/task.cuh"
 
 namespace nnladder::v4::cnn {
 
@@ -25,7 +25,7 @@ struct PartialSums {
 
 template <class Cores, class T = Cores::Value>
 class HeldLayer {
-  using Sums = Pack<Accumulator, 2>;
+  using Rows = SharedTile<kAcrossFirst>;  // so that the upper eight can come alone
 
  public:
   __device__ HeldLayer(const Task<T>& task, int l, const Member& member)
@@ -43,16 +43,14 @@ class HeldLayer {
   __device__ void forward(const StepSettings* settings) const {
 #pragma unroll 1
     for (int first = member_.warp * kTile; first < out_.held.columns(); first += kWarps * kTile) {
-      const Pair biases[2] = {biases_at<2>(first + 2 * lane_t()), biases_at<2>(first + 8 + 2 * lane_t())};
-      const Sums sums = outputs(first, 0, in_.held.columns() / kTile);
+      const auto biases =
+          map(places<8, kTile>({0, first}), [&](Place at) { return biases_at<2>(at.column); });
+      const Sums<> sums = outputs(first, 0, in_.held.columns() / kTile);
 #pragma unroll 1
-      for (int half = 0; half < 2 && 8 * half + lane_g() < member_.count; ++half) {
-#pragma unroll
-        for (int panel = 0; panel < 2; ++panel) {
-          Pair sum = half == 0 ? sums[panel].row(0) : sums[panel].row(1);
-          activate_into(8 * half + lane_g(), first + 8 * panel + 2 * lane_t(), sum += biases[panel],
-                        settings);
-        }
+      for (int half = 0; half < 2 && 8 * half + own_row() < member_.count; ++half) {
+        auto rows = half == 0 ? part<8, kTile>(sums) : part<8, kTile>(sums, 1);
+        for_each(rows += biases, {8 * half, first},
+                 [&](Place at, const Pair& sum) { activate_into(at.row, at.column, sum, settings); });
       }
     }
   }
@@ -66,7 +64,7 @@ class HeldLayer {
       const int unit = chunk * kAlignment;
       Pack<float, kAlignment> sum = biases_at<kAlignment>(is_last ? out_.pitch : unit);
       if (unit < out_.pitch) sum += sums.await(row, unit);
-      is_last ? store(&conv::shared<float>(teams.logit_sums) + i * kAlignment, sum)
+      is_last ? store(&shared<float>(teams.logit_sums) + i * kAlignment, sum)
               : activate_into(row, unit, sum, settings);
     }
   }
@@ -78,18 +76,15 @@ class HeldLayer {
     if (part >= teams.logit_parts) return;
     const int first = (member_.warp & tile_bits) * kTile;
     const int first_step = part * teams.logit_steps;
-    const Sums sums =
+    const Sums<> sums =
         outputs(first, first_step, min(teams.logit_steps, in_.held.columns() / kTile - first_step));
-    float* own = &conv::shared<float>(teams.logit_sums) + part * teams.rows * out_.held.columns() + first;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int row = i / 2 * 8 + lane_g();
-      if (row < member_.count)
-        store(own + row * out_.held.columns() + i % 2 * 8 + 2 * lane_t(), sums[i % 2].row(i / 2));
-    }
+    float* own = &shared<float>(teams.logit_sums) + part * teams.rows * out_.held.columns();
+    for_each(sums, {0, first}, [&](Place at, const Pair& sum) {
+      if (at.row < member_.count) store(own + at.row * out_.held.columns() + at.column, sum);
+    });
   }
   __device__ PartialSums logit_sums(const Teams& teams) const {
-    return {&conv::shared<float>(teams.logit_sums), out_.held.columns(), teams.logit_parts,
+    return {&shared<float>(teams.logit_sums), out_.held.columns(), teams.logit_parts,
             teams.rows * out_.held.columns()};
   }
 
@@ -97,35 +92,30 @@ class HeldLayer {
   __device__ void backward(int first_input, int end) const {
     const int columns = in_.held.columns();
     if (member_.warp * kTile >= columns) return;
-    const int lane = lane_index();
-    const int gradients = own_row(out_.held, 0);
-    const int weights = layer_.held.at(lane % 16, lane / 16 * 8);
-    const int inputs = own_row(in_.held, 0);
-    const int results = in_.held.at(lane_g(), 2 * lane_t());
-    const int lower_results = 8 * in_.held.row_bytes();
-    T* global = in_.gradients + ((member_.first + lane_g()) * in_.pitch + first_input + 2 * lane_t());
+    const Rows gradients = rows_of(out_.held, 0);
+    const Rows inputs = rows_of(in_.held, 0);
+    const auto weights = SharedTile<kDownFirst, kTransposed>::where(
+        [&](Chunk own) { return member_.base + layer_.held.at(own.row(), 8 * own.across); });
+    const int results = in_.held.at(own_row(), own_column());
+    T* global = in_.gradients + ((member_.first + own_row()) * in_.pitch + first_input + own_column());
     with_activation(conv::known<Cores>(in_.activation), [&, gain = in_.gain](Activation activation) {
 #pragma unroll 1
       for (int first = member_.warp * kTile; first < columns; first += kWarps * kTile) {
-        const FragmentA y =
-            load_a(member_.base + inputs + first * sizeof(T)).with_corners_swapped();  // as the sums lie
-        const Sums sums = multiply<true>(gradients, weights + first * sizeof(T),
-                                         kTile * layer_.held.row_bytes(), out_.held.columns() / kTile);
+        const Tile<> y = (inputs + first * sizeof(T)).load();
+        const Sums<> dy = multiply(gradients, weights + first * sizeof(T), kTile * layer_.held.row_bytes(),
+                                   out_.held.columns() / kTile);
         __syncwarp();  // y is read
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-          if (8 * half + lane_g() >= member_.count) break;
-          T* own = global + (8 * half * in_.pitch + first);
-#pragma unroll
-          for (int panel = 0; panel < 2; ++panel) {
-            const Pair values = to_pair<T>(half == 0 ? y.side(panel).upper : y.side(panel).lower);
-            Pair dz = sums[panel].row(half);
-#pragma unroll
-            for (int j = 0; j < 2; ++j) dz[j] *= gain * derivative(activation, values[j]);
-            conv::shared(results + half * lower_results + (first + 8 * panel) * sizeof(T)) = to_word<T>(dz);
-            if (first_input + first + 8 * panel < end)
-              cuda::store_relaxed<1>(own + 8 * panel, {to_word<T>(dz)});
-          }
+          if (8 * half + own_row() >= member_.count) break;
+          const auto dz =
+              passed_back<T>(activation, part<8, kTile>(dy, half) * gain, part<8, kTile>(y, half));
+          unrolled<2>([&](int panel) {
+            const int column = first + 8 * panel;
+            shared(results + 8 * half * in_.held.row_bytes() + column * sizeof(T)) = dz(0, panel);
+            if (first_input + column < end)
+              cuda::store_relaxed<1>(global + (8 * half * in_.pitch + first) + 8 * panel, {dz(0, panel)});
+          });
         }
       }
     });
@@ -137,43 +127,33 @@ class HeldLayer {
         {held.offset, held.row_bytes(), rows, held.chunks}, matrix, first_column);
   }
 
-  // What this lane addresses of the team's rows, with the upper two pieces first. Rows beyond the last repeat
-  // it.
-  __device__ int own_row(const Held& held, int column) const {
-    const int lane = lane_index();
-    return held.at(min(lane % 8 + lane / 16 * 8, member_.count - 1), column + lane / 8 % 2 * 8);
+  // The team's, from that column on. Rows beyond the last repeat it.
+  __device__ Rows rows_of(const Held& held, int column) const {
+    return Rows::where([&](Chunk own) {
+      return member_.base + held.at(min(own.row(), member_.count - 1), column + 8 * own.across);
+    });
   }
 
-  template <bool kTransposed>
-  __device__ Sums multiply(int rows, int weights, int weights_step, int steps) const {
-    Sums sums{};
-    const auto add_all = [&](const auto& load_rows) {
+  template <class Weights>
+  __device__ Sums<> multiply(Rows rows, Weights weights, int weights_step, int steps) const {
+    Sums<> sums{};
+    const auto add_all = [&]<int kRows>(std::integral_constant<int, kRows>) {
 #pragma unroll 4
       for (int step = 0; step < steps; ++step) {
-        const FragmentA a = load_rows(member_.base + rows + step * kTile * sizeof(T));
-        const FragmentBPair b =
-            as_b_pair(load_pieces<kTransposed>(member_.base + weights + step * weights_step));
-        conv::mma_on<Cores>(sums[0], a, b[0]);
-        conv::mma_on<Cores>(sums[1], a, b[1]);
+        const Tile<> x = part<16, 16>((rows + step * kTile * sizeof(T)).template load<kRows>());
+        add_product<Cores>(sums, x, (weights + step * weights_step).load());
       }
     };
-    if (member_.count > kTile / 2) {
-      add_all([](RowAddress row) { return load_a(row).with_corners_swapped(); });
-    } else {
-      add_all([](RowAddress row) {
-        const FragmentB upper = load_two_pieces<false>(row);
-        return FragmentA{{upper.left, 0}, {upper.right, 0}};
-      });
-    }
+    member_.count > 8 ? add_all(std::integral_constant<int, 16>())
+                      : add_all(std::integral_constant<int, 8>());
     return sums;
   }
 
-  __device__ Sums outputs(int first_unit, int first_step, int steps) const {
-    const int lane = lane_index();
+  __device__ Sums<> outputs(int first_unit, int first_step, int steps) const {
     const int k = first_step * kTile;
-    return multiply<false>(own_row(in_.held, k),
-                           layer_.held.at(first_unit + lane % 8 + lane / 16 * 8, k + lane / 8 % 2 * 8),
-                           kTile * sizeof(T), steps);
+    const auto weights = SharedTile<kAcrossFirst>::where(
+        [&](Chunk own) { return member_.base + layer_.held.at(first_unit + own.row(), k + 8 * own.across); });
+    return multiply(rows_of(in_.held, k), weights, kTile * sizeof(T), steps);
   }
 
   template <int kSize>
@@ -191,13 +171,12 @@ class HeldLayer {
     const int in_batch = member_.first + row;
     if (out_.dropout.drops_any()) [[unlikely]] {
       auto kept = y.template as<float>();
-#pragma unroll
-      for (int j = 0; j < kSize; ++j)
-        kept[j] *=
-            out_.dropout.template factor<float>(settings->dropout_key, in_batch * out_.channels + unit + j);
+      const int first = in_batch * out_.channels + unit;
+      unrolled<kSize>(
+          [&](int j) { kept[j] *= out_.dropout.template factor<float>(settings->dropout_key, first + j); });
       y = kept.template as<T>();
     }
-    store(&conv::shared<T>(out_.held.at(row, unit)), y);
+    store(&shared<T>(out_.held.at(row, unit)), y);
     if (member_.writes() && unit < out_.pitch) store(out_.values + (in_batch * out_.pitch + unit), y);
   }
 

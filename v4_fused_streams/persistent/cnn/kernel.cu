@@ -2,18 +2,19 @@
 // Bottleneck: in v4.graph each convolution is three launches, and each of those reads its input from L2 once
 //             for every tap of the filter. A dense layer's three launches take longer to start than to run.
 // Remedy:     one launch an epoch. A block takes a few images through all convolutions and pools in shared
-//             memory, and back again (conv/). No im2col matrix is built: ldmatrix takes an address for each
-//             row. What was a launch is now a phase, with at most a barrier before it.
+//             memory, and back again (conv/resident/). No im2col matrix is built: ldmatrix takes an address
+//             for each row. What was a launch is now a phase, with at most a barrier before it.
 // Benchmark:  epoch/cnn:256/v4.onchip
 //
 // In each step, every block:
 //   1. gathers its images (gather.cuh), while it waits for the last step's updates;
-//   2. takes them forward through the convolutions (conv/forward.cuh);
+//   2. takes them forward through the convolutions (conv/resident/forward.cuh);
 //   3. does its share of the dense layers, the loss, and the dense layers backward (tail.cuh);
-//   4. takes its images backward, and sends its part of the filters' gradient (conv/passes.cuh);
+//   4. takes its images backward, and sends its part of the filters' gradient (passes.cuh there);
 //   5. with half its warps, updates its share of the filters from all blocks' parts (filters.cuh);
 //   6. with the others, updates its share of the dense layers (update.cuh).
 // Where enough blocks have no images, they do 5 and 6 alone, and begin during 4.
+#define NNL_FRESH_THREAD_INDEX  // see tiles/warp.cuh
 #include "v4_fused_streams/persistent/cnn/kernel.cuh"
 
 #include "v4_fused_streams/conv/resident/passes.cuh"
@@ -32,20 +33,20 @@ template <class Cores, class T = Cores::Value>
 class Step {
  public:
   __device__ Step(const Task<T>& task, const Steps& steps, int number)
-      : number_(number), task_(task), plan_(task.convs.plan), steps_(steps), barrier_(task.arrivals) {}
+      : number_(number), task_(task), plan_(task.convs.plan), steps_(steps) {}
 
   __device__ __forceinline__ void run() const {
     forward();
-    Tail<Cores>(task_, rows(), settings()).run(barrier_, steps_.scores + first());
+    Tail<Cores>(task_, steps_.criterion, rows(), settings()).run(steps_.scores + first());
     backward();
     update();
-    barrier_.arrive();  // all weights are updated
+    arrive_at(task_.barrier);  // all weights are updated
   }
 
  private:
   __device__ int number() const { return static_cast<int>(cuda::worked_out(number_)); }
-  __device__ int first() const { return number() * steps_.batch_rows; }  // among the launch's samples
-  __device__ int rows() const { return min(steps_.batch_rows, steps_.samples.rows - first()); }
+  __device__ int first() const { return steps_.first_of(number()); }
+  __device__ int rows() const { return steps_.rows_of(number()); }
   __device__ const StepSettings* settings() const { return steps_.settings + number(); }
   __device__ Share share() const { return {plan_, rows()}; }
   __device__ Share forward_share() const { return Share::with_twins(plan_, rows(), task_.first_twin); }
@@ -67,7 +68,7 @@ class Step {
     }
     const Share own = forward_share();
     Gather<T>(task_, steps_, first(), own).run();
-    barrier_.wait();
+    wait_at(task_.barrier);
     if (own.count > 0) conv::forward_pass<Cores>(task_.convs, own);
   }
 
@@ -76,9 +77,9 @@ class Step {
   __device__ __forceinline__ void backward() const {
     const bool has_arrived = task_.teams.shares_first_layer;
     if (!has_images()) {
-      barrier_.arrive_if(!has_arrived);
+      if (!has_arrived) arrive_at(task_.barrier);
       choose_samples(steps_, task_.images, first() + rows(), forward_share());
-      return barrier_.wait();
+      return wait_at(task_.barrier);
     }
     if (!has_arrived) __syncthreads();  // nobody still reads the scratch
     const Share own = share();
@@ -86,11 +87,11 @@ class Step {
     __syncthreads();  // it is clear
     send_padding(task_.convs, own);
     unpool(task_.convs, own);
-    has_arrived ? __syncthreads() : barrier_.arrive();  // the last level's gradients are complete
+    has_arrived ? __syncthreads() : arrive_at(task_.barrier);  // the last level's gradients are complete
     choose_samples(steps_, task_.images, first() + rows(), own);
     conv::backward_pass<Cores, StepTag>(task_.convs, rows(), [&] {
-      barrier_.wait();  // and the first level's gradients are complete
-      if (loads_early() && thread_index() < kHalfThreads)
+      wait_at(task_.barrier);  // and the first level's gradients are complete
+      if (loads_early() && thread_in_block() < kHalfThreads)
         UpdateTile<Cores>(task_, first_tile(), rows()).start_loading(0);
     });
     conv::finish_loading<typename Cores::Copy>();
@@ -114,7 +115,6 @@ class Step {
   const Task<T>& task_;
   const conv::Plan& plan_;
   const Steps& steps_;
-  GridBarrier barrier_;
 };
 
 template <class Cores, class T = Cores::Value>
@@ -135,29 +135,20 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 template <class T>
 void train(const Task<T>& task, const Steps& steps, cuda::Gpu& gpu) {
-  Work per_sample{"cnn_steps", steps.data.features * (steps.data.bytes != nullptr ? 1.0 : sizeof(float))};
   const conv::Plan& plan = task.convs.plan;
-  for (int l = 0; l < plan.count; ++l) {
-    const conv::Level& level = plan.levels[l];
-    per_sample.flops += (l == 0 ? 2 : 3) * level.flops();  // the first has no input gradient
-  }
-  for (int l = 0; l <= task.last; ++l)
-    per_sample.flops += 6.0 * task.values[l].pitch * task.values[l + 1].pitch;
+  double flops = 0;
+  for (int l = 0; l < plan.count; ++l)
+    flops += (l == 0 ? 2 : 3) * plan.levels[l].flops();  // the first has no dx
+  for (int l = 0; l <= task.last; ++l) flops += 6.0 * task.values[l].pitch * task.values[l + 1].pitch;
 
   auto* kernel =
       task.has_only_relu() ? train_kernel<conv::OnlyRelu<cuda::Ampere<T>>> : train_kernel<cuda::Ampere<T>>;
   if constexpr (kIsFp16<T>) {
     if (!gpu.device.has_ampere()) kernel = train_kernel<cuda::Turing>;
   }
-  cuda::fill_async(task.arrivals, 0, task.cleared_bytes, gpu.stream);
-  cuda::launch(per_sample.times(steps.samples.rows), kernel,
-               cuda::Launch{.grid = gpu.device.sm_count,
-                            .block = kThreads,
-                            .stream = gpu.stream,
-                            .shared_bytes = static_cast<std::size_t>(task.shared_bytes),
-                            .opt_in = &gpu.shared_memory,
-                            .cooperative = true},
-               task, steps);
+  cuda::fill_async(task.barrier.arrivals, 0, task.cleared_bytes, gpu.stream);
+  cuda::launch(steps.work("cnn_steps", flops), kernel,
+               cooperative(gpu.device.sm_count, kThreads, task.shared_bytes, gpu), task, steps);
 }
 
 template void train(const Task<Bf16>&, const Steps&, cuda::Gpu&);

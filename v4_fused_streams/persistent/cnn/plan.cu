@@ -146,7 +146,7 @@ bool fits_one_launch(const Job& job, const cuda::Device& device) {
 }
 
 template <class T>
-Task<T> make_task(const Setup<T>& setup, const Criterion& criterion) {
+Task<T> make_task(const Setup<T>& setup) {
   cuda::DeviceMemory& memory = setup.gpu.memory;
   const std::size_t rows = setup.rows;
   const std::vector<Group> groups = group_layers(setup.layout, true);
@@ -189,7 +189,8 @@ Task<T> make_task(const Setup<T>& setup, const Criterion& criterion) {
   auto* exchange = memory.zeros<float>(cleared);
   convs.partials = exchange + kLine + parts;
   const Extent& features = fused[levels - 1].out;
-  cuda::upload(convs.gradient, std::vector<conv::Bits>(rows * features.size(), 0xffff));  // see take_chunk()
+  cuda::upload(convs.gradient,
+               std::vector<conv::Bits>(rows * features.size(), 0xffff));  // empty: see unpool()
 
   const std::vector<std::int32_t> sources = staged_sources(setup.layout.model());
 
@@ -212,19 +213,18 @@ Task<T> make_task(const Setup<T>& setup, const Criterion& criterion) {
       last,
       plan.teams,
       updates,
-      criterion,
       Divisor(plan.convs.images),
       Divisor(kGatheringThreads / plan.convs.images),
       {cuda::uploaded(sources, memory), static_cast<int>(sources.size()),
        setup.layout.model().input().channels},
       plan.shared_bytes,
       memory.zeros<float>(rows * setup.layout.output().channels),
-      reinterpret_cast<unsigned*>(exchange),
+      {reinterpret_cast<unsigned*>(exchange)},
       exchange + kLine,
       cleared * sizeof(float)};
 }
 
-template Task<Bf16> make_task(const Setup<Bf16>&, const Criterion&);
-template Task<Fp16> make_task(const Setup<Fp16>&, const Criterion&);
+template Task<Bf16> make_task(const Setup<Bf16>&);
+template Task<Fp16> make_task(const Setup<Fp16>&);
 
 }  // namespace nnladder::v4::cnn

@@ -3,44 +3,12 @@
 // into registers.
 #pragma once
 
-#include "v4_fused_streams/persistent/cnn/exchange.cuh"
+#include "v4_fused_streams/persistent/cnn/task.cuh"
 
 namespace nnladder::v4::cnn {
 
-// 16 rows of an operand, of which a lane has rows g and g + 8. It loads eight neighbouring values of each.
-// That puts k in another order than mma.sync counts it, but in the same one for both operands.
-class RowsInL2 {
- public:
-  struct Run {
-    Pack<Word, kRun / 8> halves[2];
-  };
-
-  // Beyond the matrix they repeat its last, whose results nobody takes.
-  template <class T>
-  __device__ RowsInL2(const Matrix<T>& matrix, int first_row, int first_k, int end_k)
-      : left_(end_k - first_k - 8 * lane_t()) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int row = min(first_row + 8 * half + lane_g(), matrix.rows - 1);
-      words_[half] =
-          reinterpret_cast<const Word*>(matrix.data + (row * matrix.columns + first_k + 8 * lane_t()));
-    }
-  }
-
-  // That far beyond `first_k`, with zeros from `end_k` on.
-  __device__ Run request(int k) const {
-    return k < left_ ? Run{{load<4>(words_[0] + k / 2), load<4>(words_[1] + k / 2)}} : Run{};
-  }
-
- private:
-  int left_;
-  const Word* words_[2];
-};
-
 template <class Cores, class T = Cores::Value>
 class SharedLayer {
-  using Sums = Pack<Accumulator, 2>;
-
  public:
   __device__ SharedLayer(const Task<T>& task, int rows)
       : task_(task),
@@ -67,68 +35,49 @@ class SharedLayer {
     do {  // only without splits may a warp have several tiles
       const auto [line, across] = deal_.across.divide(number);
       const auto [part, down] = deal_.down.divide(line);
-      Sums sums = multiply(down * kTile, across * kTile, part * deal_.part_depth + split * kRun,
-                           min((part + 1) * deal_.part_depth, inputs_.columns), splits * kRun, [&] {
-                             if (number < first + kWarps) await_inputs();
-                           });
+      Sums<> sums = multiply(down * kTile, across * kTile, part * deal_.part_depth + split * kRun,
+                             min((part + 1) * deal_.part_depth, inputs_.columns), splits * kRun, [&] {
+                               if (number < first + kWarps) await_inputs();
+                             });
       if (splits > 1) {
-        for (int panel = 0; panel < 2; ++panel) published(warp, panel) = sums[panel];
+        published(warp).store(sums);
         cuda::sync_all();  // all shares are written
         if (split > 0) return;
 #pragma unroll 7
-        for (int other = warp + 1; other < warp + splits; ++other)
-          sums += Sums{published(other, 0), published(other, 1)};
+        for (int other = warp + 1; other < warp + splits; ++other) sums += published(other).load();
       }
-      write(sums, part, down * kTile + lane_g(), across * kTile + 2 * lane_t());
+      send(sums, part, {down * kTile, across * kTile});
     } while ((number += kWarps) < end);
   }
 
  private:
-  __device__ Accumulator& published(int warp, int panel) const {
-    return (&conv::shared<Accumulator>(task_.teams.sums))[(2 * warp + panel) * cuda::kWarp + lane_index()];
+  __device__ Stored<Sums<>>& published(int warp) const {
+    return (&shared<Stored<Sums<>>>(task_.teams.sums))[warp];
   }
 
   // Over every `stride`-th run of k. The weights are older than the barrier, and so are asked for before it.
   template <class Await>
-  __device__ __forceinline__ Sums multiply(int row, int unit, int first_k, int end_k, int stride,
-                                           const Await& await_inputs) const {
-    const RowsInL2 inputs(inputs_, row, first_k, end_k);
-    const RowsInL2 weights(weights_, unit, first_k, end_k);
-    Sums sums{};
+  __device__ __forceinline__ Sums<> multiply(int row, int unit, int first_k, int end_k, int stride,
+                                             const Await& await_inputs) const {
+    const GlobalRows inputs(inputs_.data, inputs_.rows, inputs_.columns, {row, first_k}, end_k);
+    const GlobalRows weights(weights_.data, weights_.rows, weights_.columns, {unit, first_k}, end_k);
+    Sums<> sums{};
     int k = 0;
 #pragma unroll 1
     do {
-      RowsInL2::Run w[kRunsAtOnce];
-      RowsInL2::Run x[kRunsAtOnce];
-#pragma unroll
-      for (int run = 0; run < kRunsAtOnce; ++run) w[run] = weights.request(k + run * stride);
-      if (k == 0) await_inputs();
-#pragma unroll
-      for (int run = 0; run < kRunsAtOnce; ++run) x[run] = inputs.request(k + run * stride);
-#pragma unroll
-      for (int step = 0; step < 2 * kRunsAtOnce; ++step) {
-        const auto& [upper, lower] = x[step / 2].halves;
-        const int left = step % 2 * 2;
-#pragma unroll
-        for (int panel = 0; panel < 2; ++panel) {
-          const auto& units = w[step / 2].halves[panel];
-          conv::mma_on<Cores>(sums[panel], {{upper[left], lower[left]}, {upper[left + 1], lower[left + 1]}},
-                              {units[left], units[left + 1]});
-        }
-      }
+      add_runs<Cores, kRunsAtOnce>(sums, inputs, weights, k, stride, [&] {
+        if (k == 0) await_inputs();
+      });
     } while (first_k + (k += kRunsAtOnce * stride) < end_k);
     return sums;
   }
 
-  __device__ void write(const Sums& sums, int part, int first_row, int first_unit) const {
-    const StepTag send{};
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int row = first_row + i / 2 * 8;
-      const int unit = first_unit + i % 2 * 8;
-      if (row < inputs_.rows && unit < weights_.rows)
-        send(task_.parts + ((part * inputs_.rows + row) * weights_.rows + unit), sums[i % 2].row(i / 2));
-    }
+  __device__ void send(const Sums<>& sums, int part, Place corner) const {
+    const StepTag tag{};
+    for_each(sums, corner, [&](Place at, const Pair& sum) {
+      if (at.row < inputs_.rows && at.column < weights_.rows)
+        tag(task_.parts + ((part * inputs_.rows + at.row) * weights_.rows + at.column), sum);
+    });
   }
 
   const Task<T>& task_;

@@ -6,8 +6,7 @@
 // barrier. Each ends with its own slice of the first layer's input gradient.
 #pragma once
 
-#include "v4_fused_streams/persistent/cnn/barrier.cuh"
-#include "v4_fused_streams/persistent/cnn/loss.cuh"
+#include "v4_fused_streams/persistent/cnn/held_layer.cuh"
 #include "v4_fused_streams/persistent/cnn/shared_layer.cuh"
 
 namespace nnladder::v4::cnn {
@@ -17,18 +16,23 @@ class Tail {
   using Layer = HeldLayer<Cores>;
 
  public:
-  __device__ Tail(const Task<T>& task, int rows, const StepSettings* settings)
-      : task_(task), teams_(task.teams), rows_(rows), settings_(settings), member_(task.teams, rows) {}
+  __device__ Tail(const Task<T>& task, const Criterion& criterion, int rows, const StepSettings* settings)
+      : task_(task),
+        criterion_(criterion),
+        teams_(task.teams),
+        rows_(rows),
+        settings_(settings),
+        member_(task.teams, rows) {}
 
   // From the convolutions' output to its gradient. With a shared layer, it ends by arriving at the barrier.
-  __device__ __forceinline__ void run(const GridBarrier& barrier, Score* scores) const {
+  __device__ __forceinline__ void run(Score* scores) const {
 #pragma unroll 1
     for (int l = 0; l <= task_.last && member_.count > 0; ++l)
       layer(l).start_loading_weights(l == 0 ? first_input() : 0);
     drop_features();
     if (teams_.shares_first_layer) {
-      barrier.arrive();  // the features are written
-      SharedLayer<Cores>(task_, rows_).forward([&] { barrier.wait(); });
+      arrive_at(task_.barrier);  // the features are written
+      SharedLayer<Cores>(task_, rows_).forward([&] { wait_at(task_.barrier); });
     }
     __syncthreads();  // the block's own features are written, and nobody still reads a shared layer's splits
     layer(0).start_loading_inputs(first_input());
@@ -37,7 +41,7 @@ class Tail {
       loss_gradients(scores);
       backward();
     }
-    barrier.arrive_if(teams_.shares_first_layer);
+    if (teams_.shares_first_layer) arrive_at(task_.barrier);
   }
 
  private:
@@ -66,10 +70,9 @@ class Tail {
       const auto [in_batch, channel] = task_.feature_pitch.divide(i);
       const auto [row, pixel] = task_.feature_pixels.divide(in_batch);
       Pack<float, 8> values = load<8>(features.values + i).template as<float>();
-#pragma unroll
-      for (int j = 0; j < 8; ++j)
-        values[j] *= features.dropout.template factor<float>(
-            key, (row * features.channels + channel + j) * pixels + pixel);
+      const int first = (row * features.channels + channel) * pixels + pixel;
+      unrolled<8>(
+          [&](int j) { values[j] *= features.dropout.template factor<float>(key, first + j * pixels); });
       store(features.values + i, values.template as<T>());
     }
   }
@@ -85,15 +88,32 @@ class Tail {
     }
   }
 
+  // A warp has one row, and each of its threads one output. What it needs from global memory is asked for
+  // first.
   __device__ __forceinline__ void loss_gradients(Score* scores) const {
-    RowLoss<T> loss(task_, member_, min(member_.warp, member_.count - 1), settings_);
+    using Row = HeldRow<cuda::kWarp>;
+    const Values<T>& out = task_.values[task_.last + 1];
+    const int output = Row::output();
+    const bool has_output = output < out.channels;
+    const int row = member_.first + min(member_.warp, member_.count - 1);
+    const float bias = has_output ? task_.dense[task_.last].biases[output] : 0.0F;
+    RowLoss<Row> loss(criterion_.loss, out.channels,
+                      {has_output ? task_.targets[row * out.channels + output] : 0.0F},
+                      criterion_.weights_in(*settings_), rows_, settings_->scale<T>());
     if (!teams_.shares_first_layer || task_.last > 0) {
       __syncthreads();  // the last layer's inputs are complete
       layer(task_.last).forward_in_parts(teams_);
     }
     __syncthreads();  // all parts of the logits are written
-    if (member_.warp < member_.count)
-      loss.finish(layer(task_.last).logit_sums(teams_), rows_, member_.writes(), scores);
+    if (member_.warp >= member_.count) return;
+    const Row::Values logit{has_output ? bias + layer(task_.last).logit_sums(teams_).at(member_.warp, output)
+                                       : 0};
+    loss.softmax(logit);
+    const auto gradient = static_cast<T>(loss.gradient(logit, 0, output));
+    if (output < out.held.columns()) shared<T>(out.held.at(member_.warp, output)) = gradient;
+    if (!member_.writes()) return;
+    if (has_output) out.gradients[row * out.pitch + output] = gradient;
+    loss.write_score(logit, scores + row);
   }
 
   // A slice that does not fit in shared memory passes through it in pieces.
@@ -105,7 +125,7 @@ class Tail {
       __syncthreads();  // this layer's gradients and weights are complete
       layer(l).backward(l == 0 ? input : 0, l == 0 ? end : member_.writes() ? task_.values[l].pitch : 0);
       if (l-- > 0) {
-        cuda::sync_all();  // a second one, without which racecheck 2025.3 overlooks the barrier above
+        cuda::sync_all();  // a second one, without which racecheck before 2026.1 overlooks the barrier above
         continue;
       }
       if ((input += piece) >= end) return;
@@ -117,6 +137,7 @@ class Tail {
   }
 
   const Task<T>& task_;
+  const Criterion& criterion_;
   const Teams& teams_;
   int rows_;
   const StepSettings* settings_;

@@ -6,18 +6,16 @@
 #include "common/cuda/ptx/bar.cuh"
 #include "common/train/dropout.hpp"
 #include "v4_fused_streams/conv/resident/block.cuh"
+#include "v4_fused_streams/exchange/grid_barrier.cuh"
+#include "v4_fused_streams/exchange/parity.cuh"
 #include "v4_fused_streams/gemm/split_k.cuh"
-#include "v4_fused_streams/layers/loss.cuh"
+#include "v4_fused_streams/persistent/steps.cuh"
 
 namespace nnladder::v4::cnn {
 
 using conv::kThreads;
 using conv::kWarps;
-using conv::lane_g;
-using conv::lane_index;
-using conv::lane_t;
 using conv::Share;
-using conv::thread_index;
 
 constexpr int kMostDense = 4;
 constexpr int kMostOutputs = cuda::kWarp;
@@ -27,7 +25,7 @@ constexpr int kScratchBytes = 32 * 1024;
 constexpr int kTile = 16;
 
 // Where operands come from L2, several runs of k are on their way at once.
-constexpr int kRun = 32;
+constexpr int kRun = GlobalRows::Run::kAcross * 8;
 constexpr int kRunsAtOnce = 4;
 constexpr int kSplitSumsBytes = kWarps * kTile * kTile * sizeof(float);
 
@@ -82,7 +80,7 @@ struct Held {
 
   NNL_HOST_DEVICE int columns() const { return chunks.value() * kAlignment; }
   // An odd number of chunks, which puts eight rows in different banks.
-  NNL_HOST_DEVICE int row_bytes() const { return (chunks.value() + 1) * conv::kChunkBytes; }
+  NNL_HOST_DEVICE int row_bytes() const { return (chunks.value() + 1) * kChunkBytes; }
   __device__ int at(int row, int column) const { return offset + row * row_bytes() + column * 2; }
 };
 
@@ -145,15 +143,14 @@ struct Task {
   int last;  // in `dense`
   Teams teams;
   Updates updates;
-  Criterion criterion;
   Divisor images;  // a block
   Divisor threads_per_image;
   Staging staging;
   int shared_bytes;
   float* targets;  // [row][output]
   // These two and conv::Task::partials lie in a row, which a launch clears.
-  unsigned* arrivals;  // at the grid's barrier
-  float* parts;        // of a shared layer's sums: [part][row][unit]
+  GridBarrier barrier;
+  float* parts;  // of a shared layer's sums: [part][row][unit]
   std::size_t cleared_bytes;
 
   bool has_only_relu() const {
@@ -170,7 +167,7 @@ struct Task {
 
 // It also allocates the activations and their gradients.
 template <class T>
-Task<T> make_task(const Setup<T>& setup, const Criterion& criterion);
+Task<T> make_task(const Setup<T>& setup);
 
 // What a block keeps from step to step, in shared memory.
 struct Kept {
@@ -180,7 +177,28 @@ struct Kept {
 };
 static_assert(conv::kKernelWords + sizeof(Kept) <= conv::kFirstBuffer);
 
-__device__ inline Kept& kept() { return conv::shared<Kept>(conv::kKernelWords); }
+__device__ inline Kept& kept() { return shared<Kept>(conv::kKernelWords); }
+
+// How this step sends and awaits parts of sums.
+struct StepTag : Parity {
+  __device__ StepTag() : Parity(kept().step) {}
+};
+
+// The grid's barrier, for a whole block. All threads call both halves, in turn, though not all from the same
+// place.
+__device__ inline void arrive_at(const GridBarrier& barrier) {
+  cuda::sync_all();  // the block's writes are made, so one thread can release them all
+  if (threadIdx.x == kArrivingWarp * cuda::kWarp) barrier.arrive();
+}
+__device__ inline void wait_at(const GridBarrier& barrier) {
+  if (uniform_warp_index() == kWaitingWarp) {  // not the one that arrives, which its fence holds up
+    const unsigned goal = kept().arrivals;
+    barrier.await(goal);
+    __syncwarp();  // all have read it
+    if (leads_warp()) kept().arrivals = goal + gridDim.x;
+  }
+  cuda::sync_all();  // all that the block needs is written
+}
 
 // This block's place in its team.
 struct Member {
@@ -188,7 +206,7 @@ struct Member {
   int first;  // of the team's rows
   int count;  // not above 0 in a team without any
   int warp = uniform_warp_index();
-  RowAddress base = cuda::dynamic_shared_address();
+  SharedAddress base = cuda::dynamic_shared_address();
 
   __device__ Member(const Teams& teams, int rows) {
     const auto [team, member] = teams.members.divide(blockIdx.x);
@@ -199,16 +217,6 @@ struct Member {
 
   // What all members compute alike, only one writes to global memory.
   __device__ bool writes() const { return number == 0; }
-};
-
-// One launch: any number of consecutive steps.
-struct Steps {
-  Samples data;   // in device memory
-  Batch samples;  // of all the steps
-  int batch_rows;
-  int count;
-  const StepSettings* settings;  // [step]
-  Score* scores;                 // [sample]
 };
 
 }  // namespace nnladder::v4::cnn

@@ -3,7 +3,8 @@
 
 #include "v4_fused_streams/conv/resident/input_gradient.cuh"
 #include "v4_fused_streams/conv/resident/loads.cuh"
-#include "v4_fused_streams/persistent/cnn/exchange.cuh"
+#include "v4_fused_streams/exchange/sentinel.cuh"
+#include "v4_fused_streams/persistent/cnn/task.cuh"
 
 namespace nnladder::v4::cnn {
 
@@ -15,31 +16,29 @@ __device__ inline void unpool(const conv::Task& task, const Share& share) {
   const int per_image = conv::area(level.windows) * level.gradients.chunks.value();
   const int count = share.count * per_image;
   const auto in_batch = [&](int i) { return (share.first * per_image + i) * conv::kChunkValues; };
-  struct Chunk {
-    Pack<Word, 4> dz;
+  struct Fetched {
+    Words dz;
     Pack<Word, 2> argmax;
   };
   const auto request = [&](int i) {
-    if (i >= count) return Chunk{};
-    return Chunk{cuda::load_relaxed(task.gradient + in_batch(i)),
-                 level.pooled ? load<2>(reinterpret_cast<const Word*>(task.argmax[l] + in_batch(i)))
-                              : Pack<Word, 2>{}};
+    if (i >= count) return Fetched{};
+    return Fetched{cuda::load_relaxed(task.gradient + in_batch(i)),
+                   level.pooled ? load<2>(reinterpret_cast<const Word*>(task.argmax[l] + in_batch(i)))
+                                : Pack<Word, 2>{}};
   };
-  Chunk next = request(threadIdx.x);
+  Fetched next = request(threadIdx.x);
 #pragma unroll 1
   for (int i = threadIdx.x; i < count; i += kThreads) {
-    const auto dz = take_chunk(task.gradient + in_batch(i), next.dz);
+    const auto dz = take(task.gradient + in_batch(i), next.dz);
     const auto argmax = next.argmax;
     next = request(i + kThreads);
     const auto [window, chunk] = level.gradients.chunks.divide(i);
-    const int corner = (conv::window_table(level)[window].gradient + chunk) * conv::kChunkBytes;
-#pragma unroll
-    for (int place = 0; place < 4; ++place) {
-      Pack<Word, 4> own;
-#pragma unroll
-      for (int j = 0; j < 4; ++j) own[j] = conv::share_of(place, dz[j], argmax[j / 2] >> j % 2 * 16);
-      if (place == 0 || level.pooled) store(&conv::shared(corner + level.gradients.in_window(place)), own);
-    }
+    const int corner = (conv::window_table(level)[window].gradient + chunk) * kChunkBytes;
+    unrolled<4>([&](int place) {
+      Words own;
+      unrolled<4>([&](int j) { own[j] = conv::share_of(place, dz[j], argmax[j / 2] >> j % 2 * 16); });
+      if (place == 0 || level.pooled) store(&shared(corner + level.gradients.in_window(place)), own);
+    });
   }
 }
 

@@ -28,36 +28,34 @@ class UpdateTile {
     const int rows = round_up(min(rows_ - first_row, updates_.rows), 16);
     const auto copy = [&]<int kChunks>(Swizzled<kChunks> place, const T* matrix, int columns,
                                        int first_column) {
-      const int row = thread_index() / kChunks;
-      const int chunk = thread_index() % kChunks;
+      const int row = thread_in_block() / kChunks;
+      const int chunk = thread_in_block() % kChunks;
       conv::start_loading_column<Copy>(Matrix<T>{matrix + first_row * columns, rows_ - first_row, columns},
                                        row, rows, kHalfThreads / kChunks,
                                        first_column + chunk * conv::kChunkValues, place.offset_of(row, chunk),
-                                       kChunks * conv::kChunkBytes);
+                                       kChunks * kChunkBytes);
     };
     copy(gradients(), out_.gradients, out_.pitch, unit_);
     copy(inputs(), in_.values, in_.pitch, input_);
   }
 
-  // A lane finishes four neighbouring values in each of two rows.
+  // A thread finishes four neighbouring values in each of two rows.
   __device__ __forceinline__ void run(bool is_loaded, const StepSettings* settings,
                                       const Share& share) const {
     const Update<T> update = layer_.update.in_step(settings);
     const int unit = unit_ + share.warp % 4 * kTile;
-    const int in_tile = lane_t() % 2 * 8 + lane_t() / 2 * 4;
-    const int row = is_biases() ? out_.pitch : unit + lane_g();
-    const int column = in_tile + (is_biases() ? unit : input_ + share.warp / 4 * kTile);
+    const int row = is_biases() ? out_.pitch : unit + own_row();
+    const int column = own_quad_column() + (is_biases() ? unit : input_ + share.warp / 4 * kTile);
     const auto exists = [&](int half) {
-      return is_biases() ? share.warp < 4 && half + lane_g() == 0 && column < out_.pitch
+      return is_biases() ? share.warp < 4 && half + own_row() == 0 && column < out_.pitch
                          : row + 8 * half < out_.pitch && column < in_.pitch;
     };
     typename Update<T>::Fetched fetched[2] = {};
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
+    unrolled<2>([&](int half) {
       if (exists(half)) fetched[half] = update.fetch(row + 8 * half, column);
-    }
+    });
 
-    Accumulator sums[2] = {};
+    Sums<> sums{};
 #pragma unroll 1
     for (int first = 0; first < rows_; first += updates_.rows) {
       if (first > 0 || !is_loaded) {
@@ -68,34 +66,27 @@ class UpdateTile {
       }
       add(sums, min(rows_ - first, updates_.rows), share);
     }
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const Quad total[1] = {neighbours(sums[0].row(half), sums[1].row(half))};
-      if (exists(half)) update.store(row + 8 * half, column, fetched[half], total);
-    }
+    const auto quads = in_quads(sums);
+    unrolled<2>([&](int half) {
+      if (exists(half)) update.store(row + 8 * half, column, fetched[half], {quads(half, 0)});
+    });
   }
 
  private:
-  struct Operands {
-    FragmentA a;
-    FragmentBPair b;
-  };
-
   // Rows of kChunks in shared memory, swizzled so that eight of them lie in different banks.
   template <int kChunks>
   struct Swizzled {
     int start;
 
     __device__ int offset_of(unsigned row, unsigned chunk) const {
-      return start + (row * kChunks + (chunk ^ row / (8 / kChunks) % kChunks)) * conv::kChunkBytes;
+      return start + (row * kChunks + (chunk ^ row / (8 / kChunks) % kChunks)) * kChunkBytes;
     }
   };
 
   __device__ static int layer_of(const Task<T>& task, int number) {
     int l = 0;
-#pragma unroll
-    for (int later = 1; later < kMostDense; ++later)
-      l += static_cast<int>(number >= task.dense[later].first_update_tile);
+    unrolled<kMostDense - 1>(
+        [&](int i) { l += static_cast<int>(number >= task.dense[i + 1].first_update_tile); });
     return l;
   }
 
@@ -106,37 +97,21 @@ class UpdateTile {
   }
 
   // A warp has 16 units by 16 inputs. For the biases it has 16 rows of ones by 16 units.
-  __device__ void add(Accumulator (&sums)[2], int rows, const Share& share) const {
-    const int lane = lane_index();
-    RowAddress dz =
-        share.address(gradients().offset_of(lane % 8 + lane / 16 * 8, share.warp % 4 * 2 + lane / 8 % 2));
-    RowAddress x = share.address(inputs().offset_of(lane % 16, share.warp / 4 * 2 + lane / 16));
-    constexpr PackedTile kOnes{kPairOfOnes<T>, kPairOfOnes<T>};
-    const auto add_all = [&](const auto& a_and_b) {
+  __device__ void add(Sums<>& sums, int rows, const Share& share) const {
+    auto dz = SharedTile<kAcrossFirst, kTransposed>::where([&](Chunk own) {
+      return share.address(gradients().offset_of(own.row(), share.warp % 4 * 2 + own.across));
+    });
+    auto x = SharedTile<kDownFirst, kTransposed>::where([&](Chunk own) {
+      return share.address(inputs().offset_of(own.row(), share.warp / 4 * 2 + own.across));
+    });
+    const auto add_all = [&](const auto& add_units) {
 #pragma unroll 4
       for (int row = 0; row < rows;
-           row += 16, dz += 16 * kUpdateUnits * sizeof(T), x += 16 * kUpdateInputs * sizeof(T)) {
-        const auto [a, b] = a_and_b(load_pieces<true>(dz));
-        conv::mma_on<Cores>(sums[0], a, b[0]);
-        conv::mma_on<Cores>(sums[1], a, b[1]);
-      }
+           row += 16, dz = dz + 16 * kUpdateUnits * sizeof(T), x = x + 16 * kUpdateInputs * sizeof(T))
+        add_units(dz.load());
     };
-    if (is_biases())
-      return add_all([&](const FragmentA& units) {
-        return Operands{{kOnes, kOnes}, as_b_pair(units.with_corners_swapped())};
-      });
-    add_all([&](const FragmentA& units) { return Operands{units, load_b_transposed(x)}; });
-  }
-
-  // Two lanes have a pair in each of two panels. The even one ends with all of the first, and the odd one the
-  // second.
-  __device__ static Quad neighbours(const Pair& first, const Pair& second) {
-    const bool is_even = lane_t() % 2 == 0;
-    Pair taken = is_even ? second : first;
-#pragma unroll
-    for (int j = 0; j < 2; ++j) taken[j] = __shfl_xor_sync(cuda::kAllLanes, taken[j], 1);
-    return is_even ? Quad{first[0], first[1], taken[0], taken[1]}
-                   : Quad{taken[0], taken[1], second[0], second[1]};
+    if (is_biases()) return add_all([&](const Tile<>& units) { add_product<Cores>(sums, ones<T>(), units); });
+    add_all([&](const Tile<>& units) { add_product<Cores>(sums, units, x.load()); });
   }
 
   const Updates& updates_;

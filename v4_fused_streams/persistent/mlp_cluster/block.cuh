@@ -8,8 +8,9 @@
 #include <cstddef>
 
 #include "v4_fused_streams/persistent/mlp_cluster/biases.cuh"
+#include "v4_fused_streams/persistent/mlp_cluster/fetch.cuh"
 #include "v4_fused_streams/persistent/mlp_cluster/first_layer.cuh"
-#include "v4_fused_streams/persistent/mlp_cluster/loss.cuh"
+#include "v4_fused_streams/persistent/mlp_cluster/hidden.cuh"
 #include "v4_fused_streams/persistent/mlp_cluster/split_layer.cuh"
 
 namespace nnladder::v4::cluster {
@@ -19,8 +20,8 @@ constexpr int kFirstBiasWarp = 1;
 constexpr int kLastBiasWarp = 2;  // and, with more than 16 outputs, the one after the next
 constexpr int kSecondBiasWarp = 3;
 constexpr int kSettingsWarp = 4;
-constexpr int kLossWarp =
-    5;  // for a block's second role, this and the next two have a twin four warps before
+// These three are for a block's last role. With two roles, the warps four before them serve the first.
+constexpr int kLossWarp = 5;
 constexpr int kTargetWarp = 6;
 constexpr int kInputWarp = 7;
 
@@ -65,8 +66,8 @@ class Block {
 
  private:
   struct Values {
-    Hidden<T, kFirst> first;
-    Hidden<T, kSecondOrOne> second;
+    Tile<16, kFirst * kPanel> first{};
+    Tile<16, kSecondOrOne * kPanel> second{};
   };
 
   // Phases 1 to 5.
@@ -109,89 +110,99 @@ class Block {
 
   // The end of phase 1.
   __device__ void finish_first_layer(Values& values) const {
-    const PartialTile partials = buffers_.first_partials(step_)[thread_.warp];
-#pragma unroll
-    for (int p = 0; p < kFirst; ++p)
-      values.first.activate(plan_.first, p, add_partials<T, kWarps>(partials + p, kFirst),
-                            ByteScales<T>{plan_}.of_partials(), control().first_biases);
+    const Spot partials = buffers_.first_partials(step_)[thread_.warp];
+    values.first = finish_hidden<T, kFirst, kWarps>(
+        plan_.first, [&](int panel, int warp) { return partials + (warp * kFirst + panel); },
+        ByteScales<T>{plan_}.of_partials(), control().first_biases);
   }
 
   // Phase 2.
   __device__ void exchange_second_layer(Values& values) const {
-    const PartialTile partials = buffers_.second_partials()[thread_.warp];
-    second_.forward(values.first.values, nullptr, [&](int panel, const PackedTile& sums) {
-      const PartialTile place = partials + (panel / kBlocks * kBlocks + rank());
-      cuda::send(panel % kBlocks, &place.own(), {sums.upper, sums.lower}, control().second_partials);
+    const Spot partials = buffers_.second_partials()[thread_.warp];
+    const auto spot_of = [&](int own_panel, int sender) { return partials + (own_panel * kBlocks + sender); };
+    second_.forward(part<16, 16>(values.first), nullptr, [&](int panel, const Tile<16, 8>& sums) {
+      send(panel % kBlocks, spot_of(panel / kBlocks, rank()).partial(), sums, control().second_partials);
     });
     control().second_partials.receive(step_);
-#pragma unroll
-    for (int p = 0; p < kSecond; ++p)
-      values.second.activate(plan_.second, p, add_partials<T, kBlocks>(partials + p * kBlocks, 1), 1,
-                             control().second_biases);
+    values.second = finish_hidden<T, kSecond, kBlocks>(plan_.second, spot_of, 1, control().second_biases);
   }
 
   // Phase 3. A warp's 16 rows have two owners.
   __device__ void send_logits(const Values& values) const {
-#pragma unroll
-    for (int role = 0; role < kRoles; ++role) {
-      FragmentA x = kDeep ? values.second.values : values.first.values;
-      if (kRoles == 2) x.side(1 - role) = {};
-      last_.forward(x, role == 0 ? control().last_biases : nullptr, [&](int panel, const PackedTile& sums) {
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          const SharedTile tile = logit_partials(plan_, half % kRoles, panel / 2, role * kRanks + rank());
-          cuda::send((2 * thread_.warp + half) / kRoles, &word_of(tile.piece(panel % 2)),
-                     {half == 0 ? sums.upper : sums.lower}, control().logit_partials);
-        }
+    const Tile<> both = kDeep ? part<16, 16>(values.second) : part<16, 16>(values.first);
+    unrolled<kRoles>([&](int role) {
+      const Tile<> x = tile_of<16, 16>(
+          [&](int down, int panel) { return kRoles == 1 || panel == role ? both(down, panel) : 0; });
+      last_.forward(x, role == 0 ? control().last_biases : nullptr, [&](int panel, const Tile<16, 8>& sums) {
+        unrolled<2>([&](int half) {
+          const Spot spot = logit_partials(plan_, half % kRoles, panel / 2, role * kRanks + rank());
+          send((2 * thread_.warp + half) / kRoles, spot.pieces()[panel % 2], part<8, 8>(sums, half),
+               control().logit_partials);
+        });
       });
-    }
+    });
   }
 
   // For the weight gradients, which sum over all warps' rows.
   __device__ void keep(const Values& values) const {
-    __syncwarp();  // every lane has read the partial sums that these overwrite
-    values.first.store(buffers_.first_values()[thread_.warp]);
-    if constexpr (kDeep) values.second.store(buffers_.second_values()[thread_.warp]);
+    __syncwarp();  // the whole warp has read the partial sums that these overwrite
+    store_panels(buffers_.first_values()[thread_.warp].pieces(), values.first);
+    if constexpr (kDeep) store_panels(buffers_.second_values()[thread_.warp].pieces(), values.second);
   }
 
-  // Phase 4.
-  template <int kOutputPanels>
+  // Phase 4, by one warp. The gradients go into this block's 8 rows of every block's buffer.
+  template <int kPanels>
   __device__ void loss(const Rows& batch) const {
-    OwnRowsLoss<T, kOutputPanels> rows(task_, batch, task_.settings[step_].scale<T>(), step_);
+    using Row = RowOfTile<kPanels * kPanel>;
+    const auto [in_block, owner] = batch.role;
+    const auto* targets = targets_of(plan_, in_block, step_);
+    RowLoss<Row> loss(task_.loss, plan_.last.units,
+                      Row::make([&](int i, int) { return targets[i / 2].load()[i % 2]; }), {},
+                      batch.end - batch.first, task_.settings[step_].scale<T>());
     control().logit_partials.receive(step_);
-    rows.add_up_logits(thread_);
-    rows.softmax();
-    rows.template broadcast_gradients<kRanks>(buffers_.logit_gradients());
-    rows.write_score();  // while those travel
+    Sums<16, 8> pairs[kPanels / 2];  // a pair of panels lies one above the other
+    unrolled<kPanels / 2>([&](int pair) {
+      pairs[pair] = add_up<T, kBlocks>(
+          [&](int sender) { return thread_.load(logit_partials(plan_, in_block, pair, sender)); });
+    });
+    const auto logits = same_bits<typename Row::Values>(pairs);
+    loss.softmax(logits);
+    const auto exact = Row::make([&](int i, int output) { return loss.gradient(logits, i, output); });
+    const Word kept = batch.has_own_row() ? ~0U : 0;
+    const auto gradients = map(same_bits<Sums<8, kPanels * kPanel>>(exact),
+                               [&](const Pair& pair) { return to_word<T>(pair) & kept; });
+    unrolled<kPanels>([&](int p) {
+      broadcast<kRanks>((buffers_.logit_gradients()[owner / 2] + p).pieces()[owner % 2],
+                        part<8, 8>(gradients, 0, p), control().logit_gradients);
+    });
+    // While those travel.
+    loss.write_score(logits, batch.has_own_row() ? task_.scores + batch.first + batch.own_row() : nullptr);
   }
 
   // Phase 5.
   __device__ void backward(const Values& values) const {
-    const SharedTile logit_gradients = buffers_.logit_gradients()[thread_.warp];
-    Accumulator dy[kFirst] = {};
+    const auto from_logits = last_.backward(buffers_.logit_gradients()[thread_.warp]);
+    Sums<16, kFirst * kPanel> dy;
     if constexpr (kDeep) {
-      Accumulator second_dy[kSecond] = {};
-      last_.backward(logit_gradients, second_dy);
-      share_second_gradients(values.second.backward(plan_.second, second_dy, 1));
-      second_.backward(buffers_.second_gradients()[thread_.warp], dy);
+      share_second_gradients(pass_back<T>(plan_.second, from_logits, values.second));
+      dy = second_.backward(buffers_.second_gradients()[thread_.warp]);
     } else {
-      last_.backward(logit_gradients, dy);
+      dy = from_logits;
     }
-    values.first.backward(plan_.first, dy, ByteScales<T>{plan_}.operand())
-        .store(buffers_.first_gradients()[thread_.warp]);
+    store_panels(buffers_.first_gradients()[thread_.warp].pieces(),
+                 pass_back<T>(plan_.first, dy * ByteScales<T>{plan_}.operand(), values.first));
   }
 
   // Sixteen copies of this much would crowd the links between the blocks. One trip through L2 is quicker.
-  __device__ void share_second_gradients(const Hidden<T, kSecondOrOne>& own) const {
+  __device__ void share_second_gradients(const Tile<16, kSecondOrOne * kPanel>& own) const {
     std::uint8_t* relay = task_.relay + (rank() * kWarps + thread_.warp) * 2 * kTileBytes;
-    own.store(relay);
+    store_panels(reinterpret_cast<Piece*>(relay), own);
     cuda::fence_proxy_async_global();
-    __syncwarp();  // every lane's part is in L2
-    if (const int p = cuda::lane_index(); p < kSecond) {
-      const SharedTile place = buffers_.second_gradients()[thread_.warp] + (p * kBlocks + rank());
-      cuda::tma_multicast(place.piece(0), relay + p * kTileBytes, kTileBytes, control().second_gradients,
-                          kMaskOfAll<kBlocks>);
-    }
+    __syncwarp();  // the whole tile is in L2
+    one_each(kSecond, [&](int p) {
+      const Spot spot = buffers_.second_gradients()[thread_.warp] + (p * kBlocks + rank());
+      multicast<kBlocks>(spot.pieces(), relay + p * kTileBytes, kTileBytes, control().second_gradients);
+    });
     control().second_gradients.receive(step_);
   }
 
@@ -221,7 +232,7 @@ class Block {
   __device__ void start() {
     constexpr int kAfterBarriers = offsetof(Control, first_biases);
     for (int i = kAfterBarriers + threadIdx.x * 16; i < plan_.shared_bytes; i += kThreads * 16)
-      cuda::store(at(i), cuda::Pack<std::uint8_t, 16>{});
+      store(&shared(i), Pack<Word, 4>{});
     if (threadIdx.x == 0) {
       Control& c = control();
       for (cuda::Barrier* barrier : {&c.inputs_filled[0], &c.inputs_filled[1], &c.second_partials,
@@ -271,7 +282,7 @@ class Block {
     const int warp = thread_.warp;
     if (warp == kFirstBiasWarp) {
       return {kFirst,
-              BiasShare::place_in(plan_.first, kFirst, first_unit_of(lane_g())),
+              BiasShare::offset_in(plan_.first, kFirst, first_unit_of(own_row())),
               buffers_.first_gradients(),
               1,
               1 / ByteScales<T>{plan_}.operand(),
@@ -279,7 +290,7 @@ class Block {
     }
     if (warp == kSecondBiasWarp && kDeep) {
       return {kSecond,
-              BiasShare::place_in(plan_.second, kSecond, first_unit_of(lane_g())),
+              BiasShare::offset_in(plan_.second, kSecond, first_unit_of(own_row())),
               buffers_.second_gradients().from(rank()),
               kBlocks,
               1,
@@ -288,7 +299,7 @@ class Block {
     const int panel = warp - kLastBiasWarp;
     if (rank() == 0 && (panel == 0 || panel == 2) && panel < plan_.output_panels) {
       return {2,
-              BiasShare::place_in(plan_.last, 2, (panel + lane_g()) * kPanel),
+              BiasShare::offset_in(plan_.last, 2, (panel + own_row()) * kPanel),
               buffers_.logit_gradients().from(panel),
               1,
               1,

@@ -5,9 +5,6 @@
 
 namespace nnladder::v4::cluster {
 
-template <int kRanks>
-constexpr std::uint16_t kMaskOfAll = (1U << kRanks) - 1;
-
 // The 8 rows of each batch that a warp fetches, or computes the loss of.
 struct Role {
   int in_block;
@@ -24,7 +21,7 @@ struct Rows {
     return {first, min(first + task.plan.rows, task.rows), role};
   }
 
-  __device__ int own_row() const { return role.in_cluster * kOwnedRows + lane_g(); }  // the calling lane's
+  __device__ int own_row() const { return role.in_cluster * kOwnedRows + v4::own_row(); }
   __device__ bool is_empty() const { return first == end; }
   __device__ bool has_own_row() const { return first + own_row() < end; }
   __device__ int own_sample(const Task& task) const {
@@ -37,33 +34,27 @@ template <int kRanks>
 __device__ void fetch_inputs(const Task& task, const Rows& rows, int sample, int step) {
   const Plan& plan = task.plan;
   cuda::Barrier& filled = control().inputs_filled[step % 2];
-  if (cuda::lane_index() == 0 && rows.role.in_block == 0)
+  if (leads_warp() && rows.role.in_block == 0)
     filled.arrive_expecting((rows.end - rows.first) * plan.row_bytes);
-  if (lane_t() == 0 && rows.has_own_row()) {
-    cuda::tma_multicast(at(inputs_of(plan, step) + rows.own_row() * plan.row_bytes),
-                        task.inputs + static_cast<std::size_t>(sample) * plan.row_bytes, plan.row_bytes,
-                        filled, kMaskOfAll<kRanks>);
+  if (leads_row() && rows.has_own_row()) {
+    multicast<kRanks>(&shared(inputs_of(plan, step) + rows.own_row() * plan.row_bytes),
+                      task.inputs + static_cast<std::size_t>(sample) * plan.row_bytes, plan.row_bytes,
+                      filled);
   }
   __syncwarp();
 }
 
 // By one warp.
 __device__ inline void fetch_targets(const Task& task, Role role, int sample, int step) {
-  const Plan& plan = task.plan;
-  const auto keep = [&](const auto& target) {
-#pragma unroll
-    for (int panel = 0; panel < kMostOutputs / kPanel; ++panel) {
-      const int output = panel * kPanel + 2 * lane_t();
-      if (panel < plan.output_panels)
-        own_targets(plan, role.in_block, step, panel) = {target(output), target(output + 1)};
-    }
-  };
-  const Samples& all = task.targets;
-  if (all.labels != nullptr) {  // one load serves all outputs
-    keep([label = all.labels[sample]](int output) { return static_cast<float>(output == label); });
-  } else {
-    keep([&](int output) { return all.target(sample, min(output, plan.last.units - 1)); });
-  }
+  const int key = task.targets.key(sample);
+  unrolled<kMostOutputs / kPanel>([&](int panel) {
+    if (panel >= task.plan.output_panels) return;
+    targets_of(task.plan, role.in_block, step)[panel].store(
+        map(places<8, kPanel>({0, panel * kPanel}), [&](Place at) {
+          return Pair{task.targets.target_by_key(key, at.column),
+                      task.targets.target_by_key(key, at.column + 1)};
+        }));
+  });
 }
 
 }  // namespace nnladder::v4::cluster

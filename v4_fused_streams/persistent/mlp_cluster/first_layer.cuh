@@ -13,67 +13,45 @@ class FirstLayer {
  public:
   __device__ explicit FirstLayer(const Thread& thread) : thread_(thread) {}
 
-  __device__ void load(const Task& task) { owned_.load(task, Place{task.plan.first, thread_.warp}, sums()); }
-  __device__ void store(const Task& task) {
-    owned_.store(task, Place{task.plan.first, thread_.warp}, sums());
-  }
+  __device__ void load(const Task& task) { owned_.load(task, offsets(task.plan.first)); }
+  __device__ void store(const Task& task) const { owned_.store(task, offsets(task.plan.first)); }
 
   // Leaves this warp's partial sums for every row. All warps must call it.
-  __device__ void forward(const Plan& plan, int buffer, ByRows<PartialTile> partials) const {
+  __device__ void forward(const Plan& plan, int buffer, ByRows partials) const {
     with_warp_inputs(plan, thread_, buffer,
                      [&](const auto& inputs) { forward(inputs, partials.from(thread_.warp * kPanels)); });
   }
 
   // `gradients` carries ByteScales::operand.
-  __device__ void add_gradient(const Plan& plan, int buffer, ByRows<SharedTile> gradients) {
+  __device__ void add_gradient(const Plan& plan, int buffer, ByRows gradients) {
     with_warp_inputs(plan, thread_, buffer, [&](const auto& inputs) { add_gradient(inputs, gradients); });
   }
 
   __device__ void begin_step(const Task& task, float kept) {
-    owned_.begin_step(kept, ByteScales<T>{task.plan}.of_accumulator(), sums());
+    owned_.begin_step(kept, ByteScales<T>{task.plan}.of_accumulator());
   }
   __device__ void update(const Task& task, const StepSettings& settings) {
-    owned_.update(task, settings, ByteScales<T>{task.plan}.of_accumulator(), sums());
+    owned_.update(task, settings, ByteScales<T>{task.plan}.of_accumulator());
   }
 
  private:
-  // A fragment is 16 inputs by a panel of units. Of fragment f, a lane owns pairs 2f and 2f + 1: for units 2t
-  // and 2t + 1, inputs 2g and 2g + 1.
-  static constexpr int kFragments = kMostGroups * 2 * kPanels;
-  __device__ static int fragment(int group, int half, int panel) {
-    return (group * 2 + half) * kPanels + panel;
-  }
+  static constexpr int kUnits = kPanels * kPanel;
+  static constexpr int kHalves = 2 * kMostGroups;  // each has a tile of weights[input][unit]
+  using Weights = Tile<kUnits, 16>;
 
-  __device__ auto sums() {
-    return [this](int pair, int j) -> float& { return gradients_[pair / 2].values[2 * j + pair % 2]; };
-  }
-
-  struct Place {
-    const Dense& layer;
-    int warp;
-
-    __device__ int operator()(int pair) const {
-      const int halves = pair / 2 / kPanels;
-      return place_of(layer, first_unit_of(pair / 2 % kPanels) + 2 * lane_t() + pair % 2,
-                      first_input(warp, halves / 2, halves % 2) + 2 * lane_g());
-    }
-  };
-
-  // The weights lie as their gradient arrives, [input][unit]. The forward GEMM wants [unit][input], in 16
-  // bits.
-  __device__ FragmentB as_operand(int f, float scale) const {
-    const Pair& even_unit = owned_.weights[2 * f];
-    const Pair& odd_unit = owned_.weights[2 * f + 1];
-    return {cuda::movmatrix(to_word<T>({even_unit[0] * scale, odd_unit[0] * scale})),
-            cuda::movmatrix(to_word<T>({even_unit[1] * scale, odd_unit[1] * scale}))};
+  __device__ auto offsets(const DenseLayer& layer) const {
+    return [&layer, warp = thread_.warp](int half, Place at) {
+      return offset_in(layer, first_unit_of(at.column / kPanel) + at.column % kPanel,
+                       first_input(warp, half) + input_in_half(at.row));
+    };
   }
 
   template <class Inputs>
-  __device__ void forward(const Inputs& inputs, ByRows<PartialTile> partials) const {
-    FragmentB weights[kFragments];
+  __device__ void forward(const Inputs& inputs, ByRows partials) const {
+    Weights weights[kHalves];
     const float scale = ByteScales<T>{inputs.plan}.operand();
-#pragma unroll
-    for (int f = 0; f < Inputs::kGroups * 2 * kPanels; ++f) weights[f] = as_operand(f, scale);
+    unrolled<2 * Inputs::kGroups>(
+        [&](int i) { weights[i] = transposed(rounded<T>(owned_.weights[i] * scale)); });
     // The partial sums overwrite what the last step's gradients read. By waiting only now, a warp that had
     // no bias or later layer to attend to has got its update done meanwhile.
     cuda::sync_some<kThreads>();
@@ -89,72 +67,53 @@ class FirstLayer {
 
   // Each group is loaded while the one before it is multiplied.
   template <int kTiles, class Inputs>
-  __device__ static void forward_tiles(const Inputs& inputs, const FragmentB (&weights)[kFragments],
-                                       int first_tile, ByRows<PartialTile> partials) {
-    Accumulator sums[kTiles][kPanels] = {};
+  __device__ static void forward_tiles(const Inputs& inputs, const Weights (&weights)[kHalves],
+                                       int first_tile, ByRows partials) {
+    Sums<16, kUnits> sums[kTiles] = {};
     typename Inputs::template Group<false> loaded[2][kTiles];
     const auto load_group = [&](int group) {
-#pragma unroll
-      for (int i = 0; i < kTiles; ++i) loaded[group % 2][i].load(inputs.row_in(first_tile + i), group);
+      unrolled<kTiles>([&](int i) { loaded[group % 2][i].load(inputs.rows(first_tile + i), group); });
     };
     if (Inputs::kGroups > 0) load_group(0);
-#pragma unroll
-    for (int group = 0; group < Inputs::kGroups; ++group) {
-      if (group + 1 < Inputs::kGroups) load_group(group + 1);
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        if (!inputs.has(group, half)) continue;
-#pragma unroll
-        for (int i = 0; i < kTiles; ++i) {
-          const FragmentA x = loaded[group % 2][i].half(half);
-#pragma unroll
-          for (int p = 0; p < kPanels; ++p) mma<T>(sums[i][p], x, weights[fragment(group, half, p)]);
-        }
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < kTiles; ++i) {
-#pragma unroll
-      for (int p = 0; p < kPanels; ++p) {
-#pragma unroll
-        for (float& sum : sums[i][p].values) sum *= ByteScales<T>{inputs.plan}.partial();
-        if (first_tile + i < inputs.plan.tiles)
-          (partials[first_tile + i] + p).own() = sums[i][p].template packed<T>();
-      }
-    }
+    unrolled<2 * Inputs::kGroups>([&](int half) {
+      if (half % 2 == 0 && half / 2 + 1 < Inputs::kGroups) load_group(half / 2 + 1);
+      if (!inputs.has(half)) return;
+      unrolled<kTiles>([&](int i) {
+        add_product<Cores<T>>(sums[i], loaded[half / 2 % 2][i].half(half % 2), weights[half]);
+      });
+    });
+    unrolled<kTiles>([&](int i) {
+      const auto tile = rounded<T>(sums[i] * ByteScales<T>{inputs.plan}.partial());
+      if (first_tile + i >= inputs.plan.tiles) return;
+      unrolled<kPanels>(
+          [&](int p) { (partials[first_tile + i] + p).partial().store(part<16, 8>(tile, 0, p)); });
+    });
   }
 
   // Each group's registers are loaded for the next tile as soon as this one has used them.
   template <class Inputs>
-  __device__ void add_gradient(const Inputs& inputs, ByRows<SharedTile> gradients) {
+  __device__ void add_gradient(const Inputs& inputs, ByRows gradients) {
     const int tiles = inputs.plan.tiles;
-    typename Inputs::template Group<true> loaded[kMostGroups];
-    FragmentBPair next_dz = load_b_transposed(thread_.rows_of(gradients[0]));
-#pragma unroll
-    for (int group = 0; group < Inputs::kGroups; ++group) loaded[group].load(inputs.row_in(0), group);
+    typename Inputs::template Group<kTransposed> loaded[kMostGroups];
+    Tile<> next_dz = thread_.load<kTransposed>(gradients[0]);
+    unrolled<Inputs::kGroups>([&](int group) { loaded[group].load(inputs.rows(0), group); });
 #pragma unroll 2
     for (int next = 1; next <= tiles; ++next) {
-      const FragmentBPair dz = next_dz;
-      const RowAddress next_row = inputs.row_in(next);
-      next_dz = load_b_transposed(thread_.rows_of(gradients[min(next, tiles - 1)]));
-#pragma unroll
-      for (int group = 0; group < Inputs::kGroups; ++group) {
-        const FragmentA x[2] = {loaded[group].half(0), loaded[group].half(1)};
-        loaded[group].load(next_row, group);
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-#pragma unroll
-          for (int p = 0; p < kPanels; ++p) {
-            if (inputs.has(group, half)) mma<T>(gradients_[fragment(group, half, p)], x[half], dz[p]);
-          }
-        }
-      }
+      const Weights dz = part<kUnits, 16>(next_dz);
+      const SharedAddress next_rows = inputs.rows(next);
+      next_dz = thread_.load<kTransposed>(gradients[min(next, tiles - 1)]);
+      unrolled<Inputs::kGroups>([&](int group) {
+        const Tile<> x[2] = {loaded[group].half(0), loaded[group].half(1)};
+        loaded[group].load(next_rows, group);
+        unrolled<2>([&](int i) {
+          if (inputs.has(2 * group + i)) add_product<Cores<T>>(owned_.sums[2 * group + i], x[i], dz);
+        });
+      });
     }
   }
 
   Thread thread_;
-  Owned<T, 2 * kFragments> owned_;
-  Accumulator gradients_[kFragments] = {};
+  Owned<T, kHalves, 16, kUnits> owned_;
 };
 
 }  // namespace nnladder::v4::cluster

@@ -1,72 +1,49 @@
 // From partial sums to a hidden layer's values, and back through its activation.
 #pragma once
 
-#include "v4_fused_streams/gemm/epilogues.cuh"
 #include "v4_fused_streams/persistent/mlp_cluster/shared_memory.cuh"
 
 namespace nnladder::v4::cluster {
 
-// sums += a.left + a.right. Unpacking the words and adding them would take 16 instructions; an mma.sync with
-// two identity matrices takes one.
-template <class T>
-__device__ void add_sides(Accumulator& sums, const FragmentA& a) {
-  const Word identity = lane_g() / 2 == lane_t() ? (kPairOfOnes<T> & 0xffffU) << (lane_g() % 2 * 16) : 0;
-  mma<T>(sums, a, {identity, identity});
-}
-
-// Of kCount tiles, in two chains.
-template <class T, int kCount>
-__device__ Accumulator add_partials(PartialTile first, int tiles_apart) {
-  Accumulator sums[2] = {};
-#pragma unroll
-  for (int i = 0; i < kCount; i += 2)
-    add_sides<T>(sums[i / 2 % 2], {(first + i * tiles_apart).own(), (first + (i + 1) * tiles_apart).own()});
+// Of kCount partial sums, which two_of(i) gives from number i on, side by side. They make two chains.
+template <class T, int kCount, class TwoOf>
+__device__ Sums<16, 8> add_up(const TwoOf& two_of) {
+  Sums<16, 8> sums[2] = {};
+  unrolled<kCount / 2>([&](int i) { add_halves<Cores<T>>(sums[i % 2], two_of(2 * i)); });
   return sums[0] += sums[1];
 }
 
-// 16 rows of a block's own units in a hidden layer, with a panel on each side. A side that it lacks is zero.
-template <class T, int kPanels>
-struct Hidden {
-  FragmentA values{};
-
-  __device__ void activate(const Dense& layer, int panel, Accumulator sums, float scale,
-                           const float* biases) {
-    const Pair bias = cuda::load<2>(biases + panel * kPanel + 2 * lane_t());
-#pragma unroll
-    for (int i = 0; i < 4; ++i) sums.values[i] = sums.values[i] * scale + bias[i % 2];
-    const int unit = first_unit_of(panel) + 2 * lane_t();
-    with_activation(layer.activation, [&](Activation activation) {
-      values.side(panel) = {to_word<T>(activate_pack(activation, sums.row(0), unit, layer.units)),
-                            to_word<T>(activate_pack(activation, sums.row(1), unit, layer.units))};
+// 16 rows of a block's own units in a hidden layer. Each panel has kCount partial sums, in spot_of(panel, i).
+template <class T, int kPanels, int kCount, class SpotOf>
+__device__ Tile<16, kPanels * kPanel> finish_hidden(const DenseLayer& layer, const SpotOf& spot_of,
+                                                    float scale, const float* biases) {
+  Tile<16, kPanel> panels[kPanels];
+  unrolled<kPanels>([&](int p) {
+    Sums<16, kPanel> sums = add_up<T, kCount>([&](int i) {
+      return same_bits<Tile<>>(
+          Pack<Tile<16, 8>, 2>{spot_of(p, i).partial().load(), spot_of(p, i + 1).partial().load()});
     });
-  }
-
-  // The gradient from before the activation, given that from after it.
-  __device__ Hidden backward(const Dense& layer, const Accumulator (&dy)[kPanels], float scale) const {
-    Hidden dz;
-    with_activation(layer.activation, [&](Activation activation) {
-#pragma unroll
-      for (int p = 0; p < kPanels; ++p) {
-        dz.values.side(p) = {through(activation, dy[p].row(0), scale, values.side(p).upper),
-                             through(activation, dy[p].row(1), scale, values.side(p).lower)};
-      }
+    sums = sums * scale;
+    sums += load_rows<Pair, kPanel>(biases + p * kPanel);
+    panels[p] = with_activation(layer.activation, [&](Activation activation) {
+      return activated<T>(activation, sums, layer.units - first_unit_of(p));
     });
-    return dz;
-  }
+  });
+  return same_bits<Tile<16, kPanels * kPanel>>(panels);
+}
 
-  // As consecutive tiles, in shared or global memory.
-  __device__ void store(std::uint8_t* tiles) const {
-#pragma unroll
-    for (int p = 0; p < kPanels; ++p) store_tile(tiles + p * kTileBytes, values.side(p));
-  }
-  __device__ void store(SharedTile tiles) const { store(tiles.piece(0)); }
+template <class T, int kUnits>
+__device__ Tile<16, kUnits> pass_back(const DenseLayer& layer, const Sums<16, kUnits>& gradients,
+                                      const Tile<16, kUnits>& values) {
+  return with_activation(
+      layer.activation, [&](Activation activation) { return passed_back<T>(activation, gradients, values); });
+}
 
- private:
-  __device__ static Word through(Activation activation, const Pair& dy, float scale, Word outputs) {
-    const Pair y = to_pair<T>(outputs);
-    return to_word<T>(
-        {dy[0] * scale * derivative(activation, y[0]), dy[1] * scale * derivative(activation, y[1])});
-  }
-};
+// As consecutive pieces, in shared or global memory.
+template <int kUnits>
+__device__ void store_panels(Piece* pieces, const Tile<16, kUnits>& values) {
+  values.for_each_piece(
+      [&](int down, int panel) { pieces[2 * panel + down].store(part<8, 8>(values, down, panel)); });
+}
 
 }  // namespace nnladder::v4::cluster

@@ -10,7 +10,7 @@
 //  (2. with a second hidden layer: sends its partial sum for each unit to that unit's block, and finishes
 //      its own;)
 //   3. sends its partial sum for each logit to the block that owns the row (split_layer.cuh);
-//   4. computes the loss of its own 8 rows, and sends their gradients to all blocks (loss.cuh);
+//   4. computes the loss of its own 8 rows, and sends their gradients to all blocks;
 //   5. goes back to its own hidden units (with a second layer, sharing those gradients with all blocks too);
 //   6. computes its own weights' gradients, and updates them (owned.cuh).
 // Meanwhile TMA delivers the next step's samples, which are read once for all 16 blocks (fetch.cuh).
@@ -75,7 +75,7 @@ void store_inputs(const Plan& plan, const Samples& samples, int count, std::uint
 
 void train(const Common& common, std::span<const Run> runs, cudaStream_t stream,
            cuda::SharedMemoryOptIn& opt_in) {
-  const auto weights = [](const Dense& layer) { return 1.0 * layer.depth * layer.pitch; };
+  const auto weights = [](const DenseLayer& layer) { return 1.0 * layer.depth * layer.pitch; };
   const Plan& plan = common.plan;
   // The first layer has no input gradient.
   const Work a_sample{"mlp_steps", 1.0 * plan.row_bytes,

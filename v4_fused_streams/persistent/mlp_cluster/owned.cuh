@@ -8,59 +8,51 @@
 namespace nnladder::v4::cluster {
 
 // The offset in the Layout of a unit's weight for one input, or -1 beyond the layer's edge.
-__device__ inline int place_of(const Dense& layer, int unit, int input) {
-  return unit < layer.pitch && input < layer.depth ? layer.weights + unit * layer.depth + input : -1;
+__device__ inline int offset_in(const DenseLayer& layer, int unit, int input) {
+  return unit < layer.pitch && input < layer.depth ? layer.offset + unit * layer.depth + input : -1;
 }
 
-// kCount pairs of parameters that one thread owns. `place(i)` gives a pair's offset in the Layout, or -1 for
-// one beyond the layer's edge, whose gradient must always be zero. `sum(i, j)` is the accumulator of pair i's
-// value j, and `scale` times that is the gradient.
-template <class T, int kCount>
+// kTiles tiles of parameters that one warp owns. Beyond the layer's edge, the gradient must always be zero.
+template <class T, int kTiles, int kRows, int kColumns>
 struct Owned {
-  Pair weights[kCount];
+  using Values = Sums<kRows, kColumns>;
 
-  template <class Place, class Sum>
-  __device__ void load(const Task& task, const Place& place, const Sum& sum) {
-    const auto pair = [&](const float* all, int i) {
-      return all != nullptr && place(i) >= 0 ? cuda::load<2>(all + place(i)) : Pair{};
-    };
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      weights[i] = pair(task.weights, i);
-      const Pair momentum = pair(task.momenta, i);
-      sum(i, 0) = momentum[0];
-      sum(i, 1) = momentum[1];
-    }
+  Values weights[kTiles];
+  Values sums[kTiles] = {};  // `scale` times these is the gradient
+
+  // Both take offset_of(tile, Place), as offset_in() gives it.
+  template <class OffsetOf>
+  __device__ void load(const Task& task, const OffsetOf& offset_of) {
+    unrolled<kTiles>([&](int tile) {
+      const auto in_tile = [&](Place at) { return offset_of(tile, at); };
+      gather(weights[tile], task.weights, in_tile);
+      if (task.momenta != nullptr) gather(sums[tile], task.momenta, in_tile);
+    });
   }
-
-  template <class Place, class Sum>
-  __device__ void store(const Task& task, const Place& place, const Sum& sum) const {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (place(i) < 0) continue;
-      cuda::store(task.weights + place(i), weights[i]);
-      if (task.momenta != nullptr) cuda::store(task.momenta + place(i), Pair{sum(i, 0), sum(i, 1)});
-    }
+  template <class OffsetOf>
+  __device__ void store(const Task& task, const OffsetOf& offset_of) const {
+    const int zero = static_cast<int>(cuda::worked_out(0U));  // or load()'s offsets would stay in registers
+    unrolled<kTiles>([&](int tile) {
+      const auto in_tile = [&](Place at) { return offset_of(tile, Place{at.row + zero, at.column}); };
+      scatter(weights[tile], task.weights, in_tile);
+      if (task.momenta != nullptr) scatter(sums[tile], task.momenta, in_tile);
+    });
   }
 
   // `kept` is the share of the momentum that goes into this step's, times the loss scale.
-  template <class Sum>
-  __device__ static void begin_step(float kept, float scale, const Sum& sum) {
+  __device__ void begin_step(float kept, float scale) {
     const float factor = kept * __frcp_rn(scale);
-#pragma unroll
-    for (int i = 0; i < 2 * kCount; ++i) sum(i / 2, i % 2) *= factor;
+    unrolled<kTiles>([&](int tile) { sums[tile] = sums[tile] * factor; });
   }
 
-  template <class Sum>
-  __device__ void update(const Task& task, const StepSettings& settings, float scale, const Sum& sum) {
+  __device__ void update(const Task& task, const StepSettings& settings, float scale) {
     scale *= settings.inverse_scale<T>();
-#pragma unroll
-    for (int i = 0; i < 2 * kCount; ++i) {
-      float& momentum = sum(i / 2, i % 2);
-      float& weight = weights[i / 2][i % 2];
+    unrolled<kTiles * Values::kValues>([&](int i) {
+      float& momentum = sums[i / Values::kValues][i % Values::kValues];
+      float& weight = weights[i / Values::kValues][i % Values::kValues];
       momentum = fmaf(task.weight_decay, weight, momentum * scale);
       weight = fmaf(-settings.rates.rate, momentum, weight);
-    }
+    });
   }
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "v4_fused_streams/persistent/dense_layers.hpp"
-
 namespace nnladder::v4::cluster {
 namespace {
 
@@ -13,7 +11,7 @@ std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
   plan.tiles = ceil_div(plan.rows, kTileRows);
   plan.shared_bytes = kControlBytes;
   const auto take = [&](int bytes) {
-    return std::exchange(plan.shared_bytes, plan.shared_bytes + round_up(bytes, kPieceBytes));
+    return std::exchange(plan.shared_bytes, plan.shared_bytes + round_up(bytes, kTileBytes / 2));
   };
   plan.buffer_bytes = plan.rows * plan.row_bytes + kGroup;  // the last group may reach past the last row
   if (borrows_buffer(plan.first_panels, plan.second_panels))
@@ -21,9 +19,9 @@ std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
   plan.inputs = take(2 * plan.buffer_bytes);
   plan.scratch = take(plan.tiles * scratch_stride(plan.first_panels, plan.second_panels));
   plan.hidden_exchange = take(plan.tiles * kBlocks * plan.second_panels * kTileBytes);
-  plan.logit_partials = take(plan.roles * plan.output_panels * kBlocks * kPieceBytes);
-  plan.second_weights = take(kBlocks * plan.second_panels * 2 * kPieceBytes);
-  plan.last_weights = take(plan.output_panels * 2 * kPieceBytes);
+  plan.logit_partials = take(plan.roles * plan.output_panels * kBlocks * kTileBytes / 2);
+  plan.second_weights = take(kBlocks * plan.second_panels * kTileBytes);
+  plan.last_weights = take(plan.output_panels * kTileBytes);
   plan.targets =
       take(plan.roles * 2 * plan.output_panels * kOwnedRows * kPanel * static_cast<int>(sizeof(float)));
   return plan.shared_bytes <= shared_bytes ? std::optional(plan) : std::nullopt;
@@ -37,18 +35,17 @@ std::optional<Plan> make_plan(const Job& job, int shared_bytes) {
       model.input().size() > kMostInputs || model.outputs() > kMostOutputs || is_regularized(job)) {
     return std::nullopt;
   }
-  std::vector<Dense> dense;
-  for (const DenseLayer& layer : dense_layers(model))
-    dense.push_back({layer.offset, layer.depth, layer.pitch, layer.units, layer.activation});
+  const std::vector<DenseLayer> dense = dense_layers(model);
   if (dense.size() < 2 || dense.size() > 3) return std::nullopt;
-  Plan plan{.first = dense.front(), .second = dense.size() == 3 ? dense[1] : Dense(), .last = dense.back()};
+  Plan plan{
+      .first = dense.front(), .second = dense.size() == 3 ? dense[1] : DenseLayer(), .last = dense.back()};
   if (plan.first.units > kMostUnits[0] || plan.second.units > kMostUnits[1]) return std::nullopt;
   plan.first_panels = ceil_div(plan.first.units, kBlocks * kPanel);
   plan.second_panels = ceil_div(plan.second.units, kBlocks * kPanel);
   plan.output_panels = 2 * ceil_div(plan.last.units, 2 * kPanel);
   plan.fp16 = job.precision == Precision::kFp16;
   plan.bytes = !job.data->bytes.empty() && job.data->byte_scale.is_plain();
-  const auto has_relu = [](const Dense& layer) { return layer.activation == Activation::kRelu; };
+  const auto has_relu = [](const DenseLayer& layer) { return layer.activation == Activation::kRelu; };
   plan.is_common = !plan.fp16 && plan.bytes && std::all_of(dense.begin(), dense.end() - 1, has_relu) &&
                    plan.output_panels == 2 && job.recipe.loss == Loss::kCrossEntropy &&
                    job.data->has_classes();

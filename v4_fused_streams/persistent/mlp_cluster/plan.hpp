@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/model/layout.hpp"
-#include "common/train/job.hpp"
+#include "v4_fused_streams/persistent/dense_layers.hpp"
 
 namespace nnladder::v4::cluster {
 
@@ -17,23 +16,12 @@ constexpr int kTileRows = 16;   // samples; tile i of a batch belongs to warp i
 constexpr int kOwnedRows = 8;   // samples whose loss a block computes
 constexpr int kGroup = 32;      // inputs; group i belongs to warp i % kWarps
 constexpr int kMostGroups = 4;  // a warp
-constexpr int kPieceRowBytes = 16;
-constexpr int kPieceBytes = 8 * kPieceRowBytes;  // 8 x 8 16-bit values
-constexpr int kTileBytes = 2 * kPieceBytes;      // a tile of rows by a panel
+constexpr int kTileBytes = kTileRows * kPanel * 2;  // a tile of rows by a panel
 
 constexpr int kMostInputs = kWarps * kMostGroups * kGroup;
 constexpr int kMostUnits[] = {2 * kBlocks * kPanel, kBlocks* kPanel};  // in each hidden layer
 constexpr int kMostOutputs = 32;
 constexpr int kMostBatch = kWarps * kTileRows;
-
-// A dense layer in v4's Layout, with the activation after it.
-struct Dense {
-  int weights = 0;
-  int depth = 0;
-  int pitch = 0;
-  int units = 0;
-  Activation activation = Activation::kLinear;
-};
 
 // With two panels, the warps' partial sums for the first layer would not fit beside two batches of 128. They
 // wait in the idle buffer for samples. A second hidden layer needs that much room again, so there it would
@@ -50,9 +38,9 @@ constexpr int scratch_stride(int first_panels, int second_panels) {
 }
 
 struct Plan {
-  Dense first;
-  Dense second;  // no units if there is one hidden layer
-  Dense last;
+  DenseLayer first;
+  DenseLayer second;  // no units if there is one hidden layer
+  DenseLayer last;
   int roles = 1;         // a block: with 2, half as many blocks do the work
   int first_panels = 0;  // a block
   int second_panels = 0;

@@ -1,63 +1,51 @@
 // A block's shared memory, as typed places. plan.cpp lays them out.
 #pragma once
 
-#include "common/cuda/ptx/cluster.cuh"
+#include "v4_fused_streams/exchange/cluster.cuh"
 #include "v4_fused_streams/persistent/mlp_cluster/kernel.cuh"
-#include "v4_fused_streams/tiles/fragments.cuh"
 
 namespace nnladder::v4::cluster {
 
-__device__ inline int rank() { return static_cast<int>(blockIdx.x); }
+template <class T>
+using Cores = cuda::Ampere<T>;
+
 __device__ inline int first_unit_of(int own_panel) {
   return (own_panel * static_cast<int>(gridDim.x) + rank()) * kPanel;
 }
 
-__device__ inline std::uint8_t* at(int offset) { return cuda::dynamic_shared<std::uint8_t>() + offset; }
+using Piece = Stored<Tile<8, 8>>;
+static_assert(2 * sizeof(Piece) == kTileBytes);
 
-// This lane's word of an 8x8 piece that is stored row by row.
-__device__ inline Word& word_of(std::uint8_t* piece) {
-  return reinterpret_cast<Word*>(piece)[cuda::lane_index()];
-}
-
-__device__ inline void store_tile(std::uint8_t* place, const PackedTile& tile) {
-  word_of(place) = tile.upper;
-  word_of(place + kPieceBytes) = tile.lower;
-}
-
-// Two 8x8 pieces, one after the other, as ldmatrix reads them. Mostly they are 16 rows of one panel.
-struct SharedTile {
+// Room for two pieces, which mostly are 16 rows of one panel.
+struct Spot {
   int offset;
 
-  __device__ SharedTile operator+(int tiles) const { return {offset + tiles * kTileBytes}; }
-  __device__ std::uint8_t* piece(int which) const { return at(offset + which * kPieceBytes); }
+  __device__ Spot operator+(int spots) const { return {offset + spots * kTileBytes}; }
+  __device__ Piece* pieces() const { return &shared<Piece>(offset); }  // as ldmatrix reads them
+  // Partial sums only have to be added up, so there a thread's cells lie together and move as one.
+  __device__ Stored<Tile<16, 8>>& partial() const { return shared<Stored<Tile<16, 8>>>(offset); }
 };
 
-// A tile of partial sums, which only has to be added up. A lane's two words lie together and move as one.
-struct PartialTile {
-  int offset;
-
-  __device__ PartialTile operator+(int tiles) const { return {offset + tiles * kTileBytes}; }
-  __device__ PackedTile& own() const { return reinterpret_cast<PackedTile*>(at(offset))[cuda::lane_index()]; }
-};
-
-// For each 16 rows of the batch, a run of tiles.
-template <class Tile>
+// For each 16 rows of the batch, a run of spots.
 struct ByRows {
-  Tile first;
+  Spot first;
   int stride;  // bytes
 
-  __device__ Tile operator[](int row_tile) const { return {first.offset + row_tile * stride}; }
-  __device__ ByRows from(int tile) const { return {first + tile, stride}; }
+  __device__ Spot operator[](int row_tile) const { return {first.offset + row_tile * stride}; }
+  __device__ ByRows from(int spot) const { return {first + spot, stride}; }
 };
 
 // What the compiler would otherwise work out again and again.
 struct Thread {
   int warp = uniform_warp_index();
-  std::uint32_t base = cuda::dynamic_shared_address();
-  RowAddress own_row = base + cuda::lane_index() * kPieceRowBytes;
+  SharedAddress base = cuda::dynamic_shared_address();
+  SharedPieces pieces{base};
 
-  // For loading this tile and the next.
-  __device__ RowAddress rows_of(SharedTile tile) const { return own_row + tile.offset; }
+  // This panel and the next.
+  template <bool kTranspose = false>
+  __device__ Tile<> load(Spot spot) const {
+    return pieces.load<kDownFirst, kTranspose>(spot.offset);
+  }
 };
 
 struct Control {
@@ -79,14 +67,13 @@ __device__ inline Control& control() { return *cuda::dynamic_shared<Control>(); 
 __device__ inline int inputs_of(const Plan& plan, int step) {
   return plan.inputs + (step & 1) * plan.buffer_bytes;
 }
-__device__ inline Pair& own_targets(const Plan& plan, int role, int step, int panel) {
-  return reinterpret_cast<Pair*>(at(
-      plan.targets))[((2 * role + step % 2) * plan.output_panels + panel) * cuda::kWarp + cuda::lane_index()];
+__device__ inline Stored<Sums<8, kPanel>>* targets_of(const Plan& plan, int role, int step) {
+  return &shared<Stored<Sums<8, kPanel>>>(plan.targets) + (2 * role + step % 2) * plan.output_panels;
 }
 
-// A tile for each pair of output panels and each sender: a piece for each of the two panels.
-__device__ inline SharedTile logit_partials(const Plan& plan, int role, int pair, int sender) {
-  return SharedTile{plan.logit_partials} + ((role * plan.output_panels / 2 + pair) * kBlocks + sender);
+// A spot for each pair of output panels and each sender: a piece for each of the two panels.
+__device__ inline Spot logit_partials(const Plan& plan, int role, int pair, int sender) {
+  return Spot{plan.logit_partials} + ((role * plan.output_panels / 2 + pair) * kBlocks + sender);
 }
 
 // The buffers whose shape depends on kFirst and kSecond, a block's panels in each hidden layer.
@@ -101,19 +88,19 @@ struct Buffers {
   const Plan& plan;
 
   // [warp][panel]
-  __device__ ByRows<PartialTile> first_partials(int step) const {
+  __device__ ByRows first_partials(int step) const {
     return {{kBorrows ? inputs_of(plan, step + 1) : plan.scratch}, kPartialsStride};
   }
   // Once a warp has added up those of its rows, the scratch holds their values and gradients instead.
-  __device__ ByRows<SharedTile> first_values() const { return {{plan.scratch}, kScratchStride}; }
-  __device__ ByRows<SharedTile> second_values() const { return first_values().from(kFirst); }
-  __device__ ByRows<SharedTile> first_gradients() const { return second_values().from(kSecond); }
-  __device__ ByRows<SharedTile> logit_gradients() const { return first_gradients().from(kFirst); }
+  __device__ ByRows first_values() const { return {{plan.scratch}, kScratchStride}; }
+  __device__ ByRows second_values() const { return first_values().from(kFirst); }
+  __device__ ByRows first_gradients() const { return second_values().from(kSecond); }
+  __device__ ByRows logit_gradients() const { return first_gradients().from(kFirst); }
 
   // Likewise the second layer's partial sums, [own panel][sender], make way for the gradients of all its
   // panels.
-  __device__ ByRows<PartialTile> second_partials() const { return {{plan.hidden_exchange}, kExchangeStride}; }
-  __device__ ByRows<SharedTile> second_gradients() const { return {{plan.hidden_exchange}, kExchangeStride}; }
+  __device__ ByRows second_partials() const { return {{plan.hidden_exchange}, kExchangeStride}; }
+  __device__ ByRows second_gradients() const { return {{plan.hidden_exchange}, kExchangeStride}; }
 };
 
 }  // namespace nnladder::v4::cluster

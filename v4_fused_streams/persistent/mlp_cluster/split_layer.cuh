@@ -6,118 +6,103 @@
 
 namespace nnladder::v4::cluster {
 
-// Output panels go in pairs, which is what one ldmatrix loads. A warp owns the master weights of up to
-// kRounds pairs. The 16-bit copy in shared memory has a tile for each output panel, with a piece for each own
-// panel.
+// Output panels go in pairs, which make a tile of weights[unit][own input]. A warp owns the master weights of
+// up to kRounds pairs. The 16-bit copy in shared memory has a Spot for each output panel, with a piece for
+// each own panel.
 template <class T, int kPanels, int kMostOutputPanels>
 class SplitLayer {
+  static constexpr int kInputs = kPanels * kPanel;
   static constexpr int kMostOutputPairs = kMostOutputPanels / 2;
   static constexpr int kRounds = ceil_div(kMostOutputPairs, kWarps);
   static constexpr bool kIsHidden = kMostOutputPanels > kMostOutputs / kPanel;  // then it has all its panels
 
  public:
-  __device__ SplitLayer(const Thread& thread, const Dense& layer, int output_panels, SharedTile weights)
+  __device__ SplitLayer(const Thread& thread, const DenseLayer& layer, int output_panels, Spot weights)
       : thread_(thread), layer_(layer), pairs_(output_panels / 2), weights_(weights) {}
 
   __device__ void load(const Task& task) {
-    owned_.load(task, Place{*this}, sums());
+    owned_.load(task, offsets());
     publish();
   }
-  __device__ void store(const Task& task) { owned_.store(task, Place{*this}, sums()); }
+  __device__ void store(const Task& task) const { owned_.store(task, offsets()); }
 
   // Calls deliver(output panel, partial sums) for 16 rows.
   template <class Deliver>
-  __device__ void forward(const FragmentA& x, const float* biases, const Deliver& deliver) const {
+  __device__ void forward(const Tile<>& x, const float* biases, const Deliver& deliver) const {
     for_each_pair([&](int turn) {
       // Senders start at different receivers, or they would all queue at the same one.
       const int pair = kIsHidden ? (turn + rank() / 2 + thread_.warp) % kMostOutputPairs : turn;
-      const FragmentBPair w = load_b(thread_.rows_of(weights_ + 2 * pair));
-#pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const int panel = 2 * pair + i;
-        const Pair bias = biases != nullptr ? cuda::load<2>(biases + panel * kPanel + 2 * lane_t()) : Pair{};
-        Accumulator sums{bias[0], bias[1], bias[0], bias[1]};
-        mma<T>(sums, x, w[i]);
-        deliver(panel, sums.packed<T>());
-      }
+      const Tile<> weights = thread_.pieces.load<kAcrossFirst>((weights_ + 2 * pair).offset);
+      const auto row = biases != nullptr ? load_rows<Pair, 16>(biases + 16 * pair) : Sums<8, 16>{};
+      Sums<> sums = tile_of<16, 16>(row);
+      add_product<Cores<T>>(sums, x, weights);
+      unrolled<2>([&](int i) { deliver(2 * pair + i, part<16, 8>(rounded<T>(sums), 0, i)); });
     });
   }
 
   // The gradient by this block's own inputs, from that of all output panels, for 16 rows.
-  __device__ void backward(SharedTile gradients, Accumulator (&dx)[kPanels]) const {
+  __device__ Sums<16, kInputs> backward(Spot gradients) const {
+    Sums<16, kInputs> dx{};
     for_each_pair([&](int pair) {
-      const FragmentA dz = load_a(thread_.rows_of(gradients + 2 * pair));
-      const FragmentBPair w = load_b_exchanged(thread_.rows_of(weights_ + 2 * pair));
-#pragma unroll
-      for (int p = 0; p < kPanels; ++p) mma<T>(dx[p], dz, w[p]);
+      const Tile<> dz = thread_.load(gradients + 2 * pair);
+      const Tile<> weights = thread_.pieces.load<kAcrossFirst, kTransposed>((weights_ + 2 * pair).offset);
+      add_product<Cores<T>>(dx, dz, part<kInputs, 16>(weights));
+    });
+    return dx;
+  }
+
+  __device__ void add_gradient(int tiles, ByRows gradients, ByRows inputs) {
+    unrolled<kRounds>([&](int round) {
+      if (own_pair(round) >= pairs_) return;
+#pragma unroll 4
+      for (int tile = 0; tile < tiles; ++tile) {
+        const Tile<> dz = thread_.load<kTransposed>(gradients[tile] + 2 * own_pair(round));
+        add_product<Cores<T>>(owned_.sums[round], dz,
+                              part<kInputs, 16>(thread_.load<kTransposed>(inputs[tile])));
+      }
     });
   }
 
-  __device__ void add_gradient(int tiles, ByRows<SharedTile> gradients, ByRows<SharedTile> inputs) {
-#pragma unroll
-    for (int round = 0; round < kRounds; ++round) {
-      if (own_pair(round) >= pairs_) continue;
-#pragma unroll 4
-      for (int tile = 0; tile < tiles; ++tile) {
-        const FragmentA dz = load_a_transposed(thread_.rows_of(gradients[tile] + 2 * own_pair(round)));
-        const FragmentBPair x = load_b_transposed(thread_.rows_of(inputs[tile]));
-#pragma unroll
-        for (int p = 0; p < kPanels; ++p) mma<T>(gradients_[round * kPanels + p], dz, x[p]);
-      }
-    }
-  }
-
-  __device__ void begin_step(const Task& /*task*/, float kept) { owned_.begin_step(kept, 1, sums()); }
+  __device__ void begin_step(const Task& /*task*/, float kept) { owned_.begin_step(kept, 1); }
   __device__ void update(const Task& task, const StepSettings& settings) {
     if (own_pair(0) >= pairs_) return;
-    owned_.update(task, settings, 1, sums());
+    owned_.update(task, settings, 1);
     publish();
   }
 
  private:
-  // A fragment is a pair of output panels by an own panel. Of fragment f, a lane owns the pairs of weights 2f
-  // and 2f + 1: for unit g of either output panel, inputs 2t and 2t + 1.
-  static constexpr int kFragments = kRounds * kPanels;
-  __device__ int output_panel(int owned) const { return 2 * own_pair(owned / 2 / kPanels) + owned % 2; }
-  __device__ static int input_panel(int owned) { return owned / 2 % kPanels; }
-  __device__ auto sums() {
-    return [this](int owned, int j) -> float& { return gradients_[owned / 2].values[owned % 2 * 2 + j]; };
-  }
-
   // Counted from the last warp, because the first ones may have a group of inputs more.
   __device__ int own_pair(int round) const { return round * kWarps + kWarps - 1 - thread_.warp; }
 
-  struct Place {
-    const SplitLayer& owner;
-
-    __device__ int operator()(int i) const {
-      return place_of(owner.layer_, owner.output_panel(i) * kPanel + lane_g(),
-                      first_unit_of(input_panel(i)) + 2 * lane_t());
-    }
-  };
+  __device__ auto offsets() const {
+    return [this](int round, Place at) {
+      return offset_in(layer_, 16 * own_pair(round) + at.row,
+                       first_unit_of(at.column / kPanel) + at.column % kPanel);
+    };
+  }
 
   template <class Visit>
   __device__ void for_each_pair(const Visit& visit) const {
-#pragma unroll
-    for (int pair = 0; pair < kMostOutputPairs; ++pair) {
+    unrolled<kMostOutputPairs>([&](int pair) {
       if (kIsHidden || pair == 0 || pair < pairs_) visit(pair);
-    }
+    });
   }
 
   __device__ void publish() const {
-#pragma unroll
-    for (int i = 0; i < 2 * kFragments; ++i) {
-      if (output_panel(i) < 2 * pairs_)
-        word_of((weights_ + output_panel(i)).piece(input_panel(i))) = to_word<T>(owned_.weights[i]);
-    }
+    unrolled<kRounds>([&](int round) {
+      if (own_pair(round) >= pairs_) return;
+      const auto weights = rounded<T>(owned_.weights[round]);
+      weights.for_each_piece([&](int down, int panel) {
+        (weights_ + (2 * own_pair(round) + down)).pieces()[panel].store(part<8, 8>(weights, down, panel));
+      });
+    });
   }
 
   Thread thread_;
-  const Dense& layer_;
+  const DenseLayer& layer_;
   int pairs_;
-  SharedTile weights_;
-  Owned<T, 2 * kFragments> owned_;
-  Accumulator gradients_[kFragments] = {};
+  Spot weights_;
+  Owned<T, kRounds, 16, kInputs> owned_;
 };
 
 }  // namespace nnladder::v4::cluster

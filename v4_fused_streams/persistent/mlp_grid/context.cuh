@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/cuda/ptx/bar.cuh"
-#include "v4_fused_streams/persistent/mlp_grid/exchange.cuh"
+#include "v4_fused_streams/persistent/mlp_grid/slots.cuh"
 
 namespace nnladder::v4::grid {
 
@@ -13,18 +13,7 @@ class Memory {
 
   __device__ static StoredSums* scratch() { return cuda::dynamic_shared<StoredSums>(); }
 
-  // The scratch again, by an address that stays in a register. A pointer is worked out from a special
-  // register at each use, and these two lie between one block's operands and the next one's.
-  __device__ void store_partial(int tile, const Sums& sums) const {
-#pragma unroll
-    for (int side = 0; side < 2; ++side) cuda::store_shared(own_side(tile, side), sums.sides[side].values);
-  }
-  __device__ Sums load_partial(int tile) const {
-    Sums sums;
-#pragma unroll
-    for (int side = 0; side < 2; ++side) cuda::load_shared(sums.sides[side].values, own_side(tile, side));
-    return sums;
-  }
+  SharedPieces partials{cuda::dynamic_shared_address()};  // the same, for the rounds' partial sums
 
   // Of the block's owned tile number `index`.
   __device__ StoredSums* home(int index) const {
@@ -45,9 +34,6 @@ class Memory {
   }
 
  private:
-  __device__ RowAddress own_side(int tile, int side) const {
-    return own_ + tile * kSumsBytes + side * kSumsBytes / 2;
-  }
   __device__ const Footprint& footprint() const { return program_.footprint; }
   __device__ Order* copies() const {
     return reinterpret_cast<Order*>(scratch() + footprint().scratch_tiles +
@@ -55,23 +41,21 @@ class Memory {
   }
 
   __device__ void copy_order(int round, int warp, int place) const {
-    const auto* from = reinterpret_cast<const Tile*>(
-        program_.orders + (blockIdx.x * footprint().rounds + round) * kWarps + warp);
-    auto* to = reinterpret_cast<Tile*>(copies() + place * kWarps + warp);
-    __syncwarp();  // no lane still reads what was there
-    if (cuda::lane_index() < static_cast<int>(sizeof(Order) / sizeof(Tile)))
-      to[cuda::lane_index()] = from[cuda::lane_index()];
-    __syncwarp();  // every lane's part is copied
+    const Order& from = program_.orders[(blockIdx.x * footprint().rounds + round) * kWarps + warp];
+    auto* to = reinterpret_cast<Words*>(copies() + place * kWarps + warp);
+    __syncwarp();  // nobody still reads what was there
+    one_each(sizeof(Order) / sizeof(Words), [&](int i) { to[i] = reinterpret_cast<const Words*>(&from)[i]; });
+    __syncwarp();  // all of it is copied
   }
 
   const DeviceProgram& program_;
   int arrays_;
-  RowAddress own_ = cuda::dynamic_shared_address() + cuda::lane_index() * sizeof(Accumulator);
 };
 
 // One step.
 struct Context {
   const Steps& steps;
+  const UpdateRule<float>& rule;
   const LayerDropout* dropouts;
   const Memory& memory;
   int warp;

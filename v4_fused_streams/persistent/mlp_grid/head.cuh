@@ -3,84 +3,109 @@
 #pragma once
 
 #include "v4_fused_streams/persistent/mlp_grid/activation.cuh"
-#include "v4_fused_streams/persistent/mlp_grid/loss.cuh"
 #include "v4_fused_streams/persistent/mlp_grid/multiply.cuh"
 
 namespace nnladder::v4::grid {
 
-// For up to kTiles tiles of outputs.
-template <class Cores, int kTiles>
+// For up to kTiles tiles of outputs. For the loss, half a warp owns a sample, and each of its threads one
+// output of every tile.
+template <class Cores, int kTiles, class T = Cores::Value>
 class Head {
-  using T = Cores::Value;
+  using Row = HeldRow<kTile, kTiles>;
 
  public:
   __device__ Head(const Context& context, const Order& order)
       : context_(context),
+        steps_(context.steps),
         order_(order),
         round_(order.round),
         result_count_(order.result_count),
-        dropout_(context, round_) {}
+        row_(2 * context.warp + Row::own()),
+        hidden_(context, round_) {}
 
   __device__ __forceinline__ void run() {
     const Product product = order_.product;
-    IncomingTile key;  // lane i of the tile has that of sample i
-    key.request(context_.now[round_.keys] +
-                (RowLoss<Cores, kTiles>::own_row(context_.warp) - cuda::lane_index()));
-    IncomingTile biases;
-    biases.request(context_.now, product.biases);
+    Incoming<> key;
+    key.request([&](int) { return StoredTile::of_thread(context_.now[round_.keys], row_); }, 1);
+    Incoming<> biases = context_.now.request(product.biases);
     if (result_count_ > 0) request_weights(0);
-    RowLoss<Cores, kTiles> loss(context_, round_.first_sample, static_cast<int>(key.await()[0]));
+    RowLoss<Row> loss = loss_for(static_cast<int>(key.await().tile()(0, 0)));
 
     if (product.partial != kNowhere) {
-      Bundle<Cores, 1, 1> logits(product, context_.now);
-      logits.sums[0].add_to_each_row(biases.await());
-      logits.store(context_.memory, product.partial, round_.split);
+      Bundle<Cores, 1, 1> partial(product, context_.now);
+      partial.sums[0] += same_bits<Biases>(biases.await().tile());
+      partial.store(context_.memory, product.partial, round_.split);
     }
     Context::barrier();  // all partial logits are written
-    if (result_count_ > 0) outputs_.request(context_.now[result_.companion]);  // they travel during the loss
-    loss.add_up_logits(round_.split);
-    loss.softmax();
-    loss.write_gradients(gradients());
+    if (result_count_ > 0) outputs_ = context_.now.request(result_.companion);  // they travel during the loss
+    const auto logits = Row::make([&](int tile, int output) { return add_up_logit(tile, output); });
+    loss.softmax(logits);
+    Row::for_own(steps_.data.outputs, [&](int tile, int output) {
+      gradients()[tile].template at<T>({row_, output % kTile}) =
+          T(has_row() ? loss.gradient(logits, tile, output) : 0.0F);
+    });
     Context::barrier();  // all rows' gradients are written
 
     for (int done = 0; done < result_count_;) {
       backward();
       if (++done == result_count_) break;
       request_weights(done);
-      outputs_.request(context_.now[result_.companion]);
+      outputs_ = context_.now.request(result_.companion);
     }
     if (product.loss_gradient != kNowhere)
-      context_.to_this_step().send(product.loss_gradient, transposed(gradient(context_.warp)));
-    if (round_.keeps_score) loss.write_score();
+      context_.to_this_step().send(product.loss_gradient, transposed(gradients()[context_.warp].load()));
+    Score* score = steps_.scores + (steps_.first_of(context_.step) + round_.first_sample + row_);
+    if (round_.keeps_score) loss.write_score(logits, has_row() ? score : nullptr);
     Context::barrier();  // all gradients are read
   }
 
  private:
-  __device__ static Tile* gradients() { return reinterpret_cast<Tile*>(Memory::scratch() + kWarps); }
-  __device__ static Tile gradient(int tile) { return gradients()[tile * cuda::kWarp + cuda::lane_index()]; }
+  __device__ static StoredTile* gradients() {
+    return reinterpret_cast<StoredTile*>(Memory::scratch() + kWarps);
+  }
+  __device__ bool has_row() const { return round_.first_sample + row_ < steps_.rows_of(context_.step); }
+
+  __device__ RowLoss<Row> loss_for(int key) const {
+    return {steps_.criterion.loss,
+            steps_.data.outputs,
+            Row::make([&](int, int output) { return steps_.data.target_by_key(key, output); }),
+            kIsRegularized<Cores> ? steps_.criterion.weights_in(context_.settings) : TargetWeights<float>(),
+            steps_.rows_of(context_.step),
+            context_.settings.scale<T>()};
+  }
+
+  // Each tile has Round::split partial sums in the scratch memory.
+  __device__ float add_up_logit(int tile, int output) const {
+    float sums[2] = {};
+    unrolled<kWarps>([&](int i) {
+      if (kTiles == 1 || (i < kWarps / (tile + 1) && i < round_.split && output < steps_.data.outputs))
+        sums[i % 2] += Memory::scratch()[tile * round_.split + i].template at<float>({row_, output % kTile});
+    });
+    return sums[0] + sums[1];
+  }
 
   __device__ void request_weights(int result) {
     result_ = order_.results[result];
-    weights_.request({context_.now[result_.source]},
-                     kTiles == 1 ? 1 : ceil_div(context_.steps.data.outputs, kTile));
+    weights_.request([&](int) { return context_.now[result_.source]; },
+                     kTiles == 1 ? 1 : ceil_div(steps_.data.outputs, kTile));
   }
 
   __device__ void backward() {
-    Sums sums{};
+    Sums<> sums{};
     weights_.await();
-#pragma unroll
-    for (int k = 0; k < kTiles; ++k) sums.add_product<Cores>(gradient(k), weights_(0, k));
-    context_.to_this_step().send(
-        result_.to, passed_back<T>(round_.activation, outputs_.await(), dropout_.applied_to(sums)));
+    unrolled<kTiles>([&](int k) { add_product<Cores>(sums, gradients()[k].load(), weights_.tile(0, k)); });
+    context_.to_this_step().send(result_.to, hidden_.backward(sums, outputs_.await().tile()));
   }
 
   const Context& context_;
+  const Steps& steps_;
   const Order& order_;
   Round round_;
   int result_count_;
-  TileDropout<Cores> dropout_;
+  int row_;  // of the tile, whose loss this thread shares
+  Hidden<Cores> hidden_;
   Result result_;
-  IncomingTile outputs_;
+  Incoming<> outputs_;
   Incoming<1, kTiles> weights_;
 };
 

@@ -8,7 +8,7 @@
 // Benchmark:  epoch/mlp-512:128/v4.onchip
 //
 // The phases of a step (plan.cpp), each of which reads its operands from L2 and writes its result there
-// (exchange.cuh):
+// (slots.cuh):
 //   1. forward, for each hidden layer (round.cuh);
 //   2. the head: the last layer, the loss, and the way back through that layer (head.cuh);
 //   3. backward, for each hidden layer but the last (round.cuh);
@@ -24,9 +24,9 @@ namespace {
 
 template <class Cores>
 __device__ __forceinline__ void multiply_all_steps(const DeviceProgram& program, const Steps& steps,
-                                                   int warp) {
+                                                   const MasterState& state, int warp) {
   using T = Cores::Value;
-  const Memory memory(program, steps.rule.moments);
+  const Memory memory(program, state.rule.moments);
   memory.hold_orders(warp);
   const int rounds = program.round_counts[blockIdx.x];
   const auto for_each_owned = [&](const auto& visit) {
@@ -37,50 +37,42 @@ __device__ __forceinline__ void multiply_all_steps(const DeviceProgram& program,
     }
   };
 
-  for_each_owned([&](const auto& tile, int depth) { tile.load(steps, depth, {{program, 0}, {program, 1}}); });
-  for (int step = 0; step < steps.count(); ++step) {
-    const Context context{steps,
-                          program.dropouts,
-                          memory,
-                          warp,
-                          step,
-                          steps.settings[step],
-                          {program, step},
-                          {program, step + 1},
-                          {program, step + 2}};
+  for_each_owned([&](const auto& tile, int depth) { tile.load(state, depth, {{program, 0}, {program, 1}}); });
+  for (int step = 0; step < steps.count; ++step) {
+    const Context context{
+        steps,           state.rule,          program.dropouts,   memory, warp, step, steps.settings[step],
+        {program, step}, {program, step + 1}, {program, step + 2}};
     cuda::sync_all();  // see help_all_steps
     for (int round = 0; round < rounds; ++round) {
       const Order& order = memory.order(round, warp);
       order.round.kind == Kind::kHead ? run_head<Cores>(context, order) : run_round<Cores>(context, order);
     }
   }
-  for_each_owned([&](const auto& tile, int depth) { tile.store(steps, depth); });
+  for_each_owned([&](const auto& tile, int depth) { tile.store(state, depth); });
 }
 
-// The helpers also keep the blocks within two steps of each other, which exchange.cuh counts on. That is a
+// The helpers also keep the blocks within two steps of each other, which slots.cuh counts on. That is a
 // barrier over the grid, but one with a whole step between arriving and waiting, so it holds nobody up.
 template <class Cores>
 __device__ __forceinline__ void help_all_steps(const DeviceProgram& program, const Steps& steps, int helper) {
   const Gather<Cores> gather(program, steps, helper);
   for (int l = 0; l < program.layers; ++l) gather.write_ones(program.ones[l]);
-  for (int step = 0; step < steps.count(); ++step) {
+  for (int step = 0; step < steps.count; ++step) {
     gather.bring(step);
-    if (helper == kHelperWarps - 1) {
-      const auto is_ahead = [&] { return cuda::load_acquire(program.finished()) < step * gridDim.x; };
-      for (cuda::Patience patience; __any_sync(cuda::kAllLanes, is_ahead());) patience.doze();
-    }
+    if (helper == kHelperWarps - 1) program.finished.await<true>(step * gridDim.x);
     cuda::sync_all();  // this block has finished step - 1, and every block step - 2
-    if (threadIdx.x == kThreads - 1) cuda::increment_release(program.finished());
+    if (threadIdx.x == kThreads - 1) program.finished.arrive();
   }
 }
 
 template <class Cores>
 __global__ void __launch_bounds__(kThreads, 1)
     train_kernel([[maybe_unused]] const __grid_constant__ DeviceProgram program,
-                 [[maybe_unused]] const __grid_constant__ Steps steps) {
+                 [[maybe_unused]] const __grid_constant__ Steps steps,
+                 [[maybe_unused]] const __grid_constant__ MasterState state) {
   if constexpr (Cores::kCompiled) {
     const int warp = uniform_warp_index();
-    warp < kWarps ? multiply_all_steps<Cores>(program, steps, warp)
+    warp < kWarps ? multiply_all_steps<Cores>(program, steps, state, warp)
                   : help_all_steps<Cores>(program, steps, warp - kWarps);
   }
 }
@@ -106,30 +98,23 @@ DeviceProgram::DeviceProgram(const Plan& plan, int shared_bytes, cuda::DeviceMem
   std::vector<LayerDropout> of_layers;
   for (const Dense& layer : plan.layers) of_layers.push_back({layer.dropout, layer.units});
   dropouts = plan.is_regularized ? cuda::uploaded(of_layers, memory) : nullptr;
-  exchange = memory.zeros<std::uint8_t>(exchange_bytes() + sizeof(unsigned));
+  exchange = memory.zeros<StoredTile>(std::size_t{kSlots} * slot_tiles);
+  finished = {memory.zeros<unsigned>(1)};
   spill = memory.zeros<std::uint8_t>(std::size_t{kSumsBytes} * plan.blocks * footprint.spilled_tiles *
                                      (1 + plan.moments));
 }
 
-void train(const Plan& plan, const DeviceProgram& program, const Steps& steps, Precision precision,
-           cuda::Gpu& gpu) {
-  cuda::fill_async(program.exchange, 0xff, program.exchange_bytes(), gpu.stream);
-  cuda::fill_async(program.finished(), 0, sizeof(unsigned), gpu.stream);
-
-  const double sample_bytes = 1.0 * steps.data.features * (steps.data.bytes != nullptr ? 1 : sizeof(float));
-  const Work per_sample{"mlp_steps", sample_bytes, plan.flops_per_sample()};
+void train(const Plan& plan, const DeviceProgram& program, const Steps& steps, const MasterState& state,
+           Precision precision, cuda::Gpu& gpu) {
+  cuda::fill_async(program.exchange, 0xff, sizeof(StoredTile) * kSlots * program.slot_tiles, gpu.stream);
+  cuda::fill_async(program.finished.arrivals, 0, sizeof(unsigned), gpu.stream);
   auto* kernel = kernel_for<cuda::Turing>(plan);
   if (gpu.device.has_ampere())
     kernel = precision == Precision::kFp16 ? kernel_for<cuda::Ampere<Fp16>>(plan)
                                            : kernel_for<cuda::Ampere<Bf16>>(plan);
-  cuda::launch(per_sample.times(steps.samples.rows), kernel,
-               {.grid = plan.blocks,
-                .block = kThreads,
-                .stream = gpu.stream,
-                .shared_bytes = static_cast<std::size_t>(program.footprint.shared_bytes),
-                .opt_in = &gpu.shared_memory,
-                .cooperative = true},
-               program, steps);
+  cuda::launch(steps.work("mlp_steps", plan.flops_per_sample()), kernel,
+               cooperative(plan.blocks, kThreads, program.footprint.shared_bytes, gpu), program, steps,
+               state);
 }
 
 }  // namespace nnladder::v4::grid

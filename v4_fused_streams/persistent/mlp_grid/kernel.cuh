@@ -1,7 +1,9 @@
 #pragma once
 
-#include "v4_fused_streams/gemm/fused_layer.cuh"
+#include "v4_fused_streams/exchange/grid_barrier.cuh"
 #include "v4_fused_streams/persistent/mlp_grid/program.hpp"
+#include "v4_fused_streams/persistent/steps.cuh"
+#include "v4_fused_streams/tiles/memory.cuh"
 
 namespace nnladder::v4::grid {
 
@@ -19,19 +21,14 @@ struct LayerDropout {
   int units = 0;
 };
 
-// One launch: any number of consecutive steps.
-struct Steps {
+struct MasterState {
   cuda::DeviceState<float> master;
   UpdateRule<float> rule;
-  Samples data;   // in device memory
-  Batch samples;  // of all the steps
-  int batch_rows;
-  Criterion criterion;
-  const StepSettings* settings;  // [step]
-  Score* scores;                 // [sample]
 
-  NNL_HOST_DEVICE int count() const { return ceil_div(samples.rows, batch_rows); }
-  __device__ int rows_of(int step) const { return min(batch_rows, samples.rows - step * batch_rows); }
+  // The weights, and then each moment.
+  __device__ float* array(int i) const {
+    return i == 0 ? master.parameters : (i == 1 ? master.first : master.second);
+  }
 };
 
 // A plan's program in device memory, with the memory that it works in.
@@ -48,17 +45,13 @@ struct DeviceProgram {
   Matrix keys;
   int row_tiles;
   int slot_tiles;
-  std::uint8_t* exchange;  // [kSlots][slot_tiles] tiles, and then the count of finished steps
-  std::uint8_t* spill;     // [block][footprint.spilled_tiles][1 + moments] tiles in FP32
-
-  NNL_HOST_DEVICE std::size_t exchange_bytes() const { return std::size_t{kSlots} * slot_tiles * kTileBytes; }
-  NNL_HOST_DEVICE unsigned* finished() const {
-    return reinterpret_cast<unsigned*>(exchange + exchange_bytes());
-  }
+  Stored<Tile<>>* exchange;  // [kSlots][slot_tiles]
+  GridBarrier finished;      // at which a block arrives with each step
+  std::uint8_t* spill;       // [block][footprint.spilled_tiles][1 + moments] tiles in FP32
 };
 
 // Changes the master weights and their moments, and not the GEMMs' copy.
-void train(const Plan& plan, const DeviceProgram& program, const Steps& steps, Precision precision,
-           cuda::Gpu& gpu);
+void train(const Plan& plan, const DeviceProgram& program, const Steps& steps, const MasterState& state,
+           Precision precision, cuda::Gpu& gpu);
 
 }  // namespace nnladder::v4::grid

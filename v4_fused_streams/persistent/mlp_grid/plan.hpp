@@ -45,7 +45,7 @@ struct Plan {
   std::vector<Dense> layers{};
   std::vector<Phase> phases{};  // each needs only those before it
   BothWays inputs{};            // [sample][feature], like a layer's outputs
-  Matrix keys{};      // a tile for each 16 samples: their classes, or for real targets their numbers
+  Matrix keys{};      // a tile for each 16 samples, in which thread i's part holds Samples::key of sample i
   int row_tiles = 0;  // of a batch
   int slot_tiles = 0;
   int moments = 0;

@@ -33,12 +33,11 @@ Result result_of(Kind kind, const Dense& layer, int row, int column, BlockProgra
     return {layer.gradients.tile(row, column), layer.outputs.plain.tile(row, column)};
   const int input = row * kTile;
   const bool is_biases = input >= layer.depth;
-  return {
-      .to = is_biases ? Destination{layer.biases.tile(0, column)} : layer.weights.tile(row, column),
-      .source = block.owned_tiles++,
-      .units = layer.pitch - unit,
-      .inputs = is_biases ? 0 : layer.depth - input,
-      .offset = layer.offset + (is_biases ? layer.pitch * layer.depth + unit : unit * layer.depth + input)};
+  return {.to = is_biases ? Destination{layer.biases.tile(0, column)} : layer.weights.tile(row, column),
+          .source = block.owned_tiles++,
+          .units = layer.pitch - unit,
+          .inputs = is_biases ? 0 : layer.depth - input,
+          .offset = is_biases ? layer.biases_offset() + unit : layer.offset + unit * layer.depth + input};
 }
 
 Orders blank_orders(const Plan& plan, const Phase& phase, int l) {

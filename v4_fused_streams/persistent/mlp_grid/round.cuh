@@ -20,18 +20,15 @@ __device__ __forceinline__ void multiply(const Context& context, const Round& ro
 
 template <class Cores, class T = Cores::Value>
 __device__ __forceinline__ void finish(const Context& context, const Round& round, const Result& result,
-                                       IncomingTile& companion, const TileDropout<Cores>& dropout) {
-  Sums sums = add_partials(context.memory, result.partial, round.split);
+                                       Incoming<>& companion, const Hidden<Cores>& hidden) {
+  Sums<> sums = add_partials(context.memory, result.partial, round.split);
   if (round.kind == Kind::kUpdate) {
-    OwnedTile<T>(result, context.memory)
-        .update(context.steps.rule, context.settings, sums, context.to_next_step());
+    OwnedTile<T>(result, context.memory).update(context, sums);
   } else if (round.kind == Kind::kForward) {
-    sums.add_to_each_row(companion.await());
-    context.to_this_step().send(result.to,
-                                activated<T>(round.activation, result.units, dropout.applied_to(sums)));
+    sums += same_bits<Biases>(companion.await().tile());
+    context.to_this_step().send(result.to, hidden.forward(sums, result.units));
   } else {
-    context.to_this_step().send(
-        result.to, passed_back<T>(round.activation, companion.await(), dropout.applied_to(sums)));
+    context.to_this_step().send(result.to, hidden.backward(sums, companion.await().tile()));
   }
 }
 
@@ -42,19 +39,18 @@ __device__ __forceinline__ void run_round(const Context& context, const Order& o
   const Product product = order.product;
   const int result_count = order.result_count;
   Result result = order.results[0];
-  IncomingTile companion;
-  companion.request(context.now, result.companion);
-  TileDropout<Cores> dropout(context, round);
-  if (result_count > 0) dropout.prepare(round.kind, result);
+  Incoming<> companion = context.now.request(result.companion);
+  Hidden<Cores> hidden(context, round);
+  if (result_count > 0) hidden.prepare(round.kind, result);
 
   multiply<Cores>(context, round, product);
   Context::barrier();  // all partial sums are written
   for (int done = 0; done < result_count;) {
-    finish(context, round, result, companion, dropout);
+    finish(context, round, result, companion, hidden);
     if (++done == result_count) break;
     result = order.results[done];
-    companion.request(context.now, result.companion);
-    dropout.prepare(round.kind, result);
+    companion = context.now.request(result.companion);
+    hidden.prepare(round.kind, result);
   }
   Context::barrier();  // all partial sums are read
 }

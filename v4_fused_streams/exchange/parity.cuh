@@ -1,21 +1,21 @@
-// How values pass between blocks without a barrier: the data is its own signal, as in grid/exchange.cuh. A
-// reader loads until all that it sees is new. Before the next write comes one of the step's barriers.
+// How parts of a sum pass between blocks without a barrier. As in sentinel.cuh the data is its own signal,
+// but nobody has to empty it: a part gives up the last of its 24 bits, which is set in every other step. A
+// launch starts from zeros, and a barrier over the grid must lie between the last read and the next write.
 #pragma once
 
-#include "v4_fused_streams/exchange/sentinel.cuh"
-#include "v4_fused_streams/persistent/cnn/task.cuh"
+#include "v4_fused_streams/tiles/registers.cuh"
 
-namespace nnladder::v4::cnn {
+namespace nnladder::v4 {
 
-// A part of a sum gives up the last of its 24 bits, which is set in every other step. A launch starts from
-// zeros.
-class StepTag {
+class Parity {
  public:
+  __device__ explicit Parity(int step) : bit_(~step & 1U) {}
+
+  // Sends them.
   template <int kSize>
   __device__ void operator()(float* to, const Pack<float, kSize>& part) const {
-    auto words = cuda::same_bits<Pack<Word, kSize>>(part);
-#pragma unroll
-    for (Word& word : words.values) word = (word & ~1U) | bit_;
+    auto words = same_bits<Pack<Word, kSize>>(part);
+    unrolled<kSize>([&](int i) { words[i] = (words[i] & ~1U) | bit_; });
     cuda::store_relaxed<kSize>(to, words);
   }
 
@@ -65,16 +65,7 @@ class StepTag {
     return (old & 1U) == 0;
   }
 
-  Word bit_ = ~kept().step & 1U;
+  Word bit_;
 };
 
-// Values of 16 bits have none to spare, so their one reader leaves kEmpty in their place. `chunk` is what a
-// first look has found.
-__device__ inline Pack<Word, 4> take_chunk(void* place, Pack<Word, 4> chunk) {
-#pragma unroll 1
-  for (cuda::Patience patience; has_gap(chunk); chunk = cuda::load_relaxed(place)) patience.wait();
-  make_empty(place);
-  return chunk;
-}
-
-}  // namespace nnladder::v4::cnn
+}  // namespace nnladder::v4
