@@ -87,7 +87,7 @@ class Step {
     __syncthreads();  // it is clear
     send_padding(task_.convs, own);
     unpool(task_.convs, own);
-    has_arrived ? __syncthreads() : arrive_at(task_.barrier);  // the last level's gradients are complete
+    arrive_at(task_.barrier, has_arrived);  // the last level's gradients are complete
     choose_samples(steps_, task_.images, first() + rows(), own);
     conv::backward_pass<Cores, StepTag>(task_.convs, rows(), [&] {
       wait_at(task_.barrier);  // and the first level's gradients are complete

@@ -186,9 +186,9 @@ struct StepTag : Parity {
 
 // The grid's barrier, for a whole block. All threads call both halves, in turn, though not all from the same
 // place.
-__device__ inline void arrive_at(const GridBarrier& barrier) {
+__device__ inline void arrive_at(const GridBarrier& barrier, bool has_arrived = false) {
   cuda::sync_all();  // the block's writes are made, so one thread can release them all
-  if (threadIdx.x == kArrivingWarp * cuda::kWarp) barrier.arrive();
+  if (!has_arrived && threadIdx.x == kArrivingWarp * cuda::kWarp) barrier.arrive();
 }
 __device__ inline void wait_at(const GridBarrier& barrier) {
   if (uniform_warp_index() == kWaitingWarp) {  // not the one that arrives, which its fence holds up
