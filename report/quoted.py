@@ -39,7 +39,9 @@ FIGURES: dict[str, Callable[[Ratios], str]] = {
     "coalesced-forward-time": lambda r: percent(1 / r.gain_in(WIDE, "v3.coalesced", FORWARD)),
     "tiled-loads": lambda r: factor(r.counted("v3.coalesced", "requests") / r.counted("v3.tiled", "requests")),
     "tiled-gain": lambda r: percent(r.gain(WIDE, "v3.tiled") - 1),
-    "conflicts-left": lambda r: f"{r.counted('v3.padded', 'bank_conflicts') / r.counted('v3.tiled', 'bank_conflicts'):.1%}",
+    "conflicts-left": lambda r: format(
+        r.counted("v3.padded", "bank_conflicts") / r.counted("v3.tiled", "bank_conflicts"), ".1%"
+    ),
     "transposed-over-prediction": lambda r: percent(r.over_prediction("v3.transposed")),
     "transposes": lambda r: percent(r.busy(CNN, "v3.transposed", "transpose") / r.saved(CNN, "v3.transposed", INPUT)),
     "registers-gain": lambda r: factor(r.gain(WIDE, "v3.registers")),

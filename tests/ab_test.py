@@ -25,7 +25,8 @@ log = pathlib.Path(__file__).parents[2] / "turns"
 with log.open("a") as file:
     file.write("{side}")
 drift = 1 + (log.read_text().count("{side}") - 2) / 100
-runs = [row | dict(name=name, run_type="iteration", real_time=1, step_us=row["step_us"] * drift) for name, row in rows.items()]
+same = dict(run_type="iteration", real_time=1)
+runs = [row | same | dict(name=name, step_us=row["step_us"] * drift) for name, row in rows.items()]
 pathlib.Path(flags["--benchmark_out"]).write_text(json.dumps(dict(benchmarks=runs, context=dict(card="A card"))))
 """
 

@@ -53,7 +53,7 @@ Columns::Columns(const Csv& csv, std::optional<DecimalMark> decimal)
   names.resize(size());
   std::size_t last = size() - 1;
   while (last > 0 && is_empty(last) && names[last].empty()) --last;
-  names_.emplace(std::move(names), csv.name() + ": ", last);
+  names_ = std::make_unique<ColumnNames>(std::move(names), csv.name() + ": ", last);
 }
 
 std::vector<Column> Columns::read(const Positions& positions,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "common/data/column_names.hpp"
 #include "common/formats/csv.hpp"
@@ -45,7 +46,7 @@ class Columns {
   std::vector<ColumnFacts> facts_;
   Bytes small_;  // [row][column], so that a table of pixels takes one pass and a byte for each cell
   NumberStyle style_;
-  std::optional<ColumnNames> names_;
+  std::unique_ptr<ColumnNames> names_;
 };
 
 }  // namespace nnladder

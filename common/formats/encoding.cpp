@@ -18,8 +18,8 @@ Bytes to_utf8(Bytes text, std::string encoding, const std::string& name) {
                      setting("encoding") + " utf-16le");
   if (encoding.empty()) encoding = starts_as_utf16(given) ? "UTF-16" : "WINDOWS-1252";
   gsize size = 0;
-  const GlibText converted(
-      g_convert(given.data(), std::ssize(given), "UTF-8", encoding.c_str(), nullptr, &size, nullptr));
+  const GlibText converted(g_convert(reinterpret_cast<const char*>(text.data()), std::ssize(text), "UTF-8",
+                                     encoding.c_str(), nullptr, &size, nullptr));
   if (!converted)
     throw InputError(name + ": is not text in " + encoding + "; save it as UTF-8, or give its " +
                      setting("encoding") + ", such as cp1250 or shift_jis");

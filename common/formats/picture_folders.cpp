@@ -196,9 +196,8 @@ bool has_picture_name(const Path& file) {
   return std::ranges::count(kExtensions, lowercase(file.extension().string())) > 0;
 }
 
-void add_picture(const Path& file, const ReadOptions& options, Dataset& data) {
-  add_decoded(decode_picture(read_file(file), file.string()), file, options.like.value(),
-              options.prepares_pictures, data);
+void add_picture(const Path& file, const Schema& model, bool prepares, Dataset& data) {
+  add_decoded(decode_picture(read_file(file), file.string()), file, model, prepares, data);
 }
 
 Dataset read_loose_pictures(const Path& folder, const ReadOptions& options, Notes& notes) {

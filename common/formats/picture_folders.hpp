@@ -7,8 +7,8 @@ namespace nnladder {
 
 bool has_picture_name(const Path& file);  // also of a format that can only be named
 
-// Adds the picture as a sample of `options.like`, named by its path. Throws InputError if it cannot be read.
-void add_picture(const Path& file, const ReadOptions& options, Dataset& data);
+// Adds the picture as a sample for the model, named by its path. Throws InputError if it cannot be read.
+void add_picture(const Path& file, const Schema& model, bool prepares, Dataset& data);
 
 // Every picture under the folder, for `options.like`. Files that cannot be read are left out, and named.
 Dataset read_loose_pictures(const Path& folder, const ReadOptions& options, Notes& notes);

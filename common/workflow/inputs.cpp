@@ -49,12 +49,13 @@ std::vector<InputGroup> read_inputs(const InputRequest& request, const std::opti
                                     Notes& notes) {
   ReadOptions reading = options_for(request, schema);
   reading.needs_targets = false;
-  const ReadOptions for_pictures = schema ? reading : reading.matching(schema_of_digits());
+  const Schema of_pictures = schema ? *schema : schema_of_digits();
+  const ReadOptions for_pictures = schema ? reading : reading.matching(of_pictures);
   std::vector<InputGroup> groups;
   for (const std::string& path : request.paths) {
     if (is_one_picture(path)) {
       if (groups.empty() || !groups.back().data.from_picture_files) groups.push_back({{}, path});
-      add_picture(path, for_pictures, groups.back().data);
+      add_picture(path, of_pictures, for_pictures.prepares_pictures, groups.back().data);
       continue;
     }
     Dataset data =

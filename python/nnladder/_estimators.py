@@ -186,7 +186,8 @@ class Estimator(BaseEstimator):
         """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
 
         It gives a classifier's logits, whose softmax is predict_proba, or a regressor's predictions. Its layers are
-        the nn.Sequential `layers`. Dates are seconds since 1970, or YYYYMMDD. A network that reads text has no such module.
+        the nn.Sequential `layers`. Dates are seconds since 1970, or YYYYMMDD. A network that reads text has no such
+        module.
         """
         from ._torch import Network
 

@@ -43,7 +43,7 @@ def as_pandas(samples: Any) -> pd.DataFrame | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     schema = frame.schema
-    plain_kinds = {kind for kind in set(map(type, schema.values())) if kind.is_float() or kind.is_integer()}
+    plain_kinds = {kind for kind in {type(one) for one in schema.values()} if kind.is_float() or kind.is_integer()}
     others = [name for name, kind in schema.items() if type(kind) not in plain_kinds]
     if not others:
         return pd.DataFrame(frame.to_numpy(), columns=pd.Index(list(schema), object), copy=False)
