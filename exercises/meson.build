@@ -45,8 +45,10 @@ foreach name, words : recipes
 endforeach
 
 if not get_option('tests').disabled()
-  test('exercises', python, args: [files('../tests/exercises_test.py')], timeout: 900, priority: 2, depends: [checkers, on_played_gpu],
-       suite: 'gpu', env: {'NNLADDER_RECIPES': meson.current_build_dir()})
+  foreach part, suite : {'Exercises': [], 'Solutions': 'gpu'}
+    test(part.to_lower(), python, args: [files('../tests/exercises_test.py'), part], timeout: 900, priority: 2, suite: suite,
+         depends: [checkers, on_played_gpu], env: {'NNLADDER_RECIPES': meson.current_build_dir()})
+  endforeach
   test('notebook', python, args: [files('../tests/notebook_test.py')], timeout: 600, depends: [checkers, nnladder],
        env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()} + sharing_cores,
        kwargs: in_gpu_suite)

@@ -75,6 +75,19 @@ TEST(Drift, KnowsAColumnGoneEmptyFromOneThatOftenIs) {
       "column often: 10 of 10 cells are empty (t.csv: line 2), where training had far fewer gaps\n");
 }
 
+TEST(Drift, FindsPixelsThatWereNotDividedAsInTraining) {
+  const auto notes_on = [](float brightest) {
+    Schema model;
+    model.range = PixelRange{0, 1};
+    Notes notes;
+    note_drift(array_of({0, brightest}), model, notes);
+    return said(notes);
+  };
+  EXPECT_EQ(notes_on(1.5), "");
+  EXPECT_TRUE(
+      notes_on(255).starts_with("these pixels reach 255, but the model was trained on pixels from 0 to 1"));
+}
+
 TEST(Drift, IsFoundForAnOlderFileToo) {
   const Schema model = WeightsFile(fixtures() / "format-2-weights.safetensors").schema().value_or(Schema());
   EXPECT_EQ(drift_in(for_prediction("size,colour,note\n10,red,0.5\n", model), model), "");

@@ -60,6 +60,16 @@ def was_edited(number):
     return shutil.which("git") and subprocess.run(command, cwd=FOLDER, capture_output=True).returncode == 1
 
 
+class Solutions(unittest.TestCase):
+    """On the GPU too, if there is one."""
+
+    def test_each_passes(self):
+        for number in AS_HANDED_OUT:
+            with self.subTest(number):
+                done = check(number, "--solution")
+                self.assertEqual(done.returncode, 0, done.stdout)
+
+
 class Exercises(unittest.TestCase):
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp())
@@ -84,12 +94,6 @@ class Exercises(unittest.TestCase):
                 done = check(number)
                 self.assertRegex(done.stdout, reason)
                 self.assertEqual(done.returncode, 1)
-
-    def test_each_solution_passes(self):
-        for number in AS_HANDED_OUT:
-            with self.subTest(number):
-                done = check(number, "--solution")
-                self.assertEqual(done.returncode, 0, done.stdout)
 
     def test_mistakes_are_explained(self):
         for number, old, new, reason in MISTAKES:

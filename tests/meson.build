@@ -59,12 +59,14 @@ test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 30
 gpu_shards = 12
 foreach shard : range(gpu_shards)
   test('ladder on the GPU, @0@ of @1@'.format(shard + 1, gpu_shards), ladder_test,
-       args: '--gtest_filter=-*/v1*:*MemoryItLacks*',
+       args: '--gtest_filter=-*/v1*:*MemoryItLacks*:*/Sweep.*',
        env: {'CASE_SHARD': '@0@/@1@'.format(shard, gpu_shards), 'OMP_WAIT_POLICY': 'passive'}, suite: 'gpu', timeout: 600,
        priority: 1)
 endforeach
+test('sweeps on the GPU', ladder_test, args: '--gtest_filter=*/Sweep.*', env: sharing_cores, suite: 'gpu', timeout: 600, priority: 1)
 subdir('emulator')
-test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false)
+test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false,
+     priority: -1)
 
 command_env = {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
                'NNLADDER_BMP': pixbuf.found().to_string()} + sharing_cores

@@ -57,6 +57,16 @@ RunRecord record_with(const json::json_pointer& place, const json& value) {
   return record_of(checkpoint_with([&](auto& /*metadata*/, json& run) { run[place] = value; }));
 }
 
+// Or a resumed run would be tested on rows that it has trained on.
+TEST(OtherReleases, KeepTheirOwnWayToHoldRowsOut) {
+  const auto rule_of = [](const char* name) {
+    return WeightsFile(fixtures() / name).schema().value_or(Schema()).conventions.hold_out;
+  };
+  EXPECT_EQ(rule_of("format-1-checkpoint.safetensors"), HoldOutRule::kAtRandom);
+  EXPECT_EQ(rule_of("format-2-checkpoint.safetensors"), HoldOutRule::kByClass);
+  EXPECT_EQ(rule_of("format-4-checkpoint.safetensors"), HoldOutRule::kCopiesTogether);
+}
+
 TEST(OtherReleases, AFieldThatTheFileLacksTakesItsDefault) {
   const Recipe whole = record_of(checkpoint_with([](auto&, json&) {})).recipe;
   ASSERT_NE(whole.optimizer, Recipe().optimizer);

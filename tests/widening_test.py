@@ -50,6 +50,12 @@ class Widening(WithFolder):
         job = ["train", "--data", self.wild, "--test-data", self.calm, *self.job, "--precision", "fp16"]
         self.assert_refused(job, "diverged at step 3 of epoch 1", 1)
 
+    def test_a_run_that_diverges_in_any_format_is_told_only_that(self):
+        done = run("train", "--data", self.calm, "--test-data", self.calm, "--optimizer", "sgd", "--lr", 1e30)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("training diverged", done.stderr)
+        self.assertNotIn("FP16", done.stderr)
+
     def test_a_sweep_loses_no_run_to_it(self):
         done = run("sweep", "--data", self.wild, "--test-data", self.calm, *self.job, "--at-once", 1, "--json")
         self.assertIn("FP16 overflowed in 1 of 1 runs", done.stderr)

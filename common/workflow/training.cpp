@@ -64,7 +64,10 @@ Assessment Training::assess(const Dataset& data) {
   Predictor& predictor =
       plan_.schema.test_flip ? mirroring.emplace(engine_->predictor()) : engine_->predictor();
   Assessment result = nnladder::assess(predictor, data, plan_.schema, plan_.job.recipe.loss);
-  if (!std::isfinite(result.metrics.loss) && engine_->widen("in scoring")) return assess(data);
+  if (!std::isfinite(result.metrics.loss) && engine_->widen()) {
+    result = assess(data);
+    engine_->say_so("in scoring");
+  }
   require_finite(result.metrics);
   return result;
 }

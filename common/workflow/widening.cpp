@@ -22,7 +22,7 @@ Choice widest_choice(const std::vector<const Stage*>& stages, const Job& job) {
 WideningEngine::WideningEngine(const Plan& plan, const Job& job, Note note)
     : Engine(job), plan_(plan), note_(std::move(note)), stage_(plan.stage), engine_(stage_->make(job)) {}
 
-bool WideningEngine::widen(const std::string& when) {
+bool WideningEngine::widen() {
   const Choice choice =
       job().precision == Precision::kFp16 ? widest_choice(plan_.may_widen_to, job()) : Choice();
   if (choice.stage == nullptr) return false;
@@ -32,10 +32,13 @@ bool WideningEngine::widen(const std::string& when) {
   set_precision(choice.precision);
   engine_ = stage_->make(job());
   engine_->load(kept);
-  if (note_)
-    note_(fmt::format("FP16 overflowed {}, so the run goes on in {} on {}", when, name_of(choice.precision),
-                      stage_->name));
   return true;
+}
+
+void WideningEngine::say_so(const std::string& when) const {
+  if (note_)
+    note_(fmt::format("FP16 overflowed {}, so the run goes on in {} on {}", when, name_of(job().precision),
+                      stage_->name));
 }
 
 void WideningEngine::train(const Span& span, std::span<Score> scores) {
@@ -43,15 +46,18 @@ void WideningEngine::train(const Span& span, std::span<Score> scores) {
   const auto failed =
       std::ranges::find_if(scores, [](const Score& score) { return !std::isfinite(score.loss); });
   const auto done = static_cast<int>(failed - scores.begin());
-  if (failed == scores.end() ||
-      !widen(fmt::format("at step {} of epoch {}", span.first_step + done + 1, span.epoch + 1)))
-    return;
+  if (failed == scores.end() || !widen()) return;
   engine_->train({span.epoch, span.first_step + done, span.steps - done}, scores.subspan(done));
+  if (std::isfinite(failed->loss))
+    say_so(fmt::format("at step {} of epoch {}", span.first_step + done + 1, span.epoch + 1));
 }
 
 Metrics WideningEngine::metrics_on(const Dataset& data, int count) {
-  const Metrics metrics = engine_->metrics_on(data, count);
-  return std::isfinite(metrics.loss) || !widen("in scoring") ? metrics : engine_->metrics_on(data, count);
+  Metrics metrics = engine_->metrics_on(data, count);
+  if (std::isfinite(metrics.loss) || !widen()) return metrics;
+  metrics = engine_->metrics_on(data, count);
+  if (std::isfinite(metrics.loss)) say_so("in scoring");
+  return metrics;
 }
 
 }  // namespace nnladder

@@ -15,7 +15,9 @@ class WideningEngine final : public Engine {
   const Stage& stage() const { return *stage_; }
 
   // Changes over, and keeps the state. False if it cannot, or has done so already.
-  bool widen(const std::string& when);
+  bool widen();
+  // Once that has helped. A run that diverges in any format only hears of its divergence.
+  void say_so(const std::string& when) const;
 
   std::string device() const override { return engine_->device(); }
   void load(const State& state) override { engine_->load(state); }

@@ -23,6 +23,7 @@ class Quiet(unittest.TestCase):
         catcher.__enter__()
         self.addCleanup(catcher.__exit__, None, None, None)
         warnings.simplefilter("error", nnladder.Note)
+        warnings.filterwarnings("ignore", "FP16 overflowed")  # on a GPU, where a test's rate is too high on purpose
 
 
 def points(count=150, seed=0):
