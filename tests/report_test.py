@@ -95,6 +95,7 @@ class Pages(unittest.TestCase):
         for path, wanted in pages.rendered(Results(PUBLISHED)).items():
             self.assertEqual(read(path), wanted, f"{path} is stale: ./run report render --name {PUBLISHED}")
             self.assertNotIn("Not measured", wanted, path)
+            self.assertEqual(len(pages.BLOCK.findall(wanted)), wanted.count("<!-- generated"), path)
 
     def test_a_changed_measurement_changes_the_page(self):
         results = Results(PUBLISHED)
