@@ -58,7 +58,7 @@ class Widening(WithFolder):
 
     def test_a_sweep_loses_no_run_to_it(self):
         done = run("sweep", "--data", self.wild, "--test-data", self.calm, *self.job, "--at-once", 1, "--json")
-        self.assertIn("FP16 overflowed in 1 of 1 runs", done.stderr)
+        self.assertIn("FP16 overflowed in 1 of the runs", done.stderr)
         self.assertEqual(json.loads(done.stdout)["settings"][0]["mean"], 1)
 
 

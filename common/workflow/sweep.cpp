@@ -171,8 +171,7 @@ int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepCo
     saved += static_cast<int>(run.validation.has_value());
   }
   if (saved > 0 && control.note)
-    control.note(
-        fmt::format("FP16 overflowed in {} of {} runs, which went on in a wider format", saved, runs.size()));
+    control.note(fmt::format("FP16 overflowed in {} of the runs, which went on in a wider format", saved));
   return at_once;
 }
 
