@@ -116,8 +116,8 @@ Splits read_folder(const Path& folder, const ReadOptions& options) {
     if (auto splits = read_cifar_set(files)) return std::move(*splits);
   }
   if (auto splits = read_picture_folders(folder, options)) return std::move(*splits);
-  if (auto splits = read_loose_files(files_under(folder, 0), options)) return std::move(*splits);
   const std::vector<Path> files = files_under(folder, 0);
+  if (auto splits = read_loose_files(files, options)) return std::move(*splits);
   throw InputError(fmt::format(
       "{}: found no data; expected IDX, CIFAR, CSV or npz files, or a folder of pictures a class{}",
       folder.string(),

@@ -48,6 +48,8 @@ struct Config {
   std::optional<bool> test_flip{};   // see MirroringPredictor; unset: as the weights say
   RecipeChanges recipe;
   Placement placement;
+
+  const std::string& checkpoint_path() const { return checkpoint.empty() ? resume : checkpoint; }
 };
 
 // These throw InputError, naming the setting.

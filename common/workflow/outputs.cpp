@@ -73,7 +73,7 @@ void require_harmless(const std::string& path, const char* setting_name, const C
 }
 
 std::optional<FileLock> claim_checkpoint(const Config& config) {
-  const std::string& path = config.checkpoint.empty() ? config.resume : config.checkpoint;
+  const std::string& path = config.checkpoint_path();
   if (path.empty()) return std::nullopt;
   FileLock lock(path);
   if (lock.is_taken_by_another())

@@ -2,8 +2,7 @@
 // Python follow from its row. docs/architecture.md says what else a new one needs.
 //
 //   field:        in Recipe, which has its type and its default. It is also the key in a checkpoint, so
-//   renaming
-//                 it needs a new format version.
+//                 renaming it needs a new format version.
 //   setting:      in the library's Settings, and in messages.
 //   flag:         without its dashes. With underscores for dashes, it is Python's parameter.
 //   least, below: a number's range. For a choice, `least` is the first that a user may name.

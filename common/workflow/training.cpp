@@ -11,7 +11,7 @@ namespace nnladder {
 Training::Training(const Plan& plan, const Config& config, const Note& note)
     : plan_(plan),
       patience_(config.patience),
-      checkpoint_(config.checkpoint.empty() ? config.resume : config.checkpoint),
+      checkpoint_(config.checkpoint_path()),
       record_{plan.job.recipe,
               plan.stage->name,
               plan.job.precision,
