@@ -77,11 +77,12 @@ struct SharedKTile {
   __device__ static Tile<> load_fragment(const T* k_tile, int first, int k) {
     Tile<> tile;
     if constexpr (kAlong || sizeof(T) == 2) {
-      tile = SharedTile < kAsB == kAlong ? kAcrossFirst : kDownFirst,
-      !kAlong > ::where([&](Chunk own) {
-                  const T* corner = k_tile + (kAlong ? first * kPitch + k : k * kPitch + first);
-                  return cuda::shared_address(corner + own.row() * kPitch + own.across * Reader::kChunk);
-                }).load();
+      constexpr auto kOrder = kAsB == kAlong ? kAcrossFirst : kDownFirst;
+      const auto address = [&](Chunk own) {
+        const T* corner = k_tile + (kAlong ? first * kPitch + k : k * kPitch + first);
+        return cuda::shared_address(corner + own.row() * kPitch + own.across * Reader::kChunk);
+      };
+      tile = SharedTile<kOrder, !kAlong>::where(address).load();
     } else {  // ldmatrix cannot transpose 32-bit values
       tile = map(places({first, 0}),
                  [&](Place at) { return __float_as_uint(k_tile[(k + at.column / 2) * kPitch + at.row]); });

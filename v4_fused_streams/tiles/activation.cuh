@@ -8,14 +8,14 @@ namespace nnladder::v4 {
 
 // Returns use(activation), with ReLU as a constant so that the common case has no branch a value.
 template <class Use>
-__device__ auto with_activation(Activation activation, const Use& use) {
+__device__ __forceinline__ auto with_activation(Activation activation, const Use& use) {
   return activation == Activation::kRelu ? use(Activation::kRelu) : use(activation);
 }
 
 // Padding channels must stay zero, and sigmoid(0) is not.
 template <int kSize>
-__device__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, kSize> x, int first_channel,
-                                            int channels) {
+__device__ __forceinline__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, kSize> x,
+                                                            int first_channel, int channels) {
   if (activation == Activation::kRelu) {
     unrolled<kSize>([&](int j) { x[j] = activate(Activation::kRelu, x[j]); });
   } else if (activation != Activation::kLinear) {
@@ -26,8 +26,8 @@ __device__ Pack<float, kSize> activate_pack(Activation activation, Pack<float, k
 
 // Columns from `units` on stay zero.
 template <class T, int kRows, int kColumns>
-__device__ Tile<kRows, kColumns> activated(Activation activation, const Sums<kRows, kColumns>& sums,
-                                           int units) {
+__device__ __forceinline__ Tile<kRows, kColumns> activated(Activation activation,
+                                                           const Sums<kRows, kColumns>& sums, int units) {
   return map(sums, places<8, kColumns>(), [&](const Pair& sum, Place at) {
     return to_word<T>(activate_pack(activation, sum, at.column, units));
   });
@@ -35,8 +35,9 @@ __device__ Tile<kRows, kColumns> activated(Activation activation, const Sums<kRo
 
 // The gradient from before the activation, given that from after it.
 template <class T, int kRows, int kColumns>
-__device__ Tile<kRows, kColumns> passed_back(Activation activation, const Sums<kRows, kColumns>& gradients,
-                                             const Tile<kRows, kColumns>& outputs) {
+__device__ __forceinline__ Tile<kRows, kColumns> passed_back(Activation activation,
+                                                             const Sums<kRows, kColumns>& gradients,
+                                                             const Tile<kRows, kColumns>& outputs) {
   return map(gradients, outputs, [&](const Pair& dy, Word output) {
     const Pair y = to_pair<T>(output);
     return to_word<T>({dy[0] * derivative(activation, y[0]), dy[1] * derivative(activation, y[1])});

@@ -8,7 +8,8 @@ namespace nnladder::v4 {
 
 // sums += a * b^T. In TF32 a cell is one value, so the same tiles hold half as much of k.
 template <class Cores, int kM, int kN, int kK>
-__device__ void add_product(Sums<kM, kN>& sums, const Tile<kM, kK>& a, const Tile<kN, kK>& b) {
+__device__ __forceinline__ void add_product(Sums<kM, kN>& sums, const Tile<kM, kK>& a,
+                                            const Tile<kN, kK>& b) {
   unrolled<kK / 16 * (kN / 8) * (kM / 16)>([&](int i) {
     const int m = i % (kM / 16) * 2;
     const int n = i / (kM / 16) % (kN / 8);
@@ -34,7 +35,7 @@ __device__ __forceinline__ void add_runs(Sums<>& sums, const GlobalRows& a, cons
 }
 
 template <int kRows, int kColumns>
-__device__ Tile<kColumns, kRows> transposed(const Tile<kRows, kColumns>& tile) {
+__device__ __forceinline__ Tile<kColumns, kRows> transposed(const Tile<kRows, kColumns>& tile) {
   return tile_of<kColumns, kRows>([&](int down, int across) { return cuda::movmatrix(tile(across, down)); });
 }
 
@@ -43,14 +44,14 @@ constexpr Word kPairOfOnes = kIsFp16<T> ? 0x3c003c00 : 0x3f803f80;
 
 // A sum over rows is a product with ones.
 template <class T>
-__device__ Tile<> ones() {
+__device__ __forceinline__ Tile<> ones() {
   return tile_of<16, 16>([](int, int) { return kPairOfOnes<T>; });
 }
 
 // Adds the tile's left half and its right. Unpacking the cells and adding them would take 16 instructions; a
 // product with two identity matrices takes one.
 template <class Cores, class T = Cores::Value>
-__device__ void add_halves(Sums<16, 8>& sums, const Tile<>& tile) {
+__device__ __forceinline__ void add_halves(Sums<16, 8>& sums, const Tile<>& tile) {
   const Word one = (kPairOfOnes<T> & 0xffffU) << (own_row() % 2 * 16);
   const Word identity = own_row() / 2 == own_column() / 2 ? one : 0;
   add_product<Cores>(sums, tile, Tile<8, 16>{{{identity}, {identity}}});

@@ -21,14 +21,14 @@ using Pair = Pack<float, 2>;
 using Quad = Pack<float, 4>;
 
 template <class T>
-__device__ Word to_word(const Pair& pair) {
+__device__ __forceinline__ Word to_word(const Pair& pair) {
   if constexpr (kIsFp16<T>)
     return same_bits<Word>(__floats2half2_rn(pair[0], pair[1]));
   else
     return same_bits<Word>(__floats2bfloat162_rn(pair[0], pair[1]));
 }
 template <class T>
-__device__ Pair to_pair(Word word) {
+__device__ __forceinline__ Pair to_pair(Word word) {
   if constexpr (kIsFp16<T>)
     return same_bits<Pack<Fp16, 2>>(word).as<float>();
   else
@@ -41,9 +41,9 @@ struct Place {
 };
 
 // Where this thread's cell begins in a piece, and whether it is the first of its row.
-__device__ inline int own_row() { return lane() / 4; }
-__device__ inline int own_column() { return lane() % 4 * 2; }
-__device__ inline bool leads_row() { return lane() % 4 == 0; }
+__device__ __forceinline__ int own_row() { return lane() / 4; }
+__device__ __forceinline__ int own_column() { return lane() % 4 * 2; }
+__device__ __forceinline__ bool leads_row() { return lane() % 4 == 0; }
 
 template <class Cell, int kRows, int kColumns>
 struct RegisterTile {
@@ -54,15 +54,17 @@ struct RegisterTile {
   Cell cells[kAcross][kDown];  // in the order of mma.sync's registers
 
   // A tile repeats beyond its edges. So one of 8 rows can stand for a row of biases under any other.
-  __device__ Cell& operator()(int down, int across) { return cells[across % kAcross][down % kDown]; }
-  __device__ const Cell& operator()(int down, int across) const {
+  __device__ __forceinline__ Cell& operator()(int down, int across) {
+    return cells[across % kAcross][down % kDown];
+  }
+  __device__ __forceinline__ const Cell& operator()(int down, int across) const {
     return cells[across % kAcross][down % kDown];
   }
 
   // This thread's values one by one, if the cells are Pairs.
-  __device__ float& operator[](int i) { return (*this)(i / 2, i / 2 / kDown)[i % 2]; }
-  __device__ float operator[](int i) const { return (*this)(i / 2, i / 2 / kDown)[i % 2]; }
-  __device__ static Place place_of(int i) {
+  __device__ __forceinline__ float& operator[](int i) { return (*this)(i / 2, i / 2 / kDown)[i % 2]; }
+  __device__ __forceinline__ float operator[](int i) const { return (*this)(i / 2, i / 2 / kDown)[i % 2]; }
+  __device__ __forceinline__ static Place place_of(int i) {
     return {i / 2 % kDown * 8 + own_row(), i / 2 / kDown * 8 + own_column() + i % 2};
   }
 
@@ -73,11 +75,11 @@ struct RegisterTile {
   }
 
   template <int kOtherRows>
-  __device__ RegisterTile& operator+=(const RegisterTile<Cell, kOtherRows, kColumns>& other) {
+  __device__ __forceinline__ RegisterTile& operator+=(const RegisterTile<Cell, kOtherRows, kColumns>& other) {
     for_each_piece([&](int down, int across) { (*this)(down, across) += other(down, across); });
     return *this;
   }
-  __device__ RegisterTile operator*(float factor) const {
+  __device__ __forceinline__ RegisterTile operator*(float factor) const {
     RegisterTile product;
     unrolled<kValues>([&](int i) { product[i] = (*this)[i] * factor; });
     return product;
@@ -100,7 +102,7 @@ __device__ __forceinline__ auto tile_of(const Make& cell) {
 
 // Where each cell begins, in a matrix in which the tile lies at `corner`.
 template <int kRows = 16, int kColumns = 16>
-__device__ auto places(Place corner = {}) {
+__device__ __forceinline__ auto places(Place corner = {}) {
   const Place own{corner.row + own_row(), corner.column + own_column()};
   return tile_of<kRows, kColumns>(
       [&](int down, int across) { return Place{own.row + 8 * down, own.column + 8 * across}; });
@@ -108,7 +110,7 @@ __device__ auto places(Place corner = {}) {
 
 // Part (i, j) of a tile that is cut into smaller ones. A larger "part" is filled up with zeros.
 template <int kRows, int kColumns, class Whole>
-__device__ auto part(const Whole& whole, int i = 0, int j = 0) {
+__device__ __forceinline__ auto part(const Whole& whole, int i = 0, int j = 0) {
   return tile_of<kRows, kColumns>([&](int down, int across) {
     const auto cell = whole(i * kRows / 8 + down, j * kColumns / 8 + across);
     return down < Whole::kDown && across < Whole::kAcross ? cell : decltype(cell){};
@@ -144,13 +146,13 @@ __device__ __forceinline__ void for_each(const RegisterTile<Cell, kRows, kColumn
 }
 
 template <class T, int kRows, int kColumns>
-__device__ Tile<kRows, kColumns> rounded(const Sums<kRows, kColumns>& sums) {
+__device__ __forceinline__ Tile<kRows, kColumns> rounded(const Sums<kRows, kColumns>& sums) {
   return map(sums, [](const Pair& pair) { return to_word<T>(pair); });
 }
 
 // wgmma's accumulators are the same, with 16 rows for each warp of the warpgroup.
 template <int kCount>
-__device__ Sums<16, 2 * kCount> as_sums(const float (&accumulators)[kCount]) {
+__device__ __forceinline__ Sums<16, 2 * kCount> as_sums(const float (&accumulators)[kCount]) {
   Sums<16, 2 * kCount> sums;
   unrolled<kCount>([&](int i) { sums[i] = accumulators[i]; });
   return sums;

@@ -15,9 +15,9 @@ struct HeldRow {
   static constexpr int kThreads = kSharers;
   using Values = Pack<float, kCount>;
 
-  __device__ static int own() { return lane() / kThreads; }  // among the warp's rows
-  __device__ static bool leads() { return lane() % kThreads == 0; }
-  __device__ static int output(int i = 0) {
+  __device__ __forceinline__ static int own() { return lane() / kThreads; }  // among the warp's rows
+  __device__ __forceinline__ static bool leads() { return lane() % kThreads == 0; }
+  __device__ __forceinline__ static int output(int i = 0) {
     return (i / kWidth * kThreads + lane() % kThreads) * kWidth + i % kWidth;
   }
 
@@ -40,13 +40,13 @@ using RowOfTile = HeldRow<4, kColumns / 4, 2>;
 
 // Something for each of a tile's 16 rows, which one thread of the warp works out. by_rows() then hands it to
 // the threads that hold that row.
-__device__ inline int row_to_work_out() { return lane() % 16; }
-__device__ inline RegisterTile<int, 16, 8> by_rows(int worked_out) {
+__device__ __forceinline__ int row_to_work_out() { return lane() % 16; }
+__device__ __forceinline__ RegisterTile<int, 16, 8> by_rows(int worked_out) {
   return map(places<16, 8>(), [&](Place at) { return __shfl_sync(cuda::kAllLanes, worked_out, at.row); });
 }
 
 // A piece's rows, each whole in all four of its threads.
-__device__ inline Pack<Word, 4> whole_row(const Tile<8, 8>& piece) {
+__device__ __forceinline__ Pack<Word, 4> whole_row(const Tile<8, 8>& piece) {
   Pack<Word, 4> row;
   unrolled<4>([&](int i) { row[i] = __shfl_sync(cuda::kAllLanes, piece(0, 0), i, 4); });
   return row;

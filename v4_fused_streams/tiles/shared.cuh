@@ -14,7 +14,7 @@ constexpr int kPieceBytes = 8 * kChunkBytes;
 using SharedAddress = std::uint32_t;
 
 template <class T = Word>
-__device__ T& shared(int offset) {
+__device__ __forceinline__ T& shared(int offset) {
   return *reinterpret_cast<T*>(cuda::dynamic_shared<std::uint8_t>() + offset);
 }
 
@@ -30,7 +30,7 @@ struct Chunk {
   int down;
   int across;
 
-  __device__ int row() const { return 8 * down + line; }
+  __device__ __forceinline__ int row() const { return 8 * down + line; }
 };
 
 // 16 rows of two chunks, as this thread's pointer into them.
@@ -38,20 +38,20 @@ template <PieceOrder kOrder, bool kTranspose = false>
 struct SharedTile {
   SharedAddress address;
 
-  __device__ static Chunk own() {
+  __device__ __forceinline__ static Chunk own() {
     const int i = lane();
     return kOrder == kDownFirst ? Chunk{i % 8, i / 8 % 2, i / 16} : Chunk{i % 8, i / 16, i / 8 % 2};
   }
   // The tile whose chunks lie at address_of(Chunk).
   template <class AddressOf>
-  __device__ static SharedTile where(const AddressOf& address_of) {
+  __device__ __forceinline__ static SharedTile where(const AddressOf& address_of) {
     return {static_cast<SharedAddress>(address_of(own()))};
   }
-  __device__ SharedTile operator+(int bytes) const { return {address + bytes}; }
+  __device__ __forceinline__ SharedTile operator+(int bytes) const { return {address + bytes}; }
 
   // With kRows = 8, only the first two pieces, at half the cost. They must be the result's upper rows.
   template <int kRows = 16>
-  __device__ Tile<kRows, 16> load() const {
+  __device__ __forceinline__ Tile<kRows, 16> load() const {
     constexpr bool kArrivesDown = (kOrder == kDownFirst) != kTranspose;
     static_assert(kRows == 16 || !kArrivesDown);
     Word words[kRows / 4];
@@ -75,20 +75,20 @@ __device__ __forceinline__ Tile<kRows, 16> load_stacked(const Find& shared_tile)
 // Shared memory in which four pieces follow each other. One register then points into any of its tiles.
 class SharedPieces {
  public:
-  __device__ explicit SharedPieces(SharedAddress base) : own_(base + lane() * kChunkBytes) {}
+  __device__ __forceinline__ explicit SharedPieces(SharedAddress base) : own_(base + lane() * kChunkBytes) {}
 
   template <PieceOrder kOrder, bool kTranspose = false>
-  __device__ Tile<> load(int offset) const {
+  __device__ __forceinline__ Tile<> load(int offset) const {
     return SharedTile<kOrder, kTranspose>{own_ + offset}.load();
   }
 
   // Likewise the Stored<Sums<>> there. A pointer would be worked out from a special register at each use.
-  __device__ Sums<> load_sums(int offset) const {
+  __device__ __forceinline__ Sums<> load_sums(int offset) const {
     Quad halves[2];
     unrolled<2>([&](int i) { cuda::load_shared(halves[i].values, own_ + offset + 4 * i * kPieceBytes); });
     return same_bits<Sums<>>(halves);
   }
-  __device__ void store_sums(int offset, const Sums<>& sums) const {
+  __device__ __forceinline__ void store_sums(int offset, const Sums<>& sums) const {
     const auto halves = same_bits<Pack<Quad, 2>>(sums);
     unrolled<2>([&](int i) { cuda::store_shared(own_ + offset + 4 * i * kPieceBytes, halves[i].values); });
   }

@@ -8,7 +8,7 @@ namespace nnladder::v4 {
 
 // The compiler works out all that follows from a thread's index once a launch. A kernel with many phases has
 // no registers to keep that in, and would spill it. Its file defines this, and the index is then read anew.
-__device__ inline int thread_in_block() {
+__device__ __forceinline__ int thread_in_block() {
 #ifdef NNL_FRESH_THREAD_INDEX
   return static_cast<int>(cuda::worked_out(threadIdx.x));
 #else
@@ -16,15 +16,15 @@ __device__ inline int thread_in_block() {
 #endif
 }
 
-__device__ inline int lane() { return thread_in_block() & (cuda::kWarp - 1); }
-__device__ inline bool leads_warp() { return lane() == 0; }
+__device__ __forceinline__ int lane() { return thread_in_block() & (cuda::kWarp - 1); }
+__device__ __forceinline__ bool leads_warp() { return lane() == 0; }
 
 // Through a shuffle, which tells the compiler that branches on it do not split a warp.
-__device__ inline int uniform_warp_index() {
+__device__ __forceinline__ int uniform_warp_index() {
   return __shfl_sync(cuda::kAllLanes, static_cast<int>(threadIdx.x / cuda::kWarp), 0);
 }
 
-__device__ inline bool any_in_warp(bool own) { return __any_sync(cuda::kAllLanes, own) != 0; }
+__device__ __forceinline__ bool any_in_warp(bool own) { return __any_sync(cuda::kAllLanes, own) != 0; }
 
 // The warp's first `count` threads each call visit(their number).
 template <class Visit>

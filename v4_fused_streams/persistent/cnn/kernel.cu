@@ -141,10 +141,12 @@ void train(const Task<T>& task, const Steps& steps, cuda::Gpu& gpu) {
     flops += (l == 0 ? 2 : 3) * plan.levels[l].flops();  // the first has no dx
   for (int l = 0; l <= task.last; ++l) flops += 6.0 * task.values[l].pitch * task.values[l + 1].pitch;
 
-  auto* kernel =
-      task.has_only_relu() ? train_kernel<conv::OnlyRelu<cuda::Ampere<T>>> : train_kernel<cuda::Ampere<T>>;
+  // Each kernel takes ten seconds to compile, so only the format that `auto` takes has one for ReLU alone.
+  auto* kernel = train_kernel<cuda::Ampere<T>>;
   if constexpr (kIsFp16<T>) {
     if (!gpu.device.has_ampere()) kernel = train_kernel<cuda::Turing>;
+  } else if (task.has_only_relu()) {
+    kernel = train_kernel<conv::OnlyRelu<cuda::Ampere<T>>>;
   }
   cuda::fill_async(task.barrier.arrivals, 0, task.cleared_bytes, gpu.stream);
   cuda::launch(steps.work("cnn_steps", flops), kernel,
