@@ -3,8 +3,6 @@ v4_sources = [
   'backends/fp16_gemm.cu',
   'backends/tf32_gemm.cu',
   'backends/turing_gemm.cu',
-  'conv/resident/plan.cu',
-  'engines/onchip_mlp.cu',
   'gemm/cublas_gemm.cu',
   'gemm/fp32_gemm.cu',
   'network/conv_stack.cu',
@@ -12,19 +10,24 @@ v4_sources = [
   'network/lowering.cu',
   'network/pointwise_ops.cu',
   'persistent/cnn/kernel.cu',
-  'persistent/cnn/plan.cu',
   'persistent/mlp_cluster/bf16_kernel.cu',
   'persistent/mlp_cluster/common_kernel.cu',
   'persistent/mlp_cluster/fp16_kernel.cu',
-  'persistent/mlp_cluster/kernel.cu',
   'persistent/mlp_cluster/plan.cpp',
   'persistent/mlp_grid/kernel.cu',
   'persistent/mlp_grid/plan.cpp',
   'persistent/mlp_grid/program.cpp',
   'persistent/mlp_grid/schedule.cpp',
+]
+# These are mostly host code, over the same headers and small kernels, so they are compiled together.
+v4_host_sources = [
+  'conv/resident/plan.cu',
+  'engines/onchip_mlp.cu',
+  'persistent/cnn/plan.cu',
+  'persistent/mlp_cluster/kernel.cu',
   'stages.cu',
 ]
-gpu_sources += {'v4_fused_streams': v4_sources}
+gpu_sources += {'v4_fused_streams': v4_sources + v4_host_sources}
 beyond_the_emulator = [
   'conv/patch/convolve.cu',
   'conv/patch/weight_gradient.cu',
@@ -39,9 +42,10 @@ if with_cuda
   endforeach
   cublas_source = has_cublas ? 'gemm/cublas.cpp' : 'gemm/no_cublas.cpp'
   cublas_folder = '-DNNL_CUDA_LIBRARIES="@0@"'.format(cuda['library'].get(0, '.'))  # if the loader does not know
+  v4_host = static_library('v4_host', v4_host_sources, dependencies: common_cuda, override_options: in_groups)
   v4 = declare_dependency(
     link_with: static_library('v4', beyond_the_emulator, cublas_source, v4_sources, dependencies: common_cuda,
-                              cpp_args: cublas_folder),
+                              cpp_args: cublas_folder, link_whole: v4_host),
     dependencies: common_cuda,
   )
   executable('v4_fused_streams', 'main.cpp', dependencies: [command_line, v4])
