@@ -90,10 +90,9 @@ install_subdir('data/mnist', install_dir: for_wheel ? package_dir / 'share/nnlad
 subdir('library')
 subdir('python')
 
-# The tests that use the GPU run side by side where there are cores enough, and their idle threads then sleep.
+# The tests that use the GPU run side by side where there are cores enough.
 cores = run_command(python, '-c', 'import os; print(len(os.sched_getaffinity(0)))', check: true).stdout().strip().to_int()
 in_gpu_suite = {'suite': 'gpu', 'is_parallel': cores >= 8}
-sharing_cores = {'OMP_WAIT_POLICY': 'passive'}
 subdir('tests')
 subdir('bench')
 subdir('exercises')

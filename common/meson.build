@@ -1,4 +1,5 @@
 common_sources = files(
+  'cores.cpp',
   'data/cell.cpp',
   'data/classes.cpp',
   'data/column_kinds.cpp',
@@ -54,6 +55,7 @@ common_sources = files(
   'model/state.cpp',
   'parallel.cpp',
   'text.cpp',
+  'threads.cpp',
   'train/augmentation.cpp',
   'train/mirroring.cpp',
   'train/predictor.cpp',

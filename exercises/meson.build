@@ -50,6 +50,6 @@ if not get_option('tests').disabled()
          depends: [checkers, on_played_gpu], env: {'NNLADDER_RECIPES': meson.current_build_dir()})
   endforeach
   test('notebook', python, args: [files('../tests/notebook_test.py')], timeout: 600, depends: [checkers, nnladder],
-       env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()} + sharing_cores,
+       env: {'NNLADDER_RECIPES': meson.current_build_dir(), 'NNLADDER': nnladder.full_path()},
        kwargs: in_gpu_suite)
 endif

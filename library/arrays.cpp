@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cmath>
 
 #include "common/data/column_rules.hpp"
@@ -77,10 +78,14 @@ class TypedArray {
 
   bool is_finite() const {
     if constexpr (std::is_integral_v<T>) return true;
-    std::size_t misfits = 0;
-#pragma omp parallel for simd num_threads(helper_threads(0)) \
-    reduction(+ : misfits) if (values_.size() > kValuesWorthThreads)
-    for (std::size_t i = 0; i < values_.size(); ++i) misfits += fits_a_float(values_[i]) ? 0 : 1;
+    std::atomic<std::size_t> misfits = 0;
+    in_pieces(values_.size(), values_.size() > kValuesWorthThreads, 0,
+              [&](std::size_t first, std::size_t end) {
+                std::size_t own = 0;
+#pragma omp simd reduction(+ : own)
+                for (std::size_t i = first; i < end; ++i) own += fits_a_float(values_[i]) ? 0 : 1;
+                misfits += own;
+              });
     return misfits == 0;
   }
 

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 out=build-fuzz
 mkdir -p $out
 
-sources=(tests/fuzz/*.cpp common/{file,message,parallel,text}.cpp common/model/{model,parse}.cpp common/data/*.cpp
+sources=(tests/fuzz/*.cpp common/{cores,file,message,parallel,text,threads}.cpp common/model/{model,parse}.cpp common/data/*.cpp
   common/formats/{array,bmp,cifar,columns,csv,csv_header,encoding,idx,label_place,layer_names,migrate,model_roles}.cpp
   common/formats/{npy,other_formats,picture,roles,safetensors,schema_metadata,table,table_labels,weights_file}.cpp
   common/workflow/{checkpoint,config}.cpp)

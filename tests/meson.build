@@ -26,6 +26,7 @@ unit_test = executable(
   'saving_test.cpp',
   'sparse_test.cpp',
   'table_test.cpp',
+  'threads_test.cpp',
   'train_test.cpp',
   override_options: in_groups + ['optimization=1'],
   dependencies: [testing, v1, common_needs],
@@ -35,7 +36,7 @@ test('unit', unit_test, workdir: meson.project_source_root(), timeout: 300, prio
 
 library_test = executable('library_test', 'library_test.cpp', override_options: ['optimization=1'],
                           dependencies: [library, testing])
-test('library', library_test, workdir: meson.project_source_root(), timeout: 300, env: sharing_cores, kwargs: in_gpu_suite)
+test('library', library_test, workdir: meson.project_source_root(), timeout: 300, kwargs: in_gpu_suite)
 
 # Compiled once, and linked both with the real stages and with the emulated ones.
 ladder_tests = static_library(
@@ -60,16 +61,16 @@ gpu_shards = 12
 foreach shard : range(gpu_shards)
   test('ladder on the GPU, @0@ of @1@'.format(shard + 1, gpu_shards), ladder_test,
        args: '--gtest_filter=-*/v1*:*MemoryItLacks*:*/Sweep.*',
-       env: {'CASE_SHARD': '@0@/@1@'.format(shard, gpu_shards), 'OMP_WAIT_POLICY': 'passive'}, suite: 'gpu', timeout: 600,
+       env: {'CASE_SHARD': '@0@/@1@'.format(shard, gpu_shards)}, suite: 'gpu', timeout: 600,
        priority: 1)
 endforeach
-test('sweeps on the GPU', ladder_test, args: '--gtest_filter=*/Sweep.*', env: sharing_cores, suite: 'gpu', timeout: 600, priority: 1)
+test('sweeps on the GPU', ladder_test, args: '--gtest_filter=*/Sweep.*', suite: 'gpu', timeout: 600, priority: 1)
 subdir('emulator')
 test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', suite: 'gpu', timeout: 300, is_parallel: false,
      priority: -1)
 
 command_env = {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
-               'NNLADDER_BMP': pixbuf.found().to_string()} + sharing_cores
+               'NNLADDER_BMP': pixbuf.found().to_string()}
 foreach name : ['command_line', 'checkpoint', 'recipes', 'regularization', 'profile', 'widening']
   test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600, env: command_env,
        depends: [nnladder, v1_program], kwargs: in_gpu_suite)
@@ -87,7 +88,7 @@ if with_python
   test('Python package', python, timeout: 600, depends: [nnladder, extension], kwargs: in_gpu_suite,
        args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '*_test.py'],
        env: {'NNLADDER': nnladder.full_path(),
-             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()} + sharing_cores)
+             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
 endif
 test('ab', python, args: [files('ab_test.py')])
 test('claims', python, args: [files('claims_test.py')])

@@ -84,12 +84,13 @@ void read_floats(const Samples& samples, int first, int count, float* to, int th
   const std::size_t size = samples.features;
   const float* from = samples.floats + first * size;
   if (samples.means == nullptr) return parallel_copy(to, from, count * size * sizeof(float), threads);
-#pragma omp parallel for num_threads(helper_threads(threads)) if (count * size >= kValuesWorthThreads / 4)
-  for (std::size_t start = 0; start < count * size; start += size) {
+  in_pieces(count, count * size >= kValuesWorthThreads / 4, threads, [=](std::size_t row, std::size_t end) {
+    for (std::size_t start = row * size; start < end * size; start += size) {
 #pragma omp simd
-    for (std::size_t i = 0; i < size; ++i)
-      to[start + i] = standardized(from[start + i], samples.means[i], samples.deviations[i]);
-  }
+      for (std::size_t i = 0; i < size; ++i)
+        to[start + i] = standardized(from[start + i], samples.means[i], samples.deviations[i]);
+    }
+  });
 }
 
 void for_each_piece(const Dataset& data, const std::function<void(std::span<const float>)>& visit) {

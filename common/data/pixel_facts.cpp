@@ -20,41 +20,62 @@ std::vector<int> edge_of(const Shape& shape) {
   return edge;
 }
 
-// In whole numbers, whose sums are the same in any order. The bytes are cut into rows of a digit's size and
-// summed by column, which vectorizes, and gives the edge's sum without a second pass.
-PixelFacts facts_of_bytes(const Dataset& data) {
-  constexpr std::size_t kRow = std::size_t{kDigitShape.height} * kDigitShape.width;
-  constexpr std::size_t kRun = 256 * kRow;  // short enough for a column's sum to fit 16 bits
-  const std::span<const std::uint8_t> bytes(data.bytes);
-  const std::vector<int> edge = edge_of(data.shape);
+constexpr std::size_t kRow = std::size_t{kDigitShape.height} * kDigitShape.width;
+constexpr std::size_t kRun = 256 * kRow;  // short enough for a column's sum to fit 16 bits
+
+// In whole numbers, whose sums are the same in any order.
+struct ByteSums {
   std::uint8_t low = 255;
   std::uint8_t high = 0;
   std::uint64_t sum = 0;
   std::uint64_t squares = 0;
   std::uint64_t edge_sum = 0;
-#pragma omp parallel for num_threads(helper_threads(0)) if (bytes.size() > 25 * kRun) reduction(min : low) \
-    reduction(max : high) reduction(+ : sum, squares, edge_sum)
-  for (std::size_t run = 0; run < bytes.size(); run += kRun) {
-    std::array<std::uint16_t, kRow> columns{};
-    for (std::size_t first = run; first < std::min(run + kRun, bytes.size()); first += kRow) {
-      const std::span row = bytes.subspan(first, std::min(kRow, bytes.size() - first));
-      std::uint32_t row_squares = 0;
-      for (std::size_t i = 0; i < row.size(); ++i) {
-        const std::uint8_t value = row[i];
-        low = std::min(low, value);
-        high = std::max(high, value);
-        columns[i] += value;
-        row_squares += static_cast<std::uint16_t>(value * value);
-      }
-      squares += row_squares;
+};
+
+// The bytes are cut into rows of a digit's size and summed by column, which vectorizes, and gives the edge's
+// sum without a second pass.
+ByteSums sums_of_run(std::span<const std::uint8_t> bytes, std::span<const int> edge) {
+  ByteSums sums;
+  std::array<std::uint16_t, kRow> columns{};
+  for (std::size_t first = 0; first < bytes.size(); first += kRow) {
+    const std::span row = bytes.subspan(first, std::min(kRow, bytes.size() - first));
+    std::uint8_t low = sums.low;
+    std::uint8_t high = sums.high;
+    std::uint32_t squares = 0;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::uint8_t value = row[i];
+      low = std::min(low, value);
+      high = std::max(high, value);
+      columns[i] += value;
+      squares += static_cast<std::uint16_t>(value * value);
     }
-    sum = std::accumulate(columns.begin(), columns.end(), sum);
-    for (const int pixel : edge) edge_sum += columns[pixel];
+    sums = {low, high, 0, sums.squares + squares};
+  }
+  sums.sum = std::accumulate(columns.begin(), columns.end(), sums.sum);
+  for (const int pixel : edge) sums.edge_sum += columns[pixel];
+  return sums;
+}
+
+PixelFacts facts_of_bytes(const Dataset& data) {
+  const std::span<const std::uint8_t> bytes(data.bytes);
+  const std::vector<int> edge = edge_of(data.shape);
+  std::vector<ByteSums> runs(ceil_div(bytes.size(), kRun));
+  in_pieces(runs.size(), runs.size() > 25, 0, [&](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i)
+      runs[i] = sums_of_run(bytes.subspan(i * kRun, std::min(kRun, bytes.size() - i * kRun)), edge);
+  });
+  ByteSums all;
+  for (const ByteSums& run : runs) {
+    all = {std::min(all.low, run.low), std::max(all.high, run.high), all.sum + run.sum,
+           all.squares + run.squares, all.edge_sum + run.edge_sum};
   }
   const auto count = static_cast<double>(data.bytes.size());
-  const double mean = static_cast<double>(sum) / count;
-  const double variance = std::max(0.0, static_cast<double>(squares) / count - mean * mean);
-  return {{1.0 * low, 1.0 * high}, static_cast<double>(edge_sum), mean / 255, std::sqrt(variance) / 255};
+  const double mean = static_cast<double>(all.sum) / count;
+  const double variance = std::max(0.0, static_cast<double>(all.squares) / count - mean * mean);
+  return {{1.0 * all.low, 1.0 * all.high},
+          static_cast<double>(all.edge_sum),
+          mean / 255,
+          std::sqrt(variance) / 255};
 }
 
 void add_plane(std::span<const float> plane, int channel, std::span<const int> edge, PixelFacts& facts) {
@@ -79,11 +100,12 @@ PixelFacts facts_of_floats(const Dataset& data) {
   const std::size_t planes = data.count * channels;
   PixelFacts facts{.channels = std::vector<Moments>(channels)};
   std::vector<PixelFacts> parts(kParts, facts);
-#pragma omp parallel for num_threads(helper_threads(0)) if (data.floats.size() > kValuesWorthThreads)
-  for (std::size_t part = 0; part < kParts; ++part) {
-    for (std::size_t p = planes * part / kParts; p < planes * (part + 1) / kParts; ++p)
-      add_plane({&data.floats[p * plane], plane}, static_cast<int>(p % channels), edge, parts[part]);
-  }
+  in_pieces(kParts, data.floats.size() > kValuesWorthThreads, 0, [&](std::size_t first, std::size_t end) {
+    for (std::size_t part = first; part < end; ++part) {
+      for (std::size_t p = planes * part / kParts; p < planes * (part + 1) / kParts; ++p)
+        add_plane({&data.floats[p * plane], plane}, static_cast<int>(p % channels), edge, parts[part]);
+    }
+  });
   for (const PixelFacts& part : parts) {
     facts.range = {std::min(facts.range.low, part.range.low), std::max(facts.range.high, part.range.high)};
     facts.edge_sum += part.edge_sum;

@@ -45,9 +45,11 @@ State initial_state(const Model& model, Initialization method, std::uint64_t see
     if (!layer.is_gemm()) continue;
     const double deviation = deviation_of(model, index, method);
     const std::size_t count = layer.biases - layer.weights;
-#pragma omp parallel for num_threads(helper_threads(threads)) if (count > kWeightsWorthThreads)
-    for (std::size_t i = 0; i < count; ++i)
-      state.parameters[layer.weights + i] = static_cast<float>(deviation * random.after_normals(i).normal());
+    in_pieces(count, count > kWeightsWorthThreads, threads, [&](std::size_t first, std::size_t end) {
+      for (std::size_t i = first; i < end; ++i)
+        state.parameters[layer.weights + i] =
+            static_cast<float>(deviation * random.after_normals(i).normal());
+    });
     random = random.after_normals(count);
   }
   return state;

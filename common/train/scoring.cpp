@@ -23,12 +23,13 @@ Metrics evaluate(Predictor& predictor, const Samples& samples, int count, Loss l
     scores.resize(rows);
     targets.resize(logits.size());
     // The exponentials would otherwise take longer than a GPU does for the logits.
-#pragma omp parallel for num_threads(helper_threads(predictor.spec().threads)) if (rows >= kRowsWorthThreads)
-    for (int row = 0; row < rows; ++row) {
-      float* target = &targets[row * outputs];
-      for (int i = 0; i < samples.outputs; ++i) target[i] = samples.target(first + row, i);
-      scores[row] = score_sample(loss, &logits[row * outputs], target, samples.outputs);
-    }
+    in_pieces(rows, rows >= kRowsWorthThreads, predictor.spec().threads, [&](int row, int end) {
+      for (; row < end; ++row) {
+        float* target = &targets[row * outputs];
+        for (int i = 0; i < samples.outputs; ++i) target[i] = samples.target(first + row, i);
+        scores[row] = score_sample(loss, &logits[row * outputs], target, samples.outputs);
+      }
+    });
     for (const Score& score : scores) total += score;
     if (also) also(first, logits);
   });

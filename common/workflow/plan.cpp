@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "common/cores.hpp"
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
 #include "common/text.hpp"
@@ -193,7 +194,7 @@ Plan make_plan(const Config& config, SplitData data, const Stages& stages, const
 
 Plan load_plan(const Config& config, const DataRequest& request, const Stages& stages, const Note& note) {
   validate(config);
-  std::future<Plan> loading = std::async(std::launch::async, [&] {
+  std::future<Plan> loading = in_background([&] {
     const Stopwatch stopwatch;
     const std::optional<WeightsFile> weights = open_weights(config);
     Plan plan = plan_job(config, load_for(config, request, weights), weights);
@@ -209,7 +210,7 @@ Plan load_plan(const Config& config, const DataRequest& request, const Stages& s
 SplitData load_data(const Config& config, const DataRequest& request, const Stages& stages) {
   validate(config);
   std::future<SplitData> loading =
-      std::async(std::launch::async, [&] { return load_for(config, request, open_weights(config)); });
+      in_background([&] { return load_for(config, request, open_weights(config)); });
   seconds_to_open_device(config.placement, stages);
   return loading.get();
 }

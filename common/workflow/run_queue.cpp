@@ -3,6 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "common/cores.hpp"
+
 namespace nnladder {
 
 RunQueue::RunQueue(const Plan& plan, std::span<SweepRun> runs, bool same_start, int look_ahead, int threads)
@@ -33,7 +35,7 @@ std::vector<RunQueue::Turn> RunQueue::take(std::size_t turns) {
 void RunQueue::draw_ahead() {
   for (std::size_t i = 0; i < std::min(look_ahead_, waiting_.size()); ++i) {
     if (std::exchange(waiting_[i].is_undrawn, false))
-      waiting_[i].drawing = std::async(std::launch::async, [start = waiting_[i].start] { start.wait(); });
+      waiting_[i].drawing = in_background([start = waiting_[i].start] { start.wait(); });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <future>
 #include <map>
 
+#include "common/cores.hpp"
 #include "common/error.hpp"
 #include "common/workflow/training.hpp"
 
@@ -103,7 +104,7 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
     for (int fold = 0; fold < folds && !stop(); ++fold) {
       const Planned planned = next.get();
       // Cutting out a fold copies the data, which takes about as long as training on it.
-      if (fold + 1 < folds) next = std::async(std::launch::async, plan_for, g, fold + 1);
+      if (fold + 1 < folds) next = in_background([&, g, fold] { return plan_for(g, fold + 1); });
       if (note) std::ranges::for_each(planned.notes, note);
       const Plan& plan = planned.plan;
       has_classes_ = plan.job.data->has_classes();

@@ -122,7 +122,8 @@ class Flight {
 // Two waves take turns: while one trains, the other is validated and loaded again.
 void train_in_waves(const Job& job, const SideBySide& group, RunQueue& queue, const SweepControl& control) {
   std::array flights{Flight(job, group, control), Flight(job, group, control)};
-  // This thread uploads, since it has its OpenMP team already. A new team can take milliseconds to get cores.
+  // This thread uploads, since it has its team of helpers already. A new team can take milliseconds to get
+  // cores.
   std::future<bool> first = std::async(std::launch::async, &Flight::load, flights.data(), std::ref(queue));
   group.send_data();
   std::size_t next = 0;

@@ -1,11 +1,11 @@
 // Each call into the library runs on a thread of its own, while Python's thread waits without the GIL.
 //
-// That leaves the caller's thread free to notice Ctrl-C, and leaves its state alone: its current CUDA device,
-// which PyTorch reads, and its OpenMP team, which a forked child would inherit without the threads and then
-// wait for.
+// That leaves the caller's thread free to notice Ctrl-C, and leaves its current CUDA device alone, which
+// PyTorch reads.
 #pragma once
 
 #include <cxxabi.h>
+#include <omp.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -41,7 +41,11 @@ class Call {
   // An exception from a signal handler or from the listener is raised once the work has stopped.
   template <class Work>
   auto run(Work work) {
-    auto result = std::async(std::launch::async, std::move(work));
+    // threadpoolctl sets its limit for the calling thread alone.
+    auto result = std::async(std::launch::async, [limit = omp_get_max_threads(), &work] {
+      omp_set_num_threads(limit);
+      return work();
+    });
     for (bool is_ready = false; !is_ready;) {
       without_gil([&] { is_ready = result.wait_for(kBetweenChecks) == std::future_status::ready; });
       try {
