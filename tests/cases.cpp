@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "common/random.hpp"
-#include "v1_cpu_sequential/sparse_gemm.hpp"
+#include "v1_cpu_sequential/parallel/sparse/sparse_gemm.hpp"
 
 namespace nnladder::test {
 namespace {

@@ -9,8 +9,8 @@
 #include "common/train/weighting.hpp"
 #include "common/validation/compare.hpp"
 #include "tests/stored_values.hpp"
-#include "v1_cpu_sequential/batched_layers.hpp"
-#include "v1_cpu_sequential/shared_norm.hpp"
+#include "v1_cpu_sequential/parallel/batched_layers.hpp"
+#include "v1_cpu_sequential/parallel/shared_norm.hpp"
 
 namespace nnladder::test {
 namespace {

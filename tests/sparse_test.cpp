@@ -4,7 +4,7 @@
 #include "common/random.hpp"
 #include "common/validation/harness.hpp"
 #include "tests/cases.hpp"
-#include "v1_cpu_sequential/background.hpp"
+#include "v1_cpu_sequential/parallel/sparse/background.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::test {

@@ -1,9 +1,9 @@
 v1 = declare_dependency(
   link_with: static_library(
     'v1',
-    'openmp.cpp',
-    'gemm.cpp',
-    'sequential.cpp',
+    'parallel/openmp.cpp',
+    'parallel/gemm.cpp',
+    'sequential/sequential.cpp',
     'stages.cpp',
     # Fused multiply-adds, and square roots and comparisons that may vectorize. No sum is reordered.
     cpp_args: ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math'],

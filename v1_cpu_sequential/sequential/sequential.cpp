@@ -7,8 +7,8 @@
 
 #include "common/train/dropout.hpp"
 #include "common/train/weighting.hpp"
-#include "v1_cpu_sequential/batch_norm.hpp"
-#include "v1_cpu_sequential/layers.hpp"
+#include "v1_cpu_sequential/sequential/batch_norm.hpp"
+#include "v1_cpu_sequential/sequential/layers.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::v1 {

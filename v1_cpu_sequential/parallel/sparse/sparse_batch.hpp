@@ -9,8 +9,8 @@
 #include <type_traits>
 
 #include "common/train/job.hpp"
-#include "v1_cpu_sequential/background.hpp"
-#include "v1_cpu_sequential/simd.hpp"
+#include "v1_cpu_sequential/parallel/simd.hpp"
+#include "v1_cpu_sequential/parallel/sparse/background.hpp"
 
 namespace nnladder::v1 {
 

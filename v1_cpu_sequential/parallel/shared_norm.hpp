@@ -6,7 +6,7 @@
 
 #include "common/model/batch_norm.hpp"
 #include "common/model/layout.hpp"
-#include "v1_cpu_sequential/simd.hpp"
+#include "v1_cpu_sequential/parallel/simd.hpp"
 
 namespace nnladder::v1 {
 

@@ -5,7 +5,7 @@
 // y or dy then serves two multiply-adds.
 #pragma once
 
-#include "v1_cpu_sequential/sparse_batch.hpp"
+#include "v1_cpu_sequential/parallel/sparse/sparse_batch.hpp"
 
 namespace nnladder::v1 {
 

@@ -16,9 +16,9 @@
 #include <optional>
 
 #include "common/train/weighting.hpp"
-#include "v1_cpu_sequential/openmp_forward.hpp"
-#include "v1_cpu_sequential/shared_norm.hpp"
-#include "v1_cpu_sequential/sparse_gemm.hpp"
+#include "v1_cpu_sequential/parallel/openmp_forward.hpp"
+#include "v1_cpu_sequential/parallel/shared_norm.hpp"
+#include "v1_cpu_sequential/parallel/sparse/sparse_gemm.hpp"
 
 namespace nnladder::v1 {
 namespace {

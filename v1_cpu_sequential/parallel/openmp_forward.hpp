@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 
-#include "v1_cpu_sequential/batched_layers.hpp"
+#include "v1_cpu_sequential/parallel/batched_layers.hpp"
 
 namespace nnladder::v1 {
 

@@ -1,10 +1,10 @@
 // The GEMM of v1.openmp. A core does two vector multiply-adds a cycle but only about as many
 // loads, so a tile of c stays in registers while each loaded value is used several times.
-#include "v1_cpu_sequential/gemm.hpp"
+#include "v1_cpu_sequential/parallel/gemm.hpp"
 
 #include <algorithm>
 
-#include "v1_cpu_sequential/simd.hpp"
+#include "v1_cpu_sequential/parallel/simd.hpp"
 
 namespace nnladder::v1 {
 namespace {

@@ -8,8 +8,8 @@
 #include "common/model/batch_norm.hpp"
 #include "common/model/layout.hpp"
 #include "common/train/dropout.hpp"
-#include "v1_cpu_sequential/gemm.hpp"
-#include "v1_cpu_sequential/simd.hpp"
+#include "v1_cpu_sequential/parallel/gemm.hpp"
+#include "v1_cpu_sequential/parallel/simd.hpp"
 
 namespace nnladder::v1 {
 
