@@ -5,6 +5,7 @@
 Each line of the answer is a kind and a value. After an `obstacle`, the GPU stages cannot be built.
 """
 
+import os
 import re
 import shlex
 import subprocess
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 OLDEST_CARD = 70  # for __grid_constant__
+DRIVERS = [525, 580]  # the oldest for CUDA 12, and for 13
 WITHOUT_CARDS = [75, 80, 90, 100, 120]  # Turing, Ampere and Ada, Hopper, and both kinds of Blackwell
 WITH_OWN_INSTRUCTIONS = [90, 100, 103]  # see common/cuda/target.cuh
 
@@ -32,12 +34,16 @@ def dotted(capability: int) -> str:
     return f"{capability // 10}.{capability % 10}"
 
 
-def cards_present() -> list[int]:
+def ask_cards(question: str) -> str:
     try:
-        done = run("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+        return run("nvidia-smi", f"--query-gpu={question}", "--format=csv,noheader").stdout
     except FileNotFoundError:
-        return []
-    return sorted({int(major + minor) for major, minor in re.findall(r"^(\d+)\.(\d)$", done.stdout, re.MULTILINE)})
+        return ""
+
+
+def cards_present() -> list[int]:
+    found = re.findall(r"^(\d+)\.(\d)$", ask_cards("compute_cap"), re.MULTILINE)
+    return sorted({int(major + minor) for major, minor in found})
 
 
 class Nvcc:
@@ -51,8 +57,10 @@ class Nvcc:
         self.name = f"nvcc {release[1]}.{release[2]}"
         self.known = sorted(map(int, re.findall(r"compute_(\d+)\b", run(path, "--list-gpu-arch").stdout)))
         with tempfile.NamedTemporaryFile(suffix=".cu") as empty:
-            self.refuse_unless_it_compiles(run(path, "-E", empty.name))
+            self.refuse_unless_it_compiles(run(path, "--ptx", "-o", os.devnull, empty.name))
             self.settings = run(path, "--dryrun", "-c", empty.name).stderr
+        # NVIDIA's forward compatibility package, which its containers have, brings a driver library of its own.
+        self.oldest_driver = 0 if (Path(path).resolve().parents[1] / "compat").is_dir() else DRIVERS[self.version[0] > 12]
 
     def refuse_unless_it_compiles(self, done: subprocess.CompletedProcess[str]) -> None:
         if done.returncode == 0:
@@ -61,6 +69,11 @@ class Nvcc:
             raise Obstacle(
                 f"{self.name} rejects the host's g++ ({complaint[0]}); install an older one and name it, "
                 "as in NVCC_PREPEND_FLAGS=-ccbin=g++-12, or a newer CUDA"
+            )
+        if "exception specification is incompatible" in done.stderr:
+            raise Obstacle(
+                f"{self.name} clashes with this system's glibc in <math.h>; CUDA 13.2 and later do not, "
+                "and neither does conda's CUDA 12, which brings its own"
             )
         raise Obstacle(f"{self.name} cannot compile an empty file: {' '.join(done.stderr.split())[:300]}")
 
@@ -115,6 +128,9 @@ def for_target(nvcc: Nvcc, target: str) -> Iterator[Line]:
 def plan(path: str, targets: list[str]) -> Iterator[Line]:
     nvcc = Nvcc(path)
     if targets == ["auto"]:
+        driver = re.match(r"(\d+)\.[\d.]+", ask_cards("driver_version"))
+        if driver and int(driver[1]) < nvcc.oldest_driver:
+            raise Obstacle(f"{nvcc.name} needs driver {nvcc.oldest_driver} or later, and this machine has {driver[0]}")
         targets = [str(card) for card in cards_present() or [card for card in WITHOUT_CARDS if card in nvcc.known]]
     lines = list(dict.fromkeys(line for target in targets for line in for_target(nvcc, target)))
     if not any(kind == "flag" for kind, _ in lines):

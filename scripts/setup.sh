@@ -7,8 +7,19 @@ source "$root/scripts/toolkit.sh"
 
 say() { echo "run: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
-has_header() { has "${CXX:-c++}" && echo "#include <$1>" | "${CXX:-c++}" -std=c++20 -x c++ -M - >/dev/null 2>&1; }
+has_header() {
+  local flags
+  read -ra flags <<<"${CPPFLAGS:-} ${CXXFLAGS:-}"
+  has "${CXX:-c++}" && echo "#include <$1>" | "${CXX:-c++}" "${flags[@]}" -std=c++20 -x c++ -M - >/dev/null 2>&1
+}
 has_package() { has pkg-config && pkg-config --exists "$1"; } # for a library whose headers are off the path
+
+# conda's g++ does not look in /usr/include, so with it the libraries have to be conda's too.
+conda_packages=(cxx-compiler pkg-config ninja cli11 fmt nlohmann_json glib expat zlib libpng libjpeg-turbo libzip)
+advise_conda() {
+  [[ $("${CXX:-c++}" -dumpmachine 2>/dev/null) == *-conda-* ]] || return 1
+  say "conda's compiler needs conda's libraries: conda install -c conda-forge ${conda_packages[*]} $*"
+}
 
 apt_install() {
   local sudo=()
@@ -25,11 +36,20 @@ apt_install() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
 }
 
-pip_install() {
-  if [[ ! -x $venv/bin/pip ]]; then
-    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv || return 1
-    python3 -m venv "$venv" >&2 || return 1
+# Debian's python3-venv and python3-dev serve its own Python, which need not be the one on PATH.
+python_package() { python3 -c "import sys; print('python%d.%d-$1' % sys.version_info[:2])"; }
+
+# Without ensurepip, as on Colab, the system's pip can install another.
+make_venv() {
+  if ! python3 -c 'import ensurepip' 2>/dev/null; then
+    python3 -m venv --without-pip "$venv" && python3 -m pip --python "$venv/bin/python3" install --quiet pip && return
+    apt_install "$(python_package venv)" || return 1
   fi
+  python3 -m venv "$venv"
+}
+
+pip_install() {
+  [[ -x $venv/bin/pip ]] || make_venv >&2 || return 1
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }
 
@@ -63,10 +83,13 @@ install_packages() {
   local missing=() for_tests=()
   if [[ ${1:-} == with-tests ]]; then for_tests=(gtest/gtest.h:libgtest-dev benchmark/benchmark.h:libbenchmark-dev); fi
   mapfile -t missing < <(missing_programs ninja:ninja-build python3:python3; missing_libraries "${for_tests[@]}")
-  if ((${#missing[@]} > 0)); then apt_install "${missing[@]}"; fi
+  if ((${#missing[@]} > 0)); then
+    if advise_conda ${for_tests:+gtest benchmark}; then return 1; fi
+    apt_install "${missing[@]}"
+  fi
   if [[ -e $build/.settings ]] && ((${#missing[@]} == 0)); then return; fi
   mapfile -t missing < <(missing_optional_libraries)
-  if ((${#missing[@]} > 0)); then
+  if ((${#missing[@]} > 0)) && ! advise_conda 2>/dev/null; then
     apt_install "${missing[@]}" || say "going on without them: .npz files need libzip, and BMP files gdk-pixbuf"
   fi
 }
@@ -74,7 +97,7 @@ install_packages() {
 # What the Python package, its tests and the notebook's need. Meson is configured again if that had to be installed.
 install_python_needs() {
   local needs=(nanobind pandas 'scikit-learn>=1.6' 'narwhals>=2' polars pyarrow openpyxl matplotlib nbclient ipykernel)
-  has_python_headers python3 || apt_install python3-dev
+  has_python_headers python3 || apt_install "$(python_package dev)"
   if python3 -c 'import nanobind, pandas, narwhals.stable.v2, polars, pyarrow, openpyxl, matplotlib, nbclient, ipykernel
 from sklearn.utils import Tags' 2>/dev/null; then return; fi
   say "installing ${needs[*]} into .venv"
@@ -125,7 +148,7 @@ prepare() {
   install_packages "$@"
   install_meson
   if [[ ${2:-} == with-python ]]; then install_python_needs; fi
-  find_toolkit
+  find_toolkit || true # Meson says what is wrong, and the CPU stages still run
   configure "$@"
 }
 

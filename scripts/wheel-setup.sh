@@ -14,15 +14,14 @@ apt_install() { say "please install $*" && false; }
 
 mapfile -t missing < <(missing_programs; missing_libraries; has_python_headers "$python" || echo python3-dev)
 if ((${#missing[@]} > 0)); then
+  advise_conda && exit 1
   mapfile -t -O "${#missing[@]}" missing < <(missing_optional_libraries)
   say "building needs some system packages. On Debian or Ubuntu: sudo apt install ${missing[*]}"
   exit 1
 fi
 
 unset PYTHONPATH # with which pip hides every package from the build, another environment's pip included
-find_toolkit
-major=$(nvcc_major || true)
-if [[ -n $(ask_cards driver_version) && $MESON_OPTIONS != *cuda=disabled* ]] && ((${major:-0} < 12)); then
+if ! find_toolkit; then
   say "this machine has a GPU, and no compiler for it. To build for the CPU alone, give pip -Csetup-args=-Dcuda=disabled"
   exit 1
 fi

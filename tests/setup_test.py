@@ -14,6 +14,7 @@ REAL_NVCC = shutil.which("nvcc")
 KNOWN = {"11.5": [50, 75, 86], "12.0": [50, 70, 75, 89, 90], "12.4": [50, 61, 70, 75, 80, 86, 89, 90]}
 KNOWN["13.0"] = [75, 80, 86, 89, 90, 100, 110, 103, 120]
 REJECTION = "#error -- unsupported GNU version! gcc versions later than 12 are not supported! The nvcc flag..."
+CLASH = 'error: exception specification is incompatible with that of previous function "rsqrt"'
 
 
 class Machine(unittest.TestCase):
@@ -112,6 +113,21 @@ class Plan(Machine):
         plan = self.plan("12.4", "86")
         self.assertEqual((plan["include"], plan["library"]), (["/opt/my cuda/include"], ["/usr/lib/elsewhere"]))
 
+    def test_cuda_13_needs_driver_580_or_a_driver_library_of_its_own(self):
+        self.cards("8.6", driver="550.54.15")
+        self.assertRegex(self.plan("13.0")["obstacle"][0], "needs driver 580 or later, and this machine has 550.54.15")
+        self.assertEqual(self.plan("12.4")["target"], ["86"])
+        (self.folder / "compat").mkdir()
+        self.assertEqual(self.plan("13.0")["target"], ["86"])
+
+    @unittest.skipUnless(REAL_NVCC, "needs nvcc")
+    def test_a_clash_with_glibc_is_found_and_named(self):
+        header = self.folder / "glibc.h"
+        header.write_text('extern "C" double rcbrt(double) noexcept(true);\n')  # as glibc 2.42 declares rsqrt
+        self.env["NVCC_APPEND_FLAGS"] = f'-include "{header}"'
+        plan = self.output(sys.executable, ROOT / "scripts/cuda_plan.py", REAL_NVCC, "80")
+        self.assertRegex(plan, "obstacle nvcc .* clashes with this system's glibc")
+
     def test_cuda_11_is_too_old(self):
         self.assertRegex(self.plan("11.5")["obstacle"][0], "CUDA 12 or later, and .* is release 11.5")
 
@@ -129,7 +145,7 @@ class Configure(Machine):
         log, commands = self.configure()
         self.assertRegex(log, r"WARNING.*nvcc 12.0 rejects the host's g\+\+ .*later than 12.*-ccbin")
         self.assertIn("rejects the host", commands["all_stages.cpp"])  # so the program says it too
-        self.assertNotIn("stages.cu", commands)
+        self.assertNotIn("lowering.cu", commands)
 
     def test_only_an_old_card_leaves_the_cpu(self):
         self.cards("6.1")
@@ -151,7 +167,7 @@ class Configure(Machine):
         self.script("bin/nvcc", f"""[[ $1 == --dryrun ]] && echo '{settings}' >&2 || exec "{REAL_NVCC}" "$@" """)
         self.cards("25.0")
         _, commands = self.configure()
-        self.assertRegex(commands["stages.cu"], r"code=\[compute_\d+\]")
+        self.assertRegex(commands["lowering.cu"], r"code=\[compute_\d+\]")
         self.assertIn(f"{home}/include", commands["runtime.cpp"])
         self.assertIn("no_cublas.cpp", commands)
         self.assertIn("conda/lib/libcudart_static.a", (self.folder / "build/build.ninja").read_text())
@@ -172,6 +188,7 @@ class Run(Machine):
         self.script("bin/ninja", "echo no work to do")
         self.script("bin/apt-get", "true")
         self.script("bin/sudo", "true")
+        self.script("bin/getconf", "echo glibc 2.39")
         self.script("build/nnladder", "echo ran")
         self.toolkit = self.folder / ".venv/lib/python3.12/site-packages/nvidia/cu13"
         nvcc = self.nvcc("13.0", "wheel/bin/nvcc")
@@ -204,7 +221,7 @@ class Run(Machine):
     def test_otherwise_it_names_what_to_install(self):
         for card, driver, advice in [
             ("8.6", "550.54.15", "apt install nvidia-cuda-toolkit"),
-            ("7.0", "580.65.06", "cuda-nvcc=12.6"),
+            ("7.0", "580.65.06", "cuda-nvcc=12.9 cxx-compiler"),
             ("8.6", "470.1", "driver 580 or later, and has 470.1"),
             ("6.1", "580.65.06", "too old"),
         ]:
@@ -213,10 +230,60 @@ class Run(Machine):
                 self.assertIn(advice, self.start())
                 self.assertFalse(self.toolkit.exists())
 
+    def test_an_nvcc_that_clashes_with_glibc_gives_way_to_a_later_one(self):
+        self.cards("8.6")
+        self.nvcc("13.0", compiling=f"[[ $1 == -E ]] || {{ echo '{CLASH}' >&2; false; }}")
+        text = self.start()
+        self.assertRegex(text, r"pip install .*==13\.2")
+        self.assertIn(f"with {self.toolkit}/bin/nvcc", text)
+
+    def test_on_a_new_glibc_only_condas_cuda_12_is_advised(self):
+        self.cards("8.6", driver="550.54.15")
+        self.script("bin/getconf", "echo glibc 2.41")
+        text = self.start()
+        self.assertIn("conda install", text)
+        self.assertNotIn("apt install", text)
+
+    def test_an_nvcc_too_new_for_the_driver_gives_way_to_an_older_one(self):
+        self.cards("8.6", driver="550.54.15")
+        self.nvcc("13.0", "cuda/bin/nvcc")
+        self.assertIn("the GPU needs nvcc 12", self.start())
+        older = self.nvcc("12.4", "cuda-12.4/bin/nvcc")
+        self.assertIn(f"with {older}", self.start())
+
+    def test_condas_compiler_gets_condas_libraries(self):
+        self.script("bin/apt-get", "echo apt was called")
+        self.script("bin/c++", "[[ $1 == -dumpmachine ]] && echo x86_64-conda-linux-gnu || [[ $* == *conda/include* ]]")
+        done = subprocess.run([self.folder / "run"], env=self.env, capture_output=True, text=True, check=False)
+        self.assertEqual((done.returncode, done.stdout), (1, ""))
+        self.assertRegex(done.stderr, r"\Arun: [^\n]*conda install -c conda-forge [^\n]* cli11 fmt [^\n]*\n\Z")
+        self.env["CXXFLAGS"] = "-O2 -isystem /opt/conda/include"
+        self.assertNotIn("apt was called", self.start())
+
+    def test_a_python_without_ensurepip_gets_a_venv_all_the_same(self):
+        self.cards("8.6")
+        self.script("bin/apt-get", 'echo "apt-get $*"')
+        self.script("bin/sudo", '"$@"')
+        (self.folder / ".venv/bin/pip").rename(self.folder / "pip")
+        for has_pip in ["true", "false"]:
+            self.script(
+                "bin/python3",
+                f"""case $* in
+                  *ensurepip*) false ;;
+                  "-m venv"*) ;;
+                  "-m pip --python"*) {has_pip} && cp "$HOME/pip" "$HOME/.venv/bin" ;;
+                  *) exec "{sys.executable}" "$@" ;;
+                esac""",
+            )
+            text = self.start()
+            self.assertEqual(f"with {self.toolkit}/bin/nvcc" in text, has_pip == "true")
+            self.assertEqual(f"python3.{sys.version_info.minor}-venv" in text, has_pip == "false")
+            shutil.rmtree(self.folder / ".venv", ignore_errors=True)
+
     def test_a_failed_install_still_ends_in_a_run(self):
         self.cards("8.6")
         self.script(".venv/bin/pip", "false")
-        self.assertIn("cuda-toolkit-13-0", self.start())
+        self.assertIn("cuda-toolkit-13-2", self.start())
 
     def test_a_toolkit_under_cuda_home_is_used(self):
         self.cards("8.6")
@@ -262,6 +329,7 @@ class Wheel(Machine):
     def test_a_gpu_is_left_idle_only_on_request(self):
         self.assertEqual(self.prepare().returncode, 0)
         self.cards("8.6", driver="550.54.15")
+        self.script("bin/getconf", "echo glibc 2.39")
         done = self.prepare()
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stderr, r"(?s)nvidia-cuda-toolkit.*-Csetup-args=-Dcuda=disabled")
