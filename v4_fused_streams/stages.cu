@@ -134,6 +134,7 @@ Stages stages() {
   attach<GraphEngine>(stage_called(all, "v4.graph")).limit = resident_limit;
   attach_on_chip(stage_called(all, "v4.onchip"));
   attach<StreamsEngine>(stage_called(all, "v4.cublas"), kCublasGemms).obstacle = gpu_or_cublas_obstacle;
+  for (Stage& stage : all) stage.lacks_hardware = cuda::lacks_tensor_cores;
   return all;
 }
 

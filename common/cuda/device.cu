@@ -1,5 +1,6 @@
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <stdexcept>
@@ -33,6 +34,13 @@ Device as_played(Device device) {
     device.shared_bytes = std::min(device.shared_bytes, played->shared_bytes);
   }
   return device;
+}
+
+// No attribute tells. Those without are the GTX 16 and MX series, and the T400 to T2000.
+bool has_turings_tensor_cores(const std::string& name) {
+  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  return std::ranges::none_of(
+      std::array{"GTX 16", " MX", "T400", "T500", "T550", "T600", "T1000", "T1200", "T2000"}, has);
 }
 
 }  // namespace
@@ -75,7 +83,9 @@ Device open_device(int index) {
                     .architecture = code.ptxVersion,
                     .has_wgmma = code.maxThreadsPerBlock == kBoundWithWgmma,
                     .has_clusters = code.maxThreadsPerBlock == kBoundWithWgmma ||
-                                    code.maxThreadsPerBlock == kBoundWithClusters});
+                                    code.maxThreadsPerBlock == kBoundWithClusters,
+                    .has_tensor_cores = capability != 75 || has_turings_tensor_cores(Device{index}.name()),
+                    .has_watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0});
 }
 
 std::string Device::name() const {
@@ -102,6 +112,10 @@ std::string gpu_obstacle(Precision precision, int device) {
   } catch (const std::runtime_error& error) {
     return error.what();
   }
+}
+
+bool lacks_tensor_cores(Precision precision, int device) {
+  return uses_tensor_cores(precision) && !open_device(device).has_tensor_cores;
 }
 
 }  // namespace nnladder::cuda

@@ -19,6 +19,8 @@ struct Device {
   int architecture = 0;
   bool has_wgmma = false;  // both in the card and in that code: see target.cuh
   bool has_clusters = false;
+  bool has_tensor_cores = true;  // some Turing cards take the instructions, but run them on their FP16 units
+  bool has_watchdog = false;     // it drives a display, and ends any launch that lasts a few seconds
 
   bool has_ampere() const { return architecture >= 80; }  // BF16, TF32, m16n8k16 and cp.async
   bool has_pdl() const { return architecture >= 90; }
@@ -32,6 +34,8 @@ Device open_device(int index);
 
 // For Stage::obstacle.
 std::string gpu_obstacle(Precision precision, int device);
+// For Stage::lacks_hardware.
+bool lacks_tensor_cores(Precision precision, int device);
 
 std::unique_ptr<Profiler> make_profiler(const Device& device, Precision precision);
 

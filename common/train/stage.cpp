@@ -91,7 +91,8 @@ Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Dema
     std::string obstacle = stage.obstacle(precision, demand.device);
     if (obstacle.empty()) obstacle = demand.limit(stage, precision);
     if (obstacle.empty() && precision == Precision::kFp16) obstacle = demand.range.obstacle();
-    if (obstacle.empty() && demand.is_suited_by(precision)) return {&stage, precision, ""};
+    if (obstacle.empty() && demand.is_suited_by(precision) && !stage.lacks_hardware(precision, demand.device))
+      return {&stage, precision, ""};
     if (fallback.stage == nullptr) fallback = {obstacle.empty() ? &stage : nullptr, precision, obstacle};
   }
   return fallback;
@@ -104,7 +105,9 @@ Choice best_of(const std::vector<const Stage*>& stages, std::optional<Precision>
   for (const Stage* stage : stages) {
     Choice choice = try_stage(*stage, wanted, demand);
     if (choice.stage != nullptr && stages.size() > 1 && demand.is_slower(*stage, choice.precision)) continue;
-    if (choice.stage != nullptr && !wanted && stages.size() > 1 && !demand.is_suited_by(choice.precision)) {
+    const bool may_pass = choice.stage != nullptr && !wanted && stages.size() > 1;
+    if (may_pass && stage->lacks_hardware(choice.precision, demand.device)) continue;
+    if (may_pass && !demand.is_suited_by(choice.precision)) {
       choice = {
           nullptr, choice.precision,
           stage->name +

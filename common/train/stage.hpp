@@ -46,6 +46,8 @@ struct Stage {
   std::function<bool(const Job&)> is_slower = nullptr;
   // For that many runs like the job, of which no more than `most_at_once` may train together.
   std::function<SideBySide(const Job&, int runs, int most_at_once)> side_by_side = nullptr;
+  // Whether a precision that runs here lacks the hardware that makes it fast. It is then taken only by name.
+  std::function<bool(Precision, int device)> lacks_hardware = [](Precision, int) { return false; };
   bool by_sample = false;  // whether it works through a batch one sample at a time
 
   bool offers(Precision precision) const;

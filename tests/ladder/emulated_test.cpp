@@ -5,6 +5,7 @@
 #include "common/error.hpp"
 #include "common/train/scoring.hpp"
 #include "common/validation/harness.hpp"
+#include "common/workflow/loop.hpp"
 #include "library/all_stages.hpp"
 #include "tests/ladder/trial.hpp"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
@@ -31,6 +32,51 @@ auto with_card(Value emulator::Card::* field, std::type_identity_t<Value> value,
   auto result = run();
   emulator::card.*field = before;
   return result;
+}
+
+LADDER_SUITE(ConsumerCard, {{"cnn",
+                             {{"conv4k3,pool2,relu,dense3", {1, 8, 8}, 8, gentle_recipe(4, 0)}},
+                             [](const Trial& trial) {
+                               return trial.is("v4.onchip") && trial.precision == Precision::kFp16;
+                             }}});
+
+TEST_P(ConsumerCard, GetsFp32IfItHasNoTensorCores) {
+  const Problem problem = make_problem();
+  const Stages stages = all_stages();
+  const auto chosen = [&](const char* card, const char* stage, std::optional<Precision> wanted = {}) {
+    return with_card(&emulator::Card::name, card, [&] {
+      const Choice choice = choose_stage(stages, stage, wanted, problem.job);
+      EXPECT_EQ(choose_predictor(stages, stage, wanted, problem.job.predictor_spec(), true).precision,
+                choice.precision);
+      return choice.stage->name + " " + std::string(name_of(choice.precision));
+    });
+  };
+  for (const char* card :
+       {"NVIDIA GeForce GTX 1660 SUPER", "NVIDIA GeForce MX450", "Quadro T1000", "NVIDIA T400 4GB"}) {
+    EXPECT_EQ(chosen(card, "auto"), "v4.graph fp32") << card;
+    EXPECT_EQ(chosen(card, "auto", Precision::kFp16), "v4.onchip fp16") << card;
+    EXPECT_EQ(chosen(card, "v4.onchip"), "v4.onchip fp16") << card;
+  }
+  for (const char* card : {"Tesla T4", "NVIDIA GeForce RTX 2060", "Quadro RTX 4000"})
+    EXPECT_EQ(chosen(card, "auto"), "v4.onchip fp16") << card;
+}
+
+TEST_P(ConsumerCard, StartsWithShortLaunchesIfItDrivesADisplay) {
+  const Problem problem = make_problem();
+  const auto first_launch = [&](bool has_watchdog) {
+    return with_card(&emulator::Card::has_watchdog, has_watchdog, [&] {
+      const auto engine = engine_for(problem);
+      engine->load(problem.start);
+      History history;
+      int steps = 0;
+      train_epochs(*engine, history, {.progress = [&](const Progress& done) {
+        if (steps == 0) steps = static_cast<int>(done.scores.size());
+      }});
+      return steps;
+    });
+  };
+  EXPECT_EQ(first_launch(false), problem.job.steps_per_epoch());
+  EXPECT_EQ(first_launch(true), 1);
 }
 
 LADDER_SUITE(SmallCard,

@@ -15,7 +15,8 @@ class CnnEngine final : public OnChipEngine<T> {
     this->warm_up();
   }
 
-  int preferred_steps() const override { return 1 << 10; }
+  // Under a watchdog, launches start short, and the training loop lets them grow by their measured time.
+  int preferred_steps() const override { return this->device_.has_watchdog ? 1 : 1 << 10; }
 
  private:
   bool launch_rounds_weights() const override { return true; }

@@ -15,7 +15,7 @@ inline CUresult cuDeviceGet(CUdevice* device, int index) {
   return CUDA_SUCCESS;
 }
 inline CUresult cuDeviceGetName(char* name, int bytes, CUdevice) {
-  static_cast<void>(std::snprintf(name, bytes, "CPU emulator"));
+  static_cast<void>(std::snprintf(name, bytes, "%s", emulator::card.name));
   return CUDA_SUCCESS;
 }
 

@@ -28,6 +28,7 @@ enum {
   cudaDevAttrMultiProcessorCount,
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
   cudaDevAttrMaxGridDimY,
+  cudaDevAttrKernelExecTimeout,
   cudaDevAttrComputeCapabilityMajor,
   cudaDevAttrComputeCapabilityMinor,
   cudaFuncAttributeNonPortableClusterSizeAllowed,
@@ -76,6 +77,8 @@ struct Card {
   std::size_t free_bytes = kMemoryBytes;  // as reported
   bool claims_clusters = false;
   int clusters = 0;  // of 16 blocks, that it grants at once
+  bool has_watchdog = false;
+  const char* name = "CPU emulator";
 };
 inline constexpr Card kTuring{.architecture = 75, .shared_bytes = 64 * 1024, .resident_threads = 1024};
 inline constexpr Card kWithClusters{.shared_bytes = 227 * 1024, .claims_clusters = true, .clusters = 2};
@@ -125,6 +128,7 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, int which, int) {
   if (which == cudaDevAttrMaxSharedMemoryPerBlockOptin)
     return emulator::set(value, emulator::card.shared_bytes);
   if (which == cudaDevAttrMaxGridDimY) return emulator::set(value, emulator::card.most_grid_y);
+  if (which == cudaDevAttrKernelExecTimeout) return emulator::set(value, int{emulator::card.has_watchdog});
   if (which == cudaDevAttrComputeCapabilityMajor)
     return emulator::set(value, emulator::card.architecture / 10);
   if (which == cudaDevAttrComputeCapabilityMinor)
