@@ -9,8 +9,10 @@ void register_benchmarks() {
     const Job job = workload.job();
     const std::string_view preset = workload.preset;
     for (const Stage& stage : stages()) {
-      for (const Precision precision : stage.precisions_here(0)) {
-        const bool is_default = precision == stage.precisions_here(0).front();
+      std::vector<Precision> precisions = stage.precisions_here(0);
+      std::ranges::stable_partition(precisions, [&](Precision one) { return one == rung_precision(stage); });
+      for (const Precision precision : precisions) {
+        const bool is_default = precision == precisions.front();
         if (is_default || preset == "mlp" || stage.name == "v4.graph" || stage.name == "v4.onchip") {
           add_training("epoch/" + workload.name(), stage, job, precision, {},
                        is_default && preset != "cnn-wide");

@@ -102,7 +102,7 @@ void add(const std::string& name, int repetitions, const std::function<double(be
 
 void add_training(const std::string& family, const Stage& stage, const Job& job,
                   std::optional<Precision> precision, const Effort& effort, bool inference) {
-  const Choice choice = try_stage(stage, precision, job);
+  const Choice choice = try_stage(stage, precision ? precision : rung_precision(stage), job);
   if (choice.stage == nullptr) return;
   Job chosen = job;
   chosen.precision = choice.precision;

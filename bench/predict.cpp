@@ -39,7 +39,7 @@ void add_preset(const Data& data, const char* preset) {
   settings.batch = 64;
   settings.limit = 2000;
   const Network network = Network::train(data, settings);
-  const Network::Predictor on_cpu = network.predictor({.stage = "v1"});
+  const Network::Predictor on_cpu = network.predictor({.stage = "v1", .precision = "fp32"});
   std::vector predictors{on_cpu};
   for (const char* precision : {"", "fp32"}) {
     const Network::Predictor other = network.predictor({.precision = precision});

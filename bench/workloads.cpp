@@ -24,6 +24,10 @@ const Stages& stages() {
   return kStages;
 }
 
+std::optional<Precision> rung_precision(const Stage& stage) {
+  return stage.name == "v1.openmp" ? std::optional(Precision::kFp32) : std::nullopt;
+}
+
 Job preset_job(const char* preset) {
   const Dataset& data = mnist().train;
   const Preset found = find_preset(preset).value_or(Preset());

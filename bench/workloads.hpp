@@ -12,6 +12,9 @@ namespace nnladder::bench {
 const TrainingData& mnist();
 const Stages& stages();
 
+// The precision of its rung, if that is not its default. The CPU's neighbours on the ladder are FP32.
+std::optional<Precision> rung_precision(const Stage& stage);
+
 struct Workload {
   const char* preset;  // or just a name, if it has layers of its own
   int batch;

@@ -1,11 +1,13 @@
 #include "common/cores.hpp"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <string>
+#include <vector>
 
 #include "common/text.hpp"
 
@@ -47,6 +49,18 @@ int allowed_threads() {
   static const std::optional<double> kQuota = cpu_quota("/");
   const int allowed = std::min(omp_get_num_procs(), omp_get_max_threads());
   return kQuota ? static_cast<int>(std::clamp<double>(std::round(*kQuota), 1, allowed)) : allowed;
+}
+
+void use_all_places() {
+  cpu_set_t all;
+  CPU_ZERO(&all);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> cores(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, cores.data());
+    for (const int core : cores) CPU_SET(core, &all);
+  }
+  if (omp_get_proc_bind() != omp_proc_bind_false && CPU_COUNT(&all) > 0)
+    sched_setaffinity(0, sizeof(all), &all);
 }
 
 void limit_threads(int threads) { omp_set_num_threads(threads); }

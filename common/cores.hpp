@@ -15,6 +15,10 @@ int allowed_threads();
 // Sets that last limit, for the calling thread.
 void limit_threads(int threads);
 
+// OMP_PROC_BIND ties the first thread to one core, and a new thread inherits that. This gives it all of
+// OpenMP's.
+void use_all_places();
+
 // The smallest CPU quota of this process's control group and of those above it, in cores. `root` is "/".
 std::optional<double> cpu_quota(const Path& root);
 

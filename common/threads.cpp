@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "common/cores.hpp"
 #include "common/stopwatch.hpp"
 
 namespace nnladder {
@@ -115,6 +116,7 @@ class Team {
  private:
   // Looking into other boxes slows their owners, so it pays only after a long share.
   void help(int own) {
+    use_all_places();
     while (boxes_[own].await_mail()) {
       const Stopwatch stopwatch;
       boxes_[own].try_work();

@@ -18,12 +18,15 @@ from pathlib import Path
 from typing import Any
 
 from . import benchmarks
-from .results import NEIGHBOURS, ROOT, TEXTBOOK, WORKLOADS, Rows
+from .results import NEIGHBOURS, ROOT, TEXTBOOK, WORKLOADS, Row, Rows
 
 # Rows whose time the GPU decides, and not the host.
 GPU_BOUND = "^epoch/(.*/v4.(graph|onchip)/(bf|fp)16|mlp-wide:2048/(v3.*|v4.fused|v4.streams)/fp32)"
 SWEEP_RUNS = 56
 RESNET_BATCH = 512
+CPU_STEPS = {"mlp:128": 400, "mlp-wide:2048": 3, "cnn:256": 12, "cnn-torch:64": 12, "cnn-wide:512": 1}  # in an epoch
+CPU_LAYERS = {"cnn-torch": "conv32k3,relu,conv64k3,relu,pool2,dense128,relu,dense10"}  # where no preset has them
+CPU_EPOCHS = 3
 
 
 def output_of(*command: object) -> str:
@@ -60,9 +63,12 @@ class Machine:
         self.stages = [stage["stage"] for stage in stages]
         self.stage = ""  # if set, the only one whose benchmarks run
         self.has_gpu = any(stage["runs_here"] and stage["stage"] == "v2.naive" for stage in stages)
-        self.precisions = {precision for stage in stages if stage["runs_here"] for precision in stage["precisions"]}
-        cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        self.facts: dict[str, Any] = {"cpu": cpu[1] if cpu else "CPU", "cores": len(os.sched_getaffinity(0))}
+        self.precisions, self.cpu_precisions = (
+            {one for stage in stages if stage["stage"] == name and stage["runs_here"] for one in stage["precisions"]}
+            for name in ("v4.graph", "v1.openmp")
+        )
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        self.facts: dict[str, Any] = {"cpu": model[1] if model else "CPU", "cores": len(os.sched_getaffinity(0))}
         if self.has_gpu and shutil.which("nvidia-smi"):
             query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
             self.facts["driver_version"] = output_of(*query).split()[0]
@@ -157,10 +163,10 @@ def peer_command(machine: Machine, works: str, modes: str, dtypes: str, epochs: 
     return [*script, "--device", device, "--work", works, "--peers", modes, "--dtypes", dtypes]
 
 
-def peer_rows(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> Rows:
+def peer_rows(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5, *more: object) -> Rows:
     if not machine.has_peer(modes):
         return {}
-    rows = json_lines(output_of(*peer_command(machine, works, modes, dtypes, epochs)))
+    rows = json_lines(output_of(*peer_command(machine, works, modes, dtypes, epochs), *more))
     return {f"{row.pop('work')}/{row.pop('peer')}/{row.pop('dtype')}": row for row in rows}
 
 
@@ -184,27 +190,33 @@ def torch_on_gpu(machine: Machine) -> Rows:
     return peer_rows(machine, ",".join(works), "torch-eager,torch-graph,torch-compile-graph", dtypes, 3)
 
 
-def peers_on_cpu(machine: Machine) -> Rows:
-    """A shared CPU changes speed by the minute. So we and the peers take turns, and each keeps its best of three."""
-    jobs = [
-        ("mlp:128", 5, ["--lr", 0.1, "--momentum", 0], ["jax-scan,jax-scan-unrolled", "torch-eager"]),
-        ("cnn:256", 2, ["--lr", 0.001, "--betas", "0.9,0.999"], ["torch-eager"]),  # JAX takes minutes
-    ]
+def our_cpu_row(machine: Machine, work: str, samples: int, precision: str) -> Row:
+    """With the peers' recipe, and like them without the first epoch."""
+    model, batch = work.split(":")
+    adam = ["--optimizer", "adam", "--lr", 0.001, "--betas", "0.9,0.999"]
+    recipe = adam if model.startswith("cnn") else ["--lr", 0.1, "--momentum", 0]
+    job = ["--model", CPU_LAYERS.get(model, model), "--batch", batch, "--limit", samples, "--epochs", 1 + CPU_EPOCHS]
+    job += ["--schedule", "constant", "--stage", "v1.openmp", "--precision", precision, *recipe]
+    result = json.loads(output_of(machine.nnladder, "train", *job, "--json"))
+    seconds = statistics.median(epoch["seconds"] for epoch in result["epochs"][1:])
+    return {"step_us": 1e6 * seconds / result["steps_per_epoch"], "device": result["device"]}
+
+
+def cpu(machine: Machine) -> Rows:
+    """A shared CPU changes speed by the minute. So we and the peers take turns, and each keeps its better of two."""
     best: Rows = {}
-    for work, epochs, recipe, libraries in jobs * 3 if machine.has_peer("jax") or machine.has_peer("torch") else []:
-        model, batch = work.split(":")
-        job = ["--model", model, "--batch", batch, "--epochs", 1 + epochs, "--schedule", "constant", *recipe]
-        ours = json.loads(output_of(machine.nnladder, "train", "--stage", "v1.openmp", *job, "--json"))
-        seconds = statistics.median(epoch["seconds"] for epoch in ours["epochs"][1:])
-        rows: Rows = {f"ours/{work}": {"step_us": 1e6 * seconds / ours["steps_per_epoch"]}}
-        for modes in libraries:
-            rows |= peer_rows(machine, work, modes, "fp32", epochs)
+    for work, steps in [*CPU_STEPS.items()] * 2:
+        samples = steps * int(work.split(":")[1])
+        precisions = [one for one in ("fp32", "bf16") if one in machine.cpu_precisions]
+        rows = {f"{work}/nnladder/{one}": our_cpu_row(machine, work, samples, one) for one in precisions}
+        for modes in ("torch-eager", "jax-scan,jax-scan-unrolled" if steps > 26 else "jax-scan-unrolled"):
+            rows |= peer_rows(machine, work, modes, ",".join(precisions), CPU_EPOCHS, "--device=cpu", "--limit", samples)
         best |= {name: row for name, row in rows.items() if row["step_us"] <= best.get(name, row)["step_us"]}
     return best
 
 
 def peers(machine: Machine) -> Rows:
-    rows = torch_on_gpu(machine) if machine.has_gpu else peers_on_cpu(machine)
+    rows = torch_on_gpu(machine) if machine.has_gpu else {}
     # Whole processes: three epochs, counting the warm-up, and the test, in the modes that finish soonest.
     for mode in filter(machine.has_peer, ("jax-scan", "torch-graph" if machine.has_gpu else "torch-eager")):
         rows[f"process/{mode}"] = {"seconds": timed(*peer_command(machine, "mlp:128", mode, "tf32", 2))[0]}
@@ -333,6 +345,7 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
         card,
         epochs,
         peers,
+        cpu,
         jax,
         prediction,
         learning,

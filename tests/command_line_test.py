@@ -66,7 +66,7 @@ class Train(WithFolder):
             (["--optimizer", "lion"], "sgd, adam, adamw"),
             (["--betas", "0.9,0.99"], "--optimizer adam"),
             (["--stage", "v9"], "unknown stage"),
-            (["--stage", "v1.openmp", "--precision", "bf16"], "no bf16"),
+            (["--stage", "v1.openmp", "--precision", "tf32"], "no tf32"),
             (["--model", "dense7"], "7 outputs, but the data has 10 classes"),
             (["--model", "conv4k40,dense10"], "layer 1 'conv4k40'"),
             (["--data", "no\nwhere"], "no such file"),

@@ -4,13 +4,15 @@ if not gtest.found()
 endif
 
 testing = declare_dependency(
-  link_with: static_library('testing', 'cases.cpp', 'main.cpp', 'rounding_reference.cpp', dependencies: [v1, gtest]),
+  link_with: static_library('testing', 'cases.cpp', 'main.cpp', 'reference_gemms.cpp', 'rounding_reference.cpp',
+                            dependencies: [v1, gtest]),
   dependencies: [v1, gtest],
 )
 
 unit_test = executable(
   'unit_test',
   'columns_test.cpp',
+  'cpu_kernels_test.cpp',
   'data_test.cpp',
   'drift_test.cpp',
   'fuzz/parsers.cpp',
@@ -42,6 +44,7 @@ test('library', library_test, workdir: meson.project_source_root(), timeout: 300
 ladder_tests = static_library(
   'ladder_tests',
   'ladder/agreement_test.cpp',
+  'ladder/cpu_test.cpp',
   'ladder/fp16_test.cpp',
   'ladder/gradient_test.cpp',
   'ladder/hopper_test.cpp',

@@ -85,9 +85,9 @@ TEST(Model, StartsWithHeBeforeReluAndXavierOtherwise) {
 TEST(Layout, UnpacksWhatItPacked) {
   for (int seed = 0; seed < 40; ++seed) {
     const Problem problem(random_case(seed));
-    const Layout layout(
-        problem.job.model, 1,
-        {1 << seed % 4, seed % 3 == 0 ? InputIm2col::kWhole : InputIm2col::kNone, seed % 5 == 0});
+    const Layout layout(problem.job.model, 1,
+                        {1 << seed % 4, seed % 3 == 0 ? InputIm2col::kWhole : InputIm2col::kNone,
+                         seed % 5 < 2 ? 1 << seed % 4 : 1, seed % 7 < 3});
     EXPECT_EQ(layout.unpack(layout.pack<float>(problem.start.parameters)), problem.start.parameters)
         << problem.name;
   }

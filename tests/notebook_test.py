@@ -38,7 +38,7 @@ class Notebook(unittest.TestCase):
             (Path(folder) / "nnladder/run").write_text(RUN)
             outputs = executed(folder)
         printed = "".join(output.get("text", "") for output in outputs)
-        self.assertRegex(printed, r"(?s)v1.openmp +fp32.*(dense_forward|needs a GPU).*Exercise 1 is")
+        self.assertRegex(printed, r"(?s)v1.openmp +(bf16|fp32).*(dense_forward|needs a GPU).*Exercise 1 is")
         self.assertEqual(sum("image/png" in output.get("data", {}) for output in outputs), 1)
 
     def test_it_says_so_if_the_project_is_not_there(self):

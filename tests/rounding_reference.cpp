@@ -6,16 +6,17 @@
 #include <cmath>
 #include <map>
 
+#include "common/model/layout.hpp"
+#include "common/train/dropout.hpp"
 #include "common/train/weighting.hpp"
 #include "common/validation/compare.hpp"
+#include "tests/reference_gemms.hpp"
 #include "tests/stored_values.hpp"
-#include "v1_cpu_sequential/parallel/batched_layers.hpp"
-#include "v1_cpu_sequential/parallel/shared_norm.hpp"
+#include "v1_cpu_sequential/sequential/batch_norm.hpp"
+#include "v1_cpu_sequential/sequential/layers.hpp"
 
 namespace nnladder::test {
 namespace {
-
-using Values = std::vector<double>;
 
 // To FP32, and from there to the nearest number with this many bits of fraction; ties go to even.
 Values rounded(Values values, int fraction_bits) {
@@ -50,53 +51,52 @@ class RoundedBatch {
         batch_(job.batch(span, 0)),
         dropout_key_(job.dropout_key(span, 0)),
         rounding_(rounding),
-        layout_(job.model, batch_.rows, {.transpose_weights = true}),
-        layers_(layout_.layers()),
-        places_(places_in_fused_layers(job.model)),
-        arithmetic_(v1::best_simd(), layout_),
-        parameters_(layout_.pack<double>(start.parameters)) {
+        layers_(job.model.layers),
+        places_(is_on_cpu() ? places_in_cpu_ops(job.model) : places_in_fused_layers(job.model)),
+        parameters_(start.parameters) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
-      double* weights = parameters_.data() + layers_[l].weights;
-      Values master(layers_[l].weight_count());
-      std::copy_n(weights, master.size(), master.begin());
-      std::ranges::copy(is_head(l) ? stored(master) : operand(master), weights);
-      if (!has_library_epilogue(l)) continue;
-      double* biases = parameters_.data() + layers_[l].biases();
-      Values exact(layers_[l].out.channels);
-      std::copy_n(biases, exact.size(), exact.begin());
-      std::ranges::copy(stored(exact), biases);
+      const Layer& layer = layers_[l];
+      if (!layer.is_gemm()) continue;
+      const Values master(&parameters_[layer.weights], parameters_.data() + layer.biases);
+      std::ranges::copy(is_head(l) ? stored(master) : operand(master), &parameters_[layer.weights]);
+      if (!has_library_epilogue(l) || !layer.has_biases) continue;
+      double* biases = &parameters_[layer.biases];
+      std::ranges::copy(stored({biases, biases + layer.out.channels}), biases);
     }
-    arithmetic_.prepare_backward(layout_, parameters_.data());
   }
 
   // In the model's flat order.
   Values gradient() {
     forward();
-    Values gradients(layout_.parameter_count());
+    Values gradients(parameters_.size());
     Values dy = loss_gradients();
     for (std::size_t l = layers_.size(); l-- > job_.model.first_trained_layer();) {
       const Place& place = places_[l];
       const bool is_lone_activation = place.starts && layers_[l].kind == LayerKind::kActivation;
-      // A GEMM's or a pool's gradient is stored from before the activation, even if that is all there is.
-      const bool is_stored = place.is_pointwise ? place.ends : place.starts && !is_lone_activation;
+      // A GEMM's or a pool's gradient is stored from before the activation, even if that is all there is. The
+      // CPU also stores it from behind.
+      const bool is_stored = is_on_cpu()          ? place.starts || place.ends
+                             : place.is_pointwise ? place.ends
+                                                  : place.starts && !is_lone_activation;
       const Values kept = is_stored ? stored_gradient(dy) : dy;
       if (layers_[l].kind == LayerKind::kResidual) skipped_[l] = kept;
-      if (layers_[l].depth > 0) weight_gradient(l, kept, &gradients[layers_[l].weights]);
+      if (layers_[l].is_gemm()) weight_gradient(l, kept, gradients);
       if (layers_[l].kind == LayerKind::kBatchNorm) {
-        dy = norm_backward(l, kept, &gradients[layers_[l].weights]);
+        v1::batch_norm_backward(layers_[l], parameters_.data(), batch_.rows, inputs_[l].data(), kept.data(),
+                                gradients.data(), dy.data());
       } else if (l > job_.model.first_trained_layer()) {
-        dy = input_gradient(l, is_head(l) ? dy : kept);
+        dy = input_gradient(l, is_head(l) ? dy : kept, gradients);
       }
       if (is_lone_activation) dy = stored_gradient(dy);
       if (l == job_.model.first_trained_layer()) break;
       for (const std::size_t sum : job_.model.sums_of_input(l))
         dy = stored_gradient(plus(stored_gradient(dy), skipped_[sum]));
     }
-    return layout_.unpack(gradients);
+    return gradients;
   }
 
   // After gradient(). Of these, only the running statistics are exact.
-  Values parameters() const { return layout_.unpack(parameters_); }
+  const Values& parameters() const { return parameters_; }
 
  private:
   // BF16 and FP16 round whatever is stored. TF32 stores FP32, and rounds it on the way into a GEMM.
@@ -115,12 +115,13 @@ class RoundedBatch {
     return rounding_.precision == Precision::kTf32 ? rounded(std::move(values), 10) : stored(values);
   }
 
+  bool is_on_cpu() const { return rounding_.kernels == Kernels::kCpu; }
   bool is_on_chip() const { return rounding_.kernels == Kernels::kGrid || is_in_cluster(); }
   bool is_in_cluster() const { return rounding_.kernels == Kernels::kCluster; }
 
   // Where no pool, and no activation but ReLU, is fused behind the layer.
   bool has_library_epilogue(std::size_t l) const {
-    if (rounding_.kernels != Kernels::kLibrary || layers_[l].depth == 0 || is_head(l) || is_tensor_head(l))
+    if (rounding_.kernels != Kernels::kLibrary || !layers_[l].is_gemm() || is_head(l) || is_tensor_head(l))
       return false;
     for (++l; l < layers_.size() && !places_[l].starts; ++l) {
       const Activation activation = layers_[l].activation;
@@ -143,12 +144,14 @@ class RoundedBatch {
            rounding_.precision != Precision::kTf32;
   }
   bool is_narrow_last(std::size_t l, int outputs) const {
-    return !is_on_chip() && l + 1 == layers_.size() && layers_[l].kind == LayerKind::kDense &&
+    return !is_on_chip() && !is_on_cpu() && l + 1 == layers_.size() && layers_[l].kind == LayerKind::kDense &&
            layers_[l].out.channels <= outputs;
   }
   bool has_many_inputs(std::size_t l) const {
-    return std::int64_t{job_.batch_rows()} * layers_[l].in.pixels() * round_up(layers_[l].in.channels, 8) >
-           1 << 20;
+    const Layer& layer = layers_[l];
+    const bool has_windows = Layout(job_.model, 1, {}).has_windows();
+    const Shape in = has_windows ? layer.in : Shape{layer.in.size()};
+    return std::int64_t{job_.batch_rows()} * in.height * in.width * round_up(in.channels, 8) > 1 << 20;
   }
 
   Values inputs() const {
@@ -157,8 +160,7 @@ class RoundedBatch {
     for (int row = 0; row < batch_.rows; ++row) {
       const PictureView view = batch_.view(row);
       const int sample = batch_.sample(row);
-      for (const std::int32_t source : layout_.input_sources())
-        x.push_back(view.feature<float>(samples, sample, source));
+      for (int i = 0; i < samples.features; ++i) x.push_back(view.feature<float>(samples, sample, i));
     }
     return is_in_cluster() && multiplies_whole_bytes() ? x : stored(x);
   }
@@ -170,25 +172,28 @@ class RoundedBatch {
   void forward() {
     Values x = inputs();
     for (std::size_t l = 0; l < layers_.size(); ++l) {
-      const PackedLayer& layer = layers_[l];
+      const Layer& layer = layers_[l];
       Values y(static_cast<std::size_t>(batch_.rows) * layer.out.size());
-      if (is_in_cluster() && layer.depth > 0) {
+      if (is_in_cluster() && layer.is_gemm()) {
         add_rounded_parts(l, x, y);
+      } else if (layer.is_gemm()) {
+        y = ReferenceGemms(layer, batch_.rows)
+                .forward(&parameters_[layer.weights], is_head(l) ? x : operand(x));
+        for_each_bias(layer, [&](std::size_t value, std::size_t bias) { y[value] += parameters_[bias]; });
       } else if (layer.kind == LayerKind::kBatchNorm) {
-        v1::SharedNorm<double>& norm = norms_.try_emplace(l, v1::best_simd(), layer, 1).first->second;
-        norm.measure(0, x.data(), batch_.rows);
-        norm.forward(0, parameters_.data(), x.data(), y.data());
+        v1::batch_norm_forward(layer, parameters_.data(), batch_.rows, x.data(), y.data());
       } else {
-        const Values taken = layer.depth > 0 && !is_head(l) ? operand(x) : x;
-        arithmetic_.forward(layer, parameters_.data(), taken.data(), y.data(), batch_.rows);
+        for (int row = 0; row < batch_.rows; ++row)
+          v1::forward(layer, parameters_.data(), &x[row * layer.in.size()], &y[row * layer.out.size()]);
       }
       drop(l, y);
       if (layer.kind == LayerKind::kResidual) y = plus(y, inputs_[job_.model.layers[l].skip]);
       const bool is_last = l + 1 == layers_.size();
       const bool is_overwritten =
           !is_last && layers_[l + 1].kind == LayerKind::kDropout && !places_[l].is_pointwise && !is_on_chip();
-      const bool is_stored =
-          is_last ? !is_head(l) && !is_tensor_head(l) && !is_on_chip() : places_[l].ends || is_overwritten;
+      const bool has_exact_logits =
+          is_on_cpu() ? layer.kind == LayerKind::kDense : is_head(l) || is_tensor_head(l) || is_on_chip();
+      const bool is_stored = is_last ? !has_exact_logits : places_[l].ends || is_overwritten;
       inputs_.push_back(std::exchange(x, is_stored ? stored(y) : y));
       outputs_.push_back(std::move(y));
     }
@@ -197,28 +202,40 @@ class RoundedBatch {
 
   void drop(std::size_t l, Values& values) const {
     if (layers_[l].kind != LayerKind::kDropout) return;
-    arithmetic_.drop({job_.model.layers[l].dropout, l}, dropout_key_, layers_[l].in, 0, batch_.rows,
-                     values.data());
+    const DropoutMask mask(layers_[l].dropout, l);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= mask.factor<double>(dropout_key_, i);
+  }
+
+  // Calls visit(index of an output in the batch, index of its bias).
+  template <class Visit>
+  void for_each_bias(const Layer& layer, const Visit& visit) const {
+    for (std::size_t row = 0, at = 0; layer.has_biases && row < static_cast<std::size_t>(batch_.rows);
+         ++row) {
+      for (int channel = 0; channel < layer.out.channels; ++channel) {
+        for (int pixel = 0; pixel < layer.out.height * layer.out.width; ++pixel)
+          visit(at++, layer.biases + channel);
+      }
+    }
   }
 
   // The first layer's inputs are dealt to 8 warps, 32 at a time, and a later layer's to 16 blocks, 8 at a
   // time. Each rounds its partial sum. The last layer's biases travel inside the first part.
   void add_rounded_parts(std::size_t l, const Values& x, Values& y) const {
-    const PackedLayer& layer = layers_[l];
+    const Layer& layer = layers_[l];
     const auto [run, parts] = l == 0 ? std::pair{32, 8} : std::pair{8, 16};
     const int units = layer.out.channels;
     const bool is_last = l + 1 == layers_.size();
     const double byte_unit = rounding_.precision == Precision::kFp16 ? 255.0 / 256 : 255;
     const double unit_of_input =
         l == 0 && multiplies_whole_bytes() ? byte_unit : 1;  // bytes are divided afterwards
-    const double* biases = &parameters_[layer.biases()];
+    const double* biases = &parameters_[layer.biases];
     for (int row = 0; row < batch_.rows; ++row) {
       Values partial(static_cast<std::size_t>(parts) * units);
       std::copy_n(biases, units, is_last ? partial.data() : &y[row * units]);
-      for (int k = 0; k < layer.depth; ++k) {
+      for (int k = 0; k < layer.fan_in; ++k) {
         for (int unit = 0; unit < units; ++unit) {
           partial[k / run % parts * units + unit] +=
-              x[row * layer.depth + k] * parameters_[layer.weights + k * units + unit];
+              x[row * layer.fan_in + k] * parameters_[layer.weights + unit * layer.fan_in + k];
         }
       }
       for (double& sum : partial) sum *= unit_of_input;
@@ -241,61 +258,45 @@ class RoundedBatch {
     return dy;
   }
 
-  Values input_gradient(std::size_t l, const Values& dy) {
-    const PackedLayer& layer = layers_[l];
+  Values input_gradient(std::size_t l, const Values& dy, Values& gradients) const {
+    const Layer& layer = layers_[l];
+    if (layer.is_gemm()) {
+      return ReferenceGemms(layer, batch_.rows)
+          .input_gradient(&parameters_[layer.weights], is_head(l) ? dy : gradient_operand(dy));
+    }
     // An activation's derivative comes from its stored output. A pool remembers its exact argmax, and a
     // pointwise kernel works its values out again.
     const Values y =
         layer.kind == LayerKind::kPool || places_[l].is_pointwise ? outputs_[l] : stored(outputs_[l]);
-    const Values taken = layer.depth > 0 && !is_head(l) ? gradient_operand(dy) : dy;
     Values dx(inputs_[l].size());
-    arithmetic_.backward(layer, parameters_.data(), inputs_[l].data(), y.data(), taken.data(), dx.data(),
-                         batch_.rows);
+    for (int row = 0; row < batch_.rows; ++row) {
+      const std::size_t in = static_cast<std::size_t>(row) * layer.in.size();
+      const std::size_t out = static_cast<std::size_t>(row) * layer.out.size();
+      v1::backward(layer, parameters_.data(), &inputs_[l][in], &y[out], &dy[out], gradients.data(), &dx[in]);
+    }
     drop(l, dx);
     return dx;
   }
 
-  Values norm_backward(std::size_t l, const Values& dy, double* gradient) {
-    v1::SharedNorm<double>& norm = norms_.at(l);
-    Values dx(dy.size());
-    norm.add_gradients(0, inputs_[l].data(), dy.data());
-    norm.backward(0, parameters_.data(), inputs_[l].data(), dy.data(), dx.data());
-    norm.finish(parameters_.data(), gradient);
-    return dx;
-  }
-
-  void weight_gradient(std::size_t l, const Values& dy, double* gradient) {
-    using Matrix = v1::Strided<double>;
-    const PackedLayer& layer = layers_[l];
-    const int units = layer.out.channels;
+  void weight_gradient(std::size_t l, const Values& dy, Values& gradients) const {
+    const Layer& layer = layers_[l];
     const Values x = is_in_cluster() ? inputs_[l] : operand(inputs_[l]);
-    const Values taken = gradient_operand(dy);
-    if (layer.kind == LayerKind::kConv) {
-      arithmetic_.add_conv_gradient(layer, x.data(), taken.data(), gradient, batch_.rows);
-    } else {
-      v1::multiply<double>(v1::best_simd(), {Matrix::rows_of(x.data(), layer.depth).transposed(),
-                                             Matrix::rows_of(taken.data(), units), gradient, layer.depth,
-                                             units, batch_.rows, false});
-    }
-    double* biases = gradient + layer.weight_count();
-    std::fill_n(biases, units, 0);
-    arithmetic_.add_rows(dy.data(), batch_.rows * layer.out.pixels(), units, biases);
+    std::ranges::copy(ReferenceGemms(layer, batch_.rows).weight_gradient(x, gradient_operand(dy)),
+                      &gradients[layer.weights]);
+    for_each_bias(layer, [&](std::size_t value, std::size_t bias) { gradients[bias] += dy[value]; });
   }
 
   const Job& job_;
   Batch batch_;
   std::uint32_t dropout_key_;
   Rounding rounding_;
-  Layout layout_;
-  const std::vector<PackedLayer>& layers_;
+  const std::vector<Layer>& layers_;
   std::vector<Place> places_;
-  v1::BatchedLayers<double> arithmetic_;
   Values parameters_;
   std::vector<Values> inputs_;   // of each layer, as it read them
   std::vector<Values> outputs_;  // before they were stored
   Values logits_;
-  std::map<std::size_t, v1::SharedNorm<double>> norms_;  // by layer
-  std::map<std::size_t, Values> skipped_;                // the gradient by each residual's sum
+  std::map<std::size_t, Values> skipped_;  // the gradient by each residual's sum
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Which values v4 stores in training, and so rounds. Its rule is written out again here, as patterns.
+// Which values v4 and v1.openmp store in training, and so round. Their rules are written out again here, as
+// patterns.
 #pragma once
 
 #include <regex>
@@ -29,28 +30,49 @@ inline std::string outline(const Model& model) {
   return letters;
 }
 
-inline std::vector<Place> places_in_fused_layers(const Model& model) {
-  static const std::regex kPooledNorm(R"(bi*(rp|pr?)\+?)");  // straight behind a GEMM
-  static const std::regex kPointwise(R"((bi*[rag]?|g)x?\+?|x\+?|\+)");
-  static const std::regex kOther("ci*(rpx?|ap|pi*(rx?|a)?)|[cdpmvi]i*(rx?|a)?|rx?|a|s");
+struct Fused {
+  std::size_t layers;
+  bool is_pointwise = false;
+};
+
+// How many of these letters the pattern takes, from the first on.
+inline std::size_t taken_by(const std::regex& pattern, const std::string& letters) {
+  std::smatch found;
+  return std::regex_search(letters, found, pattern, std::regex_constants::match_continuous) ? found.length()
+                                                                                            : 0;
+}
+
+// fuse(letters, whether they follow a GEMM) says what becomes of the first of them.
+template <class Fuse>
+std::vector<Place> places_by(const Model& model, const Fuse& fuse) {
   const std::string letters = outline(model);
   std::vector<Place> places;
   while (places.size() < letters.size()) {
     const std::size_t first = places.size();
     std::size_t end = first + 1;  // nothing is fused across the start of a residual
     while (end < letters.size() && model.layers[end].opens == 0) ++end;
-    const std::string rest = letters.substr(first, end - first);
-    std::smatch found;
-    const auto begins = [&](const std::regex& pattern) {
-      return std::regex_search(rest, found, pattern, std::regex_constants::match_continuous);
-    };
-    const bool follows_gemm = first > 0 && !model.layers[first - 1].has_biases;
-    const bool is_pointwise = (follows_gemm && begins(kPooledNorm)) || begins(kPointwise);
-    if (!is_pointwise) begins(kOther);
-    for (int i = 0; i < found.length(); ++i)
-      places.push_back({i == 0, i + 1 == found.length(), is_pointwise});
+    const Fused fused =
+        fuse(letters.substr(first, end - first), first > 0 && !model.layers[first - 1].has_biases);
+    for (std::size_t i = 0; i < fused.layers; ++i)
+      places.push_back({i == 0, i + 1 == fused.layers, fused.is_pointwise});
   }
   return places;
+}
+
+inline std::vector<Place> places_in_fused_layers(const Model& model) {
+  static const std::regex kPooledNorm(R"(bi*(rp|pr?)\+?)");  // straight behind a GEMM
+  static const std::regex kPointwise(R"((bi*[rag]?|g)x?\+?|x\+?|\+)");
+  static const std::regex kOther("ci*(rpx?|ap|pi*(rx?|a)?)|[cdpmvi]i*(rx?|a)?|rx?|a|s");
+  return places_by(model, [](const std::string& letters, bool follows_gemm) {
+    std::size_t pointwise = follows_gemm ? taken_by(kPooledNorm, letters) : 0;
+    if (pointwise == 0) pointwise = taken_by(kPointwise, letters);
+    return pointwise > 0 ? Fused{pointwise, true} : Fused{taken_by(kOther, letters)};
+  });
+}
+
+inline std::vector<Place> places_in_cpu_ops(const Model& model) {
+  static const std::regex kOp("c([ira]p?|p[ira]?)|[db][ira]|.");
+  return places_by(model, [](const std::string& letters, bool) { return Fused{taken_by(kOp, letters)}; });
 }
 
 }  // namespace nnladder::test

@@ -70,14 +70,27 @@ TEST(StageChoice, TakesTheBestThatRunsAndSaysWhy) {
   EXPECT_EQ(choose_stage(stages, "auto", {}, floats.job).precision, Precision::kTf32);
   EXPECT_EQ(choose_stage(stages, "v1", {}, bytes.job).stage->name, "v1.openmp");
   EXPECT_EQ(choose_stage(stages, "auto", Precision::kFp64, bytes.job).note, "");
-  EXPECT_REFUSAL(choose_stage(stages, "v1.openmp", Precision::kBf16, bytes.job), InputError,
-                 "it has no bf16; use `stage` v4.fast");
+  EXPECT_REFUSAL(choose_stage(stages, "v1.openmp", Precision::kTf32, bytes.job), InputError,
+                 "it has no tf32; use `stage` v4.fast");
   EXPECT_REFUSAL(choose_stage(stages, "v", {}, bytes.job), InputError, "unknown stage 'v'");
 
   obstacle = "no card";
   EXPECT_EQ(choose_stage(stages, "auto", {}, bytes.job).stage->name, "v1.openmp");
   EXPECT_EQ(choose_stage(stages, "auto", {}, bytes.job).note, "no card");
   EXPECT_REFUSAL(choose_stage(stages, "v4", {}, bytes.job), InputError, "no card; use `stage` v1.openmp");
+}
+
+TEST(StageChoice, TakesBf16OnTheCpuToClassifyBytesIfTheCpuHasIt) {
+  const Problem bytes({"dense2", {3, 1, 1}, 4, {}});
+  const Problem floats({"dense2", {3, 1, 1}, 4, {}, Kind::kFloats});
+  const Stages newer{v1::openmp_stage(v1::Simd::kAvx512Bf16)};
+  const Stages older{v1::openmp_stage(v1::Simd::kAvx512)};
+  EXPECT_EQ(choose_stage(newer, "auto", {}, bytes.job).precision, Precision::kBf16);
+  EXPECT_EQ(choose_stage(newer, "auto", {}, floats.job).precision, Precision::kFp32);
+  EXPECT_EQ(choose_stage(older, "auto", {}, bytes.job).precision, Precision::kFp32);
+  EXPECT_EQ(choose_stage(older, "auto", {}, bytes.job).note, "");
+  EXPECT_REFUSAL(choose_stage(older, "auto", Precision::kBf16, bytes.job), InputError,
+                 "this CPU has neither AVX-512 BF16 nor AMX; use `stage` v1.openmp `precision` fp32");
 }
 
 TEST(StageChoice, TakesFp16ForRealValuesThatItHolds) {

@@ -1,12 +1,17 @@
 v1 = declare_dependency(
   link_with: static_library(
     'v1',
-    'parallel/openmp.cpp',
-    'parallel/gemm.cpp',
+    'parallel/engine.cpp',
+    'parallel/kernels/amx.cpp',
+    'parallel/kernels/features.cpp',
+    'parallel/kernels/gemm.cpp',
+    'parallel/kernels/microkernels.cpp',
     'sequential/sequential.cpp',
     'stages.cpp',
     # Fused multiply-adds, and square roots and comparisons that may vectorize. No sum is reordered.
-    cpp_args: ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math'],
+    # A pair of BF16 values is moved as one float.
+    cpp_args: ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
+               '-fno-tree-loop-distribute-patterns'],
     dependencies: [common, openmp],
   ),
   dependencies: [common, openmp],

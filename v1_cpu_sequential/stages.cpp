@@ -5,14 +5,19 @@ namespace nnladder::v1 {
 Stage openmp_stage(Simd simd) {
   return {.name = "v1.openmp",
           .idea = "Threads and SIMD over a batch",
-          .precisions = {Precision::kFp32, Precision::kFp64},
+          .precisions = {Precision::kBf16, Precision::kFp32, Precision::kFp64},
           .rank = 25,
           .baseline = "v1.sequential",
           .make = [simd](const Job& job) { return make_openmp(job, simd); },
           .make_predictor =
               [simd](const PredictorSpec& spec, const std::vector<double>& parameters) {
                 return make_openmp_predictor(spec, parameters, simd);
-              }};
+              },
+          .obstacle = [simd](Precision precision, int /*device*/) -> std::string {
+            return precision == Precision::kBf16 && simd < Simd::kAvx512Bf16
+                       ? "this CPU has neither AVX-512 BF16 nor AMX"
+                       : "";
+          }};
 }
 
 Stages stages() {

@@ -9,8 +9,8 @@ std::unique_ptr<Engine> make_sequential(const Job& job);
 std::unique_ptr<Predictor> make_sequential_predictor(const PredictorSpec& spec,
                                                      const std::vector<double>& parameters);
 
-// The vector instructions of v1.openmp.
-enum class Simd : std::uint8_t { kPortable, kAvx2, kAvx512 };
+// The vector instructions of v1.openmp. A CPU that has one of these has all before it.
+enum class Simd : std::uint8_t { kPortable, kAvx2, kAvx512, kAvx512Bf16, kAmx };
 Simd best_simd();
 std::unique_ptr<Engine> make_openmp(const Job& job, Simd simd);
 Stage openmp_stage(Simd simd);

@@ -43,19 +43,21 @@ std::vector<std::int32_t> im2col_sources(const Shape& image, const Layer& filter
 }  // namespace
 
 Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
-    : model_(model), places_(model.parameter_count) {
-  // A network that needs neither pixels nor channels sees every image as a vector.
-  const bool has_windows = std::ranges::any_of(model.layers, [](const Layer& layer) {
-    return layer.has_window() || (layer.kind == LayerKind::kBatchNorm && !layer.in.is_vector());
-  });
-  const auto seen_as = [&](const Shape& shape) { return has_windows ? shape : Shape{shape.size(), 1, 1}; };
+    : model_(model),
+      has_windows_(std::ranges::any_of(model.layers,
+                                       [](const Layer& layer) {
+                                         return layer.has_window() || (layer.kind == LayerKind::kBatchNorm &&
+                                                                       !layer.in.is_vector());
+                                       })),
+      places_(model.parameter_count) {
+  const auto seen_as = [&](const Shape& shape) { return has_windows_ ? shape : Shape{shape.size(), 1, 1}; };
   const auto extent_of = [&](const Shape& shape) {
     return Extent{shape.height, shape.width, shape.channels, round_up(shape.channels, options.alignment)};
   };
   const Layer& first = model.layers.front();
   const bool alone_reads_input = first.opens == 0;
-  const bool wants_im2col = alone_reads_input && options.im2col != InputIm2col::kNone &&
-                            first.kind == LayerKind::kConv && first.in.channels < options.alignment;
+  has_im2col_ = alone_reads_input && options.im2col != InputIm2col::kNone && first.kind == LayerKind::kConv &&
+                first.in.channels < options.alignment;
 
   for (const Layer& layer : model.layers) {
     PackedLayer packed{layer.kind,
@@ -65,7 +67,7 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
                        layer.padding,
                        extent_of(seen_as(layer.in)),
                        extent_of(seen_as(layer.out))};
-    const bool has_im2col = wants_im2col && &layer == &first;
+    const bool has_im2col = has_im2col_ && &layer == &first;
     if (has_im2col) {
       packed.kernel = options.im2col == InputIm2col::kRows ? layer.kernel : 1;
       packed.in =
@@ -73,6 +75,9 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
       packed.stride = 1;
       packed.padding = 0;
     }
+    const int channels = has_im2col ? layer.in.channels : packed.in.channels;
+    if (options.flattens_tightly && layer.kind == LayerKind::kDense && packed.in.pitch > channels)
+      packed.in = extent_of({layer.fan_in, 1, 1});
     if (&layer == &first && layer.kind == LayerKind::kDense && alone_reads_input)
       packed.in.pitch = round_up(packed.in.pitch, options.input_alignment);
     require_indexable(packed, model.place_of(layers_.size()), rows);
@@ -86,13 +91,12 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
             fmt::format("with its channels padded, the model has more than the limit of {} values",
                         limits::kValuesPerBatch));
       }
-      layer.is_gemm() ? place_parameters(layer, packed, has_im2col ? layer.in.channels : packed.in.channels,
-                                         options.transpose_weights)
+      layer.is_gemm() ? place_parameters(layer, packed, channels, options.panel)
                       : place_batch_norm(layer, packed);
     }
     layers_.push_back(packed);
   }
-  input_sources_ = im2col_sources(seen_as(first.in), wants_im2col ? first : Layer{}, input());
+  input_sources_ = im2col_sources(seen_as(first.in), has_im2col_ ? first : Layer{}, input());
 }
 
 int Layout::rows_within(std::size_t values, int most_rows) const {
@@ -101,7 +105,7 @@ int Layout::rows_within(std::size_t values, int most_rows) const {
   return static_cast<int>(std::clamp<std::size_t>(values / per_sample, 1, most_rows));
 }
 
-void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed) {
+void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int channels, int panel) {
   const int taps = layer.fan_in / channels;
   std::vector<std::size_t> columns;  // of an output's weights, in the model's order
   columns.reserve(layer.fan_in);
@@ -113,10 +117,8 @@ void Layout::place_parameters(const Layer& layer, const PackedLayer& packed, int
   }
   std::size_t next = layer.weights;
   for (std::size_t output = 0; output < static_cast<std::size_t>(layer.out.channels); ++output) {
-    for (const std::size_t k : columns) {
-      const std::size_t place = transposed ? k * packed.out.pitch + output : output * packed.depth + k;
-      places_[next++] = static_cast<std::uint32_t>(packed.weights + place);
-    }
+    const std::size_t first = packed.weights + output / panel * panel * packed.depth + output % panel;
+    for (const std::size_t k : columns) places_[next++] = static_cast<std::uint32_t>(first + k * panel);
     if (layer.has_biases)
       places_[layer.biases + output] = static_cast<std::uint32_t>(packed.biases() + output);
   }

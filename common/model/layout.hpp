@@ -3,8 +3,10 @@
 // Channels may be padded with zeros to a multiple that suits wide loads.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "common/model/model.hpp"
@@ -55,8 +57,9 @@ enum class InputIm2col : std::uint8_t {
 struct LayoutOptions {
   int alignment = 1;  // of every pitch
   InputIm2col im2col = InputIm2col::kNone;
-  bool transpose_weights = false;  // [depth][out.pitch]
-  int input_alignment = 1;         // a further one for the input's pitch, if the first layer is dense
+  int panel = 1;  // the weights of that many outputs are interleaved: [out.pitch / panel][depth][panel]
+  bool flattens_tightly = false;  // a dense layer takes a picture without the padding of its channels
+  int input_alignment = 1;        // a further one for the input's pitch, if the first layer is dense
 };
 
 class Layout {
@@ -69,6 +72,8 @@ class Layout {
   const Extent& input() const { return layers_.front().in; }
   const Extent& output() const { return layers_.back().out; }
   std::size_t parameter_count() const { return parameter_count_; }
+  bool has_windows() const { return has_windows_; }  // without, it sees every image as a vector
+  bool has_im2col() const { return has_im2col_; }
 
   // The largest batch whose inputs and activations are at most that many values together; at least 1.
   int rows_within(std::size_t values, int most_rows) const;
@@ -78,23 +83,30 @@ class Layout {
 
   // Between the model's flat order and this layout. An empty vector packs to zeros.
   template <class T>
-  std::vector<T> pack(const std::vector<double>& values) const {
-    std::vector<T> packed(parameter_count_);
+  void pack(const std::vector<double>& values, std::span<T> packed) const {
+    std::ranges::fill(packed, T{});
     for (std::size_t i = 0; i < values.size(); ++i) packed[places_[i]] = static_cast<T>(values[i]);
-    return packed;
   }
   template <class T>
-  std::vector<double> unpack(const std::vector<T>& packed) const {
+  std::vector<T> pack(const std::vector<double>& values) const {
+    std::vector<T> packed(parameter_count_);
+    pack(values, std::span(packed));
+    return packed;
+  }
+  template <class Packed>
+  std::vector<double> unpack(const Packed& packed) const {
     std::vector<double> values(packed.empty() ? 0 : places_.size());
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = packed[places_[i]];
     return values;
   }
 
  private:
-  void place_parameters(const Layer& layer, const PackedLayer& packed, int channels, bool transposed);
+  void place_parameters(const Layer& layer, const PackedLayer& packed, int channels, int panel);
   void place_batch_norm(const Layer& layer, const PackedLayer& packed);
 
   Model model_;
+  bool has_windows_;
+  bool has_im2col_ = false;
   std::vector<PackedLayer> layers_;
   std::size_t parameter_count_ = 0;
   std::vector<std::uint32_t> places_;  // of each of the model's parameters

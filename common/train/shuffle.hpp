@@ -30,6 +30,22 @@ class Shuffle {
     return static_cast<int>(value);
   }
 
+  // The samples at `count` positions from `first` on, in loops that vectorize.
+  void fill(int first, int count, int* samples) const {
+    for (int i = 0; i < count; ++i) samples[i] = first + i;
+    const Shuffle own = *this;
+    for (std::uint32_t least = 0, beyond = count_; beyond > 0; least = count_) {
+      beyond = 0;
+      for (int i = 0; i < count; ++i) {
+        auto value = static_cast<std::uint32_t>(samples[i]);
+        const std::uint32_t next = own.permute(value);
+        value = value >= least ? next : value;
+        beyond += static_cast<std::uint32_t>(value >= own.count_);
+        samples[i] = static_cast<int>(value);
+      }
+    }
+  }
+
  private:
   static constexpr std::uint32_t kRounds = 6;
 

@@ -22,12 +22,16 @@ namespace {
 
 Stages every_stage() {
   Stages stages = all_stages();
-  for (const v1::Simd simd : {v1::Simd::kPortable, v1::Simd::kAvx2}) {  // the paths of older CPUs
-    if (simd >= v1::best_simd()) continue;
-    Stage older = v1::openmp_stage(simd);
-    older.name += simd == v1::Simd::kAvx2 ? "_avx2" : "_portable";
-    stages.push_back(older);
-  }
+  // The paths of older CPUs, each at the precisions for which it has code of its own.
+  const auto add = [&](v1::Simd simd, const char* suffix, const std::vector<Precision>& precisions) {
+    if (simd >= v1::best_simd()) return;
+    Stage& older = stages.emplace_back(v1::openmp_stage(simd));
+    older.name += suffix;
+    older.precisions = precisions;
+  };
+  add(v1::Simd::kPortable, "_portable", {Precision::kFp32, Precision::kFp64});
+  add(v1::Simd::kAvx2, "_avx2", {Precision::kFp32, Precision::kFp64});
+  add(v1::Simd::kAvx512Bf16, "_avx512", {Precision::kBf16});
   return stages;
 }
 
@@ -197,6 +201,7 @@ Problem LadderTest::make_problem() {
 
 Rounding LadderTest::rounding_of([[maybe_unused]] const Problem& problem) {
   Rounding rounding{GetParam().precision};
+  if (GetParam().is("v1")) rounding.kernels = Kernels::kCpu;
   if (GetParam().is("v4.cublas")) rounding.kernels = Kernels::kLibrary;
 #ifdef NNL_WITH_CUDA
   if (!GetParam().is("v4.onchip")) return rounding;

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import nnladder
 import numpy as np
+from joblib import cpu_count
 from nnladder import Classifier, Note
 from program import WithFolder
 from samples import Quiet, in_new_python, pictures, points
+from threadpoolctl import threadpool_limits
 
 ENDLESS = 10**8  # epochs
 
@@ -83,6 +85,17 @@ class Guest(Quiet, WithFolder):
         self.addCleanup(child.kill)
         child.join(60)
         self.assertEqual(child.exitcode, 0)
+
+    def test_threadpoolctl_limits_the_threads(self):
+        x, y = pictures(600)
+
+        def threads():
+            model = Classifier("mlp-deep", stage="v1", epochs=1).fit(x, y)
+            return int(model.device_.split()[1])
+
+        with threadpool_limits(1):
+            self.assertEqual(threads(), 1)
+        self.assertEqual(threads() > 1, cpu_count() > 1)
 
     def test_importing_loads_neither_the_driver_nor_pytorch(self):
         done = in_new_python("""

@@ -8,8 +8,7 @@
 #include <span>
 #include <type_traits>
 
-#include "common/train/job.hpp"
-#include "v1_cpu_sequential/parallel/simd.hpp"
+#include "v1_cpu_sequential/parallel/kernels/lanes.hpp"
 #include "v1_cpu_sequential/parallel/sparse/background.hpp"
 
 namespace nnladder::v1 {
@@ -30,7 +29,7 @@ class SparseBatch {
         background_(&background.values[first], &background.values[first] + inputs),
         stored_background_(&background.stored[first], &background.stored[first] + inputs),
         masks_(static_cast<std::size_t>(ceil_div(most_rows, kMaskRows)) * round_up(inputs, 2)),
-        starts_(ceil_div(inputs, 2) + 1),
+        starts_(round_up(inputs, kLanes) / 2 + 1),
         entries_((starts_.size() - 1) * (most_rows + 1)) {
     offsets_.reserve(most_rows);
   }
@@ -41,20 +40,8 @@ class SparseBatch {
     return {entries_.data() + starts_[input / 2], entries_.data() + starts_[input / 2 + 1]};
   }
 
-  // Names the batch that `compress` will take next.
-  void expect(const Batch& batch) {
-    offsets_.resize(batch.rows);
-    for (int row = 0; row < batch.rows; ++row) {
-      const int sample = batch.sample(row);
-      offsets_[row] = static_cast<std::size_t>(sample) * samples_.features + first_;
-      if (samples_.labels != nullptr) __builtin_prefetch(samples_.labels + sample, 0, 2);
-    }
-    for (const std::size_t offset : offsets_) prefetch(offset);
-    ahead_row_ = ahead_input_ = 0;
-  }
-
-  // Asks for that batch's next few cache lines. Shuffled samples come from memory, and a core has room for
-  // few misses at a time, so this is called now and then from a loop that is busy with arithmetic.
+  // Asks for the next batch's next few cache lines. Shuffled samples come from memory, and a core has room
+  // for few misses at a time, so this is called now and then from a loop that is busy with arithmetic.
   void prefetch_more() {
     if (ahead_row_ == offsets_.size()) return;
     constexpr int kLines = 5;
@@ -67,10 +54,32 @@ class SparseBatch {
     ++ahead_row_;
   }
 
+  // `next` is the batch that the next call will take, if there is to be one.
+  void compress(Simd simd, std::span<const int> batch, std::span<const int> next) {
+    if (!is_expected_) expect(batch);
+    compress(simd);
+    is_expected_ = !next.empty();
+    if (is_expected_) expect(next);
+  }
+
+ private:
+  static constexpr int kMaskRows = 32;
+
+  void expect(std::span<const int> batch) {
+    offsets_.resize(batch.size());
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      const int sample = batch[row];
+      offsets_[row] = static_cast<std::size_t>(sample) * samples_.features + first_;
+      if (samples_.labels != nullptr) __builtin_prefetch(samples_.labels + sample, 0, 2);
+    }
+    for (const std::size_t offset : offsets_) prefetch(offset);
+    ahead_row_ = ahead_input_ = 0;
+  }
+
   // Samples::feature, with its choices outside the loops.
   void compress(Simd simd) {
     rows_ = static_cast<int>(offsets_.size());
-    vectorized(simd, [this](auto) {
+    vectorized<T>(simd, [this](auto) {
       if (samples_.bytes != nullptr) {
         const auto scale = static_cast<T>(samples_.byte_scale.scale);
         const auto offset = static_cast<T>(samples_.byte_scale.offset);
@@ -88,9 +97,6 @@ class SparseBatch {
       });
     });
   }
-
- private:
-  static constexpr int kMaskRows = 32;
 
   // Unless it is inlined, GCC drops the call as having no effect.
   [[gnu::always_inline]] void prefetch(std::size_t at) const {
@@ -110,6 +116,7 @@ class SparseBatch {
       next = k + 1 < inputs_ ? list<2>(data, k, scaling_of, next) : list<1>(data, k, scaling_of, next);
       starts_[k / 2 + 1] = next - entries_.data();
     }
+    std::fill(starts_.begin() + ceil_div(inputs_, 2), starts_.end(), next - entries_.data());  // the padding
   }
 
   // A bit for each value that differs from its background. A mask holds 32 rows of one input.
@@ -148,6 +155,7 @@ class SparseBatch {
   int first_;
   int inputs_;
   int rows_ = 0;
+  bool is_expected_ = false;
   Aligned<T> background_;
   Aligned<float> stored_background_;
   std::vector<std::size_t> offsets_;  // of the expected batch's rows, in the data set

@@ -5,6 +5,7 @@
 // y or dy then serves two multiply-adds.
 #pragma once
 
+#include "v1_cpu_sequential/parallel/kernels/operands.hpp"
 #include "v1_cpu_sequential/parallel/sparse/sparse_batch.hpp"
 
 namespace nnladder::v1 {
@@ -21,24 +22,22 @@ class SparseGemm {
       : simd_(simd),
         x_(std::move(batch)),
         outputs_(outputs),
-        panels_(round_up<std::size_t>(outputs, kWidestStrip) * (most_rows + 1)) {}
+        copies_(round_up<std::size_t>(outputs, kWidestStrip) * (most_rows + 1)) {}
 
   SparseBatch<T>& batch() { return x_; }
 
-  // y[rows][outputs] = x * w[inputs][outputs], plus `biases` unless they are null.
-  void forward(const T* w, const T* biases, T* y) {
+  // y[rows][outputs] = x * w[inputs][outputs]
+  void forward(const Panels<T> w, const Panels<T> y) {
     for_each_strip([=, this]<class S>(const S strip) {
       using Vector = typename S::Vector;
-      T* panel = panels_.data();
-      std::fill_n(panel, (x_.rows() + 1) * S::kColumns, T{0});
-      if (biases != nullptr)
-        std::copy_n(biases + strip.first, strip.columns, panel + x_.rows() * S::kColumns);
+      T* copy = copies_.data();
+      std::fill_n(copy, (x_.rows() + 1) * S::kColumns, T{0});
       for (std::ptrdiff_t k = 0; k < x_.inputs(); k += 2) {
         Vector weights[2][kVectors];
-        strip.load(w + k * outputs_, weights[0]);
-        strip.load(w + std::min<std::ptrdiff_t>(k + 1, x_.inputs() - 1) * outputs_, weights[1]);
+        strip.load(w.from(k, 0), weights[0]);
+        strip.load(w.from(k + 1, 0), weights[1]);
         for (const auto& entry : x_.pair_at(k)) {
-          Vector* sums = S::row_of(panel, entry.row);
+          Vector* sums = S::row_of(copy, entry.row);
           const T left = entry.values[0];
           const T right = entry.values[1];
 #pragma GCC unroll 4
@@ -47,44 +46,43 @@ class SparseGemm {
       }
       for (std::ptrdiff_t row = 0; row < x_.rows(); ++row) {
         Vector sums[kVectors];
-        for (int v = 0; v < kVectors; ++v)
-          sums[v] = S::row_of(panel, row)[v] + S::row_of(panel, x_.rows())[v];
-        strip.store(sums, y + row * outputs_);
+        for (int v = 0; v < kVectors; ++v) sums[v] = S::row_of(copy, row)[v] + S::row_of(copy, x_.rows())[v];
+        strip.store(sums, y.from(row, 0));
       }
     });
   }
 
   // dy[rows][outputs], for `weight_gradient`.
-  void set_output_gradient(const T* dy) {
+  void set_output_gradient(const Matrix<T> dy) {
     for_each_strip([=, this]<class S>(const S strip) {
       typename S::Vector sums[kVectors] = {};
-      T* panel = panel_of(strip.first);
+      T* copy = copy_of(strip.first);
       for (std::ptrdiff_t row = 0; row < x_.rows(); ++row) {
-        strip.load(dy + row * outputs_, S::row_of(panel, row));
-        for (int v = 0; v < kVectors; ++v) sums[v] += S::row_of(panel, row)[v];
+        strip.load({dy.at(row, 0), kLanes}, S::row_of(copy, row));
+        for (int v = 0; v < kVectors; ++v) sums[v] += S::row_of(copy, row)[v];
       }
-      for (int v = 0; v < kVectors; ++v) S::row_of(panel, x_.rows())[v] = sums[v];
+      for (int v = 0; v < kVectors; ++v) S::row_of(copy, x_.rows())[v] = sums[v];
     });
   }
 
-  // dw[count][outputs] = that many rows of x^T * dy, from `first` on, which is even.
-  void weight_gradient(int first, int count, T* dw) {
+  // dw[count][outputs] = that many rows of x^T * dy, from `first` on. Both are even.
+  void weight_gradient(int first, int count, const Panels<T> dw) {
     for_each_strip([=, this]<class S>(const S strip) {
       using Vector = typename S::Vector;
-      T* panel = panel_of(strip.first);
+      T* copy = copy_of(strip.first);
       for (std::ptrdiff_t k = 0; k < count; k += 2) {
         x_.prefetch_more();
         Vector accumulators[2][kVectors] = {};
         for (const auto& entry : x_.pair_at(first + k)) {
-          const Vector* dy = S::row_of(panel, entry.row);
+          const Vector* dy = S::row_of(copy, entry.row);
 #pragma GCC unroll 4
           for (int v = 0; v < kVectors; ++v) {
             accumulators[0][v] += entry.values[0] * dy[v];
             accumulators[1][v] += entry.values[1] * dy[v];
           }
         }
-        strip.store(accumulators[0], dw + k * outputs_);
-        if (k + 1 < count) strip.store(accumulators[1], dw + (k + 1) * outputs_);
+        strip.store(accumulators[0], dw.from(k, 0));
+        strip.store(accumulators[1], dw.from(k + 1, 0));
       }
     });
   }
@@ -93,7 +91,7 @@ class SparseGemm {
   static constexpr int kVectors = 4;
   static constexpr int kWidestStrip = kVectors * 64 / sizeof(T);
 
-  // As many outputs as kVectors registers hold. A panel is a strip of y or dy with its rows side by side, so
+  // As many outputs as kVectors registers hold. A strip of y or dy is copied with its rows side by side, so
   // that it stays in the L1 cache.
   template <int kBytes>
   struct Strip {
@@ -101,45 +99,41 @@ class SparseGemm {
     static constexpr int kColumns = kVectors * kBytes / sizeof(T);
 
     int first;
-    int columns;  // fewer than kColumns at the edge
+    int outputs;
 
-    static Vector* row_of(T* panel, std::ptrdiff_t row) {
-      return reinterpret_cast<Vector*>(panel + row * kColumns);
+    static Vector* row_of(T* strip, std::ptrdiff_t row) {
+      return reinterpret_cast<Vector*>(strip + row * kColumns);
     }
-    void load(const T* row, Vector* to) const {
-      T padded[kColumns];
-      const T* from = row + first;
-      if (columns < kColumns) {
-        std::fill(std::copy_n(from, columns, padded), padded + kColumns, T{0});
-        from = padded;
-      }
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) to[v] = reinterpret_cast<const Vector*>(from)[v];
+    // Registers beyond the edge repeat the last one.
+    Vector* in_first_row(const Panels<T>& matrix, int v) const {
+      constexpr int kWidth = kColumns / kVectors;
+      const unsigned column = std::min(first + v * kWidth, outputs - kWidth);
+      return reinterpret_cast<Vector*>(matrix.at(0, column / kLanes) + column % kLanes);
     }
-    void store(const Vector* from, T* row) const {
-      T padded[kColumns];
-      T* to = columns < kColumns ? padded : row + first;
+    void load(const Panels<T>& from, Vector* to) const {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) reinterpret_cast<Vector*>(to)[v] = from[v];
-      if (columns < kColumns) std::copy_n(padded, columns, row + first);
+      for (int v = 0; v < kVectors; ++v) to[v] = *in_first_row(from, v);
+    }
+    void store(const Vector* from, const Panels<T>& to) const {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) *in_first_row(to, v) = from[v];
     }
   };
 
   template <class Work>
   void for_each_strip(const Work& work) {
-    vectorized(simd_, [work, outputs = outputs_](auto bytes) {
+    vectorized<T>(simd_, [work, outputs = outputs_](auto bytes) {
       using S = Strip<decltype(bytes)::value>;
-      for (int first = 0; first < outputs; first += S::kColumns)
-        work(S{first, std::min(S::kColumns, outputs - first)});
+      for (int first = 0; first < outputs; first += S::kColumns) work(S{first, outputs});
     });
   }
 
-  T* panel_of(std::ptrdiff_t first_output) { return panels_.data() + first_output * (x_.rows() + 1); }
+  T* copy_of(std::ptrdiff_t first_output) { return copies_.data() + first_output * (x_.rows() + 1); }
 
   Simd simd_;
   SparseBatch<T> x_;
   int outputs_;
-  Aligned<T> panels_;
+  Aligned<T> copies_;
 };
 
 }  // namespace nnladder::v1

@@ -1,6 +1,8 @@
-// One binary for every x86-64: a loop is compiled once for each instruction set, and chosen at run time.
+// One binary for every x86-64: a loop is compiled once for each instruction set, and chosen at run time. On
+// aarch64, the portable code is NEON.
 #pragma once
 
+#include <cstdint>
 #include <new>
 #include <type_traits>
 #include <vector>
@@ -12,6 +14,15 @@
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::v1 {
+
+// Values are stored as S, which is double, float or Bf16. Sums and master weights are Real<S>.
+struct Bf16 {
+  std::uint16_t bits;
+};
+template <class S>
+constexpr bool kIsBf16 = std::is_same_v<S, Bf16>;
+template <class S>
+using Real = std::conditional_t<kIsBf16<S>, float, S>;
 
 template <int kBytes>
 using VectorBytes = std::integral_constant<int, kBytes>;
@@ -36,40 +47,51 @@ struct LineAllocator {
 template <class T>
 using Aligned = std::vector<T, LineAllocator<T>>;
 
-template <class T>
-Aligned<T> aligned(const std::vector<T>& values) {
-  return {values.begin(), values.end()};
-}
+template <Simd>
+struct Using {};
 
 // `flatten` inlines all of `work` into a function that may use the wider instructions. Nothing else in
 // the program is compiled with them, so nothing else can reach a CPU that lacks them.
 template <class Work>
-[[gnu::noinline, gnu::flatten]] void run_with(VectorBytes<16> bytes, const Work& work) {
-  work(bytes);
+[[gnu::noinline, gnu::flatten]] void run_with(Using<Simd::kPortable>, const Work work) {
+  work(VectorBytes<16>{});
 }
 
 #if defined(__x86_64__)
+#define NNL_AVX512_BF16 gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,fma")
+
 template <class Work>
-[[gnu::noinline, gnu::flatten, gnu::target("avx2,fma")]] void run_with(VectorBytes<32> bytes,
-                                                                       const Work& work) {
-  work(bytes);
+[[gnu::noinline, gnu::flatten, gnu::target("avx2,fma")]] void run_with(Using<Simd::kAvx2>, const Work work) {
+  work(VectorBytes<32>{});
 }
 
 template <class Work>
-[[gnu::noinline, gnu::flatten, gnu::target("avx512f,avx512vl,avx512bw,fma")]] void run_with(
-    VectorBytes<64> bytes, const Work& work) {
-  work(bytes);
+[[gnu::noinline, gnu::flatten, gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma")]] void run_with(
+    Using<Simd::kAvx512>, const Work work) {
+  work(VectorBytes<64>{});
+}
+
+template <class Work>
+[[gnu::noinline, gnu::flatten, NNL_AVX512_BF16]] void run_with(Using<Simd::kAvx512Bf16>, const Work work) {
+  work(VectorBytes<64>{});
 }
 #endif
 
-// Calls work(VectorBytes<N>).
-template <class Work>
+// Calls work(VectorBytes<N>), for values that are stored as S. FP64 is only for checking, so it spares the
+// compiler all but its GEMMs.
+template <class S, class Work>
 void vectorized([[maybe_unused]] Simd simd, const Work& work) {
+  if constexpr (kIsBf16<S>) {
+    run_with(Using<Simd::kAvx512Bf16>{}, work);
+  } else {
 #if defined(__x86_64__)
-  if (simd == Simd::kAvx512) return run_with(VectorBytes<64>{}, work);
-  if (simd == Simd::kAvx2) return run_with(VectorBytes<32>{}, work);
+    if constexpr (std::is_same_v<S, float>) {
+      if (simd >= Simd::kAvx512) return run_with(Using<Simd::kAvx512>{}, work);
+      if (simd == Simd::kAvx2) return run_with(Using<Simd::kAvx2>{}, work);
+    }
 #endif
-  run_with(VectorBytes<16>{}, work);
+    run_with(Using<Simd::kPortable>{}, work);
+  }
 }
 
 // The momentum of a weight whose gradient is always zero decays into subnormal numbers, which some CPUs
