@@ -68,7 +68,7 @@ def ladder(r: Results) -> None:
         bars = axes.barh(list(steps), list(steps.values()), color=[VERSIONS[stage[:2]] for stage in steps], zorder=2)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8}
         axes.bar_label(bars, [duration(us) for us in steps.values()], padding=3, fontsize=8, bbox=backing)
-        if r.rows("peers", f"{workload}/") and not r.rows("peers", "ours/"):  # on a CPU, only turns compare
+        if r.rows("peers", f"{workload}/"):
             peer = r.best_peer(workload)
             axes.axvline(
                 peer, color=RED, linestyle="--", label=f"fastest of PyTorch\nand JAX: {duration(peer)}", zorder=2.5

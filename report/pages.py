@@ -54,6 +54,8 @@ def block(name: str, results: Results) -> str:
                 return picture("diagrams", *words)
             case ["source", *words]:
                 return excerpt(*words)
+            case ["cpu", rows]:
+                return TABLES["cpu"](Results(rows))
             case ["predicted", stage]:
                 return evidence.predicted(results, stage)
             case ["measured", stage]:

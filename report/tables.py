@@ -51,7 +51,7 @@ def against_peers(r: Results, columns: dict[str, str]) -> str:
     for workload in WORKLOADS + TEXTBOOK:
         if r.rows("peers", f"{workload}/"):
             stage = r.top_stage(workload)
-            ours = r.rows("peers", "ours/").get(workload, {}).get("step_us") or r.step_us(workload, stage)
+            ours = r.step_us(workload, stage)
             cells = [or_blank(peer, workload, prefix) for prefix in columns.values()]
             ratios.append(r.best_peer(workload) / ours)
             rows.append([f"`{workload}`", f"`{stage}`", duration(ours), *cells, f"**{times(ratios[-1])}**"])
@@ -66,9 +66,27 @@ def headline(r: Results) -> str:
 
 
 @generated
-def two_cores(_: Results) -> str:
-    small = Results("two-cores")
-    return f"{headline(small)}\n\n{machine(small)}"
+def cpu(r: Results) -> str:
+    def best(workload: str, prefix: str) -> float:
+        return float(min(row["step_us"] for row in r.some("cpu", f"{workload}/{prefix}").values()))
+
+    def cell(workload: str, prefix: str) -> str:
+        return duration(best(workload, prefix)) if r.rows("cpu", f"{workload}/{prefix}") else ""
+
+    rows, ratios = [], []
+    columns = ["nnladder/fp32", "nnladder/bf16", "torch-eager/fp32", "torch-eager/bf16", "jax"]
+    for workload in dict.fromkeys(row.split("/")[0] for row in r.some("cpu")):
+        peers = [best(workload, peer) for peer in ("torch", "jax") if r.rows("cpu", f"{workload}/{peer}")]
+        ratios.append(min(peers or [best(workload, "torch")]) / best(workload, "nnladder"))
+        rows.append([f"`{workload}`", *(cell(workload, column) for column in columns), f"**{times(ratios[-1])}**"])
+    rows.append(["Geometric mean", *[""] * len(columns), f"**{times(geometric_mean(ratios))}**"])
+    heads = ["Model:batch", "FP32", "BF16", "PyTorch, FP32", "PyTorch, BF16", "JAX", "Over the fastest"]
+    facts = r.parts["cpu"]["machine"]
+    versions = ", ".join(sorted({row["version"] for row in r.some("cpu").values() if "version" in row}))
+    return (
+        f"{table(heads, rows, 1)}\n\nMeasured on {facts['cores']} cores of {facts['cpu']}, at commit "
+        f"`{facts.get('commit', 'unknown')}`, on {facts['date']}. Peers: {versions}."
+    )
 
 
 @generated

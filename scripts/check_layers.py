@@ -27,6 +27,7 @@ LEVELS = [
     [V4 + "persistent/cnn/", V4 + "persistent/mlp_cluster/", V4 + "persistent/mlp_grid/"],
     [V4 + "engines/"],
     [version + "/" for version in VERSIONS],
+    ["v1_cpu_sequential/parallel/", "v1_cpu_sequential/sequential/"],
     ["library/"],
     ["app/", "bench/", "examples/", "exercises/", "python/", "tests/"],
 ]

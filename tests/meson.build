@@ -88,7 +88,7 @@ foreach name : ['profile', 'widening']
        env: {'NNLADDER': emulator_program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
 if with_python
-  test('Python package', python, timeout: 600, depends: [nnladder, extension], kwargs: in_gpu_suite,
+  test('Python package', python, timeout: 600, depends: [nnladder, extension], priority: 2, kwargs: in_gpu_suite,
        args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '*_test.py'],
        env: {'NNLADDER': nnladder.full_path(),
              'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})

@@ -23,8 +23,11 @@ void multiply(int m, int n, int depth, const A& a, const B& b, const Take& take)
   for (int i = 0; i < m; ++i) {
     for (int k = 0; k < depth; ++k) left[i * padded + k] = a(i, k);
   }
-  for (int k = 0; k < depth; ++k) {
-    for (int j = 0; j < n; ++j) packed.at(k, j / kLanes)[j % kLanes] = b(k, j);
+  for (int first = 0; first < n; first += kLanes) {
+    for (int k = 0; k < depth; ++k) {
+      for (int j = first; j < std::min(n, first + kLanes); ++j)
+        packed.at(k, first / kLanes)[j - first] = b(k, j);
+    }
   }
   const v1::Offsets rows = v1::offsets_of(m, [&](int i) { return i * padded; });
   const v1::Offsets chunks = v1::offsets_of(padded / kLanes, [](int i) { return i * kLanes; });
@@ -67,10 +70,10 @@ ReferenceGemms::ReferenceGemms(const Layer& layer, int rows)
 
 template <class Visit>
 void ReferenceGemms::for_each_piece(const Visit& visit) const {
-  constexpr int kRows = 256;
+  const int most_rows = std::max(256, layer_.out.channels);  // each piece packs the weights again
   for (std::size_t next = 0, end = static_cast<std::size_t>(rows_) * pixels_; next < end;) {
     Piece piece{{}, pixels_};
-    for (; next < end && piece.size() < kRows; ++next) {
+    for (; next < end && piece.size() < most_rows; ++next) {
       piece.rows.push_back({next / pixels_ * layer_.in.size(), &sources_[next % pixels_ * layer_.fan_in],
                             next / pixels_ * layer_.out.size() + next % pixels_});
     }

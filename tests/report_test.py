@@ -213,7 +213,7 @@ class Pages(unittest.TestCase):
 
 class Commits(unittest.TestCase):
     def test_published_rows_belong_to_a_commit(self):
-        for name in (PUBLISHED, "h100", "two-cores"):
+        for name in (PUBLISHED, "h100", "two-cores", "amx"):
             for part in Results(name).parts.values():
                 self.assertRegex(part["machine"]["commit"], r"^[0-9a-f]+$")
 

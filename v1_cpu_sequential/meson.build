@@ -1,3 +1,11 @@
+# Fused multiply-adds, and square roots and comparisons that may vectorize. No sum is reordered.
+v1_flags = ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math']
+v1_flags += '-fno-strict-aliasing'  # a pair of BF16 values is moved as one float
+v1_flags += cpp.get_supported_arguments(
+  '-fno-tree-loop-distribute-patterns',  # or g++ turns a register's copy into a memcpy in 16-byte pieces
+  '--param=avoid-fma-max-bits=0',  # or g++ 13 splits the multiply-adds of small tiles, which then round otherwise
+)
+
 v1 = declare_dependency(
   link_with: static_library(
     'v1',
@@ -8,10 +16,7 @@ v1 = declare_dependency(
     'parallel/kernels/microkernels.cpp',
     'sequential/sequential.cpp',
     'stages.cpp',
-    # Fused multiply-adds, and square roots and comparisons that may vectorize. No sum is reordered.
-    # A pair of BF16 values is moved as one float.
-    cpp_args: ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
-               '-fno-tree-loop-distribute-patterns'],
+    cpp_args: v1_flags,
     dependencies: [common, openmp],
   ),
   dependencies: [common, openmp],

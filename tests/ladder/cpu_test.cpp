@@ -19,7 +19,7 @@ std::vector<Case> corner_cases() {
       {"conv5k5,pool2,sigmoid,conv18k5p2,tanh,pool2,dense3", {3, 15, 14}, 9, gentle_recipe(7, 2)},
       {"conv20k5p1,pool2,tanh,conv4k3s2p2,pool2,dense3", {1, 25, 23}, 9, gentle_recipe(7, 0)},
       // Several rounds for each worker.
-      {"conv16k3,tanh,conv3k2s3p1,dense3", {1, 7, 8}, 130, gentle_recipe(125, 1)},
+      {"conv16k3,tanh,conv3k2s3p1,dense3", {1, 7, 8}, 130, gentle_recipe(129, 1)},
       // Several blocks of rows, of panels and of the sum, in all three directions.
       {"dense210,tanh,dense3", {5, 1, 1}, 700, gentle_recipe(650, 0)},
       {"dense1190,tanh,dense33,tanh,dense3", {1210, 1, 1}, 8, gentle_recipe(5, 3)},
@@ -57,6 +57,7 @@ LADDER_SUITE(Cpu,
 
 TEST_P(Cpu, TakesTheReferencesStep) {
   Problem problem = make_problem();
+  problem.job.threads = GetParam().group == "corner" ? 4 : 3;  // four can share out a dense layer both ways
   if (GetParam().rounds()) {
     problem.job.recipe.weight_decay = 0;
     const State reference = rounded_step(problem.job, problem.start, 0, rounding_of(problem));

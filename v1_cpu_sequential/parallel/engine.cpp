@@ -7,19 +7,16 @@
 // backward. Then each takes its own share of the weights, and updates them.
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "common/cores.hpp"
 #include "v1_cpu_sequential/parallel/network.hpp"
 
 namespace nnladder::v1 {
 namespace {
 
-// Each further worker costs every step a few microseconds, for its barriers and the values that cross to its
-// core. With that cost c, work / n + c * n is least at n = sqrt(work / c).
+// A worker pays if its share of a step outweighs its barriers, and the values that cross to its core.
 template <class S>
 int workers_that_pay(const Weights<S>& weights, int rows, int passes) {
-  constexpr double kCyclesPerWorker = 60'000;
+  constexpr double kCyclesPerWorker = 40'000;
   const double per_cycle = microkernel_for<S>(weights.simd()).per_cycle;
   double cycles = 0;
   for (const PackedLayer& layer : weights.layout().layers())
@@ -27,7 +24,7 @@ int workers_that_pay(const Weights<S>& weights, int rows, int passes) {
               layer.weight_count() / 4.0;
   // With fewer than eight rows of dense layers, a worker spends longer fetching the weights than using them.
   const int most = ceil_div(rows, weights.layout().model().has(LayerKind::kConv) ? 1 : 8);
-  return static_cast<int>(std::clamp<double>(std::sqrt(passes * cycles / kCyclesPerWorker), 1, most));
+  return static_cast<int>(std::clamp<double>(passes * cycles / kCyclesPerWorker, 1, most));
 }
 
 template <class S>

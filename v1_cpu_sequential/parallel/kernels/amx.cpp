@@ -1,8 +1,6 @@
 // AMX has eight registers of 16 rows x 64 bytes, and one instruction that multiplies two of them into a
 // third: 16 x 32 values of BF16 by 32 x 16, into 16 x 16 of FP32. Four hold a tile of c, and two each a and
 // b.
-#include <algorithm>
-
 #include "v1_cpu_sequential/parallel/kernels/microkernels.hpp"
 
 #if defined(__x86_64__)
@@ -28,11 +26,22 @@ struct alignas(64) Gathered {
   Bf16 at[kMostAmxChunks / 2][2 * kLanes][kDepth];
 };
 
+// Where each two chunks are neighbours, one copy takes both.
 [[NNL_AMX]] void gather(const Matrix<Bf16> a, Gathered& to) {
+  bool has_pairs = a.chunk_count() % 2 == 0;
+  for (int j = 0; has_pairs && j < a.chunk_count(); j += 2)
+    has_pairs = a.chunks[j + 1] == a.chunks[j] + kLanes;
   for (int i = 0; i < a.row_count(); ++i) {
     const Bf16* row = a.data + a.rows[i];
-    for (int j = 0; j < a.chunk_count(); ++j) copy_lanes(row + a.chunks[j], &to.at[j / 2][i][j % 2 * kLanes]);
-    if (a.chunk_count() % 2 == 1) std::fill_n(&to.at[a.chunk_count() / 2][i][kLanes], kLanes, Bf16{});
+    for (int j = 0; j < a.chunk_count(); j += 2) {
+      Bf16* pair = to.at[j / 2][i];
+      if (has_pairs) {
+        _mm512_store_si512(pair, _mm512_loadu_si512(row + a.chunks[j]));
+      } else {
+        copy_lanes(row + a.chunks[j], pair);
+        copy_lanes(j + 1 < a.chunk_count() ? row + a.chunks[j + 1] : kZeros<Bf16>, pair + kLanes);
+      }
+    }
   }
   asm volatile("" ::: "memory");  // g++ does not know that a tile's load reads memory
 }
@@ -53,9 +62,9 @@ template <bool kTall, bool kWide>
   }
   for (int step = 0; step < steps; ++step) {
     _tile_loadd(4, a.at[step][0], kRowBytes);
-    _tile_stream_loadd(6, b.at(step * kDepth, 0), kRowBytes);
+    _tile_loadd(6, b.at(step * kDepth, 0), kRowBytes);
     _tile_dpbf16ps(0, 4, 6);
-    if (kWide) _tile_stream_loadd(7, b.at(step * kDepth, 1), kRowBytes);
+    if (kWide) _tile_loadd(7, b.at(step * kDepth, 1), kRowBytes);
     if (kWide) _tile_dpbf16ps(1, 4, 7);
     if (kTall) _tile_loadd(5, a.at[step][kLanes], kRowBytes);
     if (kTall) _tile_dpbf16ps(2, 5, 6);

@@ -97,12 +97,11 @@ void Gemm<S>::finish(Panels<T> sums, int rows, int panels, const Epilogue<S>& ep
 template <class S>
 void Gemm<S>::pack(const Matrix<S>& from, const Panels<S>& to, bool transposes) const {
   vectorized<S>(simd_, [=](auto) {
-    static constexpr S kZeros[kLanes] = {};
     constexpr int kSquareRows = kLanes * kPerWord<S>;
     for (int first = 0, rows = from.row_count(); first < rows; first += kSquareRows) {
       for (int chunk = 0; chunk < from.chunk_count(); ++chunk) {
         const S* column = from.data + from.chunks[chunk];
-        const auto row = [&](int i) { return i < rows ? column + from.rows[i] : kZeros; };
+        const auto row = [&](int i) { return i < rows ? column + from.rows[i] : kZeros<S>; };
         for (int i = first; i < first + kSquareRows; i += 2) pack_rows(row(i), row(i + 1), to.at(i, chunk));
         auto* square = reinterpret_cast<T*>(to.at(first, chunk));
         if (transposes) transpose(square, square);

@@ -20,6 +20,9 @@ struct alignas(64) Lanes {
   T operator[](int lane) const { return at[lane]; }
 };
 
+template <class S>
+constexpr S kZeros[kLanes] = {};
+
 template <class Visit>
 void each_lane(const Visit& visit) {
 #pragma omp simd

@@ -98,7 +98,7 @@ constexpr std::array<Microkernel<S>, 0> kTable{};
 #if defined(__x86_64__)
 template <>
 constexpr std::array kTable<Bf16>{
-    Microkernel<Bf16>{Simd::kAmx,        "AMX",          multiply_with_amx,                        kMostAmxChunks, 256},
+    Microkernel<Bf16>{Simd::kAmx,        "AMX",          multiply_with_amx,                        kMostAmxChunks, 128},
     Microkernel<Bf16>{Simd::kAvx512Bf16, "AVX-512 BF16", Tiles<Bf16, Simd::kAvx512Bf16, 64, 24, 8>::multiply, 72, 64}};
 template <>
 constexpr std::array kTable<float>{

@@ -119,7 +119,6 @@ class Input final : public Op<S> {
   void im2col(const S* picture, S* to) const {
     this->with_simd([=, out = this->y.geometry.extent, line = picture_.line(), kernel = first_.kernel,
                      stride = first_.stride, channels = first_.in.channels](auto) {
-      static constexpr S kZeros[kLanes] = {};
       const int length = kernel * channels;
       for (int y = 0; y < out.height; ++y) {
         for (int x = 0; x < out.width; ++x) {
@@ -128,7 +127,7 @@ class Input final : public Op<S> {
           for (int ky = 0; ky < kernel; ++ky, from += line, run += length) {
             for (int i = 0; i < length; i += kLanes) copy_lanes(from + i, run + i);
           }
-          copy_lanes(kZeros, run);
+          copy_lanes(kZeros<S>, run);
         }
       }
     });

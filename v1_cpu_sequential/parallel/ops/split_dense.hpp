@@ -19,7 +19,7 @@ class SplitDense final : public Dense<S> {
   // With a background, it is sparse.
   SplitDense(const Setup<S>& setup, Buffer<T>* logits, const Samples& samples,
              const std::optional<Background<T>>& background)
-      : Dense<S>(setup, logits), partial_step_(round_up(setup.rows, kLanes) * kLanes) {
+      : Dense<S>(setup, logits, false), partial_step_(round_up(setup.rows, kLanes) * kLanes) {
     for (int worker = 0; worker < this->worker_count(); ++worker) {
       const Range inputs = inputs_of(worker, samples);
       const Geometry own{{1, 1, inputs.size(), round_up(inputs.size(), kLanes)}};
@@ -80,18 +80,18 @@ class SplitDense final : public Dense<S> {
   }
   Panels<T> partial(int worker) { return {shares_[worker].partial_outputs.data(), partial_step_}; }
 
-  void weight_gradient(int worker, int rows, Range chunks, const Panels<T>& gradient) override {
+  void weight_gradient(int worker, Range chunks, const Matrix<S>& dy, const Panels<T>& gradient) override {
     Share& own = shares_[worker];
     const int first = chunks.first - this->chunks_of(worker).first;
-    const Matrix<S> dy = this->outputs(this->y.gradients.at(0), rows);
+
     if constexpr (!kIsBf16<S>) {
       if (own.sparse) {
         if (first == 0) own.sparse->set_output_gradient(dy);
         return own.sparse->weight_gradient(first * kLanes, chunks.size() * kLanes, gradient);
       }
     }
-    this->gemm(worker).multiply_transposed(own.matrix(rows).with_chunks(first, chunks.size()), dy, gradient,
-                                           false);
+    this->gemm(worker).multiply_transposed(own.matrix(dy.row_count()).with_chunks(first, chunks.size()), dy,
+                                           gradient, false);
   }
 
   std::ptrdiff_t partial_step_;
