@@ -210,7 +210,9 @@ def cpu(machine: Machine) -> Rows:
         precisions = [one for one in ("fp32", "bf16") if one in machine.cpu_precisions]
         rows = {f"{work}/nnladder/{one}": our_cpu_row(machine, work, samples, one) for one in precisions}
         for modes in ("torch-eager", "jax-scan,jax-scan-unrolled" if steps > 26 else "jax-scan-unrolled"):
-            rows |= peer_rows(machine, work, modes, ",".join(precisions), CPU_EPOCHS, "--device=cpu", "--limit", samples)
+            rows |= peer_rows(
+                machine, work, modes, ",".join(precisions), CPU_EPOCHS, "--device=cpu", "--limit", samples
+            )
         best |= {name: row for name, row in rows.items() if row["step_us"] <= best.get(name, row)["step_us"]}
     return best
 

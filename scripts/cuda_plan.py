@@ -60,7 +60,9 @@ class Nvcc:
             self.refuse_unless_it_compiles(run(path, "--ptx", "-o", os.devnull, empty.name))
             self.settings = run(path, "--dryrun", "-c", empty.name).stderr
         # NVIDIA's forward compatibility package, which its containers have, brings a driver library of its own.
-        self.oldest_driver = 0 if (Path(path).resolve().parents[1] / "compat").is_dir() else DRIVERS[self.version[0] > 12]
+        self.oldest_driver = (
+            0 if (Path(path).resolve().parents[1] / "compat").is_dir() else DRIVERS[self.version[0] > 12]
+        )
 
     def refuse_unless_it_compiles(self, done: subprocess.CompletedProcess[str]) -> None:
         if done.returncode == 0:

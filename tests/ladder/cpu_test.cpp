@@ -42,7 +42,7 @@ std::vector<Case> random_convolutions(int count) {
     };
     const std::string first = conv(1);
     const std::string second = conv(random.between(1, 3));
-    cases.push_back({first + ",tanh," + second + (seed % 2 == 0 ? ",pool2" : "") + ",dense3",
+    cases.push_back({fmt::format("{},tanh,{}{},dense3", first, second, seed % 2 == 0 ? ",pool2" : ""),
                      {random.between(1, 4), random.between(12, 15), random.between(12, 15)},
                      5,
                      gentle_recipe(4, seed)});
