@@ -15,9 +15,12 @@ struct NotSuchAnInteger : nlohmann::json::exception {
 
 }  // namespace nnladder
 
+// Inside the namespace, since g++ 11 ignores the constraint on a qualified name.
+namespace nlohmann {
+
 template <class Integer>
   requires(std::is_integral_v<Integer> && !std::is_same_v<Integer, bool> && !std::is_same_v<Integer, char>)
-struct nlohmann::adl_serializer<Integer> {
+struct adl_serializer<Integer> {
   template <class Json>
   static void to_json(Json& stored, Integer value) {
     nlohmann::to_json(stored, value);
@@ -33,3 +36,5 @@ struct nlohmann::adl_serializer<Integer> {
     take(stored.template get_ref<const std::int64_t&>());  // throws unless it is an integer
   }
 };
+
+}  // namespace nlohmann

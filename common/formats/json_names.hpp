@@ -6,9 +6,12 @@
 #include "common/json.hpp"
 #include "common/train/names.hpp"
 
+// Inside the namespace, since g++ 11 ignores the constraint on a qualified name.
+namespace nlohmann {
+
 template <class Enum>
   requires requires(Enum value) { nnladder::names_of(value); }
-struct nlohmann::adl_serializer<Enum> {
+struct adl_serializer<Enum> {
   static void to_json(nlohmann::json& stored, Enum value) { stored = nnladder::name_of(value); }
   static void from_json(const nlohmann::json& stored, Enum& value) {
     const std::optional<Enum> known = nnladder::parse_name<Enum>(stored.get<std::string>());
@@ -16,3 +19,5 @@ struct nlohmann::adl_serializer<Enum> {
     value = *known;
   }
 };
+
+}  // namespace nlohmann
