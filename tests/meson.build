@@ -60,7 +60,7 @@ ladder_test = executable('ladder_test', 'ladder/trial.cpp', cpp_args: cuda_defin
                          override_options: ['optimization=1'], dependencies: [testing, ladder])
 test('ladder on the CPU', ladder_test, args: '--gtest_filter=*/v1*', timeout: 300)
 # Most of their time goes to the references, on the CPU, so several processes share them.
-gpu_shards = 12
+gpu_shards = 20
 foreach shard : range(gpu_shards)
   test('ladder on the GPU, @0@ of @1@'.format(shard + 1, gpu_shards), ladder_test,
        args: '--gtest_filter=-*/v1*:*MemoryItLacks*:*/Sweep.*',
@@ -88,10 +88,11 @@ foreach name : ['profile', 'widening']
        env: {'NNLADDER': emulator_program.full_path(), 'ASAN_OPTIONS': 'detect_stack_use_after_return=0'}, is_parallel: false)
 endforeach
 if with_python
-  test('Python package', python, timeout: 600, depends: [nnladder, extension], priority: 2, kwargs: in_gpu_suite,
-       args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '*_test.py'],
-       env: {'NNLADDER': nnladder.full_path(),
-             'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
+  foreach initials : ['a-e', 'f', 'g-i', 'j-z']
+    test('Python package, ' + initials, python, timeout: 600, depends: [nnladder, extension], kwargs: in_gpu_suite,
+         args: ['-m', 'unittest', 'discover', '-s', meson.current_source_dir() / 'package', '-p', '[' + initials + ']*_test.py'],
+         env: {'NNLADDER': nnladder.full_path(), 'PYTHONPATH': meson.project_build_root() / 'python:' + meson.current_source_dir()})
+  endforeach
 endif
 test('ab', python, args: [files('ab_test.py')])
 test('claims', python, args: [files('claims_test.py')])
