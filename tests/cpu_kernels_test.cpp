@@ -52,7 +52,7 @@ TEST(Workers, AreNoMoreThanAStepCanUse) {
     return v1::make_openmp(Problem(description).job, v1::best_simd())->device();
   };
   const auto has_one = [](const std::string& device) { return device.starts_with("CPU, 1 thread,"); };
-  EXPECT_TRUE(has_one(device_for({"dense16,relu,dense2", {8, 1, 1}, 64, {.batch = 64}})));
+  EXPECT_TRUE(has_one(device_for({"dense16,relu,dense2", {8, 1, 1}, 32, {.batch = 32}})));
   EXPECT_EQ(has_one(device_for({"dense512,relu,dense2", {800, 1, 1}, 256, {.batch = 256}})),
             allowed_threads() == 1);
 }

@@ -16,7 +16,7 @@ namespace {
 // A worker pays if its share of a step outweighs its barriers, and the values that cross to its core.
 template <class S>
 int workers_that_pay(const Weights<S>& weights, int rows, int passes) {
-  constexpr double kCyclesPerWorker = 40'000;
+  constexpr double kCyclesPerWorker = 12'000;
   const double per_cycle = microkernel_for<S>(weights.simd()).per_cycle;
   double cycles = 0;
   for (const PackedLayer& layer : weights.layout().layers())
