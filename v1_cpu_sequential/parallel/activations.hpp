@@ -97,6 +97,7 @@ struct Activations {
   Buffer<S> gradients;
   Offsets pixels = geometry.pixels(1);
   Offsets channels = geometry.chunks(1, 1);
+  Offsets widths = widths_of(1, geometry.extent.channels);
 
   // Finds a pixel in either buffer.
   struct Places {

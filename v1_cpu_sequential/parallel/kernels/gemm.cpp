@@ -114,6 +114,9 @@ template <class S>
 void Gemm<S>::multiply_transposed(const Matrix<S>& a, const Matrix<S>& b, const Panels<T>& c, bool adds) {
   const Panels<S> packed_b{packed_b_.data(), step_for(packed_rows_)};
   const Matrix<S> transposed{packed_a_.data(), transposed_rows_, transposed_chunks_};
+  // AMX writes whole registers, so it must be given the padding's zeros.
+  const int last = a.chunk_count() - 1;
+  const int c_rows = last * kLanes + (kernel_.needs == Simd::kAmx ? kLanes : a.width(last));
   const int rows = piece_of(a.row_count(), packed_rows_, 2 * kLanes);
   const int panels = piece_of(b.chunk_count(), static_cast<int>(packed_b_.size() / packed_b.step));
   for (int row = 0; row < a.row_count(); row += rows) {
@@ -122,8 +125,7 @@ void Gemm<S>::multiply_transposed(const Matrix<S>& a, const Matrix<S>& b, const 
     for (int panel = 0; panel < b.chunk_count(); panel += panels) {
       const Matrix<S> b_block = b.with_rows(row, rows).with_chunks(panel, panels);
       pack(b_block, packed_b, false);
-      multiply({transposed.with_rows(0, a.chunk_count() * kLanes)
-                    .with_chunks(0, ceil_div(a_block.row_count(), kLanes)),
+      multiply({transposed.with_rows(0, c_rows).with_chunks(0, ceil_div(a_block.row_count(), kLanes)),
                 packed_b, c.from(0, panel), b_block.chunk_count(), adds || row > 0});
     }
   }

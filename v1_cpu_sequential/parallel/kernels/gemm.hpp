@@ -38,7 +38,7 @@ class Gemm {
   void finish(Panels<T> sums, int rows, int panels, const Epilogue<S>& epilogue, int first_row = 0,
               int first_panel = 0) const;
 
-  // c = a^T * b, or c += a^T * b: a weight gradient.
+  // c = a^T * b, or c += a^T * b: a weight gradient. It may leave the rows of c alone that are padding in a.
   void multiply_transposed(const Matrix<S>& a, const Matrix<S>& b, const Panels<T>& c, bool adds);
 
  private:

@@ -41,18 +41,21 @@ class Tiles {
     Panels<S> b = p.b.from(0, panel);
     Vector accumulators[kRows][kVectors] = {};
 
-    for (const std::ptrdiff_t chunk : p.a.chunks) {
-#pragma GCC unroll 4
-      for (int k = 0; k < kLanes; k += kPerWord<S>) {
+    const auto add_word = [&](std::ptrdiff_t chunk, std::ptrdiff_t k) {
 #pragma GCC unroll 8
-        for (int i = 0; i < kRows; ++i) {
+      for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 8
-          for (int v = 0; v < kVectors; ++v)
-            multiply_add(accumulators[i][v], a[i] + chunk + k,
-                         b.at(k, v / kPerPanel) + v % kPerPanel * kWidth);
-        }
+        for (int v = 0; v < kVectors; ++v)
+          multiply_add(accumulators[i][v], a[i] + chunk + k, b.at(k, v / kPerPanel) + v % kPerPanel * kWidth);
       }
-      b = b.from(kLanes, 0);
+    };
+    for (int chunk = 0; chunk < p.a.chunk_count(); ++chunk, b = b.from(kLanes, 0)) {
+      const std::ptrdiff_t offset = p.a.chunks[chunk];
+#pragma GCC unroll 1  // four values at a time, up to the chunk's padding
+      for (std::ptrdiff_t first = 0, width = p.a.width(chunk); first < width; first += 4) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k += kPerWord<S>) add_word(offset, first + k);
+      }
     }
 
     const Panels<Real<S>> c = p.c.from(row, panel);

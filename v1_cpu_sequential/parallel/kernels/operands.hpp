@@ -21,6 +21,13 @@ Offsets offsets_of(int count, const Offset& offset) {
   return all;
 }
 
+// Of the chunks of that many pixels; none if their channels have no padding.
+inline Offsets widths_of(int pixels, int channels) {
+  const int chunks = ceil_div(channels, kLanes);
+  return offsets_of(channels % kLanes == 0 ? 0 : pixels * chunks,
+                    [=](int i) { return std::min(kLanes, channels - i % chunks * kLanes); });
+}
+
 // Element (i, j) is data[rows[i] + chunks[j / 16] + j % 16]. With a row for each pixel and chunks for each
 // tap of a filter, that is a picture's im2col matrix, which is so read where the picture lies.
 template <class S>
@@ -28,17 +35,20 @@ struct Matrix {
   S* data;
   OffsetSpan rows;
   OffsetSpan chunks;
+  OffsetSpan widths{};  // of each chunk without its padding, if that is worth skipping
 
   int row_count() const { return static_cast<int>(rows.size()); }
   int chunk_count() const { return static_cast<int>(chunks.size()); }
+  int width(int chunk) const { return widths.empty() ? kLanes : static_cast<int>(widths[chunk]); }
   S* at(int row, int chunk) const { return data + rows[row] + chunks[chunk]; }
 
   // Up to `count` of them.
   Matrix with_rows(int first, int count) const {
-    return {data, rows.subspan(first, std::min(count, row_count() - first)), chunks};
+    return {data, rows.subspan(first, std::min(count, row_count() - first)), chunks, widths};
   }
   Matrix with_chunks(int first, int count) const {
-    return {data, rows, chunks.subspan(first, std::min(count, chunk_count() - first))};
+    count = std::min(count, chunk_count() - first);
+    return {data, rows, chunks.subspan(first, count), widths.empty() ? widths : widths.subspan(first, count)};
   }
 };
 

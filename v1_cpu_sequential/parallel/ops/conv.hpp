@@ -29,6 +29,7 @@ class Conv final : public GemmOp<S> {
                                    column * layer_.stride - layer_.padding);
         })),
         taps_(x.geometry.chunks(layer_.kernel, layer_.kernel)),
+        tap_widths_(widths_of(layer_.kernel * layer_.kernel, layer_.in.channels)),
         outputs_(y.geometry.pixels(pictures_)),
         argmax_(y.geometry, setup.trains && setup.pools ? y.room : Room()) {
     if (setup.trains) plan_backward();
@@ -133,15 +134,15 @@ class Conv final : public GemmOp<S> {
   }
 
   Matrix<S> im2col(S* first, int pictures) const {
-    return {first, std::span(corners_).first(pictures * y.pixels.size() * window()), taps_};
+    return {first, std::span(corners_).first(pictures * y.pixels.size() * window()), taps_, tap_widths_};
   }
   Matrix<S> outputs(S* first, int pictures) const {
-    return {first, std::span(outputs_).first(pictures * y.pixels.size()), y.channels};
+    return {first, std::span(outputs_).first(pictures * y.pixels.size()), y.channels, y.widths};
   }
   Panels<T> gradient_of(int worker) { return {shares_[worker].gradient.data(), layer_.out.pitch * kLanes}; }
 
   Matrix<S> spread(const Matrix<S> dy, const S* argmax, S* to) const {
-    const Matrix<S> wide{to, std::span(spread_rows_).first(dy.rows.size() * window()), y.channels};
+    const Matrix<S> wide{to, std::span(spread_rows_).first(dy.rows.size() * window()), y.channels, y.widths};
     this->with_simd([=](auto) {
       for (int row = 0; row < dy.row_count(); ++row) {
         for (int chunk = 0; chunk < dy.chunk_count(); ++chunk) {
@@ -165,6 +166,7 @@ class Conv final : public GemmOp<S> {
   int pictures_;     // at once
   Offsets corners_;  // of the filter at each of their pixels
   Offsets taps_;
+  Offsets tap_widths_;
   Offsets outputs_;
   Offsets spread_rows_;
   Buffer<S> argmax_;

@@ -17,7 +17,10 @@ class ConvInputGradient {
   }
 
   ConvInputGradient(const PackedLayer& layer, const Geometry& dy, const Geometry& dx, int pictures)
-      : phases_(layer.stride * layer.stride), channels_(dx.chunks(1, 1)), most_pictures_(pictures) {
+      : phases_(layer.stride * layer.stride),
+        channels_(dx.chunks(1, 1)),
+        widths_(widths_of(layer.kernel * layer.kernel, layer.out.channels)),
+        most_pictures_(pictures) {
     const int stride = layer.stride;
     for (const int tap : taps_by_phase(layer)) {
       const int ky = tap / layer.kernel;
@@ -40,7 +43,7 @@ class ConvInputGradient {
   void run(Gemm<S>& gemm, int pictures, S* dy, Panels<S> transposed, S* dx) const {
     for (const Phase& phase : phases_) {
       const std::size_t rows = phase.sources.size() / most_pictures_ * pictures;
-      gemm.multiply({dy, std::span(phase.sources).first(rows), phase.taps}, transposed,
+      gemm.multiply({dy, std::span(phase.sources).first(rows), phase.taps, widths_}, transposed,
                     {{dx, phase.targets, channels_}});
       transposed = transposed.from(static_cast<int>(phase.taps.size()) * kLanes, 0);
     }
@@ -55,6 +58,7 @@ class ConvInputGradient {
 
   std::vector<Phase> phases_;
   Offsets channels_;
+  Offsets widths_;  // of the chunks of any phase's taps
   int most_pictures_;
 };
 

@@ -85,6 +85,8 @@ class PooledGradients {
   using Mask = std::uint64_t;
   static constexpr int kBand = 64;
 
+  int width_of(int chunk) const { return std::min(kLanes, in_.extent.channels - chunk * kLanes); }
+
   // In gradients_ and taken_.
   std::ptrdiff_t place_of(int window, int output) const {
     return (std::ptrdiff_t{output / kLanes} * windows_ + window) * kLanes + output % kLanes;
@@ -166,7 +168,7 @@ class PooledGradients {
           const Mask windows = windows_of_output_[first / kBand * round_up(outputs_, kLanes) + output];
           const T* gradients = &gradients_[place_of(first, output)];
           const int* taken = &taken_[place_of(first, output)];
-          for (int lane = 0; lane < kLanes && windows != 0; lane += bytes / sizeof(T)) {
+          for (int lane = 0; lane < width_of(chunk) && windows != 0; lane += bytes / sizeof(T)) {
             Vector sums[kTaps] = {};
             for (Mask mask = windows; mask != 0; mask &= mask - 1) {
               const std::size_t at = std::countr_zero(mask) * kLanes;
@@ -190,7 +192,7 @@ class PooledGradients {
     vectorized<S>(simd_, [=, this, line = line_, windows = windows_, dx = &slice_[first_line * line_],
                           panel = task.transposed.at(0, chunk)](auto bytes) {
       using Vector = typename VectorOf<T, bytes>::Type;
-      for (int lane = 0; lane < kLanes; lane += bytes / sizeof(T)) {
+      for (int lane = 0; lane < width_of(chunk); lane += bytes / sizeof(T)) {
         for (int first = 0; first < outputs_; first += kBand) {
           alignas(64) Vector w[kBand][kTaps];
           for (int output = first; output < std::min(outputs_, first + kBand); ++output) {
