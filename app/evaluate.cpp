@@ -39,6 +39,8 @@ Json to_json(const Assessment& result, const Scorer& scorer, bool is_test_split)
   json.update(to_json(result));
   if (!network.has_classes()) return json;
   const auto [precision, recall, f1] = result.averages();
+  json["log_loss"] = or_null(result.log_loss);
+  json["auc"] = or_null(result.auc);
   json["macro"] = {{"precision", precision}, {"recall", recall}, {"f1", f1}};
   for (std::size_t c = 0; c < result.classes.size(); ++c) {
     const Assessment::OfClass& one = result.classes[c];
@@ -77,6 +79,9 @@ void evaluate_command(const Options& options, const Stages& stages) {
                                         : "scoring all of {}, with any samples that were trained on\n"),
              printable(options.data.path));
   fmt::print("{} samples  {}\n", result.samples, describe(result));
+  if (result.log_loss)
+    fmt::print("log loss {:.4f}  AUC {}\n", *result.log_loss,
+               result.auc ? fmt::format("{:.4f}", *result.auc) : "-");
   if (scorer.network().has_classes()) print_classes(result, scorer.network().schema.classes);
 }
 

@@ -74,6 +74,7 @@ common_sources = files(
   'workflow/outputs.cpp',
   'workflow/plan.cpp',
   'workflow/prepare.cpp',
+  'workflow/probability_scores.cpp',
   'workflow/profile.cpp',
   'workflow/run_queue.cpp',
   'workflow/scorer.cpp',

@@ -31,6 +31,8 @@ Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::st
     evaluation.class_correct.push_back(correct);
     evaluation.class_predicted.push_back(predicted);
   }
+  evaluation.log_loss = result.log_loss;
+  evaluation.auc = result.auc;
   for (const Message& note : notes) evaluation.notes.push_back(note.text());
   return evaluation;
 }

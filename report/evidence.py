@@ -56,7 +56,7 @@ def time_of(r: Results, workload: str, stage: str, as_for: str) -> float:
 def on_every_lane(r: Results) -> Sum:
     device = r.first("process", "cpu")["device"]
     threads = int(found[1]) if (found := re.search(r"(\d+) thread", device)) else 1
-    lanes = 16 if "512" in device else 8 if "AVX2" in device else 4
+    lanes = 16 if re.search("512|AMX", device) else 8 if "AVX2" in device else 4
     before = r.step_us(SMALL, "v1.sequential")
     return Sum(before / threads / lanes, f"{duration(before)} ÷ ({threads} threads × {lanes} lanes)")
 

@@ -51,7 +51,7 @@ install_toolkit() {
     say "  conda install -c conda-forge cuda-nvcc=12.9 ${conda_packages[*]}"
     if ((newest >= 75)); then say "Or update the driver to 580 or later, and ./run will install nvcc by itself."; fi
   else
-    say "installing NVIDIA's CUDA compiler into ${venv#"$root"/} (270 MB)"
+    say "installing NVIDIA's CUDA compiler into ${venv#"$root"/} (300 MB)"
     if ! pip_install 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.2.*'; then
       say "that failed: to use the GPU, install CUDA 13.2 or later, such as the package cuda-toolkit-13-2 from NVIDIA's repository"
     fi

@@ -122,6 +122,13 @@ TEST(Library, GivesARowTheSameAnswerAloneAsInABatchOnTheCpu) {
   EXPECT_EQ(predictor.stage() + " " + predictor.precision(), "v1.openmp fp32");
 }
 
+TEST(Library, ScoresAClassifiersProbabilities) {
+  const Data data = Points().classes();
+  const Evaluation scored = Network::train(data, brief(5)).predictor({.stage = "v1"}).evaluate(data);
+  EXPECT_NEAR(scored.log_loss.value_or(-1), scored.scores.loss, 1e-12);
+  EXPECT_GT(scored.auc.value_or(-1), 0.9);
+}
+
 TEST(Library, HeedsEveryPartOfTheRecipe) {
   const Data data = Points().classes();
   Settings plain = brief(1);

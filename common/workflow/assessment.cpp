@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/data/conform.hpp"
+#include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
 namespace {
@@ -47,16 +48,22 @@ Assessment::Averages Assessment::averages() const {
   return count == 0 ? sums : Averages{sums.precision / count, sums.recall / count, sums.f1 / count};
 }
 
-Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss) {
+Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
+                  bool scores_probabilities) {
   const std::size_t classes = data.classes.size();
   Assessment result;
   result.samples = data.count;
   result.classes.resize(classes);
   if (classes <= kMostClassesCounted) result.confusion.assign(classes, std::vector<int>(classes));
+  std::optional<ProbabilityScores> probabilities;
+  if (scores_probabilities && classes > 0)
+    probabilities.emplace(data.count, data.outputs(),
+                          predictor.spec().model.layers.back().kind == LayerKind::kSoftmax);
   double squares = 0;
   for_each_batch(data, schema, [&](const Dataset& batch, int /*first*/) {
     const Samples samples = batch.samples();
     const LogitSink tally = row_by_row(predictor.spec().model, [&](int sample, const double* logits) {
+      if (probabilities) probabilities->add(samples.labels[sample], logits);
       if (classes > 0)
         return count_class(samples.labels[sample], index_of_largest(logits, samples.outputs), result);
       squares += squared_error(samples, sample, logits, data.target_units);
@@ -67,6 +74,10 @@ Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schem
   for (const Assessment::OfClass& one : result.classes) result.metrics.accuracy += one.correct;
   result.metrics.accuracy /= data.count;
   result.rmse = std::sqrt(squares / data.count / data.outputs());
+  if (probabilities && std::isfinite(result.metrics.loss)) {
+    result.log_loss = probabilities->log_loss();
+    result.auc = probabilities->auc();
+  }
   return result;
 }
 

@@ -33,11 +33,14 @@ struct Assessment {
   std::vector<OfClass> classes;
   std::vector<std::vector<int>> confusion;  // [true][predicted]; empty beyond 2,000 classes
   double rmse = 0;                          // of real-valued targets, in their own units
+  std::optional<double> log_loss;           // these two are set only on request
+  std::optional<double> auc;
 
   Averages averages() const;
 };
 
 // Of data that conforms, perhaps compactly, to the network's schema.
-Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss);
+Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
+                  bool scores_probabilities = false);
 
 }  // namespace nnladder

@@ -75,7 +75,7 @@ Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& n
   const Loss usual = data->has_classes() && !network_->ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
   const std::scoped_lock lock(mutex_);
   Assessment result =
-      nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual);
+      nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual, true);
   if (!std::isfinite(result.metrics.loss))
     throw InputError("the model's answers overflow on this data; is it scaled as the training data was?");
   return result;

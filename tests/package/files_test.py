@@ -11,6 +11,7 @@ from nnladder import Classifier, Note, Regressor
 from program import WithFolder, result_of
 from samples import EXACT, Quiet, in_new_python, passengers, pictures, points
 from sklearn.base import clone
+from sklearn.metrics import log_loss, roc_auc_score
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ON_THE_CPU = ["--stage", "v1", "--threads", "1"]
@@ -22,6 +23,31 @@ def by_the_command(weights, data):
 
 
 class Files(Quiet, WithFolder):
+    def test_the_command_scores_probabilities_as_scikit_learn_does(self):
+        rng = np.random.default_rng(0)
+        weights, data = self.folder / "w.safetensors", self.folder / "rows.csv"
+        for classes, present, last in [(2, 2, ""), (4, 4, ""), (4, 3, ""), (3, 3, ",softmax"), (2, 1, "")]:
+            y = rng.integers(classes, size=400)
+            rows = pd.DataFrame(
+                {"a": rng.integers(3, size=400) + y / 2, "b": rng.integers(2, size=400) / 2}
+            )  # with ties
+            rows["label"] = [f"c{label}" for label in y]
+            rows.to_csv(data, index=False)
+            recipe = ["--model", f"dense8,tanh,dense{classes}{last}", *(["--loss", "mse"] if last else [])]
+            result_of("train", "--data", data, "--epochs", 3, "--save", weights, *recipe, *ON_THE_CPU)
+            rows, y = rows[y < present], y[y < present]
+            rows.to_csv(data, index=False)
+            scored = result_of("evaluate", "--weights", weights, "--data", data, *ON_THE_CPU)
+            p = np.array(by_the_command(weights, data))
+            self.assertAlmostEqual(
+                scored["log_loss"], log_loss(y, p / p.sum(1, keepdims=True), labels=range(classes)), 5
+            )
+            if present == 1:
+                self.assertIsNone(scored["auc"])
+            else:
+                wanted = np.mean([roc_auc_score(y == label, p[:, label]) for label in range(present)])
+                self.assertAlmostEqual(scored["auc"], wanted, 9)
+
     def test_mnist_trains_to_the_commands_very_file(self):
         (x, y), (test_x, test_y) = nnladder.load_data("mnist")
         self.assertEqual((x.shape, x.dtype, test_x.shape), ((60000, 28, 28), np.uint8, (10000, 28, 28)))

@@ -240,6 +240,8 @@ struct Evaluation {
   std::optional<double> rmse;               // of real-valued targets, in their own units
   std::vector<int> class_predicted{};  // precision is class_correct over this, and recall over class_samples
   std::vector<std::string> notes{};    // such as drift, and samples that were left out
+  std::optional<double> log_loss{};    // of a classifier
+  std::optional<double> auc{};  // likewise; with more than two classes, the mean of each against the rest
 };
 
 // A residual is its layers, and behind them one of the kind res.
