@@ -8,6 +8,7 @@ namespace {
 constexpr int kBlockRows = 192;  // a multiple of every tile's rows, and of a window's
 constexpr int kBlockPanels = 12;
 constexpr int kMostPackedRows = 512;
+constexpr int kRowsAhead = 8;
 
 // The size of the fewest even pieces that are at most `most`, as a multiple of `unit`.
 int piece_of(int count, int most, int unit = 1) {
@@ -71,6 +72,8 @@ void Gemm<S>::finish(Panels<T> sums, int rows, int panels, const Epilogue<S>& ep
       for (int panel = 0; panel < panels; ++panel) {
         const int channel = (first_panel + panel) * kLanes;
         const std::ptrdiff_t at = e.y.rows[y_row] + e.y.chunks[first_panel + panel];
+        // Another core may have read these lines. Stores would wait for it to give them up one by one.
+        __builtin_prefetch(e.y.at(std::min(y_row + kRowsAhead, e.y.row_count() - 1), first_panel + panel), 1);
         Lanes<T> values = load(sums.at(row, panel));
         if (e.pools) {
           Lanes<T> argmax;

@@ -58,15 +58,16 @@ template <class Work>
 }
 
 #if defined(__x86_64__)
-#define NNL_AVX512_BF16 gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,fma")
+#define NNL_AVX512_BF16 gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,fma,prfchw")
 
 template <class Work>
-[[gnu::noinline, gnu::flatten, gnu::target("avx2,fma")]] void run_with(Using<Simd::kAvx2>, const Work work) {
+[[gnu::noinline, gnu::flatten, gnu::target("avx2,fma,prfchw")]] void run_with(Using<Simd::kAvx2>,
+                                                                              const Work work) {
   work(VectorBytes<32>{});
 }
 
 template <class Work>
-[[gnu::noinline, gnu::flatten, gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma")]] void run_with(
+[[gnu::noinline, gnu::flatten, gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,prfchw")]] void run_with(
     Using<Simd::kAvx512>, const Work work) {
   work(VectorBytes<64>{});
 }

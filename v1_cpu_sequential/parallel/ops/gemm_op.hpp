@@ -38,7 +38,7 @@ class GemmOp : public Op<S> {
   }
 
   void update_biases(int worker, const Step& step, const StepRates<T>& rates) {
-    if (worker != this->worker_count() - 1 || !layer_.has_biases) return;
+    if (worker != 0 || !layer_.has_biases) return;
     T* sums = bias_gradients_[0].data();
     for (int other = 1; other < step.shares; ++other)
       add_to(sums, bias_gradients_[other].data(), layer_.out.pitch);
