@@ -1,5 +1,6 @@
 project('nnladder', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
-        default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'])
+        default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2',
+                          'cuda_link_args='])  # or Meson hands nvcc the LDFLAGS that conda sets for g++
 
 cpp = meson.get_compiler('cpp')
 root = include_directories('.')

@@ -166,6 +166,7 @@ class Configure(Machine):
         settings = f'#$ INCLUDES="-I{home}/include"\n#$ LIBRARIES="-L{home}/lib"'
         self.script("bin/nvcc", f"""[[ $1 == --dryrun ]] && echo '{settings}' >&2 || exec "{REAL_NVCC}" "$@" """)
         self.cards("25.0")
+        self.env["LDFLAGS"] = "-Wl,-O2"  # as conda sets it, and as nvcc does not take it
         _, commands = self.configure()
         self.assertRegex(commands["lowering.cu"], r"code=\[compute_\d+\]")
         self.assertIn(f"{home}/include", commands["runtime.cpp"])
