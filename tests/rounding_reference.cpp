@@ -149,8 +149,7 @@ class RoundedBatch {
   }
   bool has_many_inputs(std::size_t l) const {
     const Layer& layer = layers_[l];
-    const bool has_windows = Layout(job_.model, 1, {}).has_windows();
-    const Shape in = has_windows ? layer.in : Shape{layer.in.size()};
+    const Shape in = has_windows_ ? layer.in : Shape{layer.in.size()};
     return std::int64_t{job_.batch_rows()} * in.height * in.width * round_up(in.channels, 8) > 1 << 20;
   }
 
@@ -291,6 +290,7 @@ class RoundedBatch {
   std::uint32_t dropout_key_;
   Rounding rounding_;
   const std::vector<Layer>& layers_;
+  bool has_windows_ = Layout(job_.model, 1, {}).has_windows();
   std::vector<Place> places_;
   Values parameters_;
   std::vector<Values> inputs_;   // of each layer, as it read them

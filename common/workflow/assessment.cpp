@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "common/data/conform.hpp"
-#include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
 namespace {
@@ -49,16 +48,12 @@ Assessment::Averages Assessment::averages() const {
 }
 
 Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  bool scores_probabilities) {
+                  std::optional<ProbabilityScores> probabilities) {
   const std::size_t classes = data.classes.size();
   Assessment result;
   result.samples = data.count;
   result.classes.resize(classes);
   if (classes <= kMostClassesCounted) result.confusion.assign(classes, std::vector<int>(classes));
-  std::optional<ProbabilityScores> probabilities;
-  if (scores_probabilities && classes > 0)
-    probabilities.emplace(data.count, data.outputs(),
-                          predictor.spec().model.layers.back().kind == LayerKind::kSoftmax);
   double squares = 0;
   for_each_batch(data, schema, [&](const Dataset& batch, int /*first*/) {
     const Samples samples = batch.samples();

@@ -5,6 +5,7 @@
 
 #include "common/data/schema.hpp"
 #include "common/train/scoring.hpp"
+#include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
 
@@ -41,6 +42,6 @@ struct Assessment {
 
 // Of data that conforms, perhaps compactly, to the network's schema.
 Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  bool scores_probabilities = false);
+                  std::optional<ProbabilityScores> probabilities = {});
 
 }  // namespace nnladder

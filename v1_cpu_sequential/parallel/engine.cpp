@@ -36,15 +36,16 @@ std::string describe(const Weights<S>& weights, int workers) {
 template <class S>
 class ParallelPredictor final : public Predictor {
  public:
-  ParallelPredictor(const PredictorSpec& spec, std::shared_ptr<Weights<S>> weights, int most_rows)
+  ParallelPredictor(const PredictorSpec& spec, std::shared_ptr<Weights<S>> weights)
       : Predictor(spec),
         weights_(std::move(weights)),
-        rows_(weights_->layout().rows_within(kMostValues, most_rows)),
+        rows_(weights_->layout().rows_within(kMostValues, kMostRows)),
         network_(*weights_, rows_, std::min(allowed(), workers_that_pay(*weights_, rows_, 1)), nullptr) {}
 
   std::string device() const override { return describe(*weights_, network_.workers()); }
 
  private:
+  static constexpr int kMostRows = 512;
   static constexpr std::size_t kMostValues = std::size_t{1} << 24U;
 
   int allowed() const { return spec().threads > 0 ? spec().threads : allowed_threads(); }
@@ -71,8 +72,6 @@ class ParallelPredictor final : public Predictor {
   std::vector<double> logits_;
 };
 
-constexpr int kPredictedRows = 512;
-
 template <class S>
 class ParallelEngine final : public Engine {
  public:
@@ -88,7 +87,7 @@ class ParallelEngine final : public Engine {
   std::string device() const override { return describe(*weights_, network_.workers()); }
 
   Predictor& predictor() override {
-    if (!predictor_) predictor_.emplace(job().predictor_spec(), weights_, kPredictedRows);
+    if (!predictor_) predictor_.emplace(job().predictor_spec(), weights_);
     return *predictor_;
   }
 
@@ -161,7 +160,7 @@ std::unique_ptr<Predictor> make_openmp_predictor(const PredictorSpec& spec,
   return stored_as(spec.precision, [&]<class S>(S) -> std::unique_ptr<Predictor> {
     const auto weights = std::make_shared<Weights<S>>(spec.model, 1, simd, nullptr);
     weights->load(parameters);
-    return std::make_unique<ParallelPredictor<S>>(spec, weights, kPredictedRows);
+    return std::make_unique<ParallelPredictor<S>>(spec, weights);
   });
 }
 

@@ -30,20 +30,7 @@ class Network {
 
   void take_rows(const Step& step) {
     for (const Phase& phase : phases_) {
-      with_workers(step.shares, [this, step, &phase](int worker) {
-        const Range own = share_of(step.batch.rows, worker, step.shares);
-        const int round = phases_.size() == 1 ? ops_.round() : own.size();
-        for (int begin = own.first; begin < own.end; begin += round) {
-          const int end = std::min(own.end, begin + round);
-          for (const Chain& chain : phase) {
-            for (int first = begin; first < end; first += chain.rows) {
-              const Part part{
-                  step, worker, first, std::min(chain.rows, end - first), first == own.first, first - begin};
-              for (const auto& [op, call] : chain.calls) (op->*call)(part);
-            }
-          }
-        }
-      });
+      with_workers(step.shares, [this, step, &phase](int worker) { take_share(phase, step, worker); });
     }
   }
 
@@ -74,6 +61,20 @@ class Network {
       [[maybe_unused]] const FlushSubnormals flush;
       own(worker);
     });
+  }
+
+  void take_share(const Phase& phase, const Step& step, int worker) const {
+    const Range own = share_of(step.batch.rows, worker, step.shares);
+    for (int begin = own.first; begin < own.end; begin += ops_.round()) {
+      const int end = std::min(own.end, begin + ops_.round());
+      for (const Chain& chain : phase) {
+        for (int first = begin; first < end; first += chain.rows) {
+          const Part part{step,         worker, first, std::min(chain.rows, end - first), first == own.first,
+                          first - begin};
+          for (const auto& [op, call] : chain.calls) (op->*call)(part);
+        }
+      }
+    }
   }
 
   Op<S>& first_op() const { return *ops_.entries().front().op; }
