@@ -41,11 +41,14 @@ void add_reading_flags(Flags& flags, Overrides& overrides) {
             "What picture files are resized to, or the size of the picture in each row");
 }
 
-// Either of two flags says it, and otherwise the weights do.
-void add_flip_flags(Flags& flags, Options& options) {
-  flags.turn("--test-flip", true, options.config.test_flip,
-             "Average the logits of each picture and of its mirror image; saved with the weights");
-  flags.turn("--no-test-flip", false, options.config.test_flip, "Do not, even if the weights say so");
+// Without these, the weights or the preset say it.
+void add_view_flags(Flags& flags, Options& options) {
+  TestViewChanges& views = options.config.test_views;
+  flags.one("--test-augment", views.all, ValueKind<TestViews>{"flip,shiftN", parse_test_views},
+            "Average the logits of each picture, its mirror image, and both moved by N pixels\n"
+            "along the diagonal, each way; or none. Saved with the weights");
+  flags.turn("--test-flip", true, views.flip, "Have the mirror images among those");
+  flags.turn("--no-test-flip", false, views.flip, "Do not, even if the weights say so");
 }
 
 void add_machine_flags(Flags& flags, Options& options) {
@@ -75,9 +78,9 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
 
   flags.heading("Model");
   const char* models =
-      "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, or a list of denseN,\n"
-      "convCkK[sS][pP], poolN, avgpoolN, globalmax, globalavg, bn, dropoutP, res(LAYERS),\n"
-      "relu, gelu, tanh, sigmoid, softmax: dense64,relu,dense10";
+      "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench, or a list of denseN,\n"
+      "convCkK[sS][pP], whitenK, poolN, avgpoolN, globalmax, globalavg, bn, dropoutP,\n"
+      "res(LAYERS), relu, gelu, silu, tanh, sigmoid, softmax: dense64,relu,dense10";
   with_lists ? flags.repeated("--model", options.grid.models, text("M"), models)
              : flags.one("--model", options.config.model, text("M"), models);
   flags.one("--weights", options.config.weights, text("FILE"), "Start from these safetensors");
@@ -107,7 +110,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
             "Go on from a checkpoint, with its model and recipe");
   train.one("--patience", options.config.patience, whole(1, kMost),
             "Stop after N epochs without a lower validation loss, and keep the best");
-  add_flip_flags(train, options);
+  add_view_flags(train, options);
   add_job_flags(train, options);
 
   const auto add_use_flags = [&](Flags& flags) {
@@ -116,7 +119,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
     flags.one("--label", options.data.reading.label, text("COLUMN"), kLabelHelp);
     flags.one("--normalize", options.config.normalize, normalization(), kNormalizeHelp);
     flags.toggle("--raw", options.inputs.raw, kRawHelp);
-    add_flip_flags(flags, options);
+    add_view_flags(flags, options);
     add_reading_flags(flags, options.data.reading.overrides);
     add_machine_flags(flags, options);
   };

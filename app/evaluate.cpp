@@ -70,7 +70,7 @@ void evaluate_command(const Options& options, const Stages& stages) {
                                              file, config.model, notes);
   const Scorer scorer(
       std::make_shared<TrainedNetwork>(TrainedNetwork::from(file, config.model, data, config.normalize)),
-      config.placement, stages, config.test_flip);
+      config.placement, stages, config.test_views);
   const Assessment result = scorer.assess(share(std::move(data)), config.recipe.loss, notes);
   print_notes(notes);
 

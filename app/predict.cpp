@@ -127,7 +127,7 @@ void predict_command(const Options& options, const Stages& stages) {
     throw InputError("--probabilities needs classes, and the model predicts real numbers");
   conform(groups, network->schema, notes);
   print_notes(notes);
-  print_answers(Scorer(network, config.placement, stages, config.test_flip), groups, options);
+  print_answers(Scorer(network, config.placement, stages, config.test_views), groups, options);
 }
 
 }  // namespace nnladder

@@ -34,16 +34,18 @@ inline void add_recipe_flags(Flags& flags, RecipeChanges& recipe, SweepGrid* gri
              {&recipe.momentum, &grid->momenta},
              {&recipe.weight_decay, &grid->weight_decays}};
   }
-  const auto add = [&]<class T>(std::optional<T>& target, const std::string& flag, int least, double below,
-                                const char* help) {
+  const auto add = [&]<class T>(std::optional<T>& target, [[maybe_unused]] const T& usual,
+                                const std::string& flag, int least, double below, const char* help) {
     if constexpr (std::is_same_v<T, bool>) {
-      flags.turn("--no-" + flag, false, target, help);
+      if (!usual) flags.turn("--" + flag, true, target, help);
+      flags.turn("--no-" + flag, false, target, usual ? help : "Not, even if the recipe has it");
     } else {
       auto* list = lists.contains(&target) ? std::any_cast<std::vector<T>*>(lists[&target]) : nullptr;
       flags.swept("--" + flag, target, list, kind_of_option<T>(least, below), help);
     }
   };
-#define NNL_FLAG(field, setting, flag, least, below, help) add(recipe.field, flag, least, below, help);
+#define NNL_FLAG(field, setting, flag, least, below, help) \
+  add(recipe.field, Recipe().field, flag, least, below, help);
   NNL_RECIPE_OPTIONS(NNL_FLAG)
 #undef NNL_FLAG
   flags.one("--betas", recipe.betas, two_below(1), "Adam's decay rates (0.9,0.999)");

@@ -27,7 +27,7 @@ Json to_json(const Setting& setting, bool classes) {
           {"optimizer", name_of(recipe.optimizer)},
           {"batch", recipe.batch},
           {"lr", recipe.rate},
-          {"momentum", recipe.optimizer == Optimizer::kSgd ? recipe.momentum : 0},
+          {"momentum", is_adam(recipe.optimizer) ? 0 : recipe.momentum},
           {"weight_decay", recipe.weight_decay},
           {"mean", setting.all_diverged() ? Json() : Json(setting.mean)},
           {"spread", setting.all_diverged() ? Json() : Json(setting.spread)},
@@ -69,9 +69,9 @@ void print_table(const Search::Facts& facts, const std::vector<Setting>& setting
     if (setting.diverged > 0)
       result += fmt::format("  {} of {} diverged", setting.diverged, setting.runs.size());
     if (options.grid.models.size() > 1) result += "  " + printable(setting.config.model);
-    print_line(fmt::format(
-        "{:>4}{:>11}{:>7}{:>10g}{:>10g}{:>14g}{}", ++rank, name_of(recipe.optimizer), recipe.batch,
-        recipe.rate, recipe.optimizer == Optimizer::kSgd ? recipe.momentum : 0, recipe.weight_decay, result));
+    print_line(fmt::format("{:>4}{:>11}{:>7}{:>10g}{:>10g}{:>14g}{}", ++rank, name_of(recipe.optimizer),
+                           recipe.batch, recipe.rate, is_adam(recipe.optimizer) ? 0 : recipe.momentum,
+                           recipe.weight_decay, result));
   }
 }
 

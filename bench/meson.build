@@ -23,9 +23,12 @@ endforeach
 programs += executable('predict', 'predict.cpp', dependencies: [harness, library])
 benchmark('predict', programs[-1], timeout: 0)
 if with_cuda
-  programs += executable('ablation', 'ablations/main.cpp', 'ablations/graph.cu', 'ablations/tensor.cu', 'ablations/vectorized.cu',
-                         dependencies: harness)
+  graph_ablations = static_library('graph_ablations', 'ablations/graph.cu', dependencies: workloads)
+  programs += executable('ablation', 'ablations/main.cpp', 'ablations/tensor.cu', 'ablations/vectorized.cu',
+                         link_with: graph_ablations, dependencies: harness)
   benchmark('ablation', programs[-1], timeout: 0)
+  programs += executable('record', 'record.cpp', link_with: graph_ablations, override_options: ['optimization=1'],
+                         dependencies: workloads)
   programs += executable('steps', 'steps.cpp', override_options: ['optimization=1'], dependencies: workloads)
   programs += executable('context', 'context.cpp', dependencies: cudart)
 endif

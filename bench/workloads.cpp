@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "common/train/whitening.hpp"
 #include "common/validation/harness.hpp"
 #include "library/all_stages.hpp"
 #include "v1_cpu_sequential/stages.hpp"
@@ -52,8 +53,7 @@ State start_of(const Job& job) {
   static std::tuple<std::string, Initialization, std::uint64_t> drawn;
   static State start;
   const std::tuple wanted{job.model.text(), job.recipe.initialization, job.recipe.seed};
-  if (std::exchange(drawn, wanted) != wanted)
-    start = initial_state(job.model, job.recipe.initialization, job.recipe.seed);
+  if (std::exchange(drawn, wanted) != wanted) start = initial_state(job, job.recipe.seed);
   return start;
 }
 

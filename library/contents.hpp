@@ -63,6 +63,7 @@ inline Placement placement_of(const Machine& machine) {
 
 inline SampleShape sides_of(const Shape& shape) { return {shape.channels, shape.height, shape.width}; }
 
+TestViewChanges test_views_of(const std::string& test_augment, bool test_flip);
 Config config_of(const Settings& settings);
 Overrides overrides_of(const Reading& reading);
 

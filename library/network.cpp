@@ -1,4 +1,4 @@
-#include "common/train/mirroring.hpp"
+#include "common/train/test_views.hpp"
 #include "common/workflow/outputs.hpp"
 #include "common/workflow/training.hpp"
 #include "common/workflow/verdict.hpp"
@@ -101,11 +101,20 @@ void Network::save(const std::string& path) const {
 
 bool Network::test_flip() const { return contents().network->schema.test_flip; }
 
+std::string Network::test_augment() const { return describe(views_of(contents().network->schema)); }
+
 Network Network::with_test_flip(bool flips) const {
-  if (flips == test_flip()) return *this;
+  if (flips) require_picture("test_flip", contents().network->model.input());
+  return with_test_augment(describe(TestViews{flips, contents().network->schema.test_shift}));
+}
+
+Network Network::with_test_augment(const std::string& views) const {
+  const TestViews own = views_of(contents().network->schema);
+  const TestViews wanted = test_views_of(views, false).applied_to(own);
+  if (wanted == own) return *this;
   TrainedNetwork network = *contents().network;
-  if (flips) require_picture("test_flip", network.model.input());
-  network.schema.test_flip = flips;
+  if (wanted.count() > 1) require_picture("test_augment", network.model.input(), wanted.shift);
+  set_views(network.schema, wanted);
   return Network(std::make_shared<Contents>(std::move(network), report()));
 }
 
@@ -122,8 +131,9 @@ const std::vector<std::string>& Network::classes() const { return contents().net
 const TrainingReport& Network::report() const { return contents().report; }
 
 Network::Predictor Network::predictor(const Machine& machine) const {
-  return Predictor(std::make_shared<Predictor::Contents>(contents().network, placement_of(machine),
-                                                         all_stages(), machine.test_flip || test_flip()));
+  return Predictor(
+      std::make_shared<Predictor::Contents>(contents().network, placement_of(machine), all_stages(),
+                                            test_views_of(machine.test_augment, machine.test_flip)));
 }
 
 const Network::Predictor& Network::kept_predictor() const {

@@ -53,6 +53,11 @@ Overrides overrides_of(const Reading& reading) {
           .size = parsed("size", reading.size, parse_size)};
 }
 
+TestViewChanges test_views_of(const std::string& test_augment, bool test_flip) {
+  return {parsed("test_augment", test_augment, parse_test_views),
+          test_flip ? std::optional(true) : std::nullopt};
+}
+
 Config config_of(const Settings& settings) {
   if (const std::optional<double> share = settings.validation_fraction;
       share && (settings.validation || !(*share < 1)))
@@ -67,7 +72,7 @@ Config config_of(const Settings& settings) {
               settings.validation ? std::optional<double>(settings.validation) : settings.validation_fraction,
           .patience = settings.patience,
           .normalize = settings.normalize,
-          .test_flip = settings.test_flip ? std::optional(true) : std::nullopt,
+          .test_views = test_views_of(settings.test_augment, settings.test_flip),
           .recipe = changes_of(settings),
           .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
 }

@@ -23,8 +23,8 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"), help="Meson's build folder")
     parser.add_argument("--python", default=sys.executable, help="the interpreter that has PyTorch or JAX")
     parser.add_argument("--all-peers", action="store_true", help="also the peers' slower settings")
-    parser.add_argument("--cifar", type=Path, metavar="FOLDER", help="CIFAR-10's files, for `cifar` and `resnet`")
-    parser.add_argument("--fashion", type=Path, metavar="FOLDER", help="Fashion-MNIST's files, for `resnet`")
+    parser.add_argument("--cifar", type=Path, metavar="FOLDER", help="CIFAR-10, for `cifar`, `resnet` and `airbench`")
+    parser.add_argument("--fashion", type=Path, metavar="FOLDER", help="Fashion-MNIST's files, for the last two")
     args = parser.parse_args()
     if unknown := [part for part in args.parts if part not in [*measure.PARTS, "render"]]:
         parser.error(f"unknown part '{unknown[0]}'; there are {', '.join(measure.PARTS)} and render")

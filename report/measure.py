@@ -157,6 +157,25 @@ def resnet(machine: Machine) -> Rows:
     return rows
 
 
+def airbench(machine: Machine) -> Rows:
+    """The preset on the CIFAR-10 record's clock, and its ablations there. The data must be given."""
+    jobs = [("cifar", machine.cifar, ["preset", "kernels", "recipe"]), ("fashion", machine.fashion, ["preset"])]
+    rows: Rows = {}
+    for name, data, groups in jobs:
+        if data is None or not machine.has_gpu:
+            continue
+        for group in groups:
+            runs = json_lines(output_of(machine.build / "bench/record", data, group))
+            for variant, alike in itertools.groupby(runs, key=lambda run: str(run.pop("name"))):
+                seeds = list(alike)
+                row = seeds[0] | mean_of_seeds(seeds)
+                row["test_seconds"] = statistics.median(run["test_seconds"] for run in seeds)
+                rows[f"{name}/{group}/{variant}"] = row
+        command = [machine.nnladder, "train", "--model", "airbench", "--data", data]
+        rows[f"{name}/preset/preset"]["process_seconds"] = statistics.median(timed(*command)[0] for _ in range(3))
+    return rows
+
+
 def peer_command(machine: Machine, works: str, modes: str, dtypes: str, epochs: int = 5) -> list[object]:
     script: list[object] = [machine.python, ROOT / "bench/peers/peers.py", ROOT / "data/mnist", "--epochs", epochs]
     device = "cuda" if machine.has_gpu else "cpu"
@@ -357,6 +376,7 @@ PARTS: dict[str, Callable[[Machine], Rows]] = {
         ablations,
         cifar,
         resnet,
+        airbench,
         scaling,
         choice,
         traces,

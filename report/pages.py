@@ -8,7 +8,7 @@ import re
 import shlex
 from pathlib import Path
 
-from . import evidence, ideas  # noqa: F401 (it adds its tables)
+from . import airbench, evidence, ideas  # noqa: F401 (they add their tables)
 from .quoted import FIGURES as QUOTED
 from .ratios import Ratios
 from .results import PUBLISHED, ROOT, Results, Unmeasured
@@ -54,12 +54,12 @@ def block(name: str, results: Results) -> str:
                 return picture("diagrams", *words)
             case ["source", *words]:
                 return excerpt(*words)
-            case ["cpu", rows]:
-                return TABLES["cpu"](Results(rows))
             case ["predicted", stage]:
                 return evidence.predicted(results, stage)
             case ["measured", stage]:
                 return evidence.measured(results, stage)
+            case [table, rows] if table in TABLES:  # from another machine's rows
+                return TABLES[table](Results(rows))
             case _:
                 return TABLES[name](results)
     except Unmeasured:

@@ -90,6 +90,9 @@ Problem::Problem(const Case& description)
     if (value == 0) value = static_cast<float>(random.normal() / 4);     // zero biases would hide mistakes
     if (value == 1) value = static_cast<float>(0.5 + random.uniform());  // and so would batch norm's ones
   }
+  for (const Layer& layer : job.model.layers) {  // a pool behind a negative weight takes the smallest input
+    if (layer.kind == LayerKind::kBatchNorm) start.parameters[layer.weights] *= -1;
+  }
 }
 
 Recipe gentle_recipe(int batch, int variety, Loss loss) {
@@ -349,6 +352,58 @@ std::vector<Case> extended_patch_cases() {
   return {
       {"conv256k1,tanh,conv384k3p1,bn,tanh,conv256k2,tanh,dense3", {1, 3, 4}, 301, gentle_recipe(301, 1)},
       {"conv120k1,tanh,res(conv120k3p1,bn,tanh),avgpool4,dense3", {2, 15, 13}, 101, gentle_recipe(101, 2)},
+  };
+}
+
+std::vector<Case> airbench_cases() {
+  const auto muon = [](int batch, int variety, Augmentation augmentation = {}) {
+    Recipe recipe = gentle_recipe(batch, 4 * variety + 1);
+    recipe.optimizer = Optimizer::kMuon;
+    recipe.rate = 0.005;
+    recipe.nesterov = variety % 2 == 0;
+    recipe.schedule = Schedule::kLinear;
+    recipe.norm_rate_factor = 5;
+    recipe.sgd_rate_factor = 2;
+    recipe.norm_momentum = 0.4;
+    recipe.augmentation = augmentation;
+    return recipe;
+  };
+  Recipe nesterov = gentle_recipe(7, 1);
+  nesterov.nesterov = true;
+  return {
+      {"whiten2,silu,conv9k3p1,pool2,bn,silu,conv5k2,bn,gelu,globalavg,dense3",
+       {3, 8, 7},
+       29,
+       muon(16, 0, {true, 2, true, true})},
+      {"dense11,silu,dense70,tanh,dense9,bn,tanh,dense4", {41, 1, 1}, 90, muon(50, 1), Kind::kFloats},
+      {"whiten3,gelu,res(conv18k1,silu),avgpool4,dense3",
+       {1, 35, 6},
+       11,
+       muon(6, 2, {false, 1, false, true}),
+       Kind::kFloats},
+      {"whiten1,bn,conv4k2,pool2,gelu,dense3", {2, 5, 38}, 12, nesterov, Kind::kScaledBytes},
+      {"dense9,tanh,dense3", {5, 1, 1}, 12, nesterov},
+      {"whiten2,relu,dense3", {1, 3, 4}, 9, muon(5, 3)},
+  };
+}
+
+// Each is shallow, and pools only behind its first layer. Deeper, a value that is rounded the other way would
+// move an argmax, and the gradients with it.
+std::vector<Case> airbench_patch_cases() {
+  const auto sgd = [](int batch) { return gentle_recipe(batch, batch % 2); };
+  Recipe muon = airbench_cases().front().recipe;
+  muon.batch = 67;
+  return {
+      {"conv60k3p1,pool2,bn,silu,conv60k3p1,avgpool2,dense3", {21, 29, 30}, 131, sgd(131)},
+      {"conv120k3p1,pool2,bn,gelu,conv128k3p1,dense3", {60, 15, 14}, 150, sgd(150)},
+      {"conv128k3p1,pool2,bn,dense3", {64, 7, 6}, 151, sgd(151)},
+      {"conv128k3p1,relu,pool2,dense3", {50, 8, 7}, 150, sgd(150)},
+      {"conv64k5p2,pool2,dense3", {17, 16, 15}, 101, sgd(101)},
+      {"conv64k1,bn,relu,conv30k3p1,dense3", {29, 16, 15}, 150, sgd(150)},
+      {"conv60k3p1,bn,relu,pool2,conv64k3p1,dense3", {3, 15, 29}, 165, sgd(165)},
+      {"conv64k3p1,bn,pool2,res(conv64k3p1),dense3", {9, 24, 17}, 170, sgd(170)},
+      {"conv256k1,tanh,conv200k3p1,tanh,dense3", {1, 3, 3}, 701, sgd(701)},
+      {"whiten2,silu,conv60k3p1,tanh,conv150k3s2,avgpool2,dense3", {3, 30, 31}, 67, muon},
   };
 }
 

@@ -76,6 +76,12 @@ std::vector<Case> extended_cases();
 std::vector<Case> extended_tiling_cases();
 // The same on Hopper's kernels. The first has pictures too small for a patch.
 std::vector<Case> extended_patch_cases();
+// The parts of airbench: Muon on wide and tall matrices, Nesterov, whitening, SiLU, batch norm behind a pool,
+// and its augmentation.
+std::vector<Case> airbench_cases();
+// The same layers on Hopper's kernels: every tiling of a pool, few channels, and each activation in batch
+// norm's sums.
+std::vector<Case> airbench_patch_cases();
 std::vector<Case> random_extended_cases(int count);
 Case random_case(std::uint64_t seed);
 std::vector<Case> random_cases(int count);

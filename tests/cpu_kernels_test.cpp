@@ -22,8 +22,12 @@ TEST(VectorActivations, AreCloseToTheExactOnes) {
     const double exact = x;
     ASSERT_NEAR(activated(Activation::kTanh, x), std::tanh(exact), 3e-7 * std::abs(std::tanh(exact))) << x;
     ASSERT_NEAR(activated(Activation::kSigmoid, x), activate(Activation::kSigmoid, exact), 3e-7) << x;
-    ASSERT_NEAR(v1::gelus_of(x).value, gelu(exact), 4e-7 * std::abs(exact)) << x;
-    ASSERT_NEAR(v1::gelus_of(x).derivative, gelu_derivative(exact), 4e-7) << x;
+    for (const Gate gate : {Gate::kGelu, Gate::kSilu}) {
+      ASSERT_NEAR(v1::gated_lane(gate, x).value, gated(gate, exact).value, 4e-7 * std::abs(exact)) << x;
+      ASSERT_NEAR(v1::gated_lane(gate, x).derivative, gated(gate, exact).derivative,
+                  gate == Gate::kGelu ? 4e-7 : 2e-6)
+          << x;
+    }
   }
 }
 
@@ -33,8 +37,9 @@ TEST(VectorActivations, KeepNanAndSaturate) {
     EXPECT_EQ(activated(activation, INFINITY), 1);
   }
   EXPECT_EQ(activated(Activation::kTanh, -INFINITY), -1);
-  EXPECT_TRUE(std::isnan(v1::gelus_of(NAN).value));
-  EXPECT_EQ(v1::gelus_of(-1e30F).value, 0);
+  for (const Gate gate : {Gate::kGelu, Gate::kSilu}) EXPECT_TRUE(std::isnan(v1::gated_lane(gate, NAN).value));
+  EXPECT_EQ(v1::gated_lane(Gate::kGelu, -1e30F).value, 0);
+  EXPECT_NEAR(v1::gated_lane(Gate::kSilu, -1e30F).value, 0, 1e-7);
 }
 
 TEST(Shuffle, FillsInWhatItGivesOneByOne) {

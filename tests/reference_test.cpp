@@ -3,6 +3,7 @@
 
 #include "common/formats/safetensors.hpp"
 #include "common/json.hpp"
+#include "common/train/names.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
 #include "tests/cases.hpp"
@@ -49,28 +50,29 @@ TEST(Reference, MatchesFiniteDifferences) {
   for (const Case& description : awkward_cases()) expect_true_gradient(description);
   for (int seed = 0; seed < 16; ++seed) expect_true_gradient(random_case(seed));
   for (const Case& description : extended_cases()) expect_true_gradient(description);
+  for (const Case& description : airbench_cases()) expect_true_gradient(description);
   for (const Case& description : random_extended_cases(4)) expect_true_gradient(description);
 }
 
 Recipe recipe_of(const nlohmann::json& job) {
-  const std::map<std::string, Optimizer> optimizers{
-      {"sgd", Optimizer::kSgd}, {"adam", Optimizer::kAdam}, {"adamw", Optimizer::kAdamW}};
-  const std::map<std::string, Schedule> schedules{
-      {"constant", Schedule::kConstant}, {"cosine", Schedule::kCosine}, {"one-cycle", Schedule::kOneCycle}};
   const auto betas = job.value("betas", std::vector{0.0, 0.0});
   return {.epochs = 2,
           .batch = job["batch"],
           .rate = job["lr"],
-          .optimizer = optimizers.at(job["optimizer"]),
+          .optimizer = parse_name<Optimizer>(job["optimizer"].get<std::string>()).value(),
           .momentum = job.value("momentum", 0.0),
           .beta1 = betas[0],
           .beta2 = betas[1],
           .weight_decay = job["weight_decay"],
-          .schedule = schedules.at(job["schedule"]),
+          .schedule = parse_name<Schedule>(job["schedule"].get<std::string>()).value(),
           .loss = job["task"] == "cross-entropy" ? Loss::kCrossEntropy : Loss::kMse,
           .shuffle = false,
           .label_smoothing = job.value("label_smoothing", 0.0),
-          .class_weights = job.value("balanced", false) ? ClassWeights::kBalanced : ClassWeights::kNone};
+          .class_weights = job.value("balanced", false) ? ClassWeights::kBalanced : ClassWeights::kNone,
+          .nesterov = job.value("nesterov", false),
+          .norm_rate_factor = job.value("bn_lr_factor", 1.0),
+          .sgd_rate_factor = job.value("sgd_lr_factor", 1.0),
+          .norm_momentum = job.value("bn_momentum", 0.1)};
 }
 
 class PyTorch : public testing::TestWithParam<const char*> {};
@@ -114,7 +116,7 @@ TEST_P(PyTorch, GivesTheSameLogitsLossesAndWeights) {
 
 INSTANTIATE_TEST_SUITE_P(Reference, PyTorch,
                          testing::Values("sgd", "momentum", "adam", "adamw", "conv", "strides", "ties",
-                                         "resnet", "norms", "weighted"));
+                                         "resnet", "norms", "weighted", "nesterov", "muon", "airbench"));
 
 }  // namespace
 }  // namespace nnladder::test

@@ -7,8 +7,8 @@
 
 #include "common/error.hpp"
 #include "common/train/dropout.hpp"
-#include "common/train/mirroring.hpp"
 #include "common/train/scoring.hpp"
+#include "common/train/test_views.hpp"
 #include "tests/cases.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
@@ -71,6 +71,35 @@ TEST(Augmentation, MovesAndMirrorsEachChannelAndLetsBlackIn) {
   EXPECT_EQ(seen(-1, -1, false), (std::vector<double>{5, 6, 0, 0, 0, 0, 11, 12, 0, 0, 0, 0}));
 }
 
+TEST(Augmentation, ReflectsAsPyTorchPads) {
+  const auto sources = [](int down, int right, bool mirrored) {
+    std::vector<int> all(12);
+    for (int i = 0; i < 12; ++i) all[i] = PictureView{3, 4, down, right, mirrored, true}.source_of(i);
+    return all;
+  };
+  EXPECT_EQ(sources(1, 2, false), (std::vector{6, 5, 4, 5, 2, 1, 0, 1, 6, 5, 4, 5}));
+  EXPECT_EQ(sources(-2, -1, true), (std::vector{10, 11, 10, 9, 6, 7, 6, 5, 2, 3, 2, 1}));
+}
+
+TEST(Augmentation, AlternatesEachSamplesFlipWhereverItStands) {
+  Problem problem({"dense2", {1, 2, 2}, 2000, gentle_recipe(100, 0)});
+  problem.job.recipe.augmentation = parse_augmentation("altflip");
+  const auto flips_in = [&](int epoch) {
+    std::vector<bool> flips(problem.data->count);
+    for (int step = 0; step < problem.job.steps_per_epoch(); ++step) {
+      const Batch batch = problem.job.batch({epoch, step, 1}, 0);
+      for (int row = 0; row < batch.rows; ++row)
+        flips[batch.sample(row)] = batch.as_copied().view(row).mirrored;
+    }
+    return flips;
+  };
+  std::vector<bool> first = flips_in(0);
+  expect_share(static_cast<int>(std::ranges::count(first, true)), problem.data->count, 0.5);
+  EXPECT_EQ(flips_in(2), first);
+  first.flip();
+  EXPECT_EQ(flips_in(1), first);
+}
+
 TEST(Augmentation, DrawsEveryViewEquallyOftenAndAnewEachEpoch) {
   constexpr int kCount = 50'000;
   Problem problem({"dense2", {1, 5, 5}, 9, gentle_recipe(3, 0)});
@@ -99,6 +128,12 @@ TEST(Augmentation, IsParsedStrictly) {
   for (const char* text :
        {"shift", "shift0", "shift-1", "flip,flip", "shift1,shift2", "flip,none", "rotate", "flip,"})
     EXPECT_REFUSAL(parse_augmentation(text), InputError, "is not flip, shiftN");
+  EXPECT_EQ(parse_augmentation("reflect,altflip,shift2"), (Augmentation{true, 2, true, true}));
+  EXPECT_REFUSAL(parse_augmentation("flip,altflip"), InputError, "altflip may stand for flip");
+  EXPECT_REFUSAL(parse_augmentation("flip,reflect"), InputError, "has no shift to reflect");
+  for (const char* text : {"none", "flip", "shift2", "flip,shift1"})
+    EXPECT_EQ(describe(parse_test_views(text)), text);
+  EXPECT_REFUSAL(parse_test_views("altflip"), InputError, "is not flip, shiftN");
 }
 
 TEST(TestFlip, IsTheMeanOfAPictureAndItsMirrorImage) {
@@ -114,7 +149,7 @@ TEST(TestFlip, IsTheMeanOfAPictureAndItsMirrorImage) {
     const std::vector<double> others = logits_of(*plain, mirrored);
     ASSERT_NE(means, others);
     for (std::size_t i = 0; i < means.size(); ++i) means[i] = means[i] / 2 + others[i] / 2;
-    MirroringPredictor both(*plain);
+    AveragingPredictor both(*plain, {.flip = true});
     EXPECT_EQ(logits_of(both, *problem.data), means);
   }
 }

@@ -14,6 +14,7 @@
 #include "tests/stored_values.hpp"
 #include "v1_cpu_sequential/sequential/batch_norm.hpp"
 #include "v1_cpu_sequential/sequential/layers.hpp"
+#include "v1_cpu_sequential/sequential/muon.hpp"
 
 namespace nnladder::test {
 namespace {
@@ -56,7 +57,7 @@ class RoundedBatch {
         parameters_(start.parameters) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
       const Layer& layer = layers_[l];
-      if (!layer.is_gemm()) continue;
+      if (!layer.is_gemm() || is_in_gather(l)) continue;
       const Values master(&parameters_[layer.weights], parameters_.data() + layer.biases);
       std::ranges::copy(is_head(l) ? stored(master) : operand(master), &parameters_[layer.weights]);
       if (!has_library_epilogue(l) || !layer.has_biases) continue;
@@ -119,6 +120,9 @@ class RoundedBatch {
   bool is_on_chip() const { return rounding_.kernels == Kernels::kGrid || is_in_cluster(); }
   bool is_in_cluster() const { return rounding_.kernels == Kernels::kCluster; }
 
+  // v4 whitens in FP32.
+  bool is_in_gather(std::size_t l) const { return layers_[l].whitens && !is_on_cpu(); }
+
   // Where no pool, and no activation but ReLU, is fused behind the layer.
   bool has_library_epilogue(std::size_t l) const {
     if (rounding_.kernels != Kernels::kLibrary || !layers_[l].is_gemm() || is_head(l) || is_tensor_head(l))
@@ -161,7 +165,7 @@ class RoundedBatch {
       const int sample = batch_.sample(row);
       for (int i = 0; i < samples.features; ++i) x.push_back(view.feature<float>(samples, sample, i));
     }
-    return is_in_cluster() && multiplies_whole_bytes() ? x : stored(x);
+    return (is_in_cluster() && multiplies_whole_bytes()) || is_in_gather(0) ? x : stored(x);
   }
 
   bool multiplies_whole_bytes() const {
@@ -177,10 +181,11 @@ class RoundedBatch {
         add_rounded_parts(l, x, y);
       } else if (layer.is_gemm()) {
         y = ReferenceGemms(layer, batch_.rows)
-                .forward(&parameters_[layer.weights], is_head(l) ? x : operand(x));
+                .forward(&parameters_[layer.weights], is_head(l) || is_in_gather(l) ? x : operand(x));
         for_each_bias(layer, [&](std::size_t value, std::size_t bias) { y[value] += parameters_[bias]; });
       } else if (layer.kind == LayerKind::kBatchNorm) {
-        v1::batch_norm_forward(layer, parameters_.data(), batch_.rows, x.data(), y.data());
+        v1::batch_norm_forward(layer, parameters_.data(), job_.recipe.norm_momentum, batch_.rows, x.data(),
+                               y.data());
       } else {
         for (int row = 0; row < batch_.rows; ++row)
           v1::forward(layer, parameters_.data(), &x[row * layer.in.size()], &y[row * layer.out.size()]);
@@ -304,7 +309,7 @@ class RoundedBatch {
 State rounded_step(const Job& job, const State& start, int step, const Rounding& rounding) {
   const Span span{0, step, 1};
   RoundedBatch batch(job, start, span, rounding);
-  const Values gradient = batch.gradient();
+  Values gradient = batch.gradient();
   const Values moved = batch.parameters();
   const UpdateRule<double> rule(job.recipe);
   const StepRates<double> rates = job.rates<double>(span, 0);
@@ -313,13 +318,15 @@ State rounded_step(const Job& job, const State& start, int step, const Rounding&
   state.second_moment.resize(rule.moments >= 2 ? gradient.size() : 0);
   for (const Tensor& tensor : job.model.tensors()) {
     for (std::size_t i = tensor.offset; i < tensor.offset + tensor.size; ++i) {
-      if (tensor.is_trained) {
-        rule.update(rates, gradient[i], i, state.parameters.data(), state.first_moment.data(),
-                    state.second_moment.data());
-      } else {
-        state.parameters[i] = moved[i];
-      }
+      if (tensor.name.find("running") != std::string::npos) state.parameters[i] = moved[i];
+      if (!tensor.is_trained || rule.is_muon) continue;
+      rule.update(rates, gradient[i], i, state.parameters.data(), state.first_moment.data(),
+                  state.second_moment.data());
     }
+  }
+  if (rule.is_muon) {
+    v1::SequentialMuon<double>(job.model, job.recipe)
+        .step(rule, rates, gradient.data(), state.parameters.data(), state.first_moment.data());
   }
   return state;
 }

@@ -4,6 +4,7 @@
 
 #include <regex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/model/model.hpp"
@@ -18,7 +19,7 @@ struct Place {
 };
 
 // A letter a layer: dense, convolution, pool2, another max pool (m), average pool (v), relu, linear (i),
-// another activation (a), softmax, gelu, batch norm, dropout (x), and a residual's sum (+).
+// another activation (a), softmax, gelu or silu, batch norm, dropout (x), and a residual's sum (+).
 inline std::string outline(const Model& model) {
   std::string letters;
   for (const Layer& layer : model.layers) {
@@ -63,7 +64,10 @@ inline std::vector<Place> places_in_fused_layers(const Model& model) {
   static const std::regex kPooledNorm(R"(bi*(rp|pr?)\+?)");  // straight behind a GEMM
   static const std::regex kPointwise(R"((bi*[rag]?|g)x?\+?|x\+?|\+)");
   static const std::regex kOther("ci*(rpx?|ap|pi*(rx?|a)?)|[cdpmvi]i*(rx?|a)?|rx?|a|s");
-  return places_by(model, [](const std::string& letters, bool follows_gemm) {
+  static const std::regex kWhitening("c[rg]?");
+  bool whitens = model.layers.front().whitens;
+  return places_by(model, [&](const std::string& letters, bool follows_gemm) {
+    if (std::exchange(whitens, false)) return Fused{taken_by(kWhitening, letters)};
     std::size_t pointwise = follows_gemm ? taken_by(kPooledNorm, letters) : 0;
     if (pointwise == 0) pointwise = taken_by(kPointwise, letters);
     return pointwise > 0 ? Fused{pointwise, true} : Fused{taken_by(kOther, letters)};

@@ -102,6 +102,9 @@ void attach_on_chip(Stage& stage) {
   stage.obstacle = cuda::gpu_obstacle;
   stage.limit = [](const Job& job) {
     if (std::string reason = resident_limit(job); !reason.empty()) return reason;
+    if (job.recipe.optimizer == Optimizer::kMuon) return as_refusal("every optimizer but Muon");
+    if (!job.recipe.augmentation.is_plain())
+      return as_refusal("flips and shifts, but neither altflip nor reflect");
     const cuda::Device device = cuda::open_device(job.device);
     return as_refusal(is_cnn(job.model) ? conv::limit(job.model, job.batch_rows(), device.shared_bytes)
                                         : grid::limit(job, device));

@@ -10,5 +10,6 @@ namespace nnladder::bench {
 Stages vectorized_ablations();
 Stages tensor_ablations();
 Stages graph_ablations();
+Stages norm_ablations();  // also of v4.graph, on a CNN with batch norm
 
 }  // namespace nnladder::bench

@@ -22,4 +22,9 @@ Stages graph_ablations() {
   return {variant("resident-data", {.graphs = false, .pdl = false}), variant("graphs", {.pdl = false})};
 }
 
+Stages norm_ablations() {
+  return {variant("separate-passes", {.hands_over = false, .shares_sms = false}),
+          variant("sums-in-epilogue", {.shares_sms = false})};
+}
+
 }  // namespace nnladder::bench

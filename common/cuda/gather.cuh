@@ -3,6 +3,7 @@
 
 #include "common/cuda/launch.cuh"
 #include "common/cuda/pack.cuh"
+#include "common/cuda/ptx/shared_memory.cuh"
 #include "common/model/layout.hpp"
 #include "common/train/job.hpp"
 
@@ -39,7 +40,6 @@ class RowGather {
                   [&](int index) { return view.feature<Real>(samples_, sample_, index); });
   }
 
- private:
   // No branch stands between the loads, since each would then wait for the one before.
   template <class Real, int kPacks, class Keep, class Feature>
   __device__ void copy(const std::int32_t* sources, int size, const Keep& keep,
@@ -63,16 +63,19 @@ class RowGather {
     }
   }
 
+ private:
   const Samples& samples_;
   int sample_;
   int thread_;
   int threads_;
 };
 
-// A block owns one row. Augmentation takes registers, and so has a kernel of its own.
+// A block owns one row. Augmentation takes registers, and so has a kernel of its own. An im2col matrix has
+// each pixel many times, so that kernel `stages` the augmented picture in shared memory if it fits.
 template <class T, int kWidth, bool kAugmented>
 __global__ void gather_kernel(Samples samples, Batch batch, const std::int32_t* __restrict__ sources,
-                              int size, T* __restrict__ inputs, float* __restrict__ targets) {
+                              int size, T* __restrict__ inputs, float* __restrict__ targets,
+                              [[maybe_unused]] bool stages) {
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   const std::size_t row = blockIdx.x;
   const int sample = batch.sample(blockIdx.x);
@@ -83,10 +86,18 @@ __global__ void gather_kernel(Samples samples, Batch batch, const std::int32_t* 
 #pragma unroll 1
   for (int i = threadIdx.x; i < samples.outputs; i += blockDim.x)
     targets[row * samples.outputs + i] = samples.target(sample, i);
-  if constexpr (kAugmented) {
+  if constexpr (!kAugmented) {
+    own.template inputs<Real>(sources, size, keep);
+  } else if (!stages) {
     own.template inputs<Real>(sources, size, batch.view(blockIdx.x), keep);
   } else {
-    own.template inputs<Real>(sources, size, keep);
+    Real* picture = dynamic_shared<Real>();
+    const PictureView view = batch.view(blockIdx.x);
+#pragma unroll 4
+    for (int i = threadIdx.x; i < samples.features; i += blockDim.x)
+      picture[i] = view.feature<Real>(samples, sample, i);
+    __syncthreads();  // the picture is staged
+    own.template copy<Real, 2>(sources, size, keep, [&](int index) { return picture[index]; });
   }
 }
 
@@ -107,9 +118,13 @@ class Gathered {
     // Every warp works out the shuffle. So once the rows alone fill the card, fewer warps are faster.
     const int rounds = batch.rows > 8192 ? 2 : 1;
     const int threads = std::min(kBlock, round_up(ceil_div(size_ / kWidth, rounds), kWarp));
+    const std::size_t picture_bytes = on_device.features * std::max(sizeof(T), sizeof(float));
+    const bool stages = batch.augmenter.is_on() && size_ > 2 * on_device.features &&
+                        picture_bytes <= SharedMemoryOptIn::kBytesWithoutAsking;
     launch({"gather", batch.rows * (on_device.stored_bytes() + sizeof(T) * size_)},
            batch.augmenter.is_on() ? gather_kernel<T, kWidth, true> : gather_kernel<T, kWidth, false>,
-           {batch.rows, threads, stream}, on_device, batch, sources_, size_, inputs_, targets_);
+           {batch.rows, threads, stream, stages ? picture_bytes : 0}, on_device, batch, sources_, size_,
+           inputs_, targets_, stages);
   }
 
   // Now, and not at its first launch.

@@ -88,8 +88,9 @@ struct Schema {
   std::vector<ColumnSummary> summaries;  // of each column or value of a row, if it was fitted to rows
   std::optional<PixelRange> range;       // of pixels that are on another scale than a picture file's
   bool sixteen_bits = false;             // it takes such a picture file's own values, and not bytes
-  bool test_flip = false;                // see MirroringPredictor
-  int file_width = 0;                    // as in Table, for files without a header; 0 if unknown
+  bool test_flip = false;                // these two are the TestViews of its predictions
+  int test_shift = 0;
+  int file_width = 0;  // as in Table, for files without a header; 0 if unknown
   std::vector<int> label_positions;
   Conventions conventions;
 

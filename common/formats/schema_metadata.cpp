@@ -81,6 +81,7 @@ void parse_preprocessor(const json& stored, Schema& schema) {
   stored.at("conventions").get_to(schema.conventions);
   schema.sixteen_bits = stored.value("sixteen_bits", false);
   schema.test_flip = stored.value("test_flip", false);
+  schema.test_shift = std::max(0, stored.value("test_shift", 0));
   if (stored.contains("pixel_range"))
     schema.range = {stored["pixel_range"].at(0), stored["pixel_range"].at(1)};
   if (!stored.contains("class_bytes")) return;
@@ -103,6 +104,7 @@ json preprocessor_of(const Schema& schema) {
     stored["summaries"].push_back({low, high, typical, gap_share});
   if (schema.sixteen_bits) stored["sixteen_bits"] = true;
   if (schema.test_flip) stored["test_flip"] = true;
+  if (schema.test_shift > 0) stored["test_shift"] = schema.test_shift;
   if (schema.range) stored["pixel_range"] = {schema.range->low, schema.range->high};
   if (std::ranges::all_of(schema.classes, is_utf8)) return stored;
   for (const std::string& name : schema.classes)

@@ -33,21 +33,48 @@ NNL_HOST_DEVICE T derivative(Activation activation, T y) {
   return 1;
 }
 
-// GELU is x times the normal distribution's share below x. It is no Activation, since it is not monotonic: it
-// cannot change places with a pool, and its derivative needs the input.
-template <class T>
-NNL_HOST_DEVICE T normal_share_below(T x) {
-  return (1 + std::erf(x * static_cast<T>(0.70710678118654752))) / 2;
-}
+// GELU and SiLU are x times a gate between 0 and 1: the normal distribution's share below x, and the sigmoid.
+// They are no Activation, since they are not monotonic: they cannot change places with a pool, and their
+// derivatives need the input.
+enum class Gate : std::uint8_t { kNone, kGelu, kSilu };
 
 template <class T>
-NNL_HOST_DEVICE T gelu(T x) {
-  return x * normal_share_below(x);
-}
+struct Gated {
+  T value;
+  T derivative;
+
+  NNL_HOST_DEVICE static Gated of(T x, T gate, T gates_derivative) {
+    return {x * gate, gate + x * gates_derivative};
+  }
+};
 
 template <class T>
-NNL_HOST_DEVICE T gelu_derivative(T x) {
-  return normal_share_below(x) + x * std::exp(-x * x / 2) * static_cast<T>(0.39894228040143268);
+constexpr T kPeakOfNormal = static_cast<T>(0.39894228040143268);
+
+template <class T>
+Gated<T> gated(Gate gate, T x) {
+  if (gate == Gate::kGelu) {
+    return Gated<T>::of(x, (1 + std::erf(x * static_cast<T>(0.70710678118654752))) / 2,
+                        std::exp(-x * x / 2) * kPeakOfNormal<T>);
+  }
+  const T sigmoid = activate(Activation::kSigmoid, x);
+  return Gated<T>::of(x, sigmoid, derivative(Activation::kSigmoid, sigmoid));
+}
+
+// The same within 4e-7, for the stages that have a quick exp(x) and a quick 1 / x. The normal distribution's
+// tail is formula 26.2.17 of Abramowitz and Stegun.
+template <class Exp, class Reciprocal>
+NNL_HOST_DEVICE Gated<float> quickly_gated(Gate gate, float x, const Exp& exp, const Reciprocal& reciprocal) {
+  if (gate == Gate::kSilu) {
+    const float sigmoid = reciprocal(1 + exp(-x));
+    return Gated<float>::of(x, sigmoid, sigmoid - sigmoid * sigmoid);
+  }
+  const float density = exp(-x * x / 2) * kPeakOfNormal<float>;
+  const float t = reciprocal(1 + 0.2316419F * std::abs(x));
+  const float tail =
+      density * t *
+      (0.319381530F + t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
+  return Gated<float>::of(x, x < 0 ? tail : 1 - tail, density);
 }
 
 // Max pooling's rule, as in PyTorch: the first of equal values wins, and NaN spreads.

@@ -84,6 +84,7 @@ Layout::Layout(const Model& model, int rows, const LayoutOptions& options)
     if (layer.has_parameters()) {
       if (layer.is_gemm()) packed.depth = layer.fan_in / packed.in.channels * packed.in.pitch;
       packed.has_biases = layer.has_biases;
+      packed.trains_biases = layer.trains_biases();
       packed.weights = parameter_count_;
       parameter_count_ += round_up(packed.parameter_count(), kLayerAlignment);
       if (parameter_count_ > limits::kValuesPerBatch) {

@@ -34,6 +34,7 @@ struct PackedLayer {
   int depth = 0;            // weights an output, padded; 0 unless it is a GEMM
   std::size_t weights = 0;  // offset of [out.pitch][depth] weights, which out.pitch biases follow
   bool has_biases = true;   // without, their place holds zeros
+  bool trains_biases = true;
 
   std::size_t weight_count() const { return static_cast<std::size_t>(out.pitch) * depth; }
   std::size_t biases() const { return weights + weight_count(); }
@@ -85,12 +86,12 @@ class Layout {
   template <class T>
   void pack(const std::vector<double>& values, std::span<T> packed) const {
     std::ranges::fill(packed, T{});
-    for (std::size_t i = 0; i < values.size(); ++i) packed[places_[i]] = static_cast<T>(values[i]);
+    scatter(values, packed.data());
   }
   template <class T>
   std::vector<T> pack(const std::vector<double>& values) const {
     std::vector<T> packed(parameter_count_);
-    pack(values, std::span(packed));
+    scatter(values, packed.data());
     return packed;
   }
   template <class Packed>
@@ -101,6 +102,10 @@ class Layout {
   }
 
  private:
+  template <class T>
+  void scatter(const std::vector<double>& values, T* packed) const {
+    for (std::size_t i = 0; i < values.size(); ++i) packed[places_[i]] = static_cast<T>(values[i]);
+  }
   void place_parameters(const Layer& layer, const PackedLayer& packed, int channels, int panel);
   void place_batch_norm(const Layer& layer, const PackedLayer& packed);
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace nnladder {
 namespace {
@@ -31,6 +32,7 @@ std::string describe(const Layer& layer) {
     case LayerKind::kDense:
       return fmt::format("dense{}", layer.out.channels);
     case LayerKind::kConv:
+      if (layer.whitens) return fmt::format("whiten{}", layer.kernel);
       return fmt::format("conv{}k{}{}{}", layer.out.channels, layer.kernel,
                          layer.stride > 1 ? fmt::format("s{}", layer.stride) : "",
                          layer.padding > 0 ? fmt::format("p{}", layer.padding) : "");
@@ -40,8 +42,8 @@ std::string describe(const Layer& layer) {
       return layer.kernel == kWholePicture ? "globalavg" : fmt::format("avgpool{}", layer.kernel);
     case LayerKind::kActivation:
       return kActivationNames.at(static_cast<std::size_t>(layer.activation));
-    case LayerKind::kGelu:
-      return "gelu";
+    case LayerKind::kGated:
+      return layer.gate == Gate::kGelu ? "gelu" : "silu";
     case LayerKind::kBatchNorm:
       return "bn";
     case LayerKind::kDropout:
@@ -58,7 +60,11 @@ bool Model::has(LayerKind kind) const {
 }
 
 std::size_t Model::first_trained_layer() const {
-  return std::ranges::find_if(layers, &Layer::has_parameters) - layers.begin();
+  return std::ranges::find_if(layers, &Layer::is_trained) - layers.begin();
+}
+
+std::size_t Model::last_gemm() const {
+  return layers.rend() - std::find_if(layers.rbegin(), layers.rend(), std::mem_fn(&Layer::is_gemm)) - 1;
 }
 
 std::size_t Model::first_flat_layer() const {
@@ -96,8 +102,10 @@ std::vector<Tensor> Model::tensors() const {
     std::vector<std::int64_t> shape{outputs};
     if (layer.kind == LayerKind::kDense) shape = {outputs, layer.fan_in};
     if (layer.kind == LayerKind::kConv) shape = {outputs, layer.in.channels, layer.kernel, layer.kernel};
-    result.push_back({names[l] + ".weight", shape, layer.weights, layer.biases - layer.weights});
-    if (layer.has_biases) result.push_back({names[l] + ".bias", {outputs}, layer.biases, channels});
+    result.push_back(
+        {names[l] + ".weight", shape, layer.weights, layer.biases - layer.weights, !layer.whitens});
+    if (layer.has_biases)
+      result.push_back({names[l] + ".bias", {outputs}, layer.biases, channels, layer.trains_biases()});
     if (layer.kind != LayerKind::kBatchNorm) continue;
     result.push_back({names[l] + ".running_mean", shape, layer.biases + channels, channels, false});
     result.push_back({names[l] + ".running_var", shape, layer.biases + 2 * channels, channels, false});

@@ -19,7 +19,7 @@ enum class LayerKind : std::uint8_t {
   kActivation,
   kSoftmax,
   kAveragePool,
-  kGelu,
+  kGated,  // GELU or SiLU
   kBatchNorm,
   kDropout,
   kResidual,  // the end of res(...): adds an earlier layer's input to its own
@@ -29,6 +29,14 @@ constexpr int kWholePicture = 0;  // as the kernel of a global pool
 
 // Of a pool's window, along an axis on which its input has `side` pixels.
 NNL_HOST_DEVICE int window_side(int kernel, int side) { return kernel == kWholePicture ? side : kernel; }
+
+constexpr int kMostWhitenedChannels = 4;
+constexpr int kMostWhitenedValues = 48;  // of a patch
+
+inline bool can_whiten(const Shape& picture, int kernel) {
+  return picture.channels <= kMostWhitenedChannels &&
+         picture.channels * kernel * kernel <= kMostWhitenedValues;
+}
 
 struct Layer {
   LayerKind kind = LayerKind::kDense;
@@ -45,18 +53,24 @@ struct Layer {
   std::size_t biases = 0;
   int fan_in = 0;
   bool has_biases = true;  // false just before batch norm
+  // A GEMM with at most pools between it and a batch norm, which undoes its biases and any positive factor.
+  bool is_normalized = false;
 
-  double dropout = 0;  // the share of values that it drops
-  int opens = 0;       // residuals that start with this layer
-  int skip = -1;       // at a residual's end, its first layer
+  Gate gate = Gate::kNone;
+  bool whitens = false;  // a first convolution that is fitted to the data, and not trained
+  double dropout = 0;    // the share of values that it drops
+  int opens = 0;         // residuals that start with this layer
+  int skip = -1;         // at a residual's end, its first layer
 
   bool has_parameters() const { return fan_in > 0; }
+  bool is_trained() const { return has_parameters() && !whitens; }
+  bool trains_biases() const { return is_trained() && !is_normalized; }
   bool is_gemm() const { return kind == LayerKind::kDense || kind == LayerKind::kConv; }
   bool has_window() const {
     return kind == LayerKind::kConv || kind == LayerKind::kPool || kind == LayerKind::kAveragePool;
   }
   // Whether every stage takes it.
-  bool is_basic() const { return kind <= LayerKind::kSoftmax && kernel != kWholePicture; }
+  bool is_basic() const { return kind <= LayerKind::kSoftmax && kernel != kWholePicture && !whitens; }
 };
 
 std::string describe(const Layer& layer);  // "conv8k3p1"
@@ -67,7 +81,7 @@ struct Tensor {
   std::vector<std::int64_t> shape;
   std::size_t offset = 0;
   std::size_t size = 0;
-  bool is_trained = true;  // running statistics are not
+  bool is_trained = true;  // running statistics are not, nor is a whitening, nor a bias that has no effect
 };
 
 struct Model {
@@ -78,7 +92,8 @@ struct Model {
   int outputs() const { return layers.back().out.size(); }
   bool has(LayerKind kind) const;
   std::size_t first_trained_layer() const;  // the backward pass stops here
-  std::size_t first_flat_layer() const;     // PyTorch's module flattens before it
+  std::size_t last_gemm() const;
+  std::size_t first_flat_layer() const;  // PyTorch's module flattens before it
   // The ends of the residuals that start with this layer, innermost first.
   std::vector<std::size_t> sums_of_input(std::size_t layer) const;
   std::size_t place_of(std::size_t layer) const;  // in the text, counting from 1

@@ -41,11 +41,30 @@ void slide_window(Layer& layer, int channels) {
   }
 }
 
+// Each direction of a patch has two outputs.
+void make_whitening(Layer& layer) {
+  layer.kind = LayerKind::kConv;
+  layer.whitens = true;
+  if (!can_whiten(layer.in, layer.kernel)) {
+    throw InputError(fmt::format(
+        "it takes pictures of up to {} channels, in patches of up to {} values, not {}x{}x{}",
+        kMostWhitenedChannels, kMostWhitenedValues, layer.in.channels, layer.kernel, layer.kernel));
+  }
+  layer.fan_in = layer.in.channels * layer.kernel * layer.kernel;
+  slide_window(layer, 2 * layer.fan_in);
+}
+
 // Returns false if the word names no convolution or pool.
 bool parse_window(const std::string& word, Layer& layer) {
   static const std::regex kConv(R"(conv(\d+)k(\d+)(?:s(\d+))?(?:p(\d+))?)");
   static const std::regex kPool(R"((?:avg)?pool(\d+))");
+  static const std::regex kWhiten(R"(whiten(\d+))");
   std::smatch parts;
+  if (std::regex_match(word, parts, kWhiten)) {
+    layer.kernel = number(parts[1], "kernel", 1, limits::kWindow);
+    make_whitening(layer);
+    return true;
+  }
   if (std::regex_match(word, parts, kConv)) {
     layer.kind = LayerKind::kConv;
     layer.kernel = number(parts[2], "kernel", 1, limits::kWindow);
@@ -90,8 +109,9 @@ Layer parse_layer(const std::string& word, const Shape& in, bool flattened) {
     layer.kind = LayerKind::kSoftmax;
     if (!in.is_vector())
       throw InputError(fmt::format("it takes a vector, but its input is {}", describe(in)));
-  } else if (word == "gelu") {
-    layer.kind = LayerKind::kGelu;
+  } else if (word == "gelu" || word == "silu") {
+    layer.kind = LayerKind::kGated;
+    layer.gate = word == "gelu" ? Gate::kGelu : Gate::kSilu;
   } else if (word == "bn") {
     layer.kind = LayerKind::kBatchNorm;
     layer.fan_in = 1;
@@ -102,10 +122,9 @@ Layer parse_layer(const std::string& word, const Shape& in, bool flattened) {
       throw InputError("the share that it drops must be at least 0 and below 1, as in dropout0.25");
   } else {
     throw InputError(
-        "unknown; layers are denseN, convCkK[sS][pP], poolN, avgpoolN, globalmax, globalavg, bn, dropoutP, "
-        "res(LAYERS), relu, gelu, tanh, sigmoid, linear and softmax, and presets are mlp, mlp-deep, "
-        "mlp-wide, "
-        "cnn, cnn-wide and resnet9");
+        "unknown; layers are denseN, convCkK[sS][pP], whitenK, poolN, avgpoolN, globalmax, globalavg, bn, "
+        "dropoutP, res(LAYERS), relu, gelu, silu, tanh, sigmoid, linear and softmax, and presets are mlp, "
+        "mlp-deep, mlp-wide, cnn, cnn-wide, resnet9 and airbench");
   }
   return layer;
 }
@@ -128,8 +147,11 @@ class Parser {
 
     Layer layer = parse_layer(std::string(word.substr(0, kLongestWord)), shape_, flattened_);
     layer.opens = opens;
+    if (layer.whitens && (opens > 0 || !model_.layers.empty()))
+      throw InputError(
+          "it is fitted to the pictures themselves, so it must come first, outside any residual");
     if (layer.kind == LayerKind::kDense && !std::exchange(flattened_, true)) require_no_window_in_residual();
-    if (layer.kind == LayerKind::kBatchNorm && opens == 0) take_biases_back();
+    if (layer.kind == LayerKind::kBatchNorm && opens == 0) mark_normalized_gemm();
     append(layer);
     for (; closes > 0; --closes) close_residual();
   }
@@ -153,11 +175,17 @@ class Parser {
     shape_ = model_.layers.emplace_back(layer).out;
   }
 
-  // Batch norm would subtract them again.
-  void take_biases_back() {
-    if (model_.layers.empty() || !model_.layers.back().is_gemm()) return;
-    model_.layers.back().has_biases = false;
-    model_.parameter_count = model_.layers.back().biases;
+  // Batch norm subtracts its biases again, so straight before it the GEMM has none.
+  void mark_normalized_gemm() {
+    const auto is_no_pool = [](const Layer& layer) {
+      return layer.opens > 0 || (layer.kind != LayerKind::kPool && layer.kind != LayerKind::kAveragePool);
+    };
+    const auto gemm = std::find_if(model_.layers.rbegin(), model_.layers.rend(), is_no_pool);
+    if (gemm == model_.layers.rend() || !gemm->is_gemm() || gemm->whitens) return;
+    gemm->is_normalized = true;
+    if (gemm != model_.layers.rbegin()) return;
+    gemm->has_biases = false;
+    model_.parameter_count = gemm->biases;
   }
 
   // PyTorch's module flattens before the residual that holds the first dense layer.
@@ -205,7 +233,8 @@ Model parse_model(std::string_view text, const Shape& input) {
   }
   if (parser.unclosed() > 0) throw at_layer(parser.unclosed(), "its 'res(' is never closed by a ')'");
   const Model& model = parser.model();
-  if (model.parameter_count == 0) throw InputError("the model has nothing to train: add a dense layer");
+  if (model.first_trained_layer() == model.layers.size())
+    throw InputError("the model has nothing to train: add a dense layer");
   if (const Shape& last = model.layers.back().out; !last.is_vector())
     throw at_layer(words.size(),
                    fmt::format("the model ends in a {} image; end it with a dense layer", describe(last)));

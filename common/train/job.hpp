@@ -28,6 +28,7 @@ struct Batch {
 
   NNL_HOST_DEVICE int sample(int row) const { return order(first + row); }
   NNL_HOST_DEVICE PictureView view(int row) const { return augmenter.view(first + row); }
+  NNL_HOST_DEVICE PictureView plain_view(int row) const { return augmenter.plain_view(first + row); }
 
   // The same batch, once its samples have been copied into consecutive rows.
   Batch as_copied() const {
@@ -61,10 +62,12 @@ struct Job {
   // Steps count from the start of the span.
   Batch batch(const Span& span, int step) const {
     const int first = (span.first_step + step) * batch_rows();
-    return {recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle(),
+    const Shuffle order = recipe.shuffle ? Shuffle(data->count, recipe.seed, span.epoch) : Shuffle();
+    return {order,
             first,
             rows_of(span.first_step + step),
-            {recipe.augmentation, data->shape, key_of(kAugmentationStreams + span.epoch)}};
+            {recipe.augmentation, data->shape, key_of(kAugmentationStreams + span.epoch), 0, order,
+             key_of(kAugmentationStreams - 1), span.epoch}};
   }
   std::uint32_t dropout_key(const Span& span, int step) const {
     return key_of(kDropoutStreams + (static_cast<std::uint64_t>(span.epoch) << 32U) + span.first_step + step);

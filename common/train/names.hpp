@@ -15,13 +15,15 @@ namespace nnladder {
 constexpr auto names_of(Precision) {
   return std::to_array<std::string_view>({"fp64", "fp32", "tf32", "bf16", "fp16"});
 }
-constexpr auto names_of(Optimizer) { return std::to_array<std::string_view>({"sgd", "adam", "adamw"}); }
+constexpr auto names_of(Optimizer) {
+  return std::to_array<std::string_view>({"sgd", "adam", "adamw", "muon"});
+}
 constexpr auto names_of(Schedule) {
-  return std::to_array<std::string_view>({"constant", "cosine", "one-cycle"});
+  return std::to_array<std::string_view>({"constant", "cosine", "one-cycle", "linear"});
 }
 constexpr auto names_of(Loss) { return std::to_array<std::string_view>({"cross-entropy", "mse"}); }
 constexpr auto names_of(Initialization) {
-  return std::to_array<std::string_view>({"by-activation", "he", "xavier", "torch"});
+  return std::to_array<std::string_view>({"by-activation", "he", "xavier", "torch", "dirac"});
 }
 constexpr auto names_of(ClassWeights) { return std::to_array<std::string_view>({"none", "balanced"}); }
 

@@ -1,4 +1,5 @@
 // PyTorch's SGD, Adam and AdamW, for one parameter. Every stage applies this rule; they differ in where.
+// muon.hpp builds on it.
 #pragma once
 
 #include <cmath>
@@ -20,7 +21,7 @@ struct StepRates {
 template <class T>
 StepRates<T> rates_at(const Recipe& recipe, std::int64_t step, std::int64_t steps) {
   const double rate = scheduled_rate(recipe, step, steps);
-  if (recipe.optimizer == Optimizer::kSgd) return {static_cast<T>(rate), 0, 0};
+  if (!is_adam(recipe.optimizer)) return {static_cast<T>(rate), 0, 0};
   const auto t = static_cast<double>(step + 1);
   return {static_cast<T>(rate), static_cast<T>(rate / (1 - std::pow(recipe.beta1, t))),
           static_cast<T>(1 / std::sqrt(1 - std::pow(recipe.beta2, t)))};
@@ -53,15 +54,31 @@ struct UpdateRule {
   T epsilon;
   T coupled_decay;    // added to the gradient
   T decoupled_decay;  // AdamW: shrinks the weight directly
+  T norm_momentum;
+  bool nesterov;
+  bool is_muon;  // which needs a matrix's whole gradient, so a stage stores gradients in place of applying
+                 // them
 
   explicit UpdateRule(const Recipe& recipe)
-      : moments(recipe.optimizer != Optimizer::kSgd ? 2 : static_cast<int>(recipe.momentum != 0)),
+      : moments(is_adam(recipe.optimizer)
+                    ? 2
+                    : static_cast<int>(recipe.momentum != 0 || recipe.optimizer == Optimizer::kMuon)),
         momentum(recipe.momentum),
         gain1(1 - recipe.beta1),
         gain2(1 - recipe.beta2),
         epsilon(recipe.epsilon),
         coupled_decay(recipe.optimizer == Optimizer::kAdamW ? 0 : recipe.weight_decay),
-        decoupled_decay(recipe.optimizer == Optimizer::kAdamW ? recipe.weight_decay : 0) {}
+        decoupled_decay(recipe.optimizer == Optimizer::kAdamW ? recipe.weight_decay : 0),
+        norm_momentum(recipe.norm_momentum),
+        nesterov(recipe.nesterov),
+        is_muon(recipe.optimizer == Optimizer::kMuon) {}
+
+  // Of SGD's step. Nesterov's looks ahead, to the velocity that the same gradient would give next.
+  NNL_HOST_DEVICE T direction(T gradient, T& velocity) const {
+    velocity = momentum * velocity + gradient;
+    const T ahead = momentum * velocity + gradient;
+    return nesterov ? ahead : velocity;
+  }
 
   // Moments beyond kMoments are left alone.
   template <int kMoments>
@@ -70,8 +87,7 @@ struct UpdateRule {
     if constexpr (kMoments == 0) {
       weight -= rates.rate * gradient;
     } else if constexpr (kMoments == 1) {
-      first = momentum * first + gradient;
-      weight -= rates.rate * first;
+      weight -= rates.rate * direction(gradient, first);
     } else {
       first += gain1 * (gradient - first);
       second += gain2 * (gradient * gradient - second);

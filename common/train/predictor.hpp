@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/model/model.hpp"
+#include "common/train/augmentation.hpp"
 #include "common/train/precision.hpp"
 
 namespace nnladder {
@@ -47,8 +48,16 @@ class Predictor {
   void predict(Samples samples, int count, const LogitSink& sink);
 
  private:
+  friend class AveragingPredictor;
+
   // The samples have no targets.
   virtual void run(const Samples& samples, int count, const LogitSink& sink) = 0;
+  // The same, with each sample's mean logits over its views. Returns false if it leaves making those to the
+  // host.
+  virtual bool average_views(const Samples& /*samples*/, int /*count*/, const TestViews& /*views*/,
+                             const LogitSink& /*sink*/) {
+    return false;
+  }
 
   PredictorSpec spec_;
 };

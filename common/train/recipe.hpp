@@ -11,9 +11,13 @@
 
 namespace nnladder {
 
-enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW };
-enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle };
+enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW, kMuon };
+enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle, kLinear };
 enum class ClassWeights : std::uint8_t { kNone, kBalanced };  // balanced: inverse to each class's size
+
+inline bool is_adam(Optimizer optimizer) {
+  return optimizer == Optimizer::kAdam || optimizer == Optimizer::kAdamW;
+}
 
 // How to train. The defaults are the neutral ones that a list of layers gets on pictures.
 struct Recipe {
@@ -34,14 +38,21 @@ struct Recipe {
   Augmentation augmentation{};
   double label_smoothing = 0;
   ClassWeights class_weights = ClassWeights::kNone;
+  bool nesterov = false;
+  // Under Muon, times the rate: for batch norm's biases, and for all else that takes plain SGD steps.
+  double norm_rate_factor = 1;
+  double sgd_rate_factor = 1;
+  double norm_momentum = 0.1;  // a batch's share of the running statistics
 
   // Whether every stage takes it.
   bool is_basic() const {
-    return !augmentation.is_on() && label_smoothing == 0 && class_weights == ClassWeights::kNone;
+    return !augmentation.is_on() && label_smoothing == 0 && class_weights == ClassWeights::kNone &&
+           optimizer != Optimizer::kMuon;
   }
 };
 
-// The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR and OneCycleLR give it.
+// The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR, OneCycleLR and LinearLR
+// give it.
 double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps);
 
 struct Preset {
@@ -49,6 +60,8 @@ struct Preset {
   Recipe recipe;
   int least_steps = 0;  // below which the recipe does not learn what it can
   int least_batch = recipe.batch;
+  int least_samples = 0;  // over all epochs
+  TestViews test_views{};
 
   Recipe recipe_for(int samples) const;  // if there are few, with smaller batches and more epochs
   std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }

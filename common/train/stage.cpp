@@ -156,7 +156,7 @@ void limit_to_basics(Stage& stage) {
     const std::string reason = layer_beyond_basics(name, job.model);
     return !reason.empty() || job.recipe.is_basic()
                ? reason
-               : name + " has no augmentation, label smoothing or class weights";
+               : name + " has no augmentation, label smoothing, class weights or Muon";
   };
   stage.predictor_limit = [name = stage.name](const PredictorSpec& spec) {
     return layer_beyond_basics(name, spec.model);

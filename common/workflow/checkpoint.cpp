@@ -10,7 +10,7 @@
 namespace nnladder {
 
 // These member names are the file format's keys: renaming one needs a new format version.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, flip, shift)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, flip, shift, alternates, reflects)
 #define NNL_FIELD(field, ...) field,
 #define NNL_RECIPE_FIELDS NNL_RECIPE_OPTIONS(NNL_FIELD) beta1, beta2, epsilon
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, NNL_RECIPE_FIELDS)
@@ -32,14 +32,13 @@ constexpr const char* kSecondMoment = "optimizer.second.";
 
 // A field that is newer than the file takes its default, which must therefore mean "as before". One that is
 // newer than this program is refused: going on without it would train something else.
-json with_every_field(const json& stored) {
+json with_every_field(const json& stored, json defaults) {
   [[maybe_unused]] const auto [NNL_RECIPE_FIELDS] = Recipe();  // compiles only if the table has them all
-  json recipe = Recipe();
   for (const auto& [key, value] : stored.get_ref<const json::object_t&>()) {
-    if (!recipe.contains(key)) throw InputError(fmt::format("the unknown setting {}", json(key).dump()));
-    recipe[key] = value;
+    if (!defaults.contains(key)) throw InputError(fmt::format("the unknown setting {}", json(key).dump()));
+    defaults[key] = defaults[key].is_object() ? with_every_field(value, defaults[key]) : value;
   }
-  return recipe;
+  return defaults;
 }
 
 bool is_sound(const RunRecord& record) {
@@ -89,7 +88,7 @@ RunRecord record_of(const WeightsFile& file) {
                      setting("weights"));
   try {
     json stored = json::parse(file.metadata().at(kRunKey));
-    stored["recipe"] = with_every_field(stored.at("recipe"));
+    stored["recipe"] = with_every_field(stored.at("recipe"), Recipe());
     if (auto record = stored.get<RunRecord>(); is_sound(record)) return record;
   } catch (const InputError& unknown) {
     throw InputError(file.name() + ": its run has " + unknown.message() + ", which needs a newer nnladder");

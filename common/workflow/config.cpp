@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "common/error.hpp"
 
@@ -24,7 +25,48 @@ void check_option(const char* name, const T& value, double least, double below) 
     require_within(name, value, least, below);
 }
 
+// What suited one kind of optimizer is far off for another.
+void switch_optimizer(Recipe& recipe, Optimizer now) {
+  const Optimizer before = std::exchange(recipe.optimizer, now);
+  if (now == before) return;
+  if (before == Optimizer::kMuon || now == Optimizer::kMuon) {
+    recipe.weight_decay = 0;
+    recipe.nesterov = now == Optimizer::kMuon;
+    recipe.momentum = is_adam(now) ? 0 : 0.9;
+    recipe.norm_rate_factor = recipe.sgd_rate_factor = 1;
+  }
+  if (now == Optimizer::kSgd) recipe.rate = Recipe().rate;
+  if (now == Optimizer::kMuon) recipe.rate = 0.02;
+  if (is_adam(now) && !is_adam(before)) recipe.rate = 1e-3;
+  if (now == Optimizer::kAdamW) recipe.weight_decay = 0.01;
+}
+
+void require_of_optimizer(const RecipeChanges& changes, const Recipe& recipe) {
+  const bool adam = is_adam(recipe.optimizer);
+  if (adam && (changes.momentum.value_or(0) != 0 || changes.nesterov.value_or(false))) {
+    throw InputError(setting(changes.momentum.value_or(0) != 0 ? "momentum" : "nesterov") +
+                     " is SGD's; Adam takes " + setting("betas"));
+  }
+  if (changes.betas && !adam) {
+    throw InputError(setting("betas") + " is Adam's; add " + setting("optimizer") + " adam, or use " +
+                     setting("momentum"));
+  }
+  if (changes.nesterov.value_or(false) && changes.momentum.value_or(recipe.momentum) == 0)
+    throw InputError(setting("nesterov") + " needs a " + setting("momentum") + " above 0");
+  const bool has_factor = changes.norm_rate_factor.value_or(1) != 1;
+  if (recipe.optimizer != Optimizer::kMuon && (has_factor || changes.sgd_rate_factor.value_or(1) != 1)) {
+    throw InputError(setting(has_factor ? "bn_lr_factor" : "sgd_lr_factor") + " is Muon's; add " +
+                     setting("optimizer") + " muon");
+  }
+}
+
 }  // namespace
+
+TestViews TestViewChanges::applied_to(TestViews views) const {
+  views = all.value_or(views);
+  views.flip = flip.value_or(views.flip);
+  return views;
+}
 
 void validate(const Placement& placement) {
   require_within("threads", placement.threads, 0, kMostThreads + 1);
@@ -61,18 +103,9 @@ void validate(const Config& config) {
 }
 
 Recipe changed(Recipe recipe, const RecipeChanges& changes) {
-  const Optimizer before = recipe.optimizer;
-  recipe.optimizer = changes.optimizer.value_or(before);
-  const bool sgd = recipe.optimizer == Optimizer::kSgd;
-  if (sgd != (before == Optimizer::kSgd)) recipe.rate = sgd ? Recipe().rate : 1e-3;  // the old one is far off
-  if (recipe.optimizer == Optimizer::kAdamW && before != Optimizer::kAdamW) recipe.weight_decay = 0.01;
-  if (!sgd && changes.momentum.value_or(0) != 0)
-    throw InputError(setting("momentum") + " is SGD's; Adam takes " + setting("betas"));
+  switch_optimizer(recipe, changes.optimizer.value_or(recipe.optimizer));
+  require_of_optimizer(changes, recipe);
   if (changes.betas) {
-    if (sgd) {
-      throw InputError(setting("betas") + " is Adam's; add " + setting("optimizer") + " adam, or use " +
-                       setting("momentum"));
-    }
     recipe.beta1 = changes.betas->front();
     recipe.beta2 = changes.betas->back();
   }

@@ -29,6 +29,14 @@ struct RecipeChanges {
   std::optional<std::array<double, 2>> betas{};
 };
 
+// To what the weights or the preset say.
+struct TestViewChanges {
+  std::optional<TestViews> all{};
+  std::optional<bool> flip{};  // has the last word
+
+  TestViews applied_to(TestViews views) const;
+};
+
 struct Fold {
   int index = 0;
   int count = 2;
@@ -45,7 +53,7 @@ struct Config {
   bool needs_validation = false;     // as with `patience`, a tenth unless `validation` says otherwise
   std::optional<Fold> fold{};        // the validation samples instead
   std::vector<double> normalize{};   // see normalize_as
-  std::optional<bool> test_flip{};   // see MirroringPredictor; unset: as the weights say
+  TestViewChanges test_views{};
   RecipeChanges recipe;
   Placement placement;
 

@@ -9,7 +9,8 @@
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
 #include "common/text.hpp"
-#include "common/train/mirroring.hpp"
+#include "common/train/test_views.hpp"
+#include "common/train/whitening.hpp"
 #include "common/workflow/prepare.hpp"
 #include "common/workflow/trained.hpp"
 
@@ -84,15 +85,12 @@ void check_last_layer(Plan& plan) {
   }
 }
 
-void check_pictures(const Job& job, const Config& config) {
-  const Shape& input = job.model.input();
-  const Augmentation& augmentation = job.recipe.augmentation;
-  if (config.test_flip.value_or(false)) require_picture("test_flip", input);
-  if (augmentation.is_on()) require_picture("augment", input);
-  if (augmentation.shift >= std::min(input.height, input.width)) {
-    throw InputError(setting("augment") + fmt::format(" shift{} would move a {}x{} picture out of sight",
-                                                      augmentation.shift, input.height, input.width));
-  }
+void check_pictures(const Plan& plan, const Config& config) {
+  const Shape& input = plan.job.model.input();
+  const Augmentation& augmentation = plan.job.recipe.augmentation;
+  if (const TestViews views = views_of(plan.schema); views.count() > 1)
+    require_picture(config.test_views.all ? "test_augment" : "test_flip", input, views.shift);
+  if (augmentation.is_on()) require_picture("augment", input, augmentation.shift);
 }
 
 void check_batch_norm(Plan& plan) {
@@ -124,10 +122,10 @@ Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsF
   job.model = model_for(config.model, weights ? &*weights : nullptr, job.data->shape, job.data->outputs());
   job.recipe = recipe_for(config, *job.data, job.model, weights);
   check_last_layer(plan);
-  check_pictures(job, config);
+  check_pictures(plan, config);
   check_batch_norm(plan);
   if (!weights) {
-    plan.start = initial_state(job.model, job.recipe.initialization, job.recipe.seed);
+    plan.start = initial_state(job, job.recipe.seed);
   } else if (config.resume.empty()) {
     plan.start.parameters = weights->parameters(job.model);
     plan.is_warm = true;

@@ -13,6 +13,7 @@
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "common/train/test_views.hpp"
 #include "common/workflow/trained.hpp"
 
 namespace nnladder {
@@ -70,17 +71,19 @@ void note_unseen_classes(const Dataset& train, const SharedDataset& other, const
 Schema schema_for(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
   if (const std::optional<Schema> saved = weights ? weights->schema() : std::nullopt)
     return with_own_scaling(*saved, config.normalize, weights->name());
-  const bool moves_pixels =
-      config.test_flip.value_or(false) || config.recipe.augmentation.value_or(Augmentation()).is_on();
+  const bool moves_pixels = config.test_views.applied_to({}).count() > 1 ||
+                            config.recipe.augmentation.value_or(Augmentation()).is_on();
   if (plan.data.train->shape.is_vector() && (needs_pictures(config.model) || moves_pixels)) {
     Dataset train = own(std::move(plan.data.train));
     view_as_pictures(train);
     plan.data.train = share(std::move(train));
   }
   Notes notes;
-  const bool for_preset = config.model.empty() || find_preset(lowercase(config.model));
+  const std::optional<Preset> preset = find_preset(lowercase(config.model), plan.data.train->shape);
+  const bool for_preset = config.model.empty() || preset;
   // Weights from PyTorch were trained on the data as it is.
   Schema schema = weights ? schema_of(*plan.data.train) : fit_schema(*plan.data.train, for_preset, notes);
+  if (preset && plan.data.train->has_classes()) set_views(schema, preset->test_views);
   if (config.normalize.empty()) {
     plan.data.notes.insert(plan.data.notes.end(), notes.begin(), notes.end());
   } else {
@@ -114,7 +117,7 @@ void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsF
   cut_training_data(plan, config,
                     (weights && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
   plan.schema = schema_for(plan, config, weights);
-  plan.schema.test_flip = config.test_flip.value_or(plan.schema.test_flip);
+  set_views(plan.schema, config.test_views.applied_to(views_of(plan.schema)));
   if (!config.weights.empty()) data.train = with_drift_noted(std::move(data.train), plan.schema, data.notes);
   if (has_own_test) data.test = with_drift_noted(std::move(data.test), plan.schema, data.notes);
   for (SharedDataset* part : {&data.train, &data.test, &plan.validation}) {

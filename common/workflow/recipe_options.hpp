@@ -12,19 +12,23 @@
 
 // clang-format off
 #define NNL_RECIPE_OPTIONS(X) \
-  /* field           setting          flag               least, below */ \
-  X(epochs,          epochs,          "epochs",          0, INFINITY, "Passes over the data (3); 0 only evaluates") \
-  X(batch,           batch,           "batch",           1, INFINITY, "Samples a step (128)") \
-  X(optimizer,       optimizer,       "optimizer",       0, INFINITY, "(sgd)") \
-  X(rate,            learning_rate,   "lr",              0, INFINITY, "Learning rate, or the schedule's peak (0.1; for Adam 0.001)") \
-  X(momentum,        momentum,        "momentum",        0, 1,        "SGD's momentum (0)") \
-  X(weight_decay,    weight_decay,    "weight-decay",    0, INFINITY, "(0; for AdamW 0.01)") \
-  X(schedule,        schedule,        "schedule",        0, INFINITY, "(constant)") \
-  X(loss,            loss,            "loss",            0, INFINITY, "(cross-entropy; for real-valued targets mse)") \
-  X(initialization,  init,            "init",            1, INFINITY, "Default: He before ReLU, else Xavier") \
-  X(label_smoothing, label_smoothing, "label-smoothing", 0, 1,        "The share of a label that all classes get (0)") \
-  X(class_weights,   class_weights,   "class-weights",   0, INFINITY, "balanced: each class counts as much in the loss, whatever its size (none)") \
-  X(augmentation,    augment,         "augment",         0, INFINITY, "Mirror training pictures at random, move them by up to N pixels, or both (none)") \
-  X(seed,            seed,            "seed",            0, INFINITY, "Decides the first weights, the order, dropout and augmentation (0)") \
-  X(shuffle,         shuffle,         "shuffle",         0, INFINITY, "Keep the samples' order")
+  /* field            setting          flag               least, below */ \
+  X(epochs,           epochs,          "epochs",          0, INFINITY, "Passes over the data (3); 0 only evaluates") \
+  X(batch,            batch,           "batch",           1, INFINITY, "Samples a step (128)") \
+  X(optimizer,        optimizer,       "optimizer",       0, INFINITY, "(sgd)") \
+  X(rate,             learning_rate,   "lr",              0, INFINITY, "Learning rate, or the schedule's peak (0.1; for Adam 0.001; for Muon 0.02)") \
+  X(momentum,         momentum,        "momentum",        0, 1,        "SGD's or Muon's momentum (0; for Muon 0.9)") \
+  X(nesterov,         nesterov,        "nesterov",        0, INFINITY, "Nesterov's momentum (only for Muon)") \
+  X(norm_rate_factor, bn_lr_factor,    "bn-lr-factor",    0, INFINITY, "With Muon: batch norm's biases take SGD steps, at this times --lr (1)") \
+  X(sgd_rate_factor,  sgd_lr_factor,   "sgd-lr-factor",   0, INFINITY, "The same for the last layer, the other biases and batch norm's weights (1)") \
+  X(weight_decay,     weight_decay,    "weight-decay",    0, INFINITY, "(0; for AdamW 0.01)") \
+  X(schedule,         schedule,        "schedule",        0, INFINITY, "(constant)") \
+  X(loss,             loss,            "loss",            0, INFINITY, "(cross-entropy; for real-valued targets mse)") \
+  X(initialization,   init,            "init",            1, INFINITY, "Default: He before ReLU, else Xavier") \
+  X(norm_momentum,    bn_momentum,     "bn-momentum",     0, 1,        "A batch's share of batch norm's running statistics (0.1)") \
+  X(label_smoothing,  label_smoothing, "label-smoothing", 0, 1,        "The share of a label that all classes get (0)") \
+  X(class_weights,    class_weights,   "class-weights",   0, INFINITY, "balanced: each class counts as much in the loss, whatever its size (none)") \
+  X(augmentation,     augment,         "augment",         0, INFINITY, "Mirror training pictures at random, move them by up to N pixels, or both (none).\naltflip mirrors each in every other epoch, and reflect fills the edge that a shift bares") \
+  X(seed,             seed,            "seed",            0, INFINITY, "Decides the first weights, the order, dropout and augmentation (0)") \
+  X(shuffle,          shuffle,         "shuffle",         0, INFINITY, "Keep the samples' order")
 // clang-format on

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/cores.hpp"
+#include "common/train/whitening.hpp"
 
 namespace nnladder {
 
@@ -15,8 +16,7 @@ RunQueue::RunQueue(const Plan& plan, std::span<SweepRun> runs, bool same_start, 
     const bool is_planned = same_start || seed == plan.job.recipe.seed;
     const std::shared_future<State> start =
         std::async(std::launch::deferred, [&plan, is_planned, threads, seed = seed] {
-          return is_planned ? plan.start
-                            : initial_state(plan.job.model, plan.job.recipe.initialization, seed, threads);
+          return is_planned ? plan.start : initial_state(plan.job, seed, threads);
         });
     for (SweepRun* run : alike) waiting_.push_back({run, start, run == alike.front()});
   }

@@ -7,7 +7,7 @@
 #include "common/data/conform.hpp"
 #include "common/data/drift.hpp"
 #include "common/error.hpp"
-#include "common/train/mirroring.hpp"
+#include "common/train/test_views.hpp"
 #include "common/workflow/prepare.hpp"
 
 namespace nnladder {
@@ -18,7 +18,7 @@ constexpr int kValuesConformedAtOnce = 1 << 22;
 }  // namespace
 
 Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement,
-               const Stages& stages, std::optional<bool> test_flip)
+               const Stages& stages, const TestViewChanges& test_views)
     : network_(std::move(network)) {
   validate(placement);
   PredictorSpec spec{network_->model, network_->schema.bytes, Precision::kFp32, placement.threads,
@@ -28,8 +28,8 @@ Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& p
   spec.precision = choice.precision;
   stage_ = choice.stage->name;
   plain_ = choice.stage->make_predictor(spec, network_->parameters);
-  predictor_ =
-      test_flip.value_or(network_->schema.test_flip) ? std::make_shared<MirroringPredictor>(*plain_) : plain_;
+  const TestViews views = test_views.applied_to(views_of(network_->schema));
+  predictor_ = views.count() > 1 ? std::make_shared<AveragingPredictor>(*plain_, views) : plain_;
 }
 
 void Scorer::predict(const Dataset& data, const LogitSink& sink) const {

@@ -16,7 +16,7 @@ namespace nnladder {
 class Scorer {
  public:
   Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& placement, const Stages& stages,
-         std::optional<bool> test_flip);  // unset: as the network says
+         const TestViewChanges& test_views);
 
   const TrainedNetwork& network() const { return *network_; }
   const std::string& stage() const { return stage_; }
@@ -34,7 +34,7 @@ class Scorer {
   std::shared_ptr<const TrainedNetwork> network_;
   std::string stage_;
   std::shared_ptr<Predictor> plain_;
-  std::shared_ptr<Predictor> predictor_;  // that, or one that mirrors for it
+  std::shared_ptr<Predictor> predictor_;  // that, or one that averages its views
   mutable std::mutex mutex_;
 };
 

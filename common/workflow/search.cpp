@@ -30,14 +30,18 @@ std::vector<Config> crossed(const std::vector<Config>& configs, const std::vecto
 }
 
 std::vector<Search::Setting> settings_of(Config config, const SweepGrid& grid) {
-  // Among several optimizers, momentum is SGD's alone and the betas are Adam's.
-  const bool is_sgd = config.recipe.optimizer == Optimizer::kSgd;
-  const bool mixed = std::ranges::count(grid.optimizers, Optimizer::kSgd) > 0 && grid.optimizers.size() > 1;
-  if (mixed && is_sgd) config.recipe.betas.reset();
-  if (mixed && !is_sgd) config.recipe.momentum.reset();
+  // Among several optimizers, each takes only the options that are its own.
+  const bool adam = is_adam(config.recipe.optimizer.value_or(Optimizer::kSgd));
+  const auto is_among = [&](const auto& is_it) { return std::ranges::any_of(grid.optimizers, is_it); };
+  const bool mixed = is_among(is_adam) && is_among(std::not_fn(is_adam));
+  if (mixed && !adam) config.recipe.betas.reset();
+  if (mixed && adam) config.recipe.momentum.reset(), config.recipe.nesterov.reset();
+  if (config.recipe.optimizer != Optimizer::kMuon &&
+      std::ranges::count(grid.optimizers, Optimizer::kMuon) > 0)
+    config.recipe.norm_rate_factor = config.recipe.sgd_rate_factor = std::nullopt;
   std::vector<Config> configs =
       crossed({config}, grid.rates, [](Config& c, double rate) { c.recipe.rate = rate; });
-  if (!mixed || is_sgd)
+  if (!mixed || !adam)
     configs = crossed(configs, grid.momenta, [](Config& c, double value) { c.recipe.momentum = value; });
   configs =
       crossed(configs, grid.weight_decays, [](Config& c, double decay) { c.recipe.weight_decay = decay; });

@@ -25,7 +25,7 @@ Model model_for(const std::string& layers, const WeightsFile* weights, const Sha
 
 bool needs_pictures(const std::string& layers) {
   const std::string text = lowercase(layers);
-  return std::ranges::any_of(std::array{"cnn", "resnet", "conv", "pool", "global"},
+  return std::ranges::any_of(std::array{"cnn", "resnet", "airbench", "whiten", "conv", "pool", "global"},
                              [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 

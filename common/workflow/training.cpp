@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "common/error.hpp"
-#include "common/train/mirroring.hpp"
+#include "common/train/test_views.hpp"
 #include "common/workflow/verdict.hpp"
 
 namespace nnladder {
@@ -60,9 +60,10 @@ Ending Training::run(Callbacks callbacks) {
 }
 
 Assessment Training::assess(const Dataset& data) {
-  std::optional<MirroringPredictor> mirroring;
+  const TestViews views = views_of(plan_.schema);
+  std::optional<AveragingPredictor> averaging;
   Predictor& predictor =
-      plan_.schema.test_flip ? mirroring.emplace(engine_->predictor()) : engine_->predictor();
+      views.count() > 1 ? averaging.emplace(engine_->predictor(), views) : engine_->predictor();
   Assessment result = nnladder::assess(predictor, data, plan_.schema, plan_.job.recipe.loss);
   if (!std::isfinite(result.metrics.loss) && engine_->widen()) {
     result = assess(data);

@@ -89,7 +89,8 @@ void bind_network(nb::module_& module) {
            [](Network& network, const nb::bytes& file) {
              new (&network) Network(Network::from_bytes({file.c_str(), file.c_str() + file.size()}));
            })
-      .def("test_flip", &Network::test_flip)
+      .def("test_augment", &Network::test_augment)
+      .def("with_test_augment", &Network::with_test_augment)
       .def("with_test_flip", &Network::with_test_flip)
       .def("model", &Network::model)
       .def("shape", &Network::shape)
@@ -99,8 +100,7 @@ void bind_network(nb::module_& module) {
       .def("preprocessing", &Network::preprocessing)
       .def("predictor", [](const Network& network, const Settings& settings) {
         return Call().run([&] {
-          return network.with_test_flip(settings.test_flip)
-              .predictor({settings.stage, settings.precision, settings.threads, settings.device});
+          return network.predictor({settings.stage, settings.precision, settings.threads, settings.device});
         });
       });
 }

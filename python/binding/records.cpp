@@ -39,6 +39,7 @@ void bind_requests(nb::module_& module) {
       .def_rw("model", &Settings::model)
       .def_rw("betas", &Settings::betas)
       .def_rw("test_flip", &Settings::test_flip)
+      .def_rw("test_augment", &Settings::test_augment)
       .def_rw("normalize", &Settings::normalize)
       .def_rw("limit", &Settings::limit)
       .def_rw("validation", &Settings::validation)

@@ -33,17 +33,22 @@ _PARAMETERS = """
     Parameters
     ----------
     model : str, default="mlp"
-        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9), or layers such as "dense64,relu,dense10". A preset
-        brings a recipe, which every parameter left at None follows.
+        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench), or layers such as "dense64,relu,dense10".
+        A preset brings a recipe, which every parameter left at None follows.
     epochs, batch : int
         Passes over the data, and samples in a step.
-    optimizer : {"sgd", "adam", "adamw"}
+    optimizer : {"sgd", "adam", "adamw", "muon"}
     lr : float
         The learning rate, or the schedule's peak.
     momentum, weight_decay : float
+    nesterov : bool
+    bn_lr_factor, sgd_lr_factor : float
+        With Muon, what takes plain SGD steps does so at these times `lr`: batch norm's biases, and all the rest.
+    bn_momentum : float
+        A batch's share of batch norm's running statistics.
     betas : pair of float
         Adam's decay rates.
-    schedule : {"constant", "cosine", "one-cycle"}
+    schedule : {"constant", "cosine", "one-cycle", "linear"}
     loss : {"cross-entropy", "mse"}
     label_smoothing : float
         The share of a label that all classes get.
@@ -51,10 +56,13 @@ _PARAMETERS = """
         Whether each class counts as much in the loss, whatever its size.
     augment : str
         "flip" mirrors training pictures at random, and "shift4" moves them by up to 4 pixels. Or "flip,shift4", or
-        "none".
+        "none". "altflip" mirrors each in every other epoch, and "reflect" fills the edge that a shift bares.
+    test_augment : str
+        Predict from the mean of the logits of several views: "flip" for the mirror image, "shift1" for the picture
+        moved by a pixel along its diagonal, each way, "flip,shift1" for all six, or "none". `save` keeps this.
     test_flip : bool, default=False
-        Predict from the mean of the logits of each picture and of its mirror image. `save` keeps this.
-    init : {"he", "xavier", "torch"}
+        Adds "flip" to that.
+    init : {"he", "xavier", "torch", "dirac"}
     shuffle : bool
     random_state : int, RandomState or None, default=0
         The seed of the first weights, the order, dropout and augmentation. None draws one.
@@ -108,6 +116,10 @@ class Estimator(BaseEstimator):
         optimizer: str | None = None,
         lr: float | None = None,
         momentum: float | None = None,
+        nesterov: bool | None = None,
+        bn_lr_factor: float | None = None,
+        sgd_lr_factor: float | None = None,
+        bn_momentum: float | None = None,
         betas: Sequence[float] | None = None,
         weight_decay: float | None = None,
         schedule: str | None = None,
@@ -115,6 +127,7 @@ class Estimator(BaseEstimator):
         label_smoothing: float | None = None,
         class_weights: str | None = None,
         augment: str | None = None,
+        test_augment: str | None = None,
         test_flip: bool = False,
         init: str | None = None,
         shuffle: bool | None = None,
@@ -142,6 +155,10 @@ class Estimator(BaseEstimator):
         self.optimizer = optimizer
         self.lr = lr
         self.momentum = momentum
+        self.nesterov = nesterov
+        self.bn_lr_factor = bn_lr_factor
+        self.sgd_lr_factor = sgd_lr_factor
+        self.bn_momentum = bn_momentum
         self.betas = betas
         self.weight_decay = weight_decay
         self.schedule = schedule
@@ -149,6 +166,7 @@ class Estimator(BaseEstimator):
         self.label_smoothing = label_smoothing
         self.class_weights = class_weights
         self.augment = augment
+        self.test_augment = test_augment
         self.test_flip = test_flip
         self.init = init
         self.shuffle = shuffle
@@ -180,7 +198,7 @@ class Estimator(BaseEstimator):
     def save(self, path: FilePath) -> None:
         """Write the weights and the preprocessing as safetensors, for nnladder.load and the command."""
         check_is_fitted(self)
-        self._trained.network.with_test_flip(checked("test_flip", self.test_flip)).save(checked("path", path))
+        self._trained.with_views(self.test_augment, self.test_flip).save(checked("path", path))
 
     def to_torch(self) -> torch.nn.Module:
         """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
@@ -192,10 +210,10 @@ class Estimator(BaseEstimator):
         from ._torch import Network
 
         check_is_fitted(self)
-        return Network(self._trained.network, checked("test_flip", self.test_flip), self._trained.order).eval()
+        return Network(self._trained.with_views(self.test_augment, self.test_flip), self._trained.order).eval()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(dict.fromkeys(OF_READING) | state)  # an older pickle lacks these
+        super().__setstate__(type(self)().get_params() | state)  # an older pickle lacks the newer parameters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -247,7 +265,8 @@ class Estimator(BaseEstimator):
                     f"X has shape {table.shape}, but fit took {'rows' if self._was_fitted_on_rows else 'pictures'}; "
                     "give the same, since a row does not say where its channels lie"
                 )
-        machine = {name: getattr(self, name) for name in ("stage", "precision", "threads", "device", "test_flip")}
+        names = "stage", "precision", "threads", "device", "test_augment", "test_flip"
+        machine = {name: getattr(self, name) for name in names}
         return self._trained.outputs(table, self._reading(), machine)
 
     def _has_the_fitted_names(self, table: Any) -> bool:

@@ -29,9 +29,10 @@ def load(path: FilePath) -> Classifier | Regressor:
     otherwise. Columns are found by name. The file holds no history_.
     """
     network = _core.Network.load(_existing("path", path))
-    return (Classifier if network.classes() else Regressor)(network.model(), test_flip=network.test_flip())._adopt(
-        network
-    )
+    views = network.test_augment()
+    return (Classifier if network.classes() else Regressor)(
+        network.model(), test_flip=views == "flip", test_augment=views if "shift" in views else None
+    )._adopt(network)
 
 
 def load_data(

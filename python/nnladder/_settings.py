@@ -68,7 +68,7 @@ def _seed(value: Any) -> int:
 _OF_TYPE: dict[str, Callable[[Any], Any]] = {"str": _text, "int": _whole, "float": _real, "bool": _truth}
 _KINDS: dict[str, Callable[[Any], Any]] = {
     **{name: _OF_TYPE[kind] for name, kind in _core.RECIPE_OPTIONS.items()},
-    **dict.fromkeys(["model", "stage", "precision"], _text),
+    **dict.fromkeys(["model", "stage", "precision", "test_augment"], _text),
     **dict.fromkeys(["limit", "validation", "patience", "threads", "device", "folds", "seeds"], _whole),
     **dict.fromkeys(["betas", "normalize"], _reals),
     **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),

@@ -11,6 +11,7 @@ from . import _core
 _PLAIN: dict[str, Callable[[_core.Layer], nn.Module]] = {
     "relu": lambda _: nn.ReLU(),
     "gelu": lambda _: nn.GELU(),
+    "silu": lambda _: nn.SiLU(),
     "tanh": lambda _: nn.Tanh(),
     "sigmoid": lambda _: nn.Sigmoid(),
     "linear": lambda _: nn.Identity(),
@@ -43,14 +44,14 @@ def _module_of(layer: _core.Layer) -> nn.Module:
     # skip_init leaves the caller's random numbers alone.
     if layer.kind == "bn":
         module = (nn.BatchNorm1d if layer.is_flat else nn.BatchNorm2d)(channels)
-    elif layer.kind == "conv":
+    elif layer.kind in ("conv", "whiten"):
         module = nn.utils.skip_init(nn.Conv2d, channels, outputs, layer.kernel, layer.stride, layer.padding, bias=bias)
     else:
         module = nn.utils.skip_init(nn.Linear, channels * layer.input.height * layer.input.width, outputs, bias=bias)
     module.load_state_dict(
         {key: torch.from_numpy(array).view_as(getattr(module, key)) for key, array in arrays.items() if len(array)}
     )
-    return module
+    return module.requires_grad_(layer.kind != "whiten")
 
 
 def _sequential_of(layers: list[_core.Layer]) -> nn.Sequential:
@@ -141,14 +142,15 @@ class Network(nn.Module):
     target_deviations: torch.Tensor
     zero: torch.Tensor
 
-    def __init__(self, network: _core.Network, test_flip: bool, order: list[int] | None) -> None:
+    def __init__(self, network: _core.Network, order: list[int] | None) -> None:
         super().__init__()
         steps, layers = network.preprocessing(), network.layers()
         first = layers[0].input
         self.shape = (first.channels, first.height, first.width)
         self.encoder = Encoder(steps.columns) if steps.columns else None
         self.layers = _sequential_of(layers)
-        self.test_flip = test_flip
+        views = network.test_augment()
+        self.test_flip, self.test_shift = "flip" in views, int(views.partition("shift")[2] or 0)
         self.order = order
         self.is_regressor = not network.classes()
         self.divisor = steps.divisor
@@ -172,9 +174,13 @@ class Network(nn.Module):
             x = self.encoder(torch.where(x.isinf(), torch.nan, x))
         x = (x.reshape(x.shape[0], *self.shape) / self.divisor - self.means) / self.deviations
         x = torch.where(x.isnan(), self.zero, x.to(self.zero.dtype))
-        outputs = self.layers(x).flatten(1)
+        views = [x]
+        if shift := self.test_shift:
+            padded = nn.functional.pad(x, (shift,) * 4, "reflect")
+            views += [padded[:, :, : -2 * shift, : -2 * shift], padded[:, :, 2 * shift :, 2 * shift :]]
         if self.test_flip:
-            outputs = (outputs + self.layers(x.flip(3)).flatten(1)) / 2
+            views += [view.flip(3) for view in views]
+        outputs = torch.stack([self.layers(view).flatten(1) for view in views]).mean(0)
         if not self.is_regressor:
             return outputs if self.order is None else outputs[:, self.order]
         outputs = outputs.to(self.target_means.dtype) * self.target_deviations + self.target_means

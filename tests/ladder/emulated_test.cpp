@@ -137,7 +137,8 @@ LADDER_SUITE(Pdl,
              {{"all",
                {{"conv3k3,pool2,relu,conv4k2,pool2,dense9,relu,dense4", {1, 9, 9}, 5, gentle_recipe(2, 1)},
                 {"conv3k3,pool2,dense2", {1, 6, 6}, 5, gentle_recipe(2, 0)},
-                {"conv2k2,pool3,tanh,dense5,softmax,dense33", {1, 25, 25}, 5, gentle_recipe(2, 2)}},
+                {"conv2k2,pool3,tanh,dense5,softmax,dense33", {1, 25, 25}, 5, gentle_recipe(2, 2)},
+                airbench_cases().front()},
                [](const Trial& trial) { return trial.is("v4.graph") || trial.is("v4.onchip"); }}});
 
 TEST_P(Pdl, ReadsNothingBeforeItIsPromised) {

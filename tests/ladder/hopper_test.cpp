@@ -29,6 +29,18 @@ TEST_P(Hopper, ConvolvesOnWgmmaInAllThreeDirections) {
   }
 }
 
+LADDER_SUITE(NormBesidePatches, {{"patch", {airbench_patch_cases().front()}, takes_patch_case}});
+
+TEST_P(NormBesidePatches, GetsItsSumsFromTheConvolutions) {
+  const Problem problem = make_problem();
+  const auto launches = launches_of(*engine_for(problem), problem.start);
+  const auto count = [&](std::string_view name) {
+    return std::ranges::count_if(launches, [&](const Activity& one) { return one.work.name == name; });
+  };
+  EXPECT_EQ(count("moments"), 0);
+  EXPECT_EQ(count("norm_sums"), has_wgmma() ? 0 : 1);
+}
+
 // Only in the first group does a case have enough samples for each SM.
 LADDER_SUITE(Bands, {{"band", band_cases(), takes_band_case}, {"small", band_cases(), takes_band_case}});
 

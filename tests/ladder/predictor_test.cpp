@@ -1,6 +1,7 @@
 #include <future>
 
 #include "common/train/scoring.hpp"
+#include "common/train/test_views.hpp"
 #include "common/validation/compare.hpp"
 #include "common/validation/harness.hpp"
 #include "tests/ladder/trial.hpp"
@@ -25,7 +26,9 @@ std::unique_ptr<Predictor> predictor_for(const Stage& stage, const Problem& prob
 // The many are several of any predictor's batches, of which the last is short.
 LADDER_SUITE(Kept, {{"many", cases_of(4501), takes_many},
                     {"few", cases_of(9), std::not_fn(takes_many)},
-                    {"folded", {extended_cases()[1], extended_cases()[2]}, takes_extended_case}});
+                    {"folded",
+                     {extended_cases()[1], extended_cases()[2], airbench_cases().front()},
+                     takes_extended_case}});
 
 TEST_P(Kept, AgreesWithFp64OnAnyNumberOfSamples) {
   const Problem problem = make_problem();
@@ -44,6 +47,19 @@ TEST_P(Kept, AgreesWithFp64OnAnyNumberOfSamples) {
               tolerance_for(problem.job.precision, exact.model).forward)
         << count;
   }
+}
+
+TEST_P(Kept, AveragesTheSameViewsAsFp64) {
+  const Problem problem = make_problem();
+  PredictorSpec exact = problem.job.predictor_spec();
+  if (exact.model.input().is_vector()) return;
+  exact.precision = Precision::kFp64;
+  const auto reference = v1::make_openmp_predictor(exact, problem.start.parameters, v1::best_simd());
+  const auto predictor = predictor_for(GetParam().stage, problem);
+  AveragingPredictor expected(*reference, {true, 2});
+  AveragingPredictor actual(*predictor, {true, 2});
+  EXPECT_LE(relative_error(logits_of(actual, *problem.data), logits_of(expected, *problem.data)),
+            tolerance_for(problem.job.precision, exact.model).forward);
 }
 
 TEST_P(Kept, OutlivesASinkThatThrows) {

@@ -28,6 +28,10 @@ std::vector<Case> long_extended_epochs() {
     description.recipe.augmentation = {true, 1};
     description.recipe.class_weights = ClassWeights::kBalanced;
   }
+  Case& with_muon = cases.emplace_back(cases[0]);
+  with_muon.layers = "whiten2,silu,conv3k2,pool2,bn,silu,dense4";
+  with_muon.recipe = airbench_cases().front().recipe;
+  with_muon.recipe.batch = cases[0].recipe.batch;
   return cases;
 }
 
@@ -102,7 +106,7 @@ LADDER_SUITE(Concurrent,
                [](const Trial& trial) {
                  return !emulated() && (trial.is("v4.onchip") || trial.is("v4.graph"));
                }},
-              {"extended", {extended_cases()[1]}, [](const Trial& trial) {
+              {"extended", {extended_cases()[1], airbench_patch_cases().front()}, [](const Trial& trial) {
                  return !emulated() && trial.is("v4.graph");
                }}});
 

@@ -44,6 +44,8 @@ std::vector<Group> every_kernel() {
           {"patch", patch_cases(), takes_patches_first},
           {"band", band_cases(), takes_band_case},
           {"extended_patch", extended_patch_cases(), takes_patches_first},
+          {"airbench", airbench_cases(), [](const Trial& trial) { return trial.is("v4"); }},
+          {"airbench_patch", airbench_patch_cases(), takes_patches_first},
           {"tall",  // for the stages that choose their tile by how many blocks fill the card
            {{"dense70,tanh,dense70,tanh,dense2", {70, 1, 1}, 12000, gentle_recipe(12000, 2)}},
            [=](const Trial& trial) { return has_many_tiles(trial) && !trial.is("v4.cublas"); }},

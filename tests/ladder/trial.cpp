@@ -57,6 +57,9 @@ bool in_on_chip_range(const Case& description) {
   static const std::regex kMlp("(d(rx?|[ai])?)*d");
   static const std::regex kCnn("(c([rai]p?|p[rai]?)?){1,4}x*d[^+]*");
   const std::string letters = outline(model);
+  const Recipe& recipe = description.recipe;
+  if (model.layers.front().whitens || recipe.optimizer == Optimizer::kMuon || !recipe.augmentation.is_plain())
+    return false;
   if (std::regex_match(letters, kMlp))
     return model.outputs() <= 128 && !outgrows(description, 132, 227 * 1024);
   return std::regex_match(letters, kCnn) && model.input().channels <= 4 && batch <= 4096 &&

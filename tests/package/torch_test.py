@@ -32,6 +32,8 @@ def fitted_models():
         (Classifier(RESIDUAL, test_flip=True, augment="shift1", label_smoothing=0.1, **short), colour, y),
         (Classifier("bn,res(dropout0.1,dense4,bn,gelu),dense3", class_weights="balanced", **short), rows, y),
         (Classifier("conv4k3,avgpool2,globalavg,dense3", **short), colour, y),
+        (Classifier("airbench", **short), colour, y),
+        (Classifier("whiten3,silu,dense3", optimizer="muon", test_augment="shift2", **short), colour, y),
         (Classifier("conv3k10", **short), colour[..., :10] / 7, y),
         (Classifier("cnn", normalize=[0.1, 0.2, 0.3, 0.4, 0.5, 0.6], **short), colour, y),
         (Classifier("cnn", **short), digits, y),

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "common/cores.hpp"
+#include "v1_cpu_sequential/parallel/muon.hpp"
 #include "v1_cpu_sequential/parallel/network.hpp"
 
 namespace nnladder::v1 {
@@ -82,7 +83,9 @@ class ParallelEngine final : public Engine {
                  job().threads > 0
                      ? job().threads
                      : std::min(allowed_threads(), workers_that_pay(*weights_, job().batch_rows(), 3)),
-                 &job()) {}
+                 &job()) {
+    if (weights_->rule().is_muon) muon_.emplace(*weights_, job().recipe, network_.workers());
+  }
 
   std::string device() const override { return describe(*weights_, network_.workers()); }
 
@@ -104,7 +107,10 @@ class ParallelEngine final : public Engine {
       std::optional<Step> next;
       if (i + 1 < span.steps) next = step_of(span, i + 1, step.next_order);
       network_.take_rows(step);
-      network_.update(step, job().template rates<Real<S>>(span, i), next);
+      const auto rates = job().template rates<Real<S>>(span, i);
+      network_.update(step, rates, muon_ ? std::nullopt : next);
+      if (muon_) muon_->step(rates);
+      if (muon_ && next) network_.prepare(*next);
       scores[i] = network_.ops().score(step);
       if (next) step = *next;
     }
@@ -135,6 +141,7 @@ class ParallelEngine final : public Engine {
   std::vector<int> orders_ = std::vector<int>(kOrders * job().batch_rows());
   std::shared_ptr<Weights<S>> weights_;
   Network<S> network_;
+  std::optional<ParallelMuon<S>> muon_;
   std::optional<ParallelPredictor<S>> predictor_;
 };
 

@@ -113,7 +113,7 @@ class Ops {
   }
 
   Setup<S> setup(std::size_t l, Activations<S>& x, Activations<S>& y) {
-    return {weights_, workers_, l, x, y, rows_, job_ != nullptr};
+    return {weights_, workers_, l, x, y, rows_, job_ != nullptr && !model_.layers[l].whitens};
   }
 
   template <class Kind, class... More>
@@ -194,8 +194,9 @@ class Ops {
       case LayerKind::kSoftmax:
         add<Softmax<S>>(own);
         break;
-      case LayerKind::kGelu:
-        add<Gelu<S>>(own);
+      case LayerKind::kGated:
+        model_.layers[own.index].gate == Gate::kGelu ? void(add<Gating<S, Gate::kGelu>>(own))
+                                                     : void(add<Gating<S, Gate::kSilu>>(own));
         break;
       case LayerKind::kBatchNorm:
         add<BatchNorm<S>>(own);

@@ -37,7 +37,9 @@ class Network {
   // A worker prepares with no weights but those that it updates, so no barrier is needed between the two.
   void update(const Step& step, const StepRates<Real<S>>& rates, const std::optional<Step>& next) {
     with_workers(workers_, [=, this](int worker) {
-      for (const Entry& entry : ops_.entries()) entry.op->update(worker, step, rates);
+      for (const Entry& entry : ops_.entries()) {
+        if (entry.goes_back) entry.op->update(worker, step, rates);
+      }
       if (next) first_op().prepare(worker, *next);
     });
   }

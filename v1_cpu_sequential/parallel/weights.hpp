@@ -41,7 +41,8 @@ class Weights {
         rule_(recipe != nullptr ? *recipe : Recipe()),
         master_(layout_.parameter_count()),
         first_(recipe != nullptr && rule_.moments >= 1 ? master_.size() : 0),
-        second_(recipe != nullptr && rule_.moments >= 2 ? master_.size() : 0) {
+        second_(recipe != nullptr && rule_.moments >= 2 ? master_.size() : 0),
+        gradients_(rule_.is_muon ? master_.size() : 0) {
     for (const PackedLayer& layer : layout_.layers()) {
       const bool passes_back = recipe != nullptr && copies_.size() > model.first_trained_layer();
       Copies& copies = copies_.emplace_back();
@@ -59,7 +60,11 @@ class Weights {
 
   const Layout& layout() const { return layout_; }
   Simd simd() const { return simd_; }
+  const UpdateRule<T>& rule() const { return rule_; }
   T* master(std::size_t offset) { return &master_[offset]; }
+  // For Muon, under which `update` only keeps the gradients.
+  T* velocities() { return first_.data(); }
+  T* gradients() { return gradients_.data(); }
 
   // [depth][outputs]
   Panels<S> forward(std::size_t l) {
@@ -79,9 +84,15 @@ class Weights {
     layout_.pack(parameters, std::span(master_));
     if (!first_.empty()) layout_.pack(first, std::span(first_));
     if (!second_.empty()) layout_.pack(second, std::span(second_));
+    pack_all(0, 1);
+  }
+
+  // One worker's share of the copies.
+  void pack_all(int worker, int workers) {
     for (std::size_t l = 0; l < copies_.size(); ++l) {
       const PackedLayer& layer = layout_.layers()[l];
-      for (int panel = 0; panel < layer.out.pitch / kLanes; ++panel) pack(l, panel, 0, layer.depth);
+      for (int panel = worker; panel < layer.out.pitch / kLanes; panel += workers)
+        pack(l, panel, 0, layer.depth);
     }
   }
 
@@ -89,6 +100,7 @@ class Weights {
 
   // `count` parameters, from that offset on.
   void update(const StepRates<T> rates, const T* gradient, std::size_t offset, int count) {
+    if (rule_.is_muon) return void(std::copy_n(gradient, count, &gradients_[offset]));
     T* w = &master_[offset];
     T* m = first_.empty() ? w : &first_[offset];  // a moment that is absent is never touched
     T* v = second_.empty() ? w : &second_[offset];
@@ -108,7 +120,7 @@ class Weights {
                     int rows) {
     update(rates, gradient, master_panels(layout_.layers()[l]).at(first, panel) - master_.data(),
            rows * kLanes);
-    pack(l, panel, first, rows);
+    if (!rule_.is_muon) pack(l, panel, first, rows);
   }
 
  private:
@@ -158,6 +170,7 @@ class Weights {
   Aligned<T> master_;
   Aligned<T> first_;
   Aligned<T> second_;
+  Aligned<T> gradients_;
   std::vector<Copies> copies_;  // by layer
 };
 

@@ -121,8 +121,8 @@ void forward(const Layer& layer, const T* parameters, const T* x, T* y) {
     case LayerKind::kActivation:
       for (int o = 0; o < layer.out.size(); ++o) y[o] = activate(layer.activation, x[o]);
       return;
-    case LayerKind::kGelu:
-      for (int o = 0; o < layer.out.size(); ++o) y[o] = gelu(x[o]);
+    case LayerKind::kGated:
+      for (int o = 0; o < layer.out.size(); ++o) y[o] = gated(layer.gate, x[o]).value;
       return;
     case LayerKind::kSoftmax:
       return softmax(x, y, layer.out.size());
@@ -158,8 +158,8 @@ void backward(const Layer& layer, const T* parameters, const T* x, const T* y, c
     case LayerKind::kActivation:
       for (int o = 0; o < layer.out.size(); ++o) dx[o] = dy[o] * derivative(layer.activation, y[o]);
       return;
-    case LayerKind::kGelu:
-      for (int o = 0; o < layer.out.size(); ++o) dx[o] = dy[o] * gelu_derivative(x[o]);
+    case LayerKind::kGated:
+      for (int o = 0; o < layer.out.size(); ++o) dx[o] = dy[o] * gated(layer.gate, x[o]).derivative;
       return;
     case LayerKind::kSoftmax:
       return softmax_backward(y, dy, dx, layer.out.size());

@@ -9,6 +9,7 @@
 #include "common/train/weighting.hpp"
 #include "v1_cpu_sequential/sequential/batch_norm.hpp"
 #include "v1_cpu_sequential/sequential/layers.hpp"
+#include "v1_cpu_sequential/sequential/muon.hpp"
 #include "v1_cpu_sequential/stages.hpp"
 
 namespace nnladder::v1 {
@@ -19,6 +20,7 @@ struct Group {
   int first;
   int rows;
   std::optional<std::uint32_t> dropout_key{};  // set in training
+  double norm_momentum = 0;
 };
 
 // A group's values between the layers.
@@ -63,7 +65,8 @@ class SequentialForward final : public Predictor {
     for (std::size_t l = 0; l < layers.size(); ++l) {
       const Layer& layer = layers[l];
       if (layer.kind == LayerKind::kBatchNorm && group.dropout_key) {
-        batch_norm_forward(layer, parameters.data(), group.rows, values(l), values(l + 1));
+        batch_norm_forward(layer, parameters.data(), static_cast<T>(group.norm_momentum), group.rows,
+                           values(l), values(l + 1));
         continue;
       }
       for (int row = 0; row < group.rows; ++row)
@@ -106,7 +109,9 @@ class SequentialEngine final : public Engine {
         tensors_(job.model.tensors()),
         gradients_(job.model.parameter_count),
         target_(job.model.outputs()),
-        value_gradients_(values_) {}
+        value_gradients_(values_) {
+    if (rule_.is_muon) muon_.emplace(job.model, job.recipe);
+  }
 
   std::string device() const override { return forward_.device(); }
   Predictor& predictor() override { return forward_; }
@@ -132,7 +137,8 @@ class SequentialEngine final : public Engine {
       scores[step] = {};
       const TargetWeights<T> weights = weighting_.of(batch);
       for (int first = 0; first < batch.rows; first += group_rows_) {
-        const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step)};
+        const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step),
+                          rule_.norm_momentum};
         forward_.forward_pass(job().data->samples(), batch, group);
         scores[step] += score(batch, group, weights);
         backward_pass(group);
@@ -181,6 +187,7 @@ class SequentialEngine final : public Engine {
   }
 
   void update(const StepRates<T>& rates) {
+    if (muon_) return muon_->step(rule_, rates, gradients_.data(), parameters_.data(), first_.data());
     for (const Tensor& tensor : tensors_) {
       for (std::size_t i = tensor.offset; tensor.is_trained && i < tensor.offset + tensor.size; ++i)
         rule_.update(rates, gradients_[i], i, parameters_.data(), first_.data(), second_.data());
@@ -199,6 +206,7 @@ class SequentialEngine final : public Engine {
   std::vector<T> gradients_;
   std::vector<float> target_;
   Activations<T> value_gradients_;  // the loss's derivatives by values_
+  std::optional<SequentialMuon<T>> muon_;
 };
 
 template <class T>

@@ -6,6 +6,7 @@
 #include "common/train/weighting.hpp"
 #include "v4_fused_streams/engines/loss_scaler.cuh"
 #include "v4_fused_streams/engines/predictor.cuh"
+#include "v4_fused_streams/network/muon_op.cuh"
 
 namespace nnladder::v4 {
 
@@ -21,8 +22,8 @@ class FusedEngine : public cuda::GpuEngine {
         weights_(std::make_shared<Weights<T>>(job.model, job.batch_rows(),
                                               kernels.layout_for(job.model, job.batch_rows()),
                                               UpdateRule<float>(job.recipe), *gpu_)),
-        network_(setup(), lower(setup(), kernels, criterion_), overlap),
-        batch_(weights_->layout(), job.batch_rows(), memory_),
+        network_(setup(), ops(), overlap),
+        batch_(Inputs<T>::make(*weights_, job.batch_rows(), memory_)),
         scores_(job, job.steps_per_epoch(), memory_),
         pageable_(cuda::SampleSize::of(job), job.batch_rows(), cuda::HostMemory::kPageable, memory_),
         host_settings_(job.steps_per_epoch()),
@@ -60,7 +61,7 @@ class FusedEngine : public cuda::GpuEngine {
       const Batch batch = job().batch(span, step);
       bring(batch);
       network_.step(
-          {batch_.inputs(), batch.rows, batch_.targets(), settings + step, scores_.samples_of(step)});
+          {batch_->values(0), batch.rows, batch_->targets(0), settings + step, scores_.samples_of(step)});
     }
     scores_.add_up(job().samples_of(span).rows, 0, stream_);
   }
@@ -82,7 +83,7 @@ class FusedEngine : public cuda::GpuEngine {
 
   // Enqueues whatever fills batch_.
   virtual void bring(const Batch& batch) {
-    batch_.gather(pageable_.send(job().data->samples(), batch, stream_), batch.as_copied(), stream_);
+    batch_->gather(pageable_.send(job().data->samples(), batch, stream_), batch.as_copied(), stream_);
   }
 
   Kernels<T> kernels_;
@@ -90,11 +91,17 @@ class FusedEngine : public cuda::GpuEngine {
   Criterion criterion_;
   std::shared_ptr<const Weights<T>> weights_;
   Network<T> network_;
-  cuda::Gathered<T, kAlignment> batch_;
+  std::unique_ptr<const Inputs<T>> batch_;
   cuda::ScoreBoard scores_;
 
  private:
   Setup<T> setup() const { return weights_->setup(job().batch_rows(), job().precision, true); }
+
+  Ops<T> ops() const {
+    Ops<T> all = lower(setup(), kernels_, criterion_);
+    if (job().recipe.optimizer == Optimizer::kMuon) all.push_back(muon_op(setup(), job().recipe));
+    return all;
+  }
 
   Criterion upload_criterion() const {
     Criterion criterion{job().recipe.loss, weighting_.of_any_batch()};

@@ -34,6 +34,8 @@ __global__ void set_settings_kernel(const __grid_constant__ Settings settings, S
 struct GraphIdeas {
   bool graphs = true;
   bool pdl = true;
+  bool hands_over = true;
+  bool shares_sms = true;
 };
 
 template <class T>
@@ -53,11 +55,15 @@ class GraphEngine : public FusedEngine<T> {
  private:
   // The data travels meanwhile.
   GraphEngine(const Job& job, const Kernels<T>& kernels, const GraphIdeas& ideas, DataOnItsWay data)
-      : FusedEngine<T>(job, kernels, Overlap{.side_streams = true, .pdl = ideas.pdl}),
+      : FusedEngine<T>(job, kernels,
+                       Overlap{.side_streams = true,
+                               .pdl = ideas.pdl,
+                               .hands_over = ideas.hands_over,
+                               .shares_sms = ideas.shares_sms}),
         data_(std::move(data)),
         chunk_steps_(steps_per_chunk()),
-        chunk_(this->weights_->layout(), static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
-               this->memory_),
+        chunk_(Inputs<T>::make(*this->weights_, static_cast<std::size_t>(chunk_steps_) * job.batch_rows(),
+                               this->memory_)),
         settings_(this->memory_.template zeros<ChunkSettings>(1)),
         validator_(job, kFewSamples, *this->weights_, kernels, *this->gpu_) {
     this->memory_.confirm();
@@ -82,7 +88,7 @@ class GraphEngine : public FusedEngine<T> {
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
-      chunk_.gather(data_.get()->train, samples, this->stream_);
+      chunk_->gather(data_.get()->train, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
       ChunkSettings settings{};
       for (int step = 0; step < chunk.steps; ++step) settings.of_step[step] = this->settings_of(chunk, step);
@@ -101,8 +107,7 @@ class GraphEngine : public FusedEngine<T> {
 
   int steps_per_chunk() const {
     constexpr std::size_t kMostChunkBytes = 256U << 20U;
-    const std::size_t step_bytes =
-        sizeof(T) * this->job().batch_rows() * this->weights_->layout().input().size();
+    const std::size_t step_bytes = this->job().batch_rows() * Inputs<T>::bytes_for(this->weights_->layout());
     // Making a graph takes as long as replaying it several times, so a short run gets short ones.
     const std::int64_t all_steps = std::int64_t{this->job().recipe.epochs} * this->job().steps_per_epoch();
     const int most =
@@ -113,14 +118,15 @@ class GraphEngine : public FusedEngine<T> {
   void enqueue_steps(int samples) const {
     const int batch_rows = this->job().batch_rows();
     for (int step = 0, first = 0; first < samples; ++step, first += batch_rows) {
-      this->network_.step({chunk_.inputs(first), std::min(batch_rows, samples - first), chunk_.targets(first),
-                           &settings_->of_step[step], this->scores_.samples_of(step)});
+      this->network_.step({chunk_->values(first), std::min(batch_rows, samples - first),
+                           chunk_->targets(first), &settings_->of_step[step],
+                           this->scores_.samples_of(step)});
     }
   }
 
   DataOnItsWay data_;
   int chunk_steps_;
-  cuda::Gathered<T, kAlignment> chunk_;
+  std::unique_ptr<const Inputs<T>> chunk_;
   ChunkSettings* settings_;
   Validator<T> validator_;
   std::map<int, cuda::Graph> graphs_;  // by the number of samples in the chunk

@@ -5,12 +5,18 @@
 #include <array>
 
 #include "common/cuda/batch_buffer.hpp"
-#include "common/cuda/gather.cuh"
 #include "common/cuda/on_gpu.cuh"
+#include "v4_fused_streams/network/inputs.cuh"
 #include "v4_fused_streams/network/network.cuh"
-#include "v4_fused_streams/network/weights.cuh"
 
 namespace nnladder::v4 {
+
+// `means` are of `before` values each, and take in one more.
+template <class Real>
+__global__ void running_mean_kernel(const Real* values, Real* means, int count, int before) {
+  const int i = cuda::thread_index();
+  if (i < count) means[i] = (means[i] * before + values[i]) / (before + 1);
+}
 
 template <class T>
 class PipelinedPredictor final : public cuda::GpuPredictor {
@@ -21,8 +27,9 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
         weights_(std::move(weights)),
         rows_(rows_for(weights_->layout())),
         network_(setup(), lower(setup(), kernels), Overlap{.pdl = true}),
-        batch_(weights_->layout(), rows_, memory_),
+        batch_(Inputs<T>::make(*weights_, rows_, memory_)),
         device_logits_(memory_.zeros<float>(logits_in(rows_))),
+        view_logits_(memory_.zeros<float>(spec.model.input().is_vector() ? 0 : logits_in(rows_))),
         host_logits_(cuda::allocate_pinned(2 * logits_in(rows_) * sizeof(float))),
         slots_{make_slot(0), make_slot(1)} {
     memory_.confirm();
@@ -56,7 +63,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   // slow.
   int rows_for(const Layout& layout) const {
     const int most_rows = spec().threads == 1 ? 512 : 2048;
-    constexpr std::size_t kMostValues = std::size_t{1} << 26U;
+    constexpr std::size_t kMostValues = std::size_t{1} << 28U;
     return layout.rows_within(std::min(kMostValues, cuda::free_memory() / 16), most_rows);
   }
 
@@ -68,24 +75,39 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   }
 
   void run(const Samples& samples, int count, const LogitSink& sink) override {
+    average_views(samples, count, {}, sink);
+  }
+
+  // The samples travel once, and the gather makes each view.
+  bool average_views(const Samples& samples, int count, const TestViews& views,
+                     const LogitSink& sink) override {
     select_device();
     stream_.synchronize();  // a sink that threw may have left a batch under way
     network_.refresh();
     const int batches = ceil_div(count, rows_);
     for (int i = 0; i <= batches; ++i) {
-      if (i < batches) start(slots_[i % 2], samples, i * rows_, std::min(rows_, count - i * rows_));
+      if (i < batches) start(slots_[i % 2], samples, i * rows_, std::min(rows_, count - i * rows_), views);
       if (i > 0) finish(slots_[(i - 1) % 2], sink);
     }
+    return true;
   }
 
-  void start(Slot& slot, const Samples& samples, int first, int rows) {
+  void start(Slot& slot, const Samples& samples, int first, int rows, const TestViews& views) {
     slot.first = first;
     slot.rows = rows;
     const Samples sent = slot.samples.send_features(samples, first, rows, spec().threads, copy_stream_);
     slot.arrived.record(copy_stream_);
     slot.arrived.hold(stream_);
-    batch_.gather(sent, {Shuffle(), 0, rows}, stream_);
-    network_.infer(DeviceBatch<T>{.inputs = batch_.inputs(), .rows = rows, .logits = device_logits_});
+    for (int view = 0; view < views.count(); ++view) {
+      batch_->gather(sent, {Shuffle(), 0, rows, Augmenter::for_test(views, view, spec().model.input())},
+                     stream_);
+      network_.infer(DeviceBatch<T>{
+          .inputs = batch_->values(0), .rows = rows, .logits = view == 0 ? device_logits_ : view_logits_});
+      if (view == 0) continue;
+      cuda::launch({"average_views", 3.0 * logits_in(rows) * sizeof(float)}, running_mean_kernel<float>,
+                   cuda::one_thread_each(logits_in(rows), stream_), view_logits_, device_logits_,
+                   static_cast<int>(logits_in(rows)), view);
+    }
     cuda::copy_async(slot.logits, device_logits_, logits_in(rows) * sizeof(float), stream_);
     slot.done.record(stream_);
   }
@@ -99,8 +121,9 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   std::shared_ptr<const Weights<T>> weights_;
   int rows_;
   Network<T> network_;
-  cuda::Gathered<T, kAlignment> batch_;
+  std::unique_ptr<const Inputs<T>> batch_;
   float* device_logits_;
+  float* view_logits_;
   cuda::Stream copy_stream_;
   cuda::PinnedMemory host_logits_;
   std::array<Slot, 2> slots_;

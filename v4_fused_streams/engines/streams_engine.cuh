@@ -34,7 +34,7 @@ class StreamsEngine : public FusedEngine<T> {
     const Samples samples = slot.buffer.send(this->job().data->samples(), batch, copy_stream_);
     slot.copied.record(copy_stream_);
     slot.copied.hold(this->stream_);
-    this->batch_.gather(samples, batch.as_copied(), this->stream_);
+    this->batch_->gather(samples, batch.as_copied(), this->stream_);
     slot.gathered.record(this->stream_);
   }
 

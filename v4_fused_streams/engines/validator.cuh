@@ -1,11 +1,10 @@
 // Scores samples that are on the GPU already. Only each batch's total comes back.
 #pragma once
 
-#include "common/cuda/gather.cuh"
 #include "common/cuda/row_loss.cuh"
 #include "common/cuda/score_board.hpp"
+#include "v4_fused_streams/network/inputs.cuh"
 #include "v4_fused_streams/network/network.cuh"
-#include "v4_fused_streams/network/weights.cuh"
 
 namespace nnladder::v4 {
 
@@ -33,17 +32,17 @@ class Validator {
         rows_(weights.layout().rows_within(kMostValues, std::min(most_samples, kMostRows))),
         network_(weights.setup(rows_, job.precision, false),
                  lower(weights.setup(rows_, job.precision, false), kernels), {}),
-        batch_(weights.layout(), rows_, gpu.memory),
+        batch_(Inputs<T>::make(weights, rows_, gpu.memory)),
         logits_(gpu.memory.zeros<float>(static_cast<std::size_t>(rows_) * outputs_)),
         scores_(rows_, 1, ceil_div(most_samples, rows_), gpu.memory) {}
 
   Metrics metrics_on(const Samples& on_device, int count) const {
-    return score(count, [&](const Batch& batch) { batch_.gather(on_device, batch, stream_); });
+    return score(count, [&](const Batch& batch) { batch_->gather(on_device, batch, stream_); });
   }
 
   // Has CUDA load the kernels for that many samples.
   void warm_up(int count) const {
-    batch_.load_kernel();
+    batch_->load_kernel();
     score(count, [](const Batch& /*batch*/) {});
   }
 
@@ -58,10 +57,10 @@ class Validator {
     for (int i = 0, first = 0; first < count; ++i, first += rows_) {
       const int rows = std::min(rows_, count - first);
       gather({Shuffle(), first, rows});
-      network_.infer(DeviceBatch<T>{.inputs = batch_.inputs(), .rows = rows, .logits = logits_});
+      network_.infer(DeviceBatch<T>{.inputs = batch_->values(0), .rows = rows, .logits = logits_});
       cuda::launch({"score", 2.0 * rows * outputs_ * sizeof(float)}, score_kernel<double>,
                    cuda::one_thread_each(static_cast<std::size_t>(rows) * cuda::kWarp, stream_), loss_,
-                   logits_, batch_.targets(), rows, outputs_, scores_.samples_of(0));
+                   logits_, batch_->targets(0), rows, outputs_, scores_.samples_of(0));
       scores_.add_up(rows, i, stream_);
     }
     scores_.read(totals, stream_);
@@ -75,7 +74,7 @@ class Validator {
   int outputs_;
   int rows_;
   Network<T> network_;
-  cuda::Gathered<T, kAlignment> batch_;
+  std::unique_ptr<const Inputs<T>> batch_;
   float* logits_;
   cuda::ScoreBoard scores_;
 };

@@ -86,7 +86,7 @@ class AccumulatorTile {
   __device__ void finish_large(const float* accumulators) const {
     constexpr int kTogether = sizeof(typename Epilogue::Fetched) <= sizeof(Quad) ? 16 : 8;
     static_assert(kItems * kRowsPerRound == kRows && kItems % kTogether == 0);
-    const auto finish_whole = [&](const Epilogue& known) {
+    const auto finish_whole = [&](const auto& known) {
 #pragma unroll 1
       for (int first = 0; first < kItems; first += kTogether) {
         typename Epilogue::Fetched fetched[kTogether];
@@ -131,21 +131,33 @@ class AccumulatorTile {
       const int column = column_ - tile_column() + own;
       const int rows = min(epilogue_.rows - first_row_, kRows);
       if (own >= kColumns || column >= epilogue_.pitch || rows <= 0) return;
-      const auto value = [&](int row) {
+      const auto sum_at = [&](int row) {
         float sum = accumulators[index(0, row, own)];
 #pragma unroll
         for (int split = 1; split < kSplits; ++split) sum += accumulators[index(split, row, own)];
-        return as_stored<typename Epilogue::Value>(sum);
+        return sum;
       };
-      ShiftedSums sums{value(0)};
+      const auto moments_of = [&](int count, const auto& value) {
+        ShiftedSums sums{as_stored<typename Epilogue::Value>(value(0))};
 #pragma unroll 8
-      for (int row = 0; row < rows; ++row) sums.add(value(row));
-      epilogue_.moments.parts[first_row_ / kRows * epilogue_.pitch + column] = sums.of(rows);
+        for (int i = 0; i < count; ++i) sums.add(as_stored<typename Epilogue::Value>(value(i)));
+        return sums.of(count);
+      };
+      // Only before a pool does the GEMM keep its biases.
+      const auto pooled = [&, bias = epilogue_.biases[column]](int window) {
+        float best = sum_at(4 * window);
+        unrolled<3>([&](int i) { best = fmaxf(best, sum_at(4 * window + i + 1)); });
+        return best + bias;
+      };
+      const bool pools = Epilogue::kRows == 4 && epilogue_.argmax != nullptr;
+      epilogue_.moments.parts[first_row_ / kRows * epilogue_.pitch + column] =
+          pools ? moments_of(rows / 4, pooled) : moments_of(rows, sum_at);
       if (first_row_ == 0 && column == 0) *epilogue_.moments.count = ceil_div(epilogue_.rows, kRows);
     }
   }
 
-  __device__ void store_item(const Epilogue& epilogue, const float* accumulators, int row,
+  template <class Known>
+  __device__ void store_item(const Known& epilogue, const float* accumulators, int row,
                              const typename Epilogue::Fetched& fetched) const {
     Quad item[Epilogue::kRows];
 #pragma unroll

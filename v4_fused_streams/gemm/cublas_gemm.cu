@@ -110,7 +110,8 @@ class CublasBackend {
       call.run();
     }
     if (ours.moments.parts != nullptr)
-      measure(ours.output, ours.rows, ours.pitch, ours.moments, call.context);
+      measure(ours.output, ours.argmax != nullptr ? ours.rows / 4 : ours.rows, ours.pitch, ours.moments,
+              call.context);
   }
 
   // A factor of 0 or 1 gives the same whether it comes before the rounding or after.

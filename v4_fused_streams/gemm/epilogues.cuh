@@ -34,6 +34,7 @@ struct Activate {
   int pitch;
   Activation activation;
   MomentParts moments;  // if set, the kernel also takes those of its tile
+  Winners<T> winners;   // only conv/patch/ picks them
 
   static Activate of(const Parameters<T>& parameters, const FusedLayer<T>& fused, int gemm_rows) {
     return {parameters.master.parameters + fused.layer.biases(),
@@ -43,12 +44,13 @@ struct Activate {
             fused.out.channels,
             fused.out.pitch,
             fused.activation,
-            fused.moments};
+            fused.moments,
+            fused.winners};
   }
 
   // Without a pool, it can as well take one row at a time.
   Activate<T, 1> by_rows() const {
-    return {biases, output, nullptr, rows, channels, pitch, activation, moments};
+    return {biases, output, nullptr, rows, channels, pitch, activation, moments, winners};
   }
 
   __device__ void prefetch(int /*row*/, int /*column*/, int /*count*/) const {}
@@ -179,11 +181,29 @@ struct PassBack {
   }
 };
 
+// A convolution's. Only conv/patch/ takes the sums.
+template <class T>
+struct PassBackToNorm : PassBack<T> {
+  NormSums<T> norm;
+
+  PassBackToNorm(const FusedLayer<T>& fused, int columns_seen)
+      : PassBack<T>(fused, columns_seen), norm(fused.norm) {}
+
+  __device__ void prefetch(int row, int column, int count) const {
+    PassBack<T>::prefetch(row, column, count);
+    if (norm.input == nullptr) return;
+    const int i = row * this->columns + column;
+    cuda::prefetch(norm.input + i, count);
+    if (norm.skipped_gradient != nullptr) cuda::prefetch(norm.skipped_gradient + i, count);
+  }
+};
+
 // Weight gradient: apply the optimizer, so that the gradient never reaches memory. The biases follow the
 // weights, and so are row `outputs` of the same matrix.
 //
 // With split-K (blockIdx.z), no block has the whole sum. Each then stores its part, and
-// finish_update adds the parts in a fixed order and comes back here.
+// finish_update adds the parts in a fixed order and comes back here. Under Muon, the whole sum is stored in
+// the same way.
 template <class T>
 struct Update {
   static constexpr int kRows = 1;
@@ -201,9 +221,9 @@ struct Update {
   UpdateRule<float> rule;
   const StepSettings* settings;
   int depth;
-  int count;                  // weights and biases
-  int trained;                // the same, or the weights alone
-  float* partials = nullptr;  // [split][count]
+  int count;        // weights and biases
+  int trained;      // the same, or the weights alone
+  float* partials;  // [split][count]
 
   Update(const Parameters<T>& all, const PackedLayer& layer, const StepSettings* step_settings)
       : weights(all.master.parameters + layer.weights),
@@ -214,7 +234,8 @@ struct Update {
         settings(step_settings),
         depth(layer.depth),
         count(static_cast<int>(layer.parameter_count())),
-        trained(layer.has_biases ? count : static_cast<int>(layer.weight_count())) {}
+        trained(layer.trains_biases ? count : static_cast<int>(layer.weight_count())),
+        partials(all.gradients != nullptr ? all.gradients + layer.weights : nullptr) {}
 
   // Of all layers among the Layout's first `count` values, as one row.
   static Update of_first(int count, const Parameters<T>& all, const StepSettings* step_settings) {
@@ -235,6 +256,7 @@ struct Update {
 
   // Read and written, for the profiler.
   double bytes() const {
+    if (rule.is_muon) return 1.0 * count * sizeof(float);
     return 1.0 * count *
            (2 * sizeof(float) * (1 + rule.moments) + (std::is_same_v<T, float> ? 0 : sizeof(T)));
   }

@@ -4,7 +4,8 @@
 #include "common/cuda/device.hpp"
 #include "common/cuda/device_state.hpp"
 #include "common/train/optimizer.hpp"
-#include "v4_fused_streams/tiles/registers.cuh"
+#include "v4_fused_streams/gemm/handover.hpp"
+#include "v4_fused_streams/gemm/norm_terms.cuh"
 
 namespace nnladder::v4 {
 
@@ -31,6 +32,8 @@ struct FusedLayer {
   T* gradient = nullptr;           // [rows][layer.out]: of the loss, by the layer's own output
   float gain = 1;                  // of a dropout that overwrites the output
   MomentParts moments{};           // of the output, if batch norm follows in training
+  Winners<T> winners{};            // if that has a pool behind it
+  NormSums<T> norm{};              // if it starts with batch norm, for whoever makes `gradient`
 
   // For the profiler: a kernel that passes this often over the inputs and the outputs.
   Work passes(const char* name, int rows, int count) const {
@@ -44,6 +47,7 @@ struct Parameters {
   cuda::DeviceState<float> master;
   T* operands;  // master.parameters itself if T is float
   UpdateRule<float> rule;
+  float* gradients = nullptr;  // only under Muon, where they are left for it
 };
 
 // What changes from step to step. Kernels read it from device memory, since a graph replays the same
@@ -95,6 +99,7 @@ struct StreamContext {
   bool pdl = false;  // see cuda::Launch::pdl
   float* partials = nullptr;
   std::size_t partials_size = 0;
+  Handover* handover = nullptr;  // in training
 
   cuda::Launch launch(dim3 grid, dim3 block, std::size_t shared_bytes = 0) const {
     return {grid, block, stream, shared_bytes, pdl, &gpu->shared_memory};

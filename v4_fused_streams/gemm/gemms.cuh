@@ -58,7 +58,7 @@ class GemmsOn final : public Gemms<T> {
     } else {
       multiply<Pass::kBackward>(
           gemm_work("conv_backward", layer, rows, sizeof(T)), ReverseIm2col<T>(fused.gradient, layer, rows),
-          FilterByTap<T>(weights(layer).data, layer), PassBack<T>(previous, layer.in.pitch), context);
+          FilterByTap<T>(weights(layer).data, layer), PassBackToNorm<T>(previous, layer.in.pitch), context);
     }
   }
 
@@ -70,8 +70,10 @@ class GemmsOn final : public Gemms<T> {
       multiply<Pass::kGradient>(epilogue.work("dense_update", layer, rows), gradient(fused, rows),
                                 Matrix<T>{input, rows, layer.depth}, epilogue, context);
     } else {
-      multiply<Pass::kGradient>(epilogue.work("conv_update", layer, rows), gradient(fused, rows),
-                                Im2col<T>(input, layer.in, layer.out, layer, rows, false), epilogue, context);
+      Im2col<T> columns(input, layer.in, layer.out, layer, rows, false);
+      columns.feeds_pool = fused.pooled;
+      multiply<Pass::kGradient>(epilogue.work("conv_update", layer, rows), gradient(fused, rows), columns,
+                                epilogue, context);
     }
   }
 

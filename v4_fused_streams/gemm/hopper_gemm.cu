@@ -9,6 +9,7 @@
 #include "common/cuda/ptx/wgmma.cuh"
 #include "v4_fused_streams/gemm/block_tile.cuh"
 #include "v4_fused_streams/gemm/pipeline.cuh"
+#include "v4_fused_streams/gemm/split_k.cuh"
 #include "v4_fused_streams/gemm/tma_operand.cuh"
 #include "v4_fused_streams/tiles/memory.cuh"
 
@@ -50,6 +51,7 @@ struct HopperBlock {
   Pipeline<kN>& pipeline;
   int first_row;
   int first_column;
+  int first_k;
   int k_tiles;
 
   template <bool kPlain>
@@ -58,10 +60,11 @@ struct HopperBlock {
       pipeline.fill(k_tile, sizeof(KTile<kN>), [&](KTile<kN>& to, cuda::Barrier& barrier) {
         unrolled<KTile<kN>::kBoxes>([&](int box) {
           const bool of_a = box < 2;
+          const int k = first_k + k_tile * kBox;
           const int i = of_a ? first_row + box * kBox : first_column + (box - 2) * kBox;
           const bool along = of_a ? Shape::kAAlong : Shape::kBAlong;
           const TmaOperand& operand = of_a ? operands.a : operands.b;
-          operand.fetch<kPlain>(to.boxes[box], along ? i : k_tile * kBox, along ? k_tile * kBox : i, barrier);
+          operand.fetch<kPlain>(to.boxes[box], along ? i : k, along ? k : i, barrier);
         });
       });
     }
@@ -140,16 +143,18 @@ struct HopperBlock {
   }
 };
 
-// A block owns kM x kN accumulators.
+// A block owns kM x kN accumulators. Only a weight gradient has split-K.
 template <Pass kPass, class T, int kN, class Epilogue>
 __global__ void __launch_bounds__(kThreads, 1)
     hopper_gemm_kernel([[maybe_unused]] const __grid_constant__ Operands operands,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue, [[maybe_unused]] int m,
-                       [[maybe_unused]] int n, [[maybe_unused]] int k) {
+                       [[maybe_unused]] int n, [[maybe_unused]] int k, [[maybe_unused]] int split_depth) {
 #if NNL_HAS_WGMMA
-  const HopperBlock<kPass, T, kN, Epilogue> block{*cuda::dynamic_shared<Pipeline<kN>>(),
-                                                  static_cast<int>(blockIdx.x * kM),
-                                                  static_cast<int>(blockIdx.y * kN), ceil_div(k, kBox)};
+  const int first_k = kPass == Pass::kGradient ? static_cast<int>(blockIdx.z) * split_depth : 0;
+  const HopperBlock<kPass, T, kN, Epilogue> block{
+      *cuda::dynamic_shared<Pipeline<kN>>(), static_cast<int>(blockIdx.x * kM),
+      static_cast<int>(blockIdx.y * kN), first_k,
+      ceil_div(kPass == Pass::kGradient ? min(split_depth, k - first_k) : k, kBox)};
   bool with_biases = false;
   if constexpr (kPass == Pass::kGradient) with_biases = epilogue.has_biases() && blockIdx.y < kChunks;
   const int warp = uniform_warp_index();
@@ -193,15 +198,28 @@ bool try_hopper_gemm(const Work& work, const Gemm& gemm, const Epilogue& epilogu
   const auto with = [&]<int kN>(std::integral_constant<int, kN>) {
     // On mma.sync a dense layer has smaller tiles to fill the card with, and a convolution does not.
     constexpr double kLeastShare = (Gemm::kConvolution ? 0.4 : 0.6) + (kN == 256 ? 0.1 : 0);
-    const dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
-    if (2 * n <= kN || grid.x * grid.y < kLeastShare * device.sm_count) return false;
+    dim3 grid(ceil_div(m, kM), ceil_div(n, kN));
+    Epilogue ending = epilogue;
+    int split_depth = gemm.k();
+    if constexpr (Gemm::kPass == Pass::kGradient && Gemm::kConvolution) {
+      const int wanted =
+          std::min<int>({device.sm_count / static_cast<int>(grid.x * grid.y), gemm.k() / (2 * kShortestSplit),
+                         static_cast<int>(context.partials_size / epilogue.count)});
+      split_depth = round_up(ceil_div(gemm.k(), std::max(1, wanted)), kBox);
+      grid.z = ceil_div(gemm.k(), split_depth);
+      if (grid.z > 1) ending.partials = context.partials;
+    }
+    if (2 * n <= kN || grid.x * grid.y * grid.z < kLeastShare * device.sm_count) return false;
     if (static_cast<int>(grid.y) > device.most_grid_y) return false;
     const std::optional<TmaOperand> a = TmaOperand::of(gemm.a);
     const std::optional<TmaOperand> b = TmaOperand::of(gemm.b);
     if (!a || !b) return false;
     cuda::launch(work, hopper_gemm_kernel<Gemm::kPass, typename Gemm::Value, kN, Epilogue>,
-                 context.launch(grid, kThreads, sizeof(Pipeline<kN>)), Operands{*a, *b}, epilogue, m, n,
-                 gemm.k());
+                 context.launch(grid, kThreads, sizeof(Pipeline<kN>)), Operands{*a, *b}, ending, m, n,
+                 gemm.k(), split_depth);
+    if constexpr (Gemm::kPass == Pass::kGradient) {
+      if (grid.z > 1) finish_update(context.partials, static_cast<int>(grid.z), epilogue, context);
+    }
     return true;
   };
   // With a short sum the epilogue is all the work, and two smaller blocks an SM do that better.

@@ -20,7 +20,7 @@ bool try_hopper_gemm(const Work& work, const Gemm& gemm, const Epilogue& epilogu
                                 const StreamContext&);                                                   \
   template bool try_hopper_gemm(const Work&, const ConvForward<T>&, const Activate<T, 1>&,               \
                                 const StreamContext&);                                                   \
-  template bool try_hopper_gemm(const Work&, const ConvBackward<T>&, const PassBack<T>&,                 \
+  template bool try_hopper_gemm(const Work&, const ConvBackward<T>&, const PassBackToNorm<T>&,           \
                                 const StreamContext&);                                                   \
   template bool try_hopper_gemm(const Work&, const ConvGradient<T>&, const Update<T>&, const StreamContext&)
 

@@ -51,6 +51,7 @@ struct Im2col {
   int origin;  // where the first tap of pixel 0 lies
   // 1 numbers the pixels pool window by pool window, four rows each, so that an epilogue can pool them.
   int window_bits;
+  bool feeds_pool = false;  // so that an odd last row or column has no gradient
 
   Im2col(const T* values, const Extent& from, const Extent& to, const PackedLayer& layer, int samples,
          bool by_window)

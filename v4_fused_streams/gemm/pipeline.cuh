@@ -28,13 +28,30 @@ class TmaPipeline {
   }
 
   // By each reading warp. The load before this one in the same stage must have arrived.
-  __device__ const Stage& await(unsigned load) {
-    filled_[load % kStages].await(load / kStages);
-    return stages_[load % kStages];
+  __device__ const Stage& await(unsigned load) { return await(Cursor::at(load)); }
+  __device__ void release(unsigned load) { release(Cursor::at(load)); }
+
+  // The same for a reader that takes consecutive loads and has no time to divide.
+  struct Cursor {
+    unsigned stage;
+    unsigned round;
+
+    __device__ static Cursor at(unsigned load) { return {load % kStages, load / kStages}; }
+    __device__ Cursor previous() const {
+      return stage == 0 ? Cursor{kStages - 1, round - 1} : Cursor{stage - 1, round};
+    }
+    __device__ Cursor next() const {
+      return stage == kStages - 1 ? Cursor{0, round + 1} : Cursor{stage + 1, round};
+    }
+  };
+  __device__ const Stage& await(Cursor load) {
+    filled_[load.stage].await(load.round);
+    return stages_[load.stage];
   }
-  __device__ void release(unsigned load) {
-    if (leads_warp()) emptied_[load % kStages].arrive();
+  __device__ void release(Cursor load) {
+    if (leads_warp()) emptied_[load.stage].arrive();
   }
+  __device__ const Stage& first_stage() const { return stages_[0]; }
 
  private:
   alignas(1024) Stage stages_[kStages];  // the swizzle repeats after eight rows of 128 bytes

@@ -160,10 +160,25 @@ inline std::size_t partials_size(const Layout& layout, std::size_t rows, int sm_
   return std::min(size, std::size_t{64} * 577 * sm_count);
 }
 
+// A block's first accumulator, and its share of the sum.
+struct BlockPlace {
+  int first_row;
+  int first_column;
+  int first_k;
+  int depth;
+};
+
 // Where a launch's blocks lie in the GEMM: x counts tiles down, y tiles across, and z splits.
 struct TileGrid {
   int first_column;
   int split_depth;
+
+  template <class Tile>
+  __device__ BlockPlace own_place(int k) const {
+    const int first_k = blockIdx.z * split_depth;
+    return {static_cast<int>(blockIdx.x * Tile::kM), static_cast<int>(first_column + blockIdx.y * Tile::kN),
+            first_k, min(split_depth, k - first_k)};
+  }
 };
 
 // Launches kernel(gemm, epilogue, tile grid) with a block for each tile and split.

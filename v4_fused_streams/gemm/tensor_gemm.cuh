@@ -132,8 +132,13 @@ struct WarpSums {
 };
 
 // One block's share of a GEMM, as phases.
-template <class Shape, class Gemm, class Epilogue>
+template <class TileShape, class Gemm, class Epilogue>
 class TensorBlock {
+ public:
+  using Shape = TileShape;
+  static constexpr bool kCompiled = Shape::Cores::kCompiled;
+
+ private:
   using T = typename Gemm::Value;
   using A = SharedKTile<Shape, typename Gemm::A, Gemm::kAAlong, Shape::kM>;
   using B = SharedKTile<Shape, typename Gemm::B, Gemm::kBAlong, Shape::kN>;
@@ -150,11 +155,11 @@ class TensorBlock {
                     (Accumulators::kFloats + (kHasBiases ? Biases::kFloats : 0)) * sizeof(float));
   }
 
-  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, const TileGrid& grid) {
-    const int first_row = blockIdx.x * Shape::kM;
-    const int first_column = grid.first_column + blockIdx.y * Shape::kN;
-    const int first_k = blockIdx.z * grid.split_depth;
-    const int k_tiles = ceil_div(min(grid.split_depth, gemm.k() - first_k), Shape::kDepth);
+  __device__ static void run(const Gemm& gemm, const Epilogue& epilogue, const BlockPlace& place) {
+    const int first_row = place.first_row;
+    const int first_column = place.first_column;
+    const int first_k = place.first_k;
+    const int k_tiles = ceil_div(place.depth, Shape::kDepth);
     typename A::Reader a(gemm.a, first_row);
     typename B::Reader b(gemm.b, first_column);
     typename A::Copies a_copies[kSets];
@@ -221,7 +226,8 @@ __global__ void __launch_bounds__(Shape::kThreads, kThreadsOfSm<Shape, Gemm> / S
     tensor_gemm_kernel([[maybe_unused]] const __grid_constant__ Gemm gemm,
                        [[maybe_unused]] const __grid_constant__ Epilogue epilogue,
                        [[maybe_unused]] TileGrid grid) {
-  if constexpr (Shape::Cores::kCompiled) TensorBlock<Shape, Gemm, Epilogue>::run(gemm, epilogue, grid);
+  if constexpr (Shape::Cores::kCompiled)
+    TensorBlock<Shape, Gemm, Epilogue>::run(gemm, epilogue, grid.own_place<Shape>(gemm.k()));
 }
 
 }  // namespace nnladder::v4

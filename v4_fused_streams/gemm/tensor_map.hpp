@@ -17,7 +17,7 @@ struct TensorAxis {
 };
 
 // Of 16-bit values; TMA only moves them, so it need not know their format. A box lies in shared memory with
-// its first axis innermost, in rows of 128 swizzled bytes. What lies beyond the array arrives as zeros.
+// its first axis innermost, in rows of 64 or 128 swizzled bytes. What lies beyond the array arrives as zeros.
 CUtensorMap tensor_map(const void* values, std::initializer_list<TensorAxis> axes);
 
 // A batch of pictures, and the height x width places at which a filter is laid on each.

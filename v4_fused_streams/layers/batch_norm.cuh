@@ -7,22 +7,6 @@
 
 namespace nnladder::v4 {
 
-// Going forward, y = scale * x + shift. Going back, dx = scale * dy + slope * x + offset.
-struct NormTerms {
-  float scale;
-  float shift;
-  float mean;
-  float inverse_deviation;
-  float slope;
-  float offset;
-};
-
-// Over some of a channel's values.
-struct GradientSums {
-  float dy;
-  float dy_by_distance;  // dy times x's distance from the mean
-};
-
 constexpr int kChannelThreads = 256;
 
 // Thread 0 gets the totals over a block of kChannelThreads.
@@ -40,7 +24,7 @@ __device__ cuda::Pack<float, kCount> block_sum(cuda::Pack<float, kCount> own) {
 
 // A block owns one channel. It also moves the running statistics.
 template <class Real>
-__global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> norm, Real count,
+__global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> norm, Real count, Real momentum,
                                        NormTerms* terms) {
   const unsigned channel = blockIdx.x;
   cuda::await_previous_kernel();
@@ -56,7 +40,7 @@ __global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> no
   const auto affine =
       Affine<Real>::normalizing(norm.weights[channel], norm.biases[channel], all.mean, variance);
   terms[channel] = {affine.scale, affine.shift, all.mean, inverse_deviation(variance), 0, 0};
-  norm.move_toward(channel, all.mean, variance, count);
+  norm.move_toward(channel, all.mean, variance, count, momentum);
 }
 
 // A block owns one channel. It also updates the weight and the bias, which `terms` has taken in already.
@@ -67,6 +51,7 @@ __global__ void norm_gradient_kernel(const GradientSums* from, int parts, float 
   const unsigned channel = blockIdx.x;
   cuda::await_previous_kernel();
   cuda::Pack<float, 2> sums{};
+#pragma unroll 8
   for (int part = threadIdx.x; part < parts; part += kChannelThreads) {
     const GradientSums one = from[part * gridDim.x + channel];
     sums += {one.dy, one.dy_by_distance};
@@ -78,6 +63,7 @@ __global__ void norm_gradient_kernel(const GradientSums* from, int parts, float 
   own.slope = -own.scale * weight_gradient * own.inverse_deviation / count;
   own.offset = -own.scale * sums[0] / count - own.slope * own.mean;
   const auto update = [&](std::size_t i, float gradient) {
+    if (all.gradients != nullptr) return void(all.gradients[i] = gradient);
     all.rule.update(settings->rates, gradient * settings->inverse_scale<T>(), i, all.master.parameters,
                     all.master.first, all.master.second);
   };

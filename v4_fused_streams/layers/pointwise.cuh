@@ -1,6 +1,6 @@
 // Whatever lies between two GEMMs and is no part of an epilogue: batch norm, a 2x2 pool, an activation,
 // dropout and a residual's sum, in that order, and any of them left out. They are bound by memory, so all
-// share one trip forward. The way back keeps nothing, and works the forward pass out again from the input.
+// share one trip forward. The way back works the forward pass out again from the input.
 //
 // threadIdx.x and a block's slice choose 16 bytes of channels. threadIdx.y and the block's part choose the
 // pixels, a turn at a time. Each kernel starts at the end of the batch where the one before it stopped, which
@@ -13,15 +13,16 @@
 
 namespace nnladder::v4 {
 
-// The first two take ReLU or no activation, and no dropout. Their turn is four input pixels.
-enum class Form : std::uint8_t { kPlain, kPooled, kGeneral };
+// All but the last take no dropout, and their turn is four input pixels. kGated takes GELU or SiLU, and the
+// first two take ReLU or no activation.
+enum class Form : std::uint8_t { kPlain, kPooled, kGated, kGeneral };
 
 template <class T>
 struct Pointwise {
   Extent in;
   Extent out;
   Activation activation;
-  bool gelu;
+  Curve curve;
   DropoutMask dropout;
   const NormTerms* terms;  // null without batch norm
   const T* addend;         // null without a residual's sum
@@ -36,11 +37,17 @@ struct Pointwise {
   PixelGrid grid;  // of the pixels; with a pool, of its windows, with those that the picture's edge cuts
   int slices;
 
+  T* winners = nullptr;  // with a pool, in training: see Winners
   const T* input = nullptr;
   const StepSettings* settings = nullptr;
   int pixels = 0;  // of the batch's input
   int turns = 0;
 };
+
+// A kernel's blocks are all resident at once, so that the batch is taken in order. Going back, a block has an
+// SM to itself, so that a short grid leaves whole SMs free: see Beside.
+constexpr int kForwardBlocksPerSm = 3;
+constexpr int kBackwardThreads = 512;
 
 template <class T, Form kForm>
 class PointwiseThread {
@@ -64,7 +71,10 @@ class PointwiseThread {
       if (task_.addend != nullptr) read(task_.addend, turn.outputs, addend);
 #pragma unroll
       for (int i = 0; i < kOutputs; ++i) {
-        Values y = activated(normalized(x, i).values, turn.outputs[i]);
+        const Normalized taken = normalized(x, i);
+        if (kForm == Form::kPooled && task_.winners != nullptr)
+          write(task_.winners, turn.outputs[i], taken.inputs);
+        Values y = activated(taken.values, turn.outputs[i]);
         y += values_of(addend[i]);
         write(task_.output, turn.outputs[i], y);
       }
@@ -75,13 +85,12 @@ class PointwiseThread {
   __device__ void add_gradients(GradientSums* to) const {
     const Values means = terms(&NormTerms::mean, 0);
     GradientSums sums[kWidth] = {};
-    for_each_gradient(true, [&](int /*pixel*/, const Values& x, const Values& dy) {
+    for_each_turn(true, with_gradients([&](int /*input*/, int /*pixel*/, const Values& x, const Values& dy) {
 #pragma unroll
-      for (int j = 0; j < kWidth; ++j)
-        sums[j] = {sums[j].dy + dy[j], sums[j].dy_by_distance + dy[j] * (x[j] - means[j])};
-    });
+                    for (int j = 0; j < kWidth; ++j) sums[j].add(dy[j], x[j] - means[j]);
+                  }));
 
-    __shared__ GradientSums shares[cuda::kBlock * kWidth];
+    __shared__ GradientSums shares[kBackwardThreads * kWidth];
     const int own = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
     const int channels = static_cast<int>(blockDim.x) * kWidth;
 #pragma unroll
@@ -90,16 +99,18 @@ class PointwiseThread {
     const int channel = static_cast<int>(blockIdx.x % task_.slices) * channels + own;
     if (own >= channels || channel >= task_.in.pitch) return;
     GradientSums total{};
-    for (int i = own; i < cuda::kBlock * kWidth; i += channels)
+    for (int i = own; i < kBackwardThreads * kWidth; i += channels)
       total = {total.dy + shares[i].dy, total.dy_by_distance + shares[i].dy_by_distance};
     to[blockIdx.x / task_.slices * task_.in.pitch + channel] = total;
   }
 
-  // Only the general form can follow a fused layer with a pool or an activation of its own.
+  // Only the general form can follow a fused layer with an activation of its own.
   __device__ void backward(const PassBack<T>& previous) const {
     const Values slopes = terms(&NormTerms::slope, 0);
     const Values offsets = terms(&NormTerms::offset, 0);
-    for_each_gradient(false, [&](int pixel, const Values& x, const Values& dy) {
+    const bool unpools = kOutputs == kInputs && kForm != Form::kGeneral && previous.argmax != nullptr;
+    Argmax argmax[kInputs];
+    const auto pass_back = with_gradients([&](int input, int pixel, const Values& x, const Values& dy) {
       Values dx;
 #pragma unroll
       for (int j = 0; j < kWidth; ++j) dx[j] = scale_[j] * dy[j] + (slopes[j] * x[j] + offsets[j]);
@@ -110,15 +121,23 @@ class PointwiseThread {
           previous.store(pixel, channel_ + j, previous.fetch(pixel, channel_ + j), quad);
         }
       } else {
-        write(previous.gradient, pixel, dx);
+        unpools ? unpool(previous, pixel, argmax[input], dx) : write(previous.gradient, pixel, dx);
       }
+    });
+    for_each_turn(false, [&](const Turn& turn) {
+#pragma unroll
+      for (int i = 0; i < kInputs && unpools; ++i)
+        argmax[i] =
+            load<kWidth / 4>(reinterpret_cast<const Word*>(previous.argmax + offset_of(turn.inputs[i])));
+      pass_back(turn);
     });
   }
 
  private:
   using Words = Pack<std::uint32_t, 4>;  // values as they were loaded: see PassBack::Fetched
   static constexpr int kInputs = kForm == Form::kGeneral ? 1 : 4;
-  static constexpr int kOutputs = kForm == Form::kPlain ? 4 : 1;
+  static constexpr int kOutputs = kForm == Form::kPooled ? 1 : kInputs;
+  using Argmax = Pack<Word, kWidth / 4>;  // a byte for each value
 
   // Pixels of the batch; -1 for those that do not exist.
   struct Turn {
@@ -129,6 +148,7 @@ class PointwiseThread {
   // What enters the activation.
   struct Normalized {
     Values values;
+    Values inputs;
     Pack<int, kWidth> argmax;
   };
 
@@ -169,16 +189,39 @@ class PointwiseThread {
       visit(turn_at(last_first ? task_.turns - 1 - i : i));
   }
 
+  __device__ int offset_of(int pixel) const { return max(pixel, 0) * task_.in.pitch + channel_; }
+
   // The loads are always made, since a branch would make each wait for the one before.
   template <int kCount>
   __device__ void read(const T* matrix, const int (&pixels)[kCount], Words (&words)[kCount]) const {
 #pragma unroll
     for (int i = 0; i < kCount; ++i)
-      words[i] = load<4>(
-          reinterpret_cast<const std::uint32_t*>(matrix + (max(pixels[i], 0) * task_.in.pitch + channel_)));
+      words[i] = load<4>(reinterpret_cast<const std::uint32_t*>(matrix + offset_of(pixels[i])));
   }
   __device__ void write(T* matrix, int pixel, const Values& values) const {
     if (pixel >= 0) store(matrix + (pixel * task_.in.pitch + channel_), values.template as<T>());
+  }
+  // Each of the window's four pixels gets the values whose argmax it is, and zeros. The masks are made a word
+  // at a time.
+  __device__ void unpool(const PassBack<T>& previous, int pixel, const Argmax& argmax,
+                         const Values& dx) const {
+    if (pixel < 0) return;
+    const Words words = cuda::same_bits<Words>(dx.template as<T>());
+    const auto [sample, y, x] = previous.pooled.locate(pixel);
+    const Extent& extent = previous.unpooled;
+    T* corner = previous.gradient +
+                (((sample * extent.height + 2 * y) * extent.width + 2 * x) * extent.pitch + channel_);
+#pragma unroll
+    for (int place = 0; place < 4; ++place) {
+      Words share;
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        const Word other = argmax[j * kWidth / 16] ^ place * 0x01010101U;
+        const Word is_taken = (~(other | other >> 1U) & 0x01010101U) * 0xffU;
+        share[j] = words[j] & __byte_perm(is_taken, 0, kWidth == 4 ? 0x1111U * j : 0x1100U + j % 2 * 0x2222U);
+      }
+      store(reinterpret_cast<Word*>(corner + (place / 2 * extent.width + place % 2) * extent.pitch), share);
+    }
   }
   __device__ static Values values_of(const Words& words) {
     return cuda::same_bits<Pack<T, kWidth>>(words).template as<float>();
@@ -194,14 +237,21 @@ class PointwiseThread {
         const float value = scale_[j] * values[j] + shift_[j];
         if (i > 0 && !beats(value, best.values[j])) continue;
         best.values[j] = value;
+        best.inputs[j] = values[j];
         best.argmax[j] = i;
       }
     }
     return best;
   }
 
-  // ReLU, or no activation, without a branch.
-  __device__ float least() const { return task_.activation == Activation::kRelu ? 0 : -INFINITY; }
+  // Calls use(the curve), unless the activation is another.
+  template <class Use>
+  __device__ __forceinline__ bool with_curve(const Use& use) const {
+    if (kForm == Form::kGeneral && task_.curve.gate == Gate::kNone) return false;
+    kForm == Form::kGeneral || kForm == Form::kGated ? task_.curve.with_known_gate(use)
+                                                     : use(Curve{Gate::kNone, task_.curve.least});
+    return true;
+  }
 
   __device__ Values dropped(Values values, int pixel) const {
     if (!task_.dropout.drops_any()) return values;
@@ -217,33 +267,28 @@ class PointwiseThread {
   }
 
   __device__ Values activated(Values values, int pixel) const {
-#pragma unroll
-    for (float& value : values.values) {
-      if constexpr (kForm != Form::kGeneral) value = value < least() ? least() : value;
-      if constexpr (kForm == Form::kGeneral) value = task_.gelu ? gelu(value) : value;
-    }
-    if constexpr (kForm != Form::kGeneral) return values;
-    return dropped(activate_pack(task_.activation, values, channel_, task_.out.channels), pixel);
+    if (!with_curve([&](const Curve& curve) {
+          unrolled<kWidth>([&](int j) { values[j] = curve.value(values[j]); });
+        }))
+      values = activate_pack(task_.activation, values, channel_, task_.out.channels);
+    return kForm == Form::kGeneral ? dropped(values, pixel) : values;
   }
 
   // From the gradient behind the dropout to that by `values`, which enter the activation.
   __device__ Values passed_back(const Values& values, Values dy, int pixel) const {
-#pragma unroll
-    for (int j = 0; j < kWidth; ++j) {
-      if constexpr (kForm != Form::kGeneral) {
-        dy[j] = pixel < 0 || values[j] <= least() ? 0 : dy[j];
-      } else {
-        dy[j] *= task_.gelu ? gelu_derivative(values[j])
-                            : derivative(task_.activation, activate(task_.activation, values[j]));
-      }
-    }
+    if (!with_curve([&](const Curve& curve) {
+          unrolled<kWidth>([&](int j) { dy[j] = pixel < 0 ? 0 : curve.passed_back(values[j], dy[j]); });
+        }))
+      unrolled<kWidth>(
+          [&](int j) { dy[j] *= derivative(task_.activation, activate(task_.activation, values[j])); });
     return kForm == Form::kGeneral ? dropped(dy, pixel) : dy;
   }
 
-  // Calls visit(input pixel, its values, the gradient by their normalized values).
+  // Makes a turn's visitor, which calls visit(which input, its pixel, its values, the gradient by their
+  // normalized values).
   template <class Visit>
-  __device__ void for_each_gradient(bool last_first, const Visit& visit) const {
-    for_each_turn(last_first, [&](const Turn& turn) {
+  __device__ auto with_gradients(const Visit& visit) const {
+    return [this, visit](const Turn& turn) {
       Words x[kInputs];
       Words gradients[kOutputs];
       read(task_.input, turn.inputs, x);
@@ -258,10 +303,10 @@ class PointwiseThread {
           Values share;
 #pragma unroll
           for (int j = 0; j < kWidth; ++j) share[j] = taken.argmax[j] == i ? dy[j] : 0;
-          visit(turn.inputs[output + i], values_of(x[output + i]), share);
+          visit(output + i, turn.inputs[output + i], values_of(x[output + i]), share);
         }
       }
-    });
+    };
   }
 
   __device__ void add_skipped(const Turn& turn, Words (&gradients)[kOutputs]) const {
@@ -282,10 +327,6 @@ class PointwiseThread {
   Values shift_;
 };
 
-// A kernel's blocks are all resident at once, so that the batch is taken in order.
-constexpr int kForwardBlocksPerSm = 3;
-constexpr int kBackwardBlocksPerSm = 2;
-
 template <class T, Form kForm>
 __global__ void __launch_bounds__(cuda::kBlock, kForwardBlocksPerSm)
     pointwise_forward_kernel(const __grid_constant__ Pointwise<T> task) {
@@ -293,13 +334,13 @@ __global__ void __launch_bounds__(cuda::kBlock, kForwardBlocksPerSm)
 }
 
 template <class T, Form kForm>
-__global__ void __launch_bounds__(cuda::kBlock, kBackwardBlocksPerSm)
+__global__ void __launch_bounds__(kBackwardThreads, 1)
     pointwise_sums_kernel(const __grid_constant__ Pointwise<T> task, GradientSums* sums) {
   PointwiseThread<T, kForm>(task).add_gradients(sums);
 }
 
 template <class T, Form kForm>
-__global__ void __launch_bounds__(cuda::kBlock, kBackwardBlocksPerSm)
+__global__ void __launch_bounds__(kBackwardThreads, 1)
     pointwise_backward_kernel(const __grid_constant__ Pointwise<T> task,
                               const __grid_constant__ PassBack<T> previous) {
   PointwiseThread<T, kForm>(task).backward(previous);

@@ -14,7 +14,7 @@ struct Group {
   Extent out;
   bool pooled = false;  // 2x2
   Activation activation = Activation::kLinear;
-  bool gelu = false;
+  Gate gate = Gate::kNone;
   // Behind a GEMM or a pool, only after ReLU. It then overwrites their output, and the way back needs no
   // mask: a value that was dropped is zero, like one that ReLU stopped.
   DropoutMask dropout{};
@@ -22,11 +22,12 @@ struct Group {
 
   int added_by = -1;         // the other way round
   bool is_measured = false;  // a GEMM whose epilogue takes the statistics for the batch norm behind it
+  bool whitens = false;      // the gather runs it: see layers/whiten.cuh
 
   // Whether layers/pointwise.cuh runs it. Only such a group can stand at either end of a residual.
-  bool is_pointwise() const { return layer.kind >= LayerKind::kGelu; }
+  bool is_pointwise() const { return layer.kind >= LayerKind::kGated; }
   bool normalizes() const { return layer.kind == LayerKind::kBatchNorm; }
-  bool has_simple_activation() const { return !gelu && is_relu_or_linear(activation); }
+  bool has_simple_activation() const { return gate == Gate::kNone && is_relu_or_linear(activation); }
 };
 
 // For inference, dropout is left out, and so is a batch norm that is folded into the GEMM before it.

@@ -22,7 +22,7 @@ FusedLayer<T> with_buffers(const Group& group, const Setup<T>& setup) {
   fused.output = memory.zeros<T>(rows * fused.out.size());
   fused.argmax = memory.zeros<std::uint8_t>(fused.pooled ? rows * fused.out.size() : 0);
   fused.gradient = memory.zeros<T>(setup.trains ? rows * fused.layer.out.size() : 0);
-  if (group.is_measured) fused.moments = moment_parts(setup, fused.out);
+  if (group.is_measured) fused.moments = moment_parts(setup, fused.layer.out);
   return fused;
 }
 
@@ -35,9 +35,13 @@ class Lowering {
   Lowering(const Setup<T>& setup, const Setup<T>& of_gemms, const Kernels<T>& kernels,
            const Criterion& criterion)
       : setup_(setup), groups_(group_layers(setup.layout, setup.trains)) {
+    if (groups_.front().whitens) drop_first_group();
     for (const Group& group : groups_) {
       const FusedLayer<T>& fused = fused_.emplace_back(with_buffers(group, setup));
       const std::size_t values = static_cast<std::size_t>(setup.rows) * group.out.size();
+      if (setup.trains && group.normalizes() && group.pooled)
+        fused_[fused_.size() - 2].winners = {setup.gpu.memory.template zeros<T>(values),
+                                             setup.parameters.master.parameters + group.layer.weights};
       const bool has_two_gradients = setup.trains && group.added_by >= 0;
       totals_.push_back(has_two_gradients ? setup.gpu.memory.template zeros<T>(values) : fused.gradient);
     }
@@ -63,6 +67,13 @@ class Lowering {
   Ops<T> ops;
 
  private:
+  void drop_first_group() {
+    groups_.erase(groups_.begin());
+    for (Group& group : groups_) {
+      for (int* other : {&group.addend, &group.added_by}) *other = std::max(*other - 1, -1);
+    }
+  }
+
   Link<T> link(std::size_t i) const {
     return {fused_[i], i > 0 ? std::optional(fused_[i - 1]) : std::nullopt};
   }
@@ -79,15 +90,15 @@ class Lowering {
       ops.push_back(dropout_op(group.dropout, fused_[i]));
   }
 
-  std::unique_ptr<Op<T>> op_for(std::size_t i) const {
+  std::unique_ptr<Op<T>> op_for(std::size_t i) {
     const Group& group = groups_[i];
     if (group.layer.depth > 0) return std::make_unique<GemmOp<T>>(link(i), gemms_);
     if (group.layer.kind == LayerKind::kSoftmax) return std::make_unique<SoftmaxOp<T>>(link(i));
     if (!group.is_pointwise()) return std::make_unique<PoolOp<T>>(link(i));
-    return pointwise_op(
-        setup_, group, link(i),
-        Neighbours<T>{group.addend >= 0 ? fused_[group.addend].output : nullptr,
-                      group.added_by >= 0 ? totals_[group.added_by] : nullptr, totals_[i], passes_back()});
+    return pointwise_op(setup_, group, link(i),
+                        Neighbours<T>{group.addend >= 0 ? fused_[group.addend].output : nullptr,
+                                      group.added_by >= 0 ? totals_[group.added_by] : nullptr, totals_[i],
+                                      passes_back(), &fused_[i].norm});
   }
 
   const Setup<T>& setup_;

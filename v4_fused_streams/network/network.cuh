@@ -11,6 +11,8 @@ namespace nnladder::v4 {
 struct Overlap {
   bool side_streams = false;  // weight gradients run beside the rest of the backward pass
   bool pdl = false;           // see cuda::Launch::pdl
+  bool hands_over = true;     // see Handover
+  bool shares_sms = true;     // see Beside
 };
 
 // It only enqueues. Whatever enters the GPU's main stream afterwards sees the result.
@@ -19,6 +21,7 @@ class Network {
  public:
   Network(const Setup<T>& setup, Ops<T> ops, const Overlap& overlap)
       : ops_(std::move(ops)),
+        overlap_(overlap),
         first_trained_(std::ranges::find_if(ops_, &Op<T>::has_weights) - ops_.begin()),
         side_streams_(overlap.side_streams ? kStreams - 1 : 0) {
     cuda::Gpu& gpu = setup.gpu;
@@ -51,35 +54,46 @@ class Network {
   // update overwrites weights that the same op's backward pass reads, so it branches off after that.
   void step(const DeviceBatch<T>& batch) const {
     const cuda::Range range("step");
-    for (const auto& op : ops_) op->forward(batch, main_);
+    Handover handover{overlap_.hands_over};
+    StreamContext main = main_;
+    main.handover = &handover;
+    for (const auto& op : ops_) op->forward(batch, main);
 
     std::size_t branches = 0;
     for (std::size_t i = ops_.size() - 1; i > first_trained_; --i) {
       const Op<T>& op = *ops_[i];
-      op.backward(batch, main_);
+      op.backward(batch, main);
+      // Under PDL, the next kernel would wait on the very SMs that were left for a weight gradient.
+      main.pdl = std::exchange(handover.beside, {}).sms == 0 && main_.pdl;
       if (!op.has_weights()) continue;
-      const StreamContext& branch = sides_.empty() ? main_ : sides_[branches++ % sides_.size()];
+      StreamContext branch = sides_.empty() ? main_ : sides_[branches++ % sides_.size()];
+      branch.handover = &handover;
+      if (overlap_.side_streams && overlap_.shares_sms && i - 1 > first_trained_)
+        handover.beside.bytes = ops_[i - 1]->bytes_moved_back(batch, handover);
       continue_on(branch, main_);
       op.update(batch, branch);
     }
-    ops_[first_trained_]->update(batch, main_);
+    handover.beside = {};
+    ops_[first_trained_]->update(batch, main);
     // The next step reads every weight.
     for (std::size_t i = 0; i < std::min(branches, sides_.size()); ++i) continue_on(main_, sides_[i]);
+    for (const auto& op : ops_) op->end_step(batch, main_);
   }
 
  private:
   void continue_on(const StreamContext& to, const StreamContext& from) const {
     if (to.stream == from.stream) return;
-    handover_.record(from.stream);
-    handover_.hold(to.stream);
+    event_.record(from.stream);
+    event_.hold(to.stream);
   }
 
   Ops<T> ops_;
+  Overlap overlap_;
   std::size_t first_trained_;  // the backward pass ends here
   std::vector<cuda::Stream> side_streams_;
   StreamContext main_;
   std::vector<StreamContext> sides_;
-  cuda::Event handover_;
+  cuda::Event event_;
 };
 
 }  // namespace nnladder::v4

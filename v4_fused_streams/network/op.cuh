@@ -43,10 +43,17 @@ class Op {
   // Hands the gradient on to the op before. It is not called for the first op that has weights.
   virtual void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
 
+  // If that is bound by memory, how many bytes it moves: see Beside.
+  virtual double bytes_moved_back(const DeviceBatch<T>& /*batch*/, const Handover& /*handover*/) const {
+    return 0;
+  }
+
   // Whether it has weights that `backward` does not update.
   virtual bool has_weights() const { return false; }
   // The weight gradient and the optimizer's step. It overwrites weights that `backward` reads.
   virtual void update(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
+  // After every op's update.
+  virtual void end_step(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const {}
 };
 
 }  // namespace nnladder::v4

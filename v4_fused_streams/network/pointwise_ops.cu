@@ -15,22 +15,22 @@ struct PointwiseKernels {
 
   template <Form kForm>
   static PointwiseKernels in() {
-    return {pointwise_forward_kernel<T, kForm>, pointwise_sums_kernel<T, kForm>,
-            pointwise_backward_kernel<T, kForm>};
+    return {pointwise_forward_kernel<T, kForm>, pointwise_sums_kernel < T,
+            kForm == Form::kPooled ? Form::kPlain : kForm >, pointwise_backward_kernel<T, kForm>};
   }
   static PointwiseKernels of(Form form) {
-    return form == Form::kPlain ? in<Form::kPlain>()
-                                : (form == Form::kPooled ? in<Form::kPooled>() : in<Form::kGeneral>());
+    return std::array{in<Form::kPlain>(), in<Form::kPooled>(), in<Form::kGated>(), in<Form::kGeneral>()}.at(
+        static_cast<int>(form));
   }
 };
 
 template <class T>
 Form form_of(const Group& group, const Link<T>& link) {
   if (group.pooled) return Form::kPooled;
-  const bool follows_plain =
-      !link.previous || (!link.previous->pooled && link.previous->activation == Activation::kLinear);
-  return follows_plain && group.has_simple_activation() && !group.dropout.drops_any() ? Form::kPlain
-                                                                                      : Form::kGeneral;
+  const bool follows_activation = link.previous && link.previous->activation != Activation::kLinear;
+  if (follows_activation || !is_relu_or_linear(group.activation) || group.dropout.drops_any())
+    return Form::kGeneral;
+  return group.gate != Gate::kNone ? Form::kGated : Form::kPlain;
 }
 
 // A group without batch norm.
@@ -46,7 +46,7 @@ class PointwiseOp : public Op<T> {
         task_{group.layer.in,
               group.out,
               group.activation,
-              group.gelu,
+              Curve::of(group.gate, group.activation),
               group.dropout,
               terms,
               neighbours.addend,
@@ -55,16 +55,26 @@ class PointwiseOp : public Op<T> {
               neighbours.skipped_gradient,
               neighbours.total_gradient,
               PixelGrid(ceil_div(group.layer.in.height, side()), ceil_div(group.layer.in.width, side())),
-              ceil_div(group.out.pitch / kWidth, across_)} {}
+              ceil_div(group.out.pitch / kWidth, across_),
+              group.pooled ? link.previous.value().winners.values : nullptr} {}
 
   void forward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    const Pointwise<T> task = task_for(batch);
-    cuda::launch(passes("pointwise_forward", batch, 1, task.addend != nullptr ? 2 : 1), kernels_.forward,
-                 shape_of(task, kForwardBlocksPerSm, context), task);
+    const bool has_winners =
+        context.handover != nullptr && std::exchange(context.handover->has_winners, false);
+    const Pointwise<T> task = has_winners ? task_of_winners(batch) : task_for(batch);
+    const int outputs =
+        1 + static_cast<int>(task.addend != nullptr) + static_cast<int>(task.winners != nullptr);
+    cuda::launch(passes("pointwise_forward", batch, has_winners ? 0 : 1, outputs),
+                 has_winners ? pointwise_forward_kernel<T, Form::kPlain> : kernels_.forward,
+                 shape_of(task, cuda::kBlock, kForwardBlocksPerSm * context.gpu->device.sm_count, context),
+                 task);
   }
 
   void backward(const DeviceBatch<T>& batch, const StreamContext& context) const override {
     pass_back(task_for(batch), batch, context);
+  }
+  double bytes_moved_back(const DeviceBatch<T>& batch, const Handover& /*handover*/) const override {
+    return work_back(batch, adds_skipped()).bytes;
   }
 
  protected:
@@ -73,30 +83,49 @@ class PointwiseOp : public Op<T> {
     task.input = link_.input(batch);
     task.settings = batch.settings;
     task.pixels = batch.rows * task.in.pixels();
-    task.turns = form_ == Form::kPlain ? ceil_div(task.pixels, 4)
-                                       : batch.rows * task.grid.height.value() * task.grid.width.value();
+    task.turns = form_ == Form::kPlain || form_ == Form::kGated
+                     ? ceil_div(task.pixels, 4)
+                     : batch.rows * task.grid.height.value() * task.grid.width.value();
     return task;
   }
 
-  int most_parts(int blocks_per_sm, const cuda::Device& device) const {
-    return std::max(1, blocks_per_sm * device.sm_count / task_.slices);
-  }
-
-  cuda::Launch shape_of(const Pointwise<T>& task, int blocks_per_sm, const StreamContext& context) const {
-    const int down = cuda::kBlock / across_;
-    const int parts = std::min(ceil_div(task.turns, down), most_parts(blocks_per_sm, context.gpu->device));
+  cuda::Launch shape_of(const Pointwise<T>& task, int threads, int most_blocks,
+                        const StreamContext& context) const {
+    const int down = threads / across_;
+    const int parts = std::clamp(most_blocks / task.slices, 1, ceil_div(task.turns, down));
     return context.launch(parts * task.slices, dim3(across_, down));
+  }
+  cuda::Launch backward_shape(const Pointwise<T>& task, const StreamContext& context) const {
+    const int left = context.handover->beside.sms;
+    return shape_of(task, kBackwardThreads, left > 0 ? left : context.gpu->device.sm_count, context);
   }
 
   void pass_back(const Pointwise<T>& task, const DeviceBatch<T>& batch, const StreamContext& context) const {
-    cuda::launch(passes("pointwise_backward", batch, 2, task.skipped_gradient != nullptr ? 3 : 1),
-                 kernels_.backward, shape_of(task, kBackwardBlocksPerSm, context), task,
-                 PassBack<T>(link_.previous.value(), task.in.pitch));
+    cuda::launch(work_back(batch, task.skipped_gradient != nullptr), kernels_.backward,
+                 backward_shape(task, context), task, PassBack<T>(link_.previous.value(), task.in.pitch));
   }
 
   // For the profiler: a kernel that moves so many matrices of the input's size, and of the output's.
   Work passes(const char* name, const DeviceBatch<T>& batch, double inputs, double outputs) const {
     return {name, batch.rows * (inputs * task_.in.size() + outputs * task_.out.size()) * sizeof(T)};
+  }
+
+  Work work_back(const DeviceBatch<T>& batch, bool adds_skipped) const {
+    const bool unpools = link_.previous && link_.previous->pooled;
+    const double written = unpools ? 4 + 1.0 / sizeof(T) : 1;  // with the argmax that it reads
+    return passes("pointwise_backward", batch, 1 + written, adds_skipped ? 3 : 1);
+  }
+  bool adds_skipped() const { return task_.skipped_gradient != nullptr; }
+
+  // On the winners of its pool, a group is a plain one.
+  Pointwise<T> task_of_winners(const DeviceBatch<T>& batch) const {
+    Pointwise<T> task = task_for(batch);
+    if (form_ != Form::kPooled) return task;
+    task.in = task.out;
+    task.input = task.winners;
+    task.pixels = batch.rows * task.out.pixels();
+    task.turns = ceil_div(task.pixels, 4);
+    return task;
   }
 
   const Link<T>& link() const { return link_; }
@@ -119,6 +148,9 @@ class DropoutOp final : public PointwiseOp<T> {
  public:
   using PointwiseOp<T>::PointwiseOp;
   void backward(const DeviceBatch<T>& /*batch*/, const StreamContext& /*context*/) const override {}
+  double bytes_moved_back(const DeviceBatch<T>& /*batch*/, const Handover& /*handover*/) const override {
+    return 0;
+  }
 };
 
 template <class T>
@@ -134,8 +166,17 @@ class NormOp final : public PointwiseOp<T> {
         is_measured_(link.previous && link.previous->moments.parts != nullptr) {
     if (!setup.trains) return;
     moments_ = is_measured_ ? link.previous->moments : moment_parts(setup, layer_.in);
-    const std::size_t parts = this->most_parts(kBackwardBlocksPerSm, setup.gpu.device);
+    const std::size_t parts =
+        std::size_t{kMostSumPartsPerSm} * ceil_div(setup.gpu.device.sm_count, ceil_div(channels(), 64));
     sums_ = setup.gpu.memory.template zeros<GradientSums>(parts * channels());
+    if (!link.previous || !is_relu_or_linear(group.activation) || group.dropout.drops_any()) return;
+    *neighbours.offer = {group.pooled ? link.previous->winners.values : link.previous->output,
+                         terms,
+                         Curve::of(group.gate, group.activation),
+                         sums_,
+                         static_cast<int>(parts),
+                         neighbours.skipped_gradient,
+                         neighbours.total_gradient};
   }
 
   void refresh(cudaStream_t stream) const override {
@@ -150,7 +191,8 @@ class NormOp final : public PointwiseOp<T> {
       if (!is_measured_) measure(this->link().input(batch), pixels, channels(), moments_, context);
       cuda::launch(per_channel("norm_statistics", 1), norm_statistics_kernel<float>,
                    context.launch(channels(), kChannelThreads), moments_,
-                   NormParameters<float>(weights(), channels()), static_cast<float>(pixels), terms_);
+                   NormParameters<float>(weights(), channels()), static_cast<float>(pixels),
+                   parameters_.rule.norm_momentum, terms_);
     }
     PointwiseOp<T>::forward(batch, context);
   }
@@ -162,22 +204,31 @@ class NormOp final : public PointwiseOp<T> {
     if (std::exchange(task.skipped_gradient, nullptr) != nullptr) task.output_gradient = task.total_gradient;
     this->pass_back(task, batch, context);
   }
+  double bytes_moved_back(const DeviceBatch<T>& batch, const Handover& handover) const override {
+    return this->work_back(batch, false).bytes + (handover.sum_parts > 0 ? 0 : work_of_sums(batch).bytes);
+  }
   bool has_weights() const override { return !passes_back_; }
 
   void update(const DeviceBatch<T>& batch, const StreamContext& context) const override {
-    const Pointwise<T> task = this->task_for(batch);
-    const cuda::Launch shape = this->shape_of(task, kBackwardBlocksPerSm, context);
-    const int parts = static_cast<int>(shape.grid.x) / task.slices;
-    cuda::launch(this->passes("norm_sums", batch, 1, task.skipped_gradient != nullptr ? 3 : 1),
-                 this->kernels().sums, shape, task, sums_);
+    const Pointwise<T> task = this->task_of_winners(batch);
+    int parts = std::exchange(context.handover->sum_parts, 0);
+    if (parts == 0) {
+      const cuda::Launch shape = this->backward_shape(task, context);
+      parts = static_cast<int>(shape.grid.x) / task.slices;
+      cuda::launch(work_of_sums(batch), this->kernels().sums, shape, task, sums_);
+    }
     cuda::launch(per_channel("norm_gradient", parts), norm_gradient_kernel<T>,
-                 context.launch(channels(), kChannelThreads), sums_, parts, static_cast<float>(task.pixels),
-                 terms_, parameters_, layer_.weights, batch.settings);
+                 context.launch(channels(), kChannelThreads), sums_, parts,
+                 static_cast<float>(batch.rows * layer_.in.pixels()), terms_, parameters_, layer_.weights,
+                 batch.settings);
   }
 
  private:
   int channels() const { return layer_.in.pitch; }
   float* weights() const { return parameters_.master.parameters + layer_.weights; }
+  Work work_of_sums(const DeviceBatch<T>& batch) const {
+    return this->passes("norm_sums", batch, 0, this->adds_skipped() ? 4 : 2);
+  }
   Work per_channel(const char* name, int parts) const {
     return {name, 1.0 * channels() * (sizeof(NormTerms) + parts * sizeof(GradientSums))};
   }

@@ -1,4 +1,4 @@
-// The ops of batch norm, GELU, dropout and residuals.
+// The ops of batch norm, GELU, SiLU, dropout and residuals.
 #pragma once
 
 #include <memory>
@@ -15,6 +15,7 @@ struct Neighbours {
   const T* skipped_gradient = nullptr;  // by the sum that adds this group's output
   T* total_gradient = nullptr;          // that, plus the group's own
   bool passes_back = false;             // an op before it has weights
+  NormSums<T>* offer = nullptr;         // where it says which sums the op behind it may take
 };
 
 template <class T>

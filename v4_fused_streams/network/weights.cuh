@@ -14,10 +14,11 @@ template <class T>
 Parameters<T> allocate_parameters(const Layout& layout, const UpdateRule<float>& rule,
                                   cuda::DeviceMemory& memory) {
   const cuda::DeviceState<float> master(layout.parameter_count(), rule.moments, memory);
+  auto* gradients = memory.zeros<float>(rule.is_muon ? master.count : 0);
   if constexpr (std::is_same_v<T, float>) {
-    return {master, master.parameters, rule};
+    return {master, master.parameters, rule, gradients};
   } else {
-    return {master, memory.zeros<T>(master.count), rule};
+    return {master, memory.zeros<T>(master.count), rule, gradients};
   }
 }
 

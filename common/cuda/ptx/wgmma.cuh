@@ -25,13 +25,19 @@ __device__ void raise_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kPerThread));
 }
 
-// Describes an operand of wgmma: 128-byte rows in TMA's 128-byte swizzle, in groups of eight that are
-// `group_bytes` apart. If k counts the rows, `panel_bytes` leads from 64 columns to the next 64. The swizzle
-// is a function of the address, so a group may begin at any row.
-__device__ inline std::uint64_t wgmma_descriptor(const void* first, int panel_bytes, int group_bytes = 1024) {
-  constexpr std::uint64_t kSwizzle128 = 1;
+// Describes an operand of wgmma: rows of 128 or 64 bytes in TMA's swizzle for that size, in groups of eight
+// that are `group_bytes` apart. If k counts the rows, `panel_bytes` leads from one row's columns to the next
+// as many. The swizzle is a function of the address, so a group may begin at any row.
+template <int kRowBytes = 128>
+__device__ std::uint64_t wgmma_descriptor(const void* first, int panel_bytes, int group_bytes = 1024) {
+  constexpr std::uint64_t kSwizzle = kRowBytes == 128 ? 1 : 2;
   return (shared_address(first) & 0x3ffffU) >> 4U | static_cast<std::uint64_t>(panel_bytes >> 4) << 16U |
-         static_cast<std::uint64_t>(group_bytes >> 4) << 32U | kSwizzle128 << 62U;
+         static_cast<std::uint64_t>(group_bytes >> 4) << 32U | kSwizzle << 62U;
+}
+
+// The same operand, that many bytes on. No carry leaves the lower word, so that alone is added to.
+__device__ inline std::uint64_t moved(std::uint64_t descriptor, int bytes) {
+  return descriptor >> 32U << 32U | (static_cast<std::uint32_t>(descriptor) + (bytes >> 4));
 }
 
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -51,13 +57,15 @@ __device__ void hold_until_here(float (&accumulators)[kCount]) {
 // clang-format off
 #define NNL_ACCUMULATORS_8(i) "+f"(c[i]), "+f"(c[i + 1]), "+f"(c[i + 2]), "+f"(c[i + 3]), "+f"(c[i + 4]), "+f"(c[i + 5]), "+f"(c[i + 6]), "+f"(c[i + 7])
 #define NNL_ACCUMULATORS_16(i) NNL_ACCUMULATORS_8(i), NNL_ACCUMULATORS_8(i + 8)
-#define NNL_ACCUMULATORS_64 NNL_ACCUMULATORS_16(0), NNL_ACCUMULATORS_16(16), NNL_ACCUMULATORS_16(32), NNL_ACCUMULATORS_16(48)
+#define NNL_ACCUMULATORS_48 NNL_ACCUMULATORS_16(0), NNL_ACCUMULATORS_16(16), NNL_ACCUMULATORS_16(32)
+#define NNL_ACCUMULATORS_64 NNL_ACCUMULATORS_48, NNL_ACCUMULATORS_16(48)
 #define NNL_ACCUMULATORS_96 NNL_ACCUMULATORS_64, NNL_ACCUMULATORS_16(64), NNL_ACCUMULATORS_16(80)
 #define NNL_ACCUMULATORS_112 NNL_ACCUMULATORS_96, NNL_ACCUMULATORS_16(96)
 #define NNL_ACCUMULATORS_128 NNL_ACCUMULATORS_112, NNL_ACCUMULATORS_16(112)
-#define NNL_FIRST_64 \
+#define NNL_FIRST_48 \
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31," \
-  "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+  "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define NNL_FIRST_64 NNL_FIRST_48 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define NNL_FIRST_96 NNL_FIRST_64 \
   ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
 #define NNL_FIRST_112 NNL_FIRST_96 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
@@ -74,7 +82,8 @@ __device__ void hold_until_here(float (&accumulators)[kCount]) {
 // c, eight columns after eight, laid out as for mma_m16n8k16.
 template <class T, bool kAAcross, bool kBAcross, int kCount>
 __device__ void wgmma(float (&c)[kCount], std::uint64_t a, std::uint64_t b) {
-  static_assert(kCount == 64 || kCount == 96 || kCount == 112 || kCount == 128);
+  static_assert(kCount == 48 || kCount == 64 || kCount == 96 || kCount == 112 || kCount == 128);
+  NNL_WGMMA(48, 96, "%48, %49, 1, 1, 1, %50, %51;");
   NNL_WGMMA(64, 128, "%64, %65, 1, 1, 1, %66, %67;");
   NNL_WGMMA(96, 192, "%96, %97, 1, 1, 1, %98, %99;");
   NNL_WGMMA(112, 224, "%112, %113, 1, 1, 1, %114, %115;");
@@ -88,10 +97,12 @@ __device__ void wgmma(float (&c)[kCount], std::uint64_t a, std::uint64_t b) {
 #undef NNL_FIRST_112
 #undef NNL_FIRST_96
 #undef NNL_FIRST_64
+#undef NNL_FIRST_48
 #undef NNL_ACCUMULATORS_128
 #undef NNL_ACCUMULATORS_112
 #undef NNL_ACCUMULATORS_96
 #undef NNL_ACCUMULATORS_64
+#undef NNL_ACCUMULATORS_48
 #undef NNL_ACCUMULATORS_16
 #undef NNL_ACCUMULATORS_8
 

@@ -142,13 +142,13 @@ struct Settings {
   std::optional<double> learning_rate;
   std::uint64_t seed = 0;
 
-  std::string optimizer{};  // sgd, adam, adamw
+  std::string optimizer{};  // sgd, adam, adamw, muon
   std::optional<double> momentum{};
   std::vector<double> betas{};
   std::optional<double> weight_decay{};
-  std::string schedule{};  // constant, cosine, one-cycle
+  std::string schedule{};  // constant, cosine, one-cycle, linear
   std::string loss{};      // cross-entropy, mse
-  std::string init{};      // he, xavier, torch
+  std::string init{};      // he, xavier, torch, dirac
   std::optional<bool> shuffle{};
 
   std::optional<int> limit{};
@@ -165,10 +165,17 @@ struct Settings {
   std::optional<int> patience{};
   std::vector<double> normalize{};
 
-  std::string augment{};  // flip, shiftN, both as in flip,shift4, or none
+  std::string augment{};  // none, or a list such as flip,shift4 or altflip,shift2,reflect
   std::optional<double> label_smoothing{};
   std::string class_weights{};  // balanced, none
-  bool test_flip = false;       // see Network::test_flip
+  bool test_flip = false;       // adds flip to test_augment
+
+  std::string test_augment{};  // see Network::test_augment
+  std::optional<bool> nesterov{};
+  std::optional<double> bn_momentum{};
+  // With Muon, times the learning rate: for batch norm's biases, and for all else that takes SGD's steps.
+  std::optional<double> bn_lr_factor{};
+  std::optional<double> sgd_lr_factor{};
 };
 
 // Where a predictor runs, and how.
@@ -177,7 +184,8 @@ struct Machine {
   std::string precision{};
   int threads = 0;
   int device = 0;
-  bool test_flip = false;  // even if the network itself does not
+  bool test_flip = false;      // even if the network itself does not
+  std::string test_augment{};  // in place of the network's
 };
 
 // Means over samples.
@@ -306,7 +314,11 @@ class Network {
   static Network from_bytes(const std::vector<std::uint8_t>& bytes);
   std::vector<std::uint8_t> to_bytes() const;
 
-  // Whether it averages the logits of each picture and of its mirror image. That is saved with it.
+  // The views of each picture whose logits it averages: flip, shiftN, both as in flip,shift1, or none. That
+  // is saved with it.
+  std::string test_augment() const;
+  Network with_test_augment(const std::string& views) const;
+  // The flip alone.
   bool test_flip() const;
   Network with_test_flip(bool flips) const;
 

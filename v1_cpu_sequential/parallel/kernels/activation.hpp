@@ -41,23 +41,10 @@ void activate_lanes(Activation activation, Lanes<T>& values, int channels) {
   }
 }
 
-template <class T>
-struct Gelus {
-  T value;
-  T derivative;
-};
-
-inline Gelus<double> gelus_of(double x) { return {gelu(x), gelu_derivative(x)}; }
-
-// The normal distribution's tail is formula 26.2.17 of Abramowitz and Stegun.
-inline Gelus<float> gelus_of(float x) {
-  const float density = (exp_less_one(-x * x / 2) + 1) * 0.39894228F;
-  const float t = 1 / (1 + 0.2316419F * std::abs(x));
-  const float tail =
-      density * t *
-      (0.319381530F + t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
-  const float share_below = x < 0 ? tail : 1 - tail;
-  return {x * share_below, share_below + x * density};
+inline Gated<double> gated_lane(Gate gate, double x) { return gated(gate, x); }
+inline Gated<float> gated_lane(Gate gate, float x) {
+  return quickly_gated(
+      gate, x, [](float power) { return exp_less_one(power) + 1; }, [](float y) { return 1 / y; });
 }
 
 }  // namespace nnladder::v1

@@ -34,11 +34,11 @@ class GemmOp : public Op<S> {
   void pass_epilogue(const Part& part) {
     Aligned<T>& sums = bias_gradients_[part.worker];
     if (part.begins_share) std::ranges::fill(sums, 0);
-    this->pass_activation(part, layer_.has_biases ? sums.data() : nullptr);
+    this->pass_activation(part, layer_.trains_biases ? sums.data() : nullptr);
   }
 
   void update_biases(int worker, const Step& step, const StepRates<T>& rates) {
-    if (worker != 0 || !layer_.has_biases) return;
+    if (worker != 0 || !layer_.trains_biases) return;
     T* sums = bias_gradients_[0].data();
     for (int other = 1; other < step.shares; ++other)
       add_to(sums, bias_gradients_[other].data(), layer_.out.pitch);

@@ -72,21 +72,21 @@ class LoneActivation final : public Pointwise<S> {
   }
 };
 
-template <class S>
-class Gelu final : public Pointwise<S> {
+template <class S, Gate kGate>
+class Gating final : public Pointwise<S> {
  public:
   using Pointwise<S>::Pointwise;
 
   void forward(const Part& part) override {
     this->forward_with(part, [](auto& values, int, int, int) {
-      each_lane([&](int i) { values[i] = gelus_of(values[i]).value; });
+      each_lane([&](int i) { values[i] = gated_lane(kGate, values[i]).value; });
     });
   }
   void backward(const Part& part) override {
     this->backward_with(
         part, [x = this->values_of(this->x, part)](auto& gradients, int row, int pixel, int channel) {
           const auto inputs = load(x(row, pixel, channel));
-          each_lane([&](int i) { gradients[i] *= gelus_of(inputs[i]).derivative; });
+          each_lane([&](int i) { gradients[i] *= gated_lane(kGate, inputs[i]).derivative; });
         });
   }
 };

@@ -15,10 +15,11 @@ bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Up
                          const StreamContext& context);
 
 // For the files that define them.
-#define NNL_INSTANTIATE_CONVOLUTIONS(T)                                                    \
-  template bool try_convolution(const Work&, const ConvForward<T>&, const Activate<T, 4>&, \
-                                const StreamContext&);                                     \
-  template bool try_convolution(const Work&, const ConvBackward<T>&, const PassBack<T>&, const StreamContext&)
+#define NNL_INSTANTIATE_CONVOLUTIONS(T)                                                        \
+  template bool try_convolution(const Work&, const ConvForward<T>&, const Activate<T, 4>&,     \
+                                const StreamContext&);                                         \
+  template bool try_convolution(const Work&, const ConvBackward<T>&, const PassBackToNorm<T>&, \
+                                const StreamContext&)
 #define NNL_INSTANTIATE_WEIGHT_GRADIENT(T)                                                 \
   template bool try_weight_gradient(const Work&, const ConvGradient<T>&, const Update<T>&, \
                                     const StreamContext&)

@@ -36,7 +36,7 @@ class TileFinisher {
       for (int known = 0; known < kLines; known += kStagedLines) {
         if (known == first_line) stage(accumulators, known, staging);
       }
-      const auto finish_lines = [&](const Epilogue& known) { finish_staged(known, first_line, staging); };
+      const auto finish_lines = [&](const auto& known) { finish_staged(known, first_line, staging); };
       if (!epilogue.with_constants(finish_lines)) finish_lines(epilogue);
     }
   }
@@ -74,7 +74,8 @@ class TileFinisher {
       staging[i / 4 - first_line][x + i % 2][channel + i / 2 % 2 * 8] = accumulators[i];
   }
 
-  __device__ void finish_staged(const Epilogue& epilogue, int first_line, const Staging& staging) const {
+  template <class Known>
+  __device__ void finish_staged(const Known& epilogue, int first_line, const Staging& staging) const {
     const auto window = [&](int item) {
       return first_line / kSide * kAcross + item * kWindowsAtOnce + warpgroup_thread() / kQuads;
     };

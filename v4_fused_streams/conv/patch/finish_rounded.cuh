@@ -1,91 +1,183 @@
-// The quick way out for a tile with no pool, and with ReLU or no activation. The values are finished and
-// rounded in the accumulators' own registers, so that only half as many bytes are transposed, by stmatrix,
-// and a thread stores 16 of them at once.
+// The quick ways out for a tile, through rounded_tile.cuh.
 #pragma once
 
-#include "v4_fused_streams/conv/patch/pictures.cuh"
-#include "v4_fused_streams/tiles/tiles.cuh"
+#include "v4_fused_streams/conv/patch/rounded_tile.cuh"
 
 namespace nnladder::v4::patch {
 
-constexpr int kRoundedLines = 16;  // at a time
+// Whether these take that epilogue.
+template <class T, int kRows>
+bool rounds_first(const Activate<T, kRows>& epilogue) {
+  return is_relu_or_linear(epilogue.activation);
+}
+// A factor of 0 or 1 gives the same whether it comes before the rounding or after.
+template <class T>
+bool rounds_first(const PassBack<T>& epilogue) {
+  return is_relu_or_linear(epilogue.activation) && epilogue.argmax == nullptr && epilogue.gain == 1;
+}
 
-template <class T, int kLines>
-class RoundedFinisher {
+template <class T, int kLines, bool kPooled>
+class RoundedFinisher : RoundedTile<T, kLines, kPooled> {
+  using Tile = RoundedTile<T, kLines, kPooled>;
   using Accumulators = float[4 * kLines];
-  using Words = Pack<Word, 4>;
+  using Tile::pitch_;
 
  public:
-  __device__ RoundedFinisher(const Tiling& tiling, const Corner& corner, int first_channel, int pitch,
-                             void* staging)
-      : tiling_(tiling),
-        corner_(corner),
-        first_channel_(first_channel),
-        pitch_(pitch),
-        staging_(static_cast<std::uint8_t*>(staging)),
-        lines_(__ballot_sync(cuda::kAllLanes, has_line(cuda::lane_index()))) {}
+  using Tile::Tile;
 
-  // Each returns false, and does nothing, if the epilogue has more to do.
-  __device__ bool finish(const Accumulators& /*all*/, const Activate<T, 4>& /*pooling*/, int /*tile*/) const {
-    return false;
-  }
-
-  __device__ bool finish(const Accumulators& accumulators, const Activate<T, 1>& epilogue, int tile) const {
-    if (!is_relu_or_linear(epilogue.activation)) return false;
-    const float least = epilogue.activation == Activation::kRelu ? 0 : -INFINITY;
-    const auto bias = [&](int half) { return epilogue.biases[min(own_channel(half), pitch_ - 1)]; };
-    const float biases[2] = {bias(0), bias(1)};
+  __device__ void finish(const Accumulators& accumulators, const Activate<T, 1>& epilogue,
+                         ForwardTotals& totals) const {
+    const auto activated = activator(epilogue);
     Word words[2 * kLines];
 #pragma unroll
-    for (int i = 0; i < 2 * kLines; ++i) {
-      Pair pair{accumulators[2 * i] + biases[i % 2], accumulators[2 * i + 1] + biases[i % 2]};
-#pragma unroll
-      for (float& value : pair.values) value = value < least ? least : value;
-      words[i] = to_word<T>(pair);
-    }
+    for (int i = 0; i < 2 * kLines; ++i)
+      words[i] = activated({accumulators[2 * i], accumulators[2 * i + 1]}, i % 2);
     write(words, epilogue.output, nullptr);
-    if (epilogue.moments.parts != nullptr) measure(words, epilogue.moments, tile);
-    return true;
+    if (epilogue.winners.values != nullptr) write_winners(words, epilogue.winners);
+    if (epilogue.moments.parts != nullptr) this->measure(words, totals);
   }
 
-  // A factor of 0 or 1 gives the same whether it comes before the rounding or after.
-  __device__ bool finish(const Accumulators& accumulators, const PassBack<T>& epilogue, int /*tile*/) const {
-    if (!is_relu_or_linear(epilogue.activation) || epilogue.argmax != nullptr || epilogue.gain != 1)
-      return false;
+  // A thread holds two neighbouring pixels of every line, and so whole windows. The argmax travels beside the
+  // values, in 16 bits too.
+  __device__ void finish(const Accumulators& accumulators, const Activate<T, 4>& epilogue,
+                         ForwardTotals& totals) const {
+    const auto activated = activator(epilogue);
+    typename Tile::AllWords words;
+    for_each_line_of_windows([&](const auto rows) {
+      const int line = rows.line;
+      Word argmax[2] = {};
+      unrolled<2>([&](int half) {
+        words[2 * line + half] = activated(pooled(accumulators, rows, half, argmax[half]), half);
+      });
+      this->stage(2 * line, {words[2 * line], words[2 * line + 1], argmax[0], argmax[1]});
+    });
+    sync_warpgroup();  // the lines are staged
+#pragma unroll
+    for (int pair = 0; pair < ceil_div(Tile::kLines, 2); ++pair) {
+      const int line = this->read_line(pair);
+      const int offset = this->offset_of(line);
+      if (offset < 0) continue;
+      const Words argmax = this->read(2 * line + 1);
+      store(reinterpret_cast<Word*>(epilogue.output + offset), this->read(2 * line));
+      store(reinterpret_cast<Word*>(epilogue.argmax + offset),
+            Pack<Word, 2>{__byte_perm(argmax[0], argmax[1], 0x6420),
+                          __byte_perm(argmax[2], argmax[3], 0x6420)});
+    }
+    sync_warpgroup();  // they have been read, and may be overwritten
+    if (epilogue.moments.parts != nullptr) this->measure(words, totals);
+  }
+
+  __device__ void finish(const Accumulators& accumulators, const PassBackToNorm<T>& epilogue,
+                         BackwardTotals& totals) const {
     Word words[2 * kLines];
 #pragma unroll
     for (int i = 0; i < 2 * kLines; ++i)
       words[i] = to_word<T>({accumulators[2 * i], accumulators[2 * i + 1]});
-    write(words, epilogue.gradient, epilogue.activation == Activation::kRelu ? epilogue.output : nullptr);
-    return true;
+    if (epilogue.norm.input != nullptr) {
+      write_and_add(
+          words, epilogue.norm.skipped_gradient != nullptr ? epilogue.norm.total_gradient : epilogue.gradient,
+          epilogue.norm, totals);
+    } else {
+      write(words, epilogue.gradient, epilogue.activation == Activation::kRelu ? epilogue.output : nullptr);
+    }
   }
 
  private:
   static constexpr int kItems = kRoundedLines / 2;  // of 16 bytes, for each thread
 
-  // Word 2 * line + half holds a channel's values at pixel own_column() and the next.
-  __device__ int own_channel(int half) const {
-    return first_channel_ + warpgroup_thread() / cuda::kWarp * 16 + 8 * half + own_row();
+  // Gives the word of two accumulators of a channel.
+  template <int kRows>
+  __device__ auto activator(const Activate<T, kRows>& epilogue) const {
+    const Curve curve{Gate::kNone, epilogue.activation == Activation::kRelu ? 0 : -INFINITY};
+    const auto bias = [&](int half) { return epilogue.biases[min(this->own_channel(half), pitch_ - 1)]; };
+    return [curve, biases = Pair{bias(0), bias(1)}](const Pair& sums, int half) {
+      return to_word<T>({curve.value(sums[0] + biases[half]), curve.value(sums[1] + biases[half])});
+    };
   }
 
-  __device__ int sample_of(int line) const { return corner_.sample + (line & (tiling_.samples() - 1)); }
-  __device__ int y_of(int line) const { return corner_.y + (line >> tiling_.sample_bits); }
-  __device__ bool has_line(int line) const {
-    return line < kLines && sample_of(line) < tiling_.pixels.samples && y_of(line) < tiling_.pixels.height;
+  // Two rows of windows, which make a line of words. Only a constant can name a register, hence the types.
+  template <int kSamples>
+  struct WindowRows {
+    int line;
+
+    __device__ int line_of(int row, int down) const {
+      const int index = 2 * line + row;
+      return (index / kSamples * 2 + down) * kSamples + index % kSamples;
+    }
+  };
+
+  template <int kSamples = 1, class Visit>
+  __device__ __forceinline__ void for_each_line_of_windows(const Visit& visit) const {
+    if constexpr (kSamples <= 4 && kLines % (2 * kSamples) == 0) {
+      if (this->tiling_.samples() != kSamples) return for_each_line_of_windows<2 * kSamples>(visit);
+      unrolled<kLines / 4>([&](int line) { visit(WindowRows<kSamples>{line}); });
+    }
   }
 
-  // Eight channels of a pixel. The swizzle spreads a line's pixels over all banks.
-  __device__ std::uint8_t* staged(int line, int x, int chunk) const {
-    return staging_ + line * kLineBytes + x * kPixelBytes + (chunk ^ x) * 16;
+  // Among the rounded values, which is how batch norm would have found them.
+  __device__ void write_winners(const Word (&words)[2 * kLines], const Winners<T>& winners) const {
+    const auto windows = this->windows();
+    Word signs[2];
+    unrolled<2>([&](int half) {
+      signs[half] = winners.norm_weights[min(this->own_channel(half), pitch_ - 1)] < 0 ? 0x80008000U : 0;
+    });
+    for_each_line_of_windows([&](const auto rows) {
+      const int line = rows.line;
+      const auto best = [&](int half) {
+        Word columns[2];
+        unrolled<2>([&](int i) {
+          columns[i] = larger(words[2 * rows.line_of(i, 0) + half] ^ signs[half],
+                              words[2 * rows.line_of(i, 1) + half] ^ signs[half]);
+        });
+        return larger(__byte_perm(columns[0], columns[1], 0x5410),
+                      __byte_perm(columns[0], columns[1], 0x7632)) ^
+               signs[half];
+      };
+      this->stage(2 * line, {best(0), best(1), 0, 0});
+    });
+    sync_warpgroup();  // the lines are staged
+    unrolled<ceil_div(kLines / 4, 2)>([&](int pair) {
+      const int line = this->read_line(pair);
+      if (const int offset = windows.offset_of(line); offset >= 0)
+        store(reinterpret_cast<Word*>(winners.values + offset), this->read(2 * line));
+    });
+    sync_warpgroup();  // they have been read, and may be overwritten
+  }
+
+  // Of both halves. A NaN that this drops still reaches the statistics.
+  __device__ static Word larger(Word a, Word b) {
+    using Two = std::conditional_t<kIsFp16<T>, __half2, __nv_bfloat162>;
+    return cuda::same_bits<Word>(__hmax2(cuda::same_bits<Two>(a), cuda::same_bits<Two>(b)));
+  }
+
+  // The largest of each of a word's two windows.
+  template <class Rows>
+  __device__ static Pair pooled(const Accumulators& accumulators, const Rows& rows, int half, Word& argmax) {
+    Pair best;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      Word taken = 0;
+#pragma unroll
+      for (int place = 0; place < 4; ++place) {
+        const float value = accumulators[4 * rows.line_of(i, place / 2) + 2 * half + place % 2];
+        if (place > 0 && !beats(value, best[i])) continue;
+        best[i] = value;
+        taken = place << 16 * i;
+      }
+      argmax |= taken;
+    }
+    return best;
+  }
+
+  __device__ void stage_lines(const Word (&words)[2 * kLines], int first) const {
+#pragma unroll
+    for (int line = first; line < min(first + kRoundedLines, kLines); line += 2)
+      this->stage(line - first,
+                  {words[2 * line], words[2 * line + 1], words[2 * line + 2], words[2 * line + 3]});
   }
 
   // If there are `outputs`, a value whose output is not above zero becomes zero.
   __device__ void write(const Word (&words)[2 * kLines], T* to, const T* outputs) const {
-    const Chunk own = SharedTile<kAcrossFirst>::own();
-    const int thread = warpgroup_thread();
-    const int x = corner_.x + thread / 8 % kLinePixels;
-    const int channel = first_channel_ + thread % 8 * 8;
-    const unsigned lines = x < tiling_.pixels.width && channel < pitch_ ? lines_ >> thread / 64 : 0;
 #pragma unroll
     for (int first = 0; first < kLines; first += kRoundedLines) {
       const int items = min(kItems, (kLines - first) / 2);
@@ -93,21 +185,15 @@ class RoundedFinisher {
       Words passed[kItems];
 #pragma unroll
       for (int i = 0; i < items; ++i) {
-        const int line = first + 2 * i + thread / 64;
-        const int pixel = (sample_of(line) * tiling_.pixels.height + y_of(line)) * tiling_.pixels.width + x;
-        offsets[i] = (lines >> (first + 2 * i) & 1U) != 0 ? pixel * pitch_ + channel : -1;
+        offsets[i] = this->offset_of(first + this->read_line(i));
         if (outputs != nullptr)
           passed[i] = load<4>(reinterpret_cast<const Word*>(outputs + max(offsets[i], 0)));
-        const int word = 2 * first + 4 * i;
-        cuda::stmatrix_transposed(
-            cuda::shared_address(staged(2 * i + own.down, own.line, thread / cuda::kWarp * 2 + own.across)),
-            {words[word], words[word + 1], words[word + 2], words[word + 3]});
       }
+      stage_lines(words, first);
       sync_warpgroup();  // the lines are staged
 #pragma unroll
       for (int i = 0; i < items; ++i) {
-        Words values = load<4>(
-            reinterpret_cast<const Word*>(staged(2 * i + thread / 64, thread / 8 % kLinePixels, thread % 8)));
+        Words values = this->read(this->read_line(i));
 #pragma unroll
         for (int j = 0; j < 4 && outputs != nullptr; ++j) values[j] &= __vcmpgts2(passed[i][j], 0);
         if (offsets[i] >= 0) store(reinterpret_cast<Word*>(to + offsets[i]), values);
@@ -116,37 +202,61 @@ class RoundedFinisher {
     }
   }
 
-  // Batch norm's sums need no transposing: four lanes hold all of a channel's pixels.
-  __device__ void measure(const Word (&words)[2 * kLines], const MomentParts& to, int tile) const {
-    const int columns = min(kLinePixels, tiling_.pixels.width - corner_.x);
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const float shift = __shfl_sync(cuda::kAllLanes, to_pair<T>(words[half])[0], 0, 4);
-      ShiftedSums of_pixel[2] = {{shift}, {shift}};
-#pragma unroll
-      for (int line = 0; line < kLines; ++line) {
-        const Pair pair = to_pair<T>(words[2 * line + half]);
-        if ((lines_ >> line & 1U) == 0) continue;
-        of_pixel[0].add(pair[0]);
-        of_pixel[1].add(pair[1]);
+  // The same, with the sums of the batch norm that takes this gradient.  The loops are
+  // not unrolled, since the activation's code would outgrow the instruction cache.
+  __device__ void write_and_add(const Word (&words)[2 * kLines], T* to, const NormSums<T>& norm,
+                                BackwardTotals& totals) const {
+    static_assert(kLines <= 2 * kRoundedLines);
+    constexpr int kTogether = 4;
+    stage_lines(words, 0);
+    const int channel = min(this->read_channel(), pitch_ - 8);
+    float scales[8];
+    float shifts[8];
+    float means[8];
+    GradientSums sums[8] = {};
+    unrolled<8>([&](int j) {
+      const NormTerms& terms = norm.terms[channel + j];
+      scales[j] = terms.scale, shifts[j] = terms.shift, means[j] = terms.mean;
+    });
+#pragma unroll 1
+    for (int first = 0; first < kLines; first += 2 * kTogether) {
+      int offsets[kTogether];
+      Words inputs[kTogether];
+      Words skipped[kTogether] = {};
+      unrolled<kTogether>([&](int i) {
+        offsets[i] = this->offset_of(first + this->read_line(i));
+        inputs[i] = load<4>(reinterpret_cast<const Word*>(norm.input + max(offsets[i], 0)));
+        if (norm.skipped_gradient != nullptr)
+          skipped[i] = load<4>(reinterpret_cast<const Word*>(norm.skipped_gradient + max(offsets[i], 0)));
+      });
+      if (first == kRoundedLines) {
+        sync_warpgroup();  // the lines before have been read
+        stage_lines(words, kRoundedLines);
       }
-      const auto total = [&](float ShiftedSums::* sum) {
-        return cuda::warp_sum<1, 4>((own_column() < columns ? of_pixel[0].*sum : 0) +
-                                    (own_column() + 1 < columns ? of_pixel[1].*sum : 0));
-      };
-      const ShiftedSums sums{shift, total(&ShiftedSums::sum), total(&ShiftedSums::squares)};
-      if (leads_row() && own_channel(half) < pitch_)
-        to.parts[tile * pitch_ + own_channel(half)] = sums.of(__popc(lines_) * columns);
+      if (first % kRoundedLines == 0) sync_warpgroup();  // these are staged
+      Words gradients[kTogether];
+      unrolled<kTogether>([&](int i) {
+        gradients[i] = this->read(first % kRoundedLines + this->read_line(i));
+        if (norm.skipped_gradient != nullptr)
+          unrolled<4>([&](int j) {
+            gradients[i][j] = to_word<T>(to_pair<T>(gradients[i][j]) += to_pair<T>(skipped[i][j]));
+          });
+        offsets[i] >= 0 ? store(reinterpret_cast<Word*>(to + offsets[i]), gradients[i])
+                        : void(gradients[i] = {});
+      });
+      norm.curve.with_constants([&](const Curve& curve) {
+        unrolled<kTogether>([&](int i) {
+          unrolled<8>([&](int j) {
+            const float x = to_pair<T>(inputs[i][j / 2])[j % 2];
+            const float dy = to_pair<T>(gradients[i][j / 2])[j % 2];
+            sums[j].add(curve.passed_back(scales[j] * x + shifts[j], dy), x - means[j]);
+          });
+        });
+      });
     }
-    if (tile == 0 && first_channel_ == 0 && warpgroup_thread() == 0) *to.count = tiling_.tiles();
+    sync_warpgroup();  // all lines have been read, and may be overwritten
+    totals.add(sums);
   }
-
-  const Tiling& tiling_;
-  Corner corner_;
-  int first_channel_;
-  int pitch_;
-  std::uint8_t* staging_;
-  unsigned lines_;  // a bit for each that lies inside the pictures
 };
 
 }  // namespace nnladder::v4::patch

@@ -23,10 +23,11 @@ struct Pictures {
   int origin;  // from a tile's corner to its box's, in y and in x
 
   static Pictures patches(const void* values, const Extent& extent, const Tiling& tiling, int origin) {
-    return {boxes(values, extent, tiling, tiling.patch_rows(), tiling.patch_width()), origin};
+    return {boxes(values, extent, tiling, tiling.patch_rows(), tiling.patch_width(), tiling.patch_channels),
+            origin};
   }
   static Pictures tiles(const void* values, const Extent& extent, const Tiling& tiling) {
-    return {boxes(values, extent, tiling, tiling.rows, kLinePixels), 0};
+    return {boxes(values, extent, tiling, tiling.rows, kLinePixels, kChannels), 0};
   }
 
   __device__ void fetch(void* place, const Corner& corner, int first_channel, cuda::Barrier& barrier) const {
@@ -35,8 +36,8 @@ struct Pictures {
 
  private:
   static CUtensorMap boxes(const void* values, const Extent& extent, const Tiling& tiling, int rows,
-                           int width) {
-    return tensor_map(values, {{extent.pitch, 1, kChannels},
+                           int width, int channels) {
+    return tensor_map(values, {{extent.pitch, 1, channels},
                                {extent.width, extent.pitch, width},
                                {tiling.pixels.samples, extent.size(), tiling.samples()},
                                {extent.height, extent.width * extent.pitch, rows}});
@@ -51,13 +52,13 @@ Pixels pixels_of(const Im2col<T>& matrix) {
   return {matrix.rows / (height * width), height, width, matrix.kernel.value()};
 }
 
-// These kernels always multiply whole tiles by 64 x 64 channels, on whole SMs. They beat mma.sync as long as
-// a fair share of that is the convolution's own arithmetic. `line_taps` counts the busiest SM's lines times
-// taps.
+// These kernels always multiply whole tiles by 64 x 64 or 64 x 32 channels, on whole SMs. They beat mma.sync
+// as long as a fair share of that is the convolution's own arithmetic. `line_taps` counts the busiest SM's
+// lines times taps.
 template <class Gemm>
-bool pays(const Gemm& gemm, double line_taps, const StreamContext& context) {
+bool pays(const Gemm& gemm, double line_taps, int channels, const StreamContext& context) {
   constexpr double kLeastShare = 0.3;
-  const double multiplied = line_taps * kLinePixels * kChannels * kChannels * context.gpu->device.sm_count;
+  const double multiplied = line_taps * kLinePixels * kChannels * channels * context.gpu->device.sm_count;
   return 1.0 * gemm.m() * gemm.n() * gemm.k() >= kLeastShare * multiplied;
 }
 

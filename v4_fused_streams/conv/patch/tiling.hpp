@@ -14,9 +14,12 @@
 namespace nnladder::v4::patch {
 
 constexpr int kLinePixels = 8;
-constexpr int kChannels = 64;  // at a time; a pixel is then one row of TMA's swizzle
+constexpr int kChannels = 64;     // at a time; a pixel is then one row of TMA's swizzle
+constexpr int kFewChannels = 32;  // up to so many, half of that is left out
 constexpr int kPixelBytes = 2 * kChannels;
 constexpr int kLineBytes = kLinePixels * kPixelBytes;
+
+constexpr int patch_channels_for(int pitch) { return pitch <= kFewChannels ? kFewChannels : kChannels; }
 
 // The pixels that a convolution computes, or that its weight gradient sums over.
 struct Pixels {
@@ -37,16 +40,17 @@ struct Tiling {
   Pixels pixels;
   int sample_bits;  // a tile has 1 << sample_bits samples
   int rows;
+  int patch_channels;
 
   NNL_HOST_DEVICE int samples() const { return 1 << sample_bits; }
   NNL_HOST_DEVICE int lines() const { return rows << sample_bits; }
   NNL_HOST_DEVICE int patch_rows() const { return rows + pixels.kernel - 1; }
   NNL_HOST_DEVICE int patch_width() const { return kLinePixels + pixels.kernel - 1; }
-  NNL_HOST_DEVICE int patch_line_bytes() const { return patch_width() * kPixelBytes; }
+  NNL_HOST_DEVICE int patch_line_bytes() const { return patch_width() * 2 * patch_channels; }
   NNL_HOST_DEVICE int patch_bytes() const { return patch_rows() * samples() * patch_line_bytes(); }
   // From a pixel's place in the patch under the filter's first tap to that under another.
   NNL_HOST_DEVICE int tap_bytes(int ky, int kx) const {
-    return (ky << sample_bits) * patch_line_bytes() + kx * kPixelBytes;
+    return (ky << sample_bits) * patch_line_bytes() + kx * 2 * patch_channels;
   }
 
   NNL_HOST_DEVICE int across() const { return ceil_div(pixels.width, kLinePixels); }
@@ -63,6 +67,7 @@ struct TileLimits {
   int row_multiple = 1;
   int patch_bytes;
   int bytes_with_tile = 1 << 30;  // of the patch and the tile's own pixels together
+  int patch_channels = kChannels;
 };
 
 // The one that wastes the least on pixels beyond the pictures' edges, if any is within the limits.
@@ -74,7 +79,7 @@ inline std::optional<Tiling> best_tiling(const Pixels& pixels, const TileLimits&
   std::optional<Tiling> best;
   for (const int sample_bits : {0, 1, 2}) {
     for (const int lines : limits.lines) {
-      const Tiling tiling{pixels, sample_bits, lines >> sample_bits};
+      const Tiling tiling{pixels, sample_bits, lines >> sample_bits, limits.patch_channels};
       const bool fits = tiling.lines() == lines && tiling.rows % limits.row_multiple == 0 &&
                         tiling.patch_bytes() <= limits.patch_bytes &&
                         tiling.patch_bytes() + lines * kLineBytes <= limits.bytes_with_tile;

@@ -4,6 +4,7 @@
 // A block owns 64 output channels by 64 input channels, and each of three warpgroups a run of three taps in
 // one row of the filter: all nine for a 3x3 filter. wgmma finds each 64 columns of its operand at any
 // distance from the last. With a distance of one pixel, one instruction takes the whole run from the patch.
+// With few input channels, the patch has only 32, and the instruction is half as long.
 //
 // Blocks with the same weights share out the tiles (split-K), and finish_update adds their sums in a fixed
 // order.
@@ -43,9 +44,9 @@ struct WeightGradient {
 };
 
 // blockIdx.x counts the pairs of channel groups, y the runs, and z the splits.
-template <class T>
+template <class T, int kInputs>
 struct GradientBlock {
-  using Accumulators = float[kRunTaps * kChannels / 2];
+  using Accumulators = float[kRunTaps * kInputs / 2];
 
   Pipeline& pipeline;
   const WeightGradient& all;
@@ -91,9 +92,9 @@ struct GradientBlock {
       int line = 0;
       do {
         cuda::wgmma_fence();
-        cuda::wgmma<T, true, true>(
-            accumulators, cuda::wgmma_descriptor(tile + line * kLineBytes, 16),
-            cuda::wgmma_descriptor(tile + view_offset + line * line_bytes, kPixelBytes, line_bytes));
+        cuda::wgmma<T, true, true>(accumulators, cuda::wgmma_descriptor(tile + line * kLineBytes, 16),
+                                   cuda::wgmma_descriptor<2 * kInputs>(tile + view_offset + line * line_bytes,
+                                                                       2 * kInputs, line_bytes));
         cuda::wgmma_commit();
         cuda::wgmma_wait<1>();
         if (line == 0 && own > 0) pipeline.release(own - 1);
@@ -107,7 +108,7 @@ struct GradientBlock {
     const int first = first_output() + warpgroup_thread() / cuda::kWarp * 16;
     const auto sums = as_sums(accumulators);
     unrolled<kRunTaps>([&](int tap) {
-      for_each(part<16, kChannels>(sums, 0, tap), {first, first_input()}, [&](Place at, const Pair& sum) {
+      for_each(part<16, kInputs>(sums, 0, tap), {first, first_input()}, [&](Place at, const Pair& sum) {
         if (at.row < all.outputs && tap < taps && at.column < all.inputs)
           store(own_partials() + (at.row * all.depth() + (first_tap + tap) * all.inputs + at.column), sum);
       });
@@ -135,11 +136,11 @@ struct GradientBlock {
   }
 };
 
-template <class T>
+template <class T, int kInputs>
 __global__ void __launch_bounds__(kThreads, 1)
     weight_gradient_kernel([[maybe_unused]] const __grid_constant__ WeightGradient gradient) {
 #if NNL_HAS_WGMMA
-  const GradientBlock<T> block{*cuda::dynamic_shared<Pipeline>(), gradient};
+  const GradientBlock<T, kInputs> block{*cuda::dynamic_shared<Pipeline>(), gradient};
   if (threadIdx.x == 0) block.pipeline.init(kMultiplyingWarps + (block.has_biases() ? 1 : 0));
   __syncthreads();  // the barriers exist
   cuda::await_previous_kernel();
@@ -160,7 +161,9 @@ template <class T>
 bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Update<T>& epilogue,
                          const StreamContext& context) {
   const Im2col<T>& input = gemm.b;
-  const Pixels pixels = pixels_of(input);
+  Pixels pixels = pixels_of(input);
+  const Extent out{pixels.height, pixels.width, gemm.m(), gemm.m()};
+  if (input.feeds_pool) pixels = {pixels.samples, pixels.height / 2 * 2, pixels.width / 2 * 2, pixels.kernel};
   // The last run of a patch may reach two pixels beyond it. compute-sanitizer takes a run's overlapping taps
   // for 6 KB in a row, which is up to 4 KB beyond: half of that is left in the stage, and half behind the
   // last.
@@ -168,9 +171,11 @@ bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Up
   constexpr int kRoom = sizeof(Operands) - kSlack;
   constexpr int kSharedBytes = kStages * sizeof(Operands) + kSlack;
   static_assert(kSharedBytes >= sizeof(Pipeline));
-  const std::optional<Tiling> tiling = best_tiling(
-      pixels,
-      {.lines = {12, 14, 16, 18, 20, 22, 24, 26, 28}, .patch_bytes = kRoom, .bytes_with_tile = kRoom});
+  const std::optional<Tiling> tiling =
+      best_tiling(pixels, {.lines = {12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32},
+                           .patch_bytes = kRoom,
+                           .bytes_with_tile = kRoom,
+                           .patch_channels = patch_channels_for(input.image.pitch)});
   if (!tiling || input.stride != 1) return false;
 
   WeightGradient gradient{.tiling = *tiling,
@@ -186,14 +191,24 @@ bool try_weight_gradient(const Work& work, const ConvGradient<T>& gemm, const Up
                                static_cast<int>(context.partials_size / epilogue.count)});
   if (splits == 0) return false;
   const double tiles_per_sm = 1.0 * ceil_div(owners, sm_count) * ceil_div(tiling->tiles(), splits);
-  if (!pays(gemm, tiles_per_sm * tiling->lines() * kRuns * kRunTaps, context)) return false;
+  if (!pays(gemm, tiles_per_sm * tiling->lines() * kRuns * kRunTaps, tiling->patch_channels, context))
+    return false;
 
-  const Extent out{pixels.height, pixels.width, gemm.m(), gemm.m()};
   gradient.gradient = Pictures::tiles(gemm.a.data, out, *tiling);
   gradient.input = Pictures::patches(input.data, input.image, *tiling, input.origin);
   grid.z = splits;
-  cuda::launch(work, weight_gradient_kernel<T>, context.launch(grid, kThreads, kSharedBytes), gradient);
-  finish_update(context.partials, splits, epilogue, context);
+  if (context.handover != nullptr) {
+    constexpr double kMultiplyAddsPerCycle = 1800;  // of an SM's 2,048
+    const double multiplied = 1.0 * owners * tiling->tiles() * tiling->lines() * kLinePixels * kRuns *
+                              kRunTaps * kChannels * tiling->patch_channels;
+    grid.z = context.handover->beside.share_out(multiplied / kMultiplyAddsPerCycle, work.bytes, owners,
+                                                splits, sm_count);
+  }
+  cuda::launch(work,
+               tiling->patch_channels == kFewChannels ? weight_gradient_kernel<T, kFewChannels>
+                                                      : weight_gradient_kernel<T, kChannels>,
+               context.launch(grid, kThreads, kSharedBytes), gradient);
+  finish_update(context.partials, static_cast<int>(grid.z), epilogue, context);
   return true;
 }
 

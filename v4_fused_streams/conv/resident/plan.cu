@@ -132,6 +132,7 @@ std::string beyond(const char* what, int most, int actual) {
 
 std::string limit(const Model& model, int rows, int shared_bytes) {
   const std::vector<Layer>& layers = model.layers;
+  if (layers.front().whitens) return "no whitening";
   const std::vector<Block> blocks = blocks_of(layers);
   if (blocks.empty() || blocks.size() > kMostLevels || model.has(LayerKind::kResidual)) {
     return "up to " + std::to_string(kMostLevels) +

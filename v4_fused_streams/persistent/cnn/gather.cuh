@@ -66,8 +66,8 @@ class Gather {
                                     task_.threads_per_image.value());
     const auto keep = [&](int i, const Quad& values) { store(&shared<T>(staged()) + i, values.as<T>()); };
     if (steps_.samples.augmenter.is_on()) {
-      own.inputs<float>(staging.sources, staging.size, steps_.samples.view(first_ + share_.first + image()),
-                        keep);
+      own.inputs<float>(staging.sources, staging.size,
+                        steps_.samples.plain_view(first_ + share_.first + image()), keep);
     } else {
       own.inputs<float>(staging.sources, staging.size, keep);
     }

@@ -31,7 +31,7 @@ std::optional<Plan> with_buffers(Plan plan, int shared_bytes) {
 
 std::optional<Plan> make_plan(const Job& job, int shared_bytes) {
   const Model& model = job.model;
-  if (job.recipe.optimizer != Optimizer::kSgd || job.batch_rows() > kMostBatch ||
+  if (job.recipe.optimizer != Optimizer::kSgd || job.recipe.nesterov || job.batch_rows() > kMostBatch ||
       model.input().size() > kMostInputs || model.outputs() > kMostOutputs || is_regularized(job)) {
     return std::nullopt;
   }

@@ -59,7 +59,7 @@ class Gather {
       return values;
     };
     if (kIsRegularized<Cores> && steps_.samples.augmenter.is_on()) {
-      const auto views = map(by_rows(position), [&](int one) { return steps_.samples.view(one); });
+      const auto views = map(by_rows(position), [&](int one) { return steps_.samples.plain_view(one); });
       return read_with([&](int down, int index) {
         return views(down, 0).template feature<float>(steps_.data, samples(down, 0), index);
       });
