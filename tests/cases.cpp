@@ -90,8 +90,9 @@ Problem::Problem(const Case& description)
     if (value == 0) value = static_cast<float>(random.normal() / 4);     // zero biases would hide mistakes
     if (value == 1) value = static_cast<float>(0.5 + random.uniform());  // and so would batch norm's ones
   }
-  for (const Layer& layer : job.model.layers) {  // a pool behind a negative weight takes the smallest input
-    if (layer.kind == LayerKind::kBatchNorm) start.parameters[layer.weights] *= -1;
+  for (const Layer& layer : job.model.layers) {
+    if (description.has_negative_norm && layer.kind == LayerKind::kBatchNorm)
+      start.parameters[layer.weights] *= -1;
   }
 }
 
@@ -400,8 +401,8 @@ std::vector<Case> airbench_patch_cases() {
       {"conv128k3p1,relu,pool2,dense3", {50, 8, 7}, 150, sgd(150)},
       {"conv64k5p2,pool2,dense3", {17, 16, 15}, 101, sgd(101)},
       {"conv64k1,bn,relu,conv30k3p1,dense3", {29, 16, 15}, 150, sgd(150)},
-      {"conv60k3p1,bn,relu,pool2,conv64k3p1,dense3", {3, 15, 29}, 165, sgd(165)},
-      {"conv64k3p1,bn,pool2,res(conv64k3p1),dense3", {9, 24, 17}, 170, sgd(170)},
+      {"conv60k3p1,bn,relu,pool2,conv64k3p1,dense3", {3, 15, 29}, 165, sgd(165), Kind::kBytes, true},
+      {"conv64k3p1,bn,pool2,res(conv64k3p1),dense3", {9, 24, 17}, 170, sgd(170), Kind::kBytes, true},
       {"conv256k1,tanh,conv200k3p1,tanh,dense3", {1, 3, 3}, 701, sgd(701)},
       {"whiten2,silu,conv60k3p1,tanh,conv150k3s2,avgpool2,dense3", {3, 30, 31}, 67, muon},
   };

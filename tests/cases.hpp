@@ -27,6 +27,7 @@ struct Case {
   int samples;
   Recipe recipe;
   Kind kind = Kind::kBytes;
+  bool has_negative_norm = false;  // a weight behind which a pool takes the smallest input
 };
 
 // A case with its random data and starting point.

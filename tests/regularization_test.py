@@ -7,6 +7,8 @@ from program import SMALL, WithFolder, result_of, run
 
 RESIDUAL = "conv6k5s2,bn,relu,pool2,res(conv6k3p1,bn,relu),dropout0.2,dense10"
 EVERYTHING = ["--augment", "flip,shift2", "--label-smoothing", 0.1, "--class-weights", "balanced"]
+WHITENED = "whiten2,silu,conv6k3s2,pool2,bn,silu,dense20,silu,dense10"
+MUON = ["--optimizer", "muon", "--init", "dirac", "--augment", "altflip,shift1,reflect", "--test-augment", "shift1"]
 
 
 class Training(WithFolder):
@@ -26,6 +28,23 @@ class Training(WithFolder):
         self.assertEqual(result_of("evaluate", "--weights", weights)["accuracy"], flipped["accuracy"])
         plain = result_of("evaluate", "--weights", weights, "--no-test-flip")["accuracy"]
         self.assertGreater(plain, max(0.85, flipped["accuracy"] + 0.05))  # a digit's mirror image misleads
+
+    def test_airbench_learns_from_few_pictures(self):
+        job = ["--limit", 400, "--model", "airbench", "--epochs", 3, "--batch", 50, "--test-augment", "none"]
+        self.assertGreater(result_of("train", *job)["test"]["accuracy"], 0.9)
+
+    def test_muon_resumes_to_the_bit_with_its_whitening_and_its_views(self):
+        job, checkpoint = ["--limit", 300, "--model", WHITENED], self.folder / "c"
+        whole = result_of("train", *job, *MUON, "--epochs", 3, "--save", self.folder / "whole")
+        result_of("train", *job, *MUON, "--epochs", 1, "--checkpoint", checkpoint)
+        result_of("train", *job, "--epochs", 3, "--resume", checkpoint, "--save", self.folder / "resumed")
+        self.assertEqual((self.folder / "resumed").read_bytes(), (self.folder / "whole").read_bytes())
+        losses = [
+            result_of("evaluate", "--weights", self.folder / "whole", *views)["loss"]
+            for views in ([], ["--test-augment", "shift1"], ["--test-augment", "none"])
+        ]
+        self.assertAlmostEqual(losses[0], whole["test"]["loss"], 4)
+        self.assertEqual([loss == losses[0] for loss in losses], [True, True, False])
 
     def test_balanced_weights_find_a_rare_class(self):
         draw, table, weights = random.Random(0), self.folder / "t.csv", self.folder / "w"
@@ -57,6 +76,9 @@ class Training(WithFolder):
             (["--data", table, "--class-weights", "balanced"], "--class-weights needs classes"),
             (["--data", table, "--augment", "flip"], "--augment is for pictures, but each sample is a row"),
             (["--data", table, "--test-flip"], "--test-flip is for pictures"),
+            (["--test-augment", "shift28"], "--test-augment shift28 would move a 28x28 picture out of sight"),
+            (["--model", "dense9,dense10", "--nesterov"], "--nesterov needs a --momentum above 0"),
+            (["--bn-lr-factor", 9], "--bn-lr-factor is Muon's; add --optimizer muon"),
         ]:
             with self.subTest(job):
                 self.assert_refused(["train", *SMALL, "--stage", "v1", *job], text)

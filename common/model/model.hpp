@@ -91,6 +91,7 @@ struct Model {
   const Shape& input() const { return layers.front().in; }
   int outputs() const { return layers.back().out.size(); }
   bool has(LayerKind kind) const;
+  bool ends_in_softmax() const { return layers.back().kind == LayerKind::kSoftmax; }
   std::size_t first_trained_layer() const;  // the backward pass stops here
   std::size_t last_gemm() const;
   std::size_t first_flat_layer() const;  // PyTorch's module flattens before it

@@ -79,7 +79,7 @@ void check_last_layer(Plan& plan) {
         "the model has {} outputs, but the data has {} {}; end the model with dense{}", job.model.outputs(),
         data.outputs(), data.has_classes() ? "classes" : "targets", data.outputs()));
   }
-  if (job.recipe.loss == Loss::kCrossEntropy && job.model.layers.back().kind == LayerKind::kSoftmax) {
+  if (job.recipe.loss == Loss::kCrossEntropy && job.model.ends_in_softmax()) {
     job.model.layers.pop_back();
     plan.data.notes.emplace_back("cross-entropy includes the last softmax, so it is applied once");
   }

@@ -72,9 +72,11 @@ Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& n
     throw InputError(fmt::format("the model has {} outputs, but the data has {} targets",
                                  network_->model.outputs(), data->outputs()));
   }
-  const Loss usual = data->has_classes() && !network_->ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
+  const Loss usual =
+      data->has_classes() && !network_->model.ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
   std::optional<ProbabilityScores> probabilities;
-  if (data->has_classes()) probabilities.emplace(data->count, data->outputs(), network_->ends_in_softmax());
+  if (data->has_classes())
+    probabilities.emplace(data->count, data->outputs(), network_->model.ends_in_softmax());
   const std::scoped_lock lock(mutex_);
   Assessment result =
       nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual,

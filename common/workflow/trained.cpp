@@ -83,7 +83,7 @@ Answer TrainedNetwork::answer(const double* logits) const {
     const int best = index_of_largest(logits, outputs);
     answer.label = schema.classes[best];
     answer.probability =
-        ends_in_softmax() ? logits[best] : std::exp(logits[best] - log_sum_exp(logits, outputs));
+        model.ends_in_softmax() ? logits[best] : std::exp(logits[best] - log_sum_exp(logits, outputs));
   }
   for (std::size_t i = 0; i < schema.targets.means.size(); ++i)
     answer.values[i] = logits[i] * schema.targets.deviations[i] + schema.targets.means[i];
@@ -92,7 +92,7 @@ Answer TrainedNetwork::answer(const double* logits) const {
 
 std::vector<double> TrainedNetwork::probabilities(const double* logits) const {
   std::vector<double> values(logits, logits + model.outputs());
-  if (ends_in_softmax()) return values;
+  if (model.ends_in_softmax()) return values;
   const double total = log_sum_exp(logits, model.outputs());
   for (double& value : values) value = std::exp(value - total);
   return values;

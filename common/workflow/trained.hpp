@@ -29,7 +29,6 @@ struct TrainedNetwork {
   void save(const Path& path) const;
 
   bool has_classes() const { return !schema.classes.empty(); }
-  bool ends_in_softmax() const { return model.layers.back().kind == LayerKind::kSoftmax; }
   Answer answer(const double* logits) const;                      // of one sample
   std::vector<double> probabilities(const double* logits) const;  // of each class
 };
