@@ -54,7 +54,6 @@ std::vector<Variant> recipe_variants() {
           {"silu", kSeeds, [](Plan& plan) { replace_layers(plan, "silu", "relu"); }},
           of_recipe("nesterov", [](Recipe& r) { r.nesterov = false; }),
           of_recipe("linear", [](Recipe& r) { r.schedule = Schedule::kCosine; }),
-          of_recipe("bn-momentum", [](Recipe& r) { r.norm_momentum = Recipe().norm_momentum; }),
           of_recipe("label-smoothing", [](Recipe& r) { r.label_smoothing = 0; }),
           of_recipe("altflip", [](Recipe& r) { r.augmentation.alternates = false; }),
           of_recipe("reflect", [](Recipe& r) { r.augmentation.reflects = false; }),

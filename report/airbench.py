@@ -14,7 +14,6 @@ RECIPE = {
     "silu": "`relu`, for `silu`",
     "nesterov": "`--no-nesterov`",
     "linear": "`--schedule cosine`",
-    "bn-momentum": "`--bn-momentum 0.1`",
     "label-smoothing": "`--label-smoothing 0`",
     "altflip": "`flip`, for `altflip`",
     "reflect": "Black edges, for `reflect`",

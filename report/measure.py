@@ -159,20 +159,20 @@ def resnet(machine: Machine) -> Rows:
 
 def airbench(machine: Machine) -> Rows:
     """The preset on the CIFAR-10 record's clock, and its ablations there. The data must be given."""
-    jobs = [("cifar", machine.cifar, ["preset", "kernels", "recipe"]), ("fashion", machine.fashion, ["preset"])]
+    folders = {"cifar": machine.cifar, "fashion": machine.fashion}
     rows: Rows = {}
-    for name, data, groups in jobs:
-        if data is None or not machine.has_gpu:
+    for name, group in [("cifar", "preset"), ("fashion", "preset"), ("cifar", "kernels"), ("cifar", "recipe")]:
+        if folders[name] is None or not machine.has_gpu:
             continue
-        for group in groups:
-            runs = json_lines(output_of(machine.build / "bench/record", data, group))
-            for variant, alike in itertools.groupby(runs, key=lambda run: str(run.pop("name"))):
-                seeds = list(alike)
-                row = seeds[0] | mean_of_seeds(seeds)
-                row["test_seconds"] = statistics.median(run["test_seconds"] for run in seeds)
-                rows[f"{name}/{group}/{variant}"] = row
-        command = [machine.nnladder, "train", "--model", "airbench", "--data", data]
-        rows[f"{name}/preset/preset"]["process_seconds"] = statistics.median(timed(*command)[0] for _ in range(3))
+        runs = json_lines(output_of(machine.build / "bench/record", folders[name], group))
+        for variant, alike in itertools.groupby(runs, key=lambda run: str(run.pop("name"))):
+            seeds = list(alike)
+            test_seconds = statistics.median(run["test_seconds"] for run in seeds)
+            rows[f"{name}/{group}/{variant}"] = seeds[0] | mean_of_seeds(seeds) | {"test_seconds": test_seconds}
+        if group == "preset":
+            command = [machine.nnladder, "train", "--model", "airbench", "--data", folders[name]]
+            rows[f"{name}/preset/preset"]["process_seconds"] = statistics.median(timed(*command)[0] for _ in range(3))
+            machine.facts["card"] = machine.card()
     return rows
 
 

@@ -365,7 +365,6 @@ std::vector<Case> airbench_cases() {
     recipe.schedule = Schedule::kLinear;
     recipe.norm_rate_factor = 5;
     recipe.sgd_rate_factor = 2;
-    recipe.norm_momentum = 0.4;
     recipe.augmentation = augmentation;
     return recipe;
   };

@@ -48,7 +48,7 @@ CASES = {
     "muon": ("dense3,tanh,dense7,silu,dense2", (5, 1, 1), "regression", "cosine", MUON),  # a wide and a tall matrix
     "airbench": (
         "whiten2,gelu,conv4k3p1,pool2,bn,silu,conv5k3p1,bn,silu,globalmax,dense3", (2, 7, 6), "cross-entropy", "linear",
-        MUON | {"nesterov": True, "bn_lr_factor": 7.0, "sgd_lr_factor": 0.5, "bn_momentum": 0.4},
+        MUON | {"nesterov": True, "bn_lr_factor": 7.0, "sgd_lr_factor": 0.5},
     ),
 }  # fmt: skip
 PLAIN = {
@@ -62,7 +62,7 @@ PLAIN = {
     "globalmax": lambda: nn.AdaptiveMaxPool2d(1),
     "globalavg": lambda: nn.AdaptiveAvgPool2d(1),
 }
-OF_NO_OPTIMIZER = ("optimizer", "label_smoothing", "balanced", "bn_momentum")
+OF_NO_OPTIMIZER = ("optimizer", "label_smoothing", "balanced")
 
 
 class Residual(nn.Sequential):
@@ -139,9 +139,6 @@ def build(layers, channels):
 def make(name, layers, shape, task, schedule, settings):
     torch.manual_seed(1)
     net = build(layers, shape[0])
-    for layer in net:
-        if hasattr(layer, "momentum"):
-            layer.momentum = settings.get("bn_momentum", layer.momentum)
     x = torch.randn(SAMPLES, *shape).float().double()
     if name == "ties":
         # Two inputs of 0 or 1 and equal weights: different inputs tie, so the winner shows in the gradient.

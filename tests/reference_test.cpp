@@ -71,8 +71,7 @@ Recipe recipe_of(const nlohmann::json& job) {
           .class_weights = job.value("balanced", false) ? ClassWeights::kBalanced : ClassWeights::kNone,
           .nesterov = job.value("nesterov", false),
           .norm_rate_factor = job.value("bn_lr_factor", 1.0),
-          .sgd_rate_factor = job.value("sgd_lr_factor", 1.0),
-          .norm_momentum = job.value("bn_momentum", 0.1)};
+          .sgd_rate_factor = job.value("sgd_lr_factor", 1.0)};
 }
 
 class PyTorch : public testing::TestWithParam<const char*> {};

@@ -184,8 +184,7 @@ class RoundedBatch {
                 .forward(&parameters_[layer.weights], is_head(l) || is_in_gather(l) ? x : operand(x));
         for_each_bias(layer, [&](std::size_t value, std::size_t bias) { y[value] += parameters_[bias]; });
       } else if (layer.kind == LayerKind::kBatchNorm) {
-        v1::batch_norm_forward(layer, parameters_.data(), job_.recipe.norm_momentum, batch_.rows, x.data(),
-                               y.data());
+        v1::batch_norm_forward(layer, parameters_.data(), batch_.rows, x.data(), y.data());
       } else {
         for (int row = 0; row < batch_.rows; ++row)
           v1::forward(layer, parameters_.data(), &x[row * layer.in.size()], &y[row * layer.out.size()]);

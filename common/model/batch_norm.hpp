@@ -1,4 +1,4 @@
-// PyTorch's batch norm. In training, each channel is standardized by the batch's own mean
+// PyTorch's batch norm, with its defaults. In training, each channel is standardized by the batch's own mean
 // and variance; otherwise by running averages of those.
 #pragma once
 
@@ -23,7 +23,8 @@ struct NormParameters {
         running_variances(running_means + pitch) {}
 
   // `variance` is the batch's, of `count` values. The running one is kept unbiased.
-  NNL_HOST_DEVICE void move_toward(int channel, T mean, T variance, T count, T momentum) const {
+  NNL_HOST_DEVICE void move_toward(int channel, T mean, T variance, T count) const {
+    const auto momentum = static_cast<T>(0.1);
     running_means[channel] += momentum * (mean - running_means[channel]);
     running_variances[channel] += momentum * (variance * count / (count - 1) - running_variances[channel]);
   }

@@ -54,7 +54,6 @@ struct UpdateRule {
   T epsilon;
   T coupled_decay;    // added to the gradient
   T decoupled_decay;  // AdamW: shrinks the weight directly
-  T norm_momentum;
   bool nesterov;
   bool is_muon;  // which needs a matrix's whole gradient, so a stage stores gradients in place of applying
                  // them
@@ -69,7 +68,6 @@ struct UpdateRule {
         epsilon(recipe.epsilon),
         coupled_decay(recipe.optimizer == Optimizer::kAdamW ? 0 : recipe.weight_decay),
         decoupled_decay(recipe.optimizer == Optimizer::kAdamW ? recipe.weight_decay : 0),
-        norm_momentum(recipe.norm_momentum),
         nesterov(recipe.nesterov),
         is_muon(recipe.optimizer == Optimizer::kMuon) {}
 

@@ -82,8 +82,7 @@ Preset airbench(const Shape& input) {
                       .label_smoothing = 0.1,
                       .nesterov = true,
                       .norm_rate_factor = 600,
-                      .sgd_rate_factor = 0.08,
-                      .norm_momentum = 0.4};
+                      .sgd_rate_factor = 0.08};
   return {airbench_layers(input), recipe, 0, kLeastBatch, 150'000, {has_colour, ceil_div(shift, 2)}};
 }
 

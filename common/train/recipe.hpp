@@ -42,7 +42,6 @@ struct Recipe {
   // Under Muon, times the rate: for batch norm's biases, and for all else that takes plain SGD steps.
   double norm_rate_factor = 1;
   double sgd_rate_factor = 1;
-  double norm_momentum = 0.1;  // a batch's share of the running statistics
 
   // Whether every stage takes it.
   bool is_basic() const {

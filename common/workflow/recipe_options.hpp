@@ -25,7 +25,6 @@
   X(schedule,         schedule,        "schedule",        0, INFINITY, "(constant)") \
   X(loss,             loss,            "loss",            0, INFINITY, "(cross-entropy; for real-valued targets mse)") \
   X(initialization,   init,            "init",            1, INFINITY, "Default: He before ReLU, else Xavier") \
-  X(norm_momentum,    bn_momentum,     "bn-momentum",     0, 1,        "A batch's share of batch norm's running statistics (0.1)") \
   X(label_smoothing,  label_smoothing, "label-smoothing", 0, 1,        "The share of a label that all classes get (0)") \
   X(class_weights,    class_weights,   "class-weights",   0, INFINITY, "balanced: each class counts as much in the loss, whatever its size (none)") \
   X(augmentation,     augment,         "augment",         0, INFINITY, "Mirror training pictures at random, move them by up to N pixels, or both (none).\naltflip mirrors each in every other epoch, and reflect fills the edge that a shift bares") \

@@ -30,7 +30,6 @@ class Settings:
     test_flip: bool
     test_augment: str
     nesterov: bool | None
-    bn_momentum: float | None
     bn_lr_factor: float | None
     sgd_lr_factor: float | None
     random_state: int

@@ -44,8 +44,6 @@ _PARAMETERS = """
     nesterov : bool
     bn_lr_factor, sgd_lr_factor : float
         With Muon, what takes plain SGD steps does so at these times `lr`: batch norm's biases, and all the rest.
-    bn_momentum : float
-        A batch's share of batch norm's running statistics.
     betas : pair of float
         Adam's decay rates.
     schedule : {"constant", "cosine", "one-cycle", "linear"}
@@ -119,7 +117,6 @@ class Estimator(BaseEstimator):
         nesterov: bool | None = None,
         bn_lr_factor: float | None = None,
         sgd_lr_factor: float | None = None,
-        bn_momentum: float | None = None,
         betas: Sequence[float] | None = None,
         weight_decay: float | None = None,
         schedule: str | None = None,
@@ -158,7 +155,6 @@ class Estimator(BaseEstimator):
         self.nesterov = nesterov
         self.bn_lr_factor = bn_lr_factor
         self.sgd_lr_factor = sgd_lr_factor
-        self.bn_momentum = bn_momentum
         self.betas = betas
         self.weight_decay = weight_decay
         self.schedule = schedule

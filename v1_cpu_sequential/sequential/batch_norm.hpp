@@ -44,13 +44,13 @@ struct Channel {
 
 // It also moves the running statistics.
 template <class T>
-void batch_norm_forward(const Layer& layer, T* parameters, T momentum, int rows, const T* x, T* y) {
+void batch_norm_forward(const Layer& layer, T* parameters, int rows, const T* x, T* y) {
   const NormParameters<T> norm(parameters + layer.weights, layer.in.channels);
   for (int c = 0; c < layer.in.channels; ++c) {
     const Channel<T> channel(layer, c, rows, x);
     channel.for_each(
         [&](std::size_t i) { y[i] = norm.weights[c] * channel.standardized(x[i]) + norm.biases[c]; });
-    norm.move_toward(c, channel.mean, channel.variance, channel.count, momentum);
+    norm.move_toward(c, channel.mean, channel.variance, channel.count);
   }
 }
 

@@ -20,7 +20,6 @@ struct Group {
   int first;
   int rows;
   std::optional<std::uint32_t> dropout_key{};  // set in training
-  double norm_momentum = 0;
 };
 
 // A group's values between the layers.
@@ -65,8 +64,7 @@ class SequentialForward final : public Predictor {
     for (std::size_t l = 0; l < layers.size(); ++l) {
       const Layer& layer = layers[l];
       if (layer.kind == LayerKind::kBatchNorm && group.dropout_key) {
-        batch_norm_forward(layer, parameters.data(), static_cast<T>(group.norm_momentum), group.rows,
-                           values(l), values(l + 1));
+        batch_norm_forward(layer, parameters.data(), group.rows, values(l), values(l + 1));
         continue;
       }
       for (int row = 0; row < group.rows; ++row)
@@ -137,8 +135,7 @@ class SequentialEngine final : public Engine {
       scores[step] = {};
       const TargetWeights<T> weights = weighting_.of(batch);
       for (int first = 0; first < batch.rows; first += group_rows_) {
-        const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step),
-                          rule_.norm_momentum};
+        const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step)};
         forward_.forward_pass(job().data->samples(), batch, group);
         scores[step] += score(batch, group, weights);
         backward_pass(group);

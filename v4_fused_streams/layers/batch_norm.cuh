@@ -24,7 +24,7 @@ __device__ cuda::Pack<float, kCount> block_sum(cuda::Pack<float, kCount> own) {
 
 // A block owns one channel. It also moves the running statistics.
 template <class Real>
-__global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> norm, Real count, Real momentum,
+__global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> norm, Real count,
                                        NormTerms* terms) {
   const unsigned channel = blockIdx.x;
   cuda::await_previous_kernel();
@@ -40,7 +40,7 @@ __global__ void norm_statistics_kernel(MomentParts from, NormParameters<Real> no
   const auto affine =
       Affine<Real>::normalizing(norm.weights[channel], norm.biases[channel], all.mean, variance);
   terms[channel] = {affine.scale, affine.shift, all.mean, inverse_deviation(variance), 0, 0};
-  norm.move_toward(channel, all.mean, variance, count, momentum);
+  norm.move_toward(channel, all.mean, variance, count);
 }
 
 // A block owns one channel. It also updates the weight and the bias, which `terms` has taken in already.

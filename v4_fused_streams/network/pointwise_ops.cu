@@ -191,8 +191,7 @@ class NormOp final : public PointwiseOp<T> {
       if (!is_measured_) measure(this->link().input(batch), pixels, channels(), moments_, context);
       cuda::launch(per_channel("norm_statistics", 1), norm_statistics_kernel<float>,
                    context.launch(channels(), kChannelThreads), moments_,
-                   NormParameters<float>(weights(), channels()), static_cast<float>(pixels),
-                   parameters_.rule.norm_momentum, terms_);
+                   NormParameters<float>(weights(), channels()), static_cast<float>(pixels), terms_);
     }
     PointwiseOp<T>::forward(batch, context);
   }

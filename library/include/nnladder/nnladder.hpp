@@ -172,7 +172,6 @@ struct Settings {
 
   std::string test_augment{};  // see Network::test_augment
   std::optional<bool> nesterov{};
-  std::optional<double> bn_momentum{};
   // With Muon, times the learning rate: for batch norm's biases, and for all else that takes SGD's steps.
   std::optional<double> bn_lr_factor{};
   std::optional<double> sgd_lr_factor{};

@@ -97,7 +97,7 @@ class BatchNorm final : public Pointwise<S> {
     this->weights.update(rates, gradients, this->layer_.weights, 2 * pitch());
     for (int c = 0; c < this->layer_.in.channels; ++c)
       parameters().move_toward(c, shares_[0].means[c], shares_[0].variances[c],
-                               static_cast<T>(count_of(step)), this->weights.rule().norm_momentum);
+                               static_cast<T>(count_of(step)));
   }
 
  private:
