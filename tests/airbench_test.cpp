@@ -16,7 +16,9 @@ namespace {
 
 // Each pixel is the one before it plus a little noise, as in a photograph.
 Dataset smooth_pictures(const Shape& shape, int count, double unit, double offset) {
-  Dataset data{.shape = shape, .count = count};
+  Dataset data;
+  data.shape = shape;
+  data.count = count;
   Random random(5);
   for (int sample = 0; sample < count; ++sample) {
     double value = random.normal();
