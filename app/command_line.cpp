@@ -74,6 +74,10 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
   flags.one("--limit", options.config.limit, whole(1, kMost), "Use only the first N training samples");
   flags.one("--validation", options.config.validation, real(kMost),
             "Hold this many training samples out, or this fraction, and score them each epoch");
+  flags.one("--validation-data", options.data.validation_path, text("PATH"),
+            "Score these each epoch, and hold none out");
+  flags.one("--group", options.data.reading.group, text("COLUMN"),
+            "Rows with the same value there stay on one side of a hold-out. It is no feature");
   add_reading_flags(flags, options.data.reading.overrides);
 
   flags.heading("Model");
@@ -155,6 +159,8 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
   sweep.one("--seeds", options.grid.seeds, whole(1, kMost), "Runs a setting, counting up from --seed (1)");
   sweep.one("--folds", options.grid.folds, whole(2, kMost),
             "Rank by N-fold cross-validation (default: one hold-out)");
+  sweep.one("--metric", options.grid.metric, choice<Metric>(),
+            "What to rank by (accuracy; for real-valued targets, loss)");
   sweep.one("--at-once", options.grid.most_at_once, whole(1, 1024),
             "At most this many runs at a time (default: as many as fit)");
   sweep.one("--save", options.save, text("FILE"),

@@ -109,14 +109,12 @@ class Flags {
     });
   }
 
-  // One value; or, if there is a `list`, any number of them, joined by commas or given one by one.
+  // Any number of values, joined by commas or given one by one.
   template <class T>
-  void swept(const std::string& flag, std::optional<T>& single, std::vector<T>* list,
-             const ValueKind<T>& kind, const char* help) {
-    if (list == nullptr) return one(flag, single, kind, help);
-    add(flag, list_of(kind).name, help, [=](const Given& all) {
+  void swept(const std::string& flag, std::vector<T>& list, const ValueKind<T>& kind, const char* help) {
+    add(flag, list_of(kind).name, help, [=, &list](const Given& all) {
       for (const std::string& given : all)
-        std::ranges::copy(list_of(kind).parse(given), std::back_inserter(*list));
+        std::ranges::copy(list_of(kind).parse(given), std::back_inserter(list));
     });
   }
 

@@ -14,13 +14,25 @@ namespace {
 
 using Setting = Search::Setting;
 
-Json to_json(const Setting& setting, bool classes) {
+// Its values of those other options that the grid varies.
+std::vector<GridValue> other_values(const Setting& setting, const SweepGrid& grid) {
+  std::vector<GridValue> values;
+  for (std::size_t i = 0; i < grid.others.size(); ++i) {
+    if (grid.others[i].size() > 1) values.push_back(grid.others[i][setting.picks[i]]);
+  }
+  return values;
+}
+
+Json to_json(const Setting& setting, const SweepGrid& grid, bool classes) {
+  Json others = Json::object();
+  for (const GridValue& value : other_values(setting, grid)) others[value.flag] = value.text;
   const Recipe& recipe = setting.recipe();
   Json runs = Json::array();
   for (const auto& [fold, run] : setting.runs) {
     runs.push_back({{"seed", run.recipe.seed},
                     {"fold", fold + 1},
                     {"validation", run.validation ? to_json(*run.validation, classes) : Json()},
+                    {"score", run.validation ? Json(run.score) : Json()},
                     {"diverged", run.divergence ? Json(with_flags(*run.divergence)) : Json()}});
   }
   return {{"model", setting.model},
@@ -29,20 +41,23 @@ Json to_json(const Setting& setting, bool classes) {
           {"lr", recipe.rate},
           {"momentum", is_adam(recipe.optimizer) ? 0 : recipe.momentum},
           {"weight_decay", recipe.weight_decay},
+          {"options", others},
           {"mean", setting.all_diverged() ? Json() : Json(setting.mean)},
           {"spread", setting.all_diverged() ? Json() : Json(setting.spread)},
           {"runs", runs}};
 }
 
-Json to_json(const Search::Facts& facts, const std::vector<Setting>& settings, const Options& options,
+Json to_json(const Search& search, const std::vector<Setting>& settings, const Options& options,
              bool classes) {
+  const Search::Facts& facts = search.facts();
   Json rows = Json::array();
-  for (const Setting& setting : settings) rows.push_back(to_json(setting, classes));
+  for (const Setting& setting : settings) rows.push_back(to_json(setting, options.grid, classes));
   return {{"stage", facts.stage},
           {"precision", name_of(facts.precision)},
           {"device", facts.device},
           {"model", settings.front().model},
           {"validation_samples", facts.validation_samples},
+          {"metric", name_of(search.metric())},
           {"folds", options.grid.folds.value_or(1)},
           {"at_once", facts.at_once},
           {"seconds", facts.seconds},
@@ -50,8 +65,8 @@ Json to_json(const Search::Facts& facts, const std::vector<Setting>& settings, c
           {"best", Json()}};
 }
 
-void print_table(const Search::Facts& facts, const std::vector<Setting>& settings, const Options& options,
-                 bool classes) {
+void print_table(const Search& search, const std::vector<Setting>& settings, const Options& options) {
+  const Search::Facts& facts = search.facts();
   std::size_t runs = 0;
   for (const Setting& setting : settings) runs += setting.runs.size();
   print_line(fmt::format("{} runs, {} at once, in {}: {} ({}) on {}\n", runs, facts.at_once,
@@ -59,15 +74,18 @@ void print_table(const Search::Facts& facts, const std::vector<Setting>& setting
                          facts.device));
   print_line(fmt::format("{:>4}{:>11}{:>7}{:>10}{:>10}{:>14}  validation {} (mean ± standard deviation)",
                          "rank", "optimizer", "batch", "lr", "momentum", "weight decay",
-                         classes ? "accuracy" : "loss"));
+                         name_of(search.metric())));
   int rank = 0;
   for (const Setting& setting : settings) {
     const Recipe& recipe = setting.recipe();
-    std::string result = classes ? fmt::format("  {:.2f}% ± {:.2f}", 100 * setting.mean, 100 * setting.spread)
-                                 : fmt::format("  {:.4f} ± {:.4f}", setting.mean, setting.spread);
+    std::string result = search.metric() == Metric::kAccuracy
+                             ? fmt::format("  {:.2f}% ± {:.2f}", 100 * setting.mean, 100 * setting.spread)
+                             : fmt::format("  {:.4f} ± {:.4f}", setting.mean, setting.spread);
     if (setting.all_diverged()) result.clear();
     if (setting.diverged > 0)
       result += fmt::format("  {} of {} diverged", setting.diverged, setting.runs.size());
+    for (const GridValue& value : other_values(setting, options.grid))
+      result += printable(fmt::format("  --{} {}", value.flag, value.text));
     if (options.grid.models.size() > 1) result += "  " + printable(setting.config.model);
     print_line(fmt::format("{:>4}{:>11}{:>7}{:>10g}{:>10g}{:>14g}{}", ++rank, name_of(recipe.optimizer),
                            recipe.batch, recipe.rate, is_adam(recipe.optimizer) ? 0 : recipe.momentum,
@@ -109,8 +127,8 @@ void sweep_command(const Options& options, const Stages& stages) {
 
   const std::vector<Setting> settings = search.ranked();
   if (settings.empty()) throw Interrupted("stopped before any run had finished");
-  if (!options.json) print_table(search.facts(), settings, options, classes);
-  Json result = to_json(search.facts(), settings, options, classes);
+  if (!options.json) print_table(search, settings, options);
+  Json result = to_json(search, settings, options, classes);
   if (!stop()) {
     const Config best = search.with_best_seed(settings.front());
     result["best"] = train_on_all_rows(make_plan(best, data, stages, tell_once), best, options, stop);

@@ -73,6 +73,7 @@ common_sources = files(
   'workflow/config.cpp',
   'workflow/inputs.cpp',
   'workflow/loop.cpp',
+  'workflow/metric.cpp',
   'workflow/outputs.cpp',
   'workflow/plan.cpp',
   'workflow/prepare.cpp',

@@ -42,6 +42,8 @@ Data Data::load(const std::string& path, const std::string& label) { return read
 Data Data::read(const DataSource& source) {
   DataRequest request{source.path, source.test_path};
   request.reading.label = source.label;
+  request.validation_path = source.validation_path;
+  request.reading.group = source.group;
   request.reading.drop = source.drop;
   request.reading.overrides = overrides_of(source.reading);
   if (source.regression || source.classes)
@@ -82,6 +84,13 @@ Data Data::tested_on(const Data& test) const {
   Contents both = contents();
   both.test = test.contents().train_as_given();
   both.has_other_test = true;
+  return Data(std::move(both));
+}
+
+Data Data::validated_on(const Data& validation) const {
+  Contents both = contents();
+  both.validation = validation.contents().train_as_given();
+  both.files.validation_path.clear();
   return Data(std::move(both));
 }
 

@@ -78,6 +78,10 @@ Data Data::of(Examples examples, const Reading& reading) {
   if (!targets.labels.empty() && !targets.values.empty())
     throw InputError("the targets are labels or values, not both");
   Dataset data = dataset_from(std::move(examples.inputs), overrides_of(reading), decisions);
+  if (!examples.groups.empty() && std::ssize(examples.groups) != data.count)
+    throw InputError(fmt::format("there are {} groups for {} samples; each needs one", examples.groups.size(),
+                                 data.count));
+  data.groups = std::move(examples.groups);
   data.target_name = targets.name;
   if (targets.values.empty()) {
     attach_classes(data, std::move(targets));

@@ -35,12 +35,15 @@ SharedDataset Data::Contents::train_as_given() const {
 SplitData Data::Contents::for_model(const Schema& model, bool resumes) const {
   SplitData splits = *this;
   if (is_read_as(*train, model) && (!resumes || model.conventions == Conventions())) return splits;
-  if (!can_be_read_again(files.path) || (!files.test_path.empty() && !can_be_read_again(files.test_path))) {
+  const auto is_gone = [](const std::string& path) { return !path.empty() && !can_be_read_again(path); };
+  if (!can_be_read_again(files.path) || is_gone(files.test_path) || is_gone(files.validation_path)) {
     splits.train = train_as_given();
     if (splits.train != train) splits.notes.clear();
     return splits;
   }
-  splits = SplitData::load({files.path, files.test_path, files.reading.matching(model)});
+  splits =
+      SplitData::load({files.path, files.test_path, files.reading.matching(model), files.validation_path});
+  if (files.validation_path.empty()) splits.validation = validation;
   if (has_other_test) splits.test = test;
   return splits;
 }

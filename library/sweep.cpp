@@ -18,14 +18,32 @@ SweepGrid grid_of(const Grid& grid) {
     if (!optimizer) throw InputError(setting("optimizer") + " is empty");
     own.optimizers.push_back(*optimizer);
   }
+  for (const std::vector<Settings>& values : grid.others) {
+    GridAxis& axis = own.others.emplace_back();
+    for (const Settings& value : values) axis.push_back({config_of(value).recipe});
+  }
+  for (const Split& split : grid.splits) own.splits.push_back({split.train, split.validation});
+  own.metric = choice_named<Metric>("metric", grid.metric);
   return own;
 }
 
-Sweep::Row row_of(const Search::Setting& tried, const Config& config, Settings settings) {
+Sweep::Row row_of(const Search::Setting& tried, const Config& config, const Grid& grid, Settings settings) {
+  for (std::size_t i = 0; i < grid.others.size(); ++i) {
+    if (grid.others[i].empty()) continue;
+    const Settings& picked = grid.others[i][tried.picks[i]];
+#define NNL_PICK(field, setting, ...) \
+  if (picked.setting != Settings().setting) settings.setting = picked.setting;
+    NNL_RECIPE_OPTIONS(NNL_PICK)
+#undef NNL_PICK
+    if (!picked.betas.empty()) settings.betas = picked.betas;
+  }
   const RecipeChanges& recipe = config.recipe;
   if (!config.model.empty()) settings.model = config.model;
   if (recipe.optimizer) settings.optimizer = name_of(*recipe.optimizer);
   if (!recipe.betas) settings.betas.clear();
+  settings.nesterov = recipe.nesterov;
+  settings.bn_lr_factor = recipe.norm_rate_factor;
+  settings.sgd_lr_factor = recipe.sgd_rate_factor;
   settings.batch = recipe.batch;
   settings.learning_rate = recipe.rate;
   settings.momentum = recipe.momentum;
@@ -69,7 +87,8 @@ Sweep Sweep::run(const Data& data, const Settings& settings, const Grid& grid,
               stopped};
   for (const Search::Setting& tried : ranked) {
     const bool is_best = sweep.ranking.empty() && !stopped;
-    sweep.ranking.push_back(row_of(tried, is_best ? search.with_best_seed(tried) : tried.config, settings));
+    sweep.ranking.push_back(
+        row_of(tried, is_best ? search.with_best_seed(tried) : tried.config, grid, settings));
   }
   return sweep;
 }

@@ -10,6 +10,34 @@
 namespace nnladder::test {
 namespace {
 
+TEST(HoldOut, SplitsNeitherAGroupNorCopiesInTwoGroups) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    Notes notes;
+    Dataset all;
+    all.shape = {1, 2, 2};
+    all.count = random.between(100, 300);
+    all.classes = {"a", "b"};
+    for (int i = 0; i < all.count; ++i) {
+      const int original = i > 0 && i % 25 == 0 ? random.between(0, i - 1) : i;
+      all.floats.edit().insert(all.floats.edit().end(), 4,
+                               original < i ? all.floats[4 * original] : static_cast<float>(i));
+      all.labels.push_back(original < i ? all.labels[original] : random.between(0, 1));
+      all.groups.push_back(7 * random.between(-20, 20));
+    }
+    const auto expect_apart = [&](const Parts& parts) {
+      EXPECT_EQ(parts.kept.count + parts.held.count, all.count);
+      EXPECT_GT(parts.held.count, 0);
+      for (const int group : parts.held.groups)
+        EXPECT_EQ(std::ranges::count(parts.kept.groups, group), 0) << seed;
+      for (const float value : parts.held.floats)
+        EXPECT_EQ(std::ranges::count(parts.kept.floats, value), 0) << seed;
+    };
+    expect_apart(hold_out(all, all.count / 5, HoldOutRule::kCopiesTogether, notes));
+    for (int fold = 0; fold < 3; ++fold) expect_apart(hold_out_fold(all, fold, 3, notes));
+  }
+}
+
 TEST(HoldOut, KeepsEachClassesShareAndEachSampleInOneFold) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     Random random(seed);

@@ -75,7 +75,7 @@ test('a full GPU', ladder_test, args: '--gtest_filter=*MemoryItLacks*-*/v1*', su
 
 command_env = {'NNLADDER': nnladder.full_path(), 'NNLADDER_NPZ': zip.found().to_string(),
                'NNLADDER_BMP': pixbuf.found().to_string()}
-foreach name : ['command_line', 'checkpoint', 'recipes', 'regularization', 'profile', 'widening']
+foreach name : ['command_line', 'checkpoint', 'recipes', 'regularization', 'validation', 'profile', 'widening']
   test(name.replace('_', ' '), python, args: [files(name + '_test.py')], timeout: 600, env: command_env,
        depends: [nnladder, v1_program], kwargs: in_gpu_suite)
 endforeach

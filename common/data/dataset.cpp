@@ -137,7 +137,8 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .lines = select_rows(data.lines, 1, samples),
           .sample_names = select_rows(data.sample_names, 1, samples),
           .dropped = data.dropped,
-          .from_picture_files = data.from_picture_files};
+          .from_picture_files = data.from_picture_files,
+          .groups = select_rows(data.groups, 1, samples)};
 }
 
 void keep_first(Dataset& data, int count) {

@@ -107,6 +107,9 @@ struct Dataset {
   std::vector<std::string> dropped{};       // the columns left out
   bool from_picture_files = false;
 
+  // Of each sample, or empty. Those with the same number stay on one side of a hold-out.
+  std::vector<std::int32_t> groups{};
+
   bool has_classes() const { return !classes.empty(); }
   int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
   Samples samples() const;

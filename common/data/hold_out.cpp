@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <unordered_map>
 
 #include "common/data/copies.hpp"
 #include "common/error.hpp"
@@ -14,11 +16,36 @@ namespace {
 
 constexpr std::uint64_t kHoldOutStream = ~std::uint64_t{0};
 
-// The samples that a choice is made among. A copy is not one of them, and goes where its original goes.
+// For each sample, the first of those that it is tied to by a chain of groups and copies.
+std::vector<int> with_groups(const Dataset& data, std::vector<int> originals) {
+  if (data.groups.empty()) return originals;
+  if (originals.empty()) {
+    originals.resize(data.count);
+    std::iota(originals.begin(), originals.end(), 0);
+  }
+  const auto first_of = [&](int sample) {
+    while (originals[sample] != sample) sample = originals[sample] = originals[originals[sample]];
+    return sample;
+  };
+  std::unordered_map<std::int32_t, int> members;  // one of each group
+  for (int sample = 0; sample < data.count; ++sample) {
+    const int own = first_of(sample);
+    const int other = first_of(members.try_emplace(data.groups[sample], sample).first->second);
+    originals[std::max(own, other)] = std::min(own, other);
+  }
+  for (int sample = 0; sample < data.count; ++sample) originals[sample] = originals[originals[sample]];
+  if (std::ranges::max(originals) == 0)
+    throw InputError(data.where() +
+                     "all samples are in one group, or tied to it by copies, so none can be held out");
+  return originals;
+}
+
+// The samples that a choice is made among. A copy, or a group's later member, is not one of them, and goes
+// where the first goes.
 class Candidates {
  public:
   Candidates(const Dataset& data, std::vector<int> originals)
-      : data_(data), originals_(std::move(originals)) {
+      : data_(data), originals_(with_groups(data, std::move(originals))) {
     for (int sample = 0; sample < data.count; ++sample) {
       if (original_of(sample) == sample) samples_.push_back(sample);
     }
@@ -86,11 +113,28 @@ Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes) {
   return candidates.split_off(is_held);
 }
 
+Parts hold_out_as_listed(const Dataset& data, const ListedSplit& split) {
+  std::vector<bool> is_kept(data.count);
+  for (const std::vector<int>* rows : {&split.kept, &split.held}) {
+    if (rows->empty())
+      throw InputError(setting("splits") + " has one with nothing to train on, or to validate on");
+    for (const int row : *rows) {
+      if (row < 0 || row >= data.count)
+        throw InputError(setting("splits") +
+                         fmt::format(" names sample {}, but they are 0 to {}", row, data.count - 1));
+      if (rows == &split.kept) is_kept[row] = true;
+      if (rows == &split.held && is_kept[row])
+        throw InputError(setting("splits") + fmt::format(" has sample {} on both sides", row));
+    }
+  }
+  return {select(data, split.kept), select(data, split.held)};
+}
+
 Parts hold_out_fold(const Dataset& data, int fold, int folds, Notes& notes) {
   const Candidates candidates(data, originals_of(data, notes));
   if (folds > candidates.size())
-    throw InputError(setting("folds") +
-                     fmt::format(" {} is more than the {} samples", folds, candidates.size()));
+    throw InputError(setting("folds") + fmt::format(" {} is more than the {} {}", folds, candidates.size(),
+                                                    data.groups.empty() ? "samples" : "groups"));
   const std::vector<int> order = candidates.shuffled_by_class();
   std::vector<bool> is_held(data.count);
   for (int i = fold; i < candidates.size(); i += folds) is_held[order[i]] = true;

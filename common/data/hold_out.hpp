@@ -12,12 +12,20 @@ struct Parts {
   Dataset held;
 };
 
-// Holds out `count` random samples, or about so many if copies go with them. By class, each class gives its
-// share, and keeps a sample if it can.
+// Holds out `count` random samples, or about so many if copies or groups go with them. By class, each class
+// gives its share, and keeps a sample if it can.
 Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes);
 
-// Holds out one of `folds` equal parts. Each sample is in one of them, with its copies, and each has its
-// share of every class.
+// Holds out one of `folds` equal parts. Each sample is in one of them, with its copies and its group, and
+// each has its share of every class.
 Parts hold_out_fold(const Dataset& data, int fold, int folds, Notes& notes);
+
+// Samples by their numbers. Some may be in neither part, as the future is in a split by time.
+struct ListedSplit {
+  std::vector<int> kept;
+  std::vector<int> held;
+};
+
+Parts hold_out_as_listed(const Dataset& data, const ListedSplit& split);
 
 }  // namespace nnladder

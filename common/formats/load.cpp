@@ -70,6 +70,7 @@ Splits read_single_file(const Path& file, const ReadOptions& options) {
 }
 
 ReadOptions like(const Dataset& train, ReadOptions options) {
+  options.group.clear();  // only training samples are split
   return options.like ? std::move(options) : options.matching(schema_of(train));
 }
 
@@ -153,13 +154,13 @@ void heed_overrides(Dataset& data, const Overrides& overrides) {
   data.shape = *shape;
 }
 
-void make_compatible(Dataset& train, Dataset& test) {
+void make_compatible(Dataset& train, Dataset& test, const char* name) {
   if (train.shape.size() != test.shape.size()) {
-    throw InputError(fmt::format("the training samples are {} but the test samples are {}",
-                                 describe(train.shape), describe(test.shape)));
+    throw InputError(fmt::format("the training samples are {} but the {} samples are {}",
+                                 describe(train.shape), name, describe(test.shape)));
   }
   if (train.has_classes() != test.has_classes() || train.target_width != test.target_width) {
-    throw InputError("the training and test data have different kinds of target");
+    throw InputError(fmt::format("the training and {} data have different kinds of target", name));
   }
   if (train.classes != test.classes) {
     respell_classes(test, train.classes);
@@ -200,6 +201,12 @@ TrainingData load_training_data(const DataRequest& request) {
   Splits splits = read_path(resolve_data_path(request.path), request.reading);
   require_targets(splits.train, request.path);
   if (!request.reading.like) heed_overrides(splits.train, request.reading.overrides);
+  if (!request.reading.group.empty() && splits.train.groups.empty())
+    throw InputError(setting("group") + " is for a table's column, and this is no table");
+  std::optional<Dataset> validation;
+  if (!request.validation_path.empty())
+    validation =
+        load_test_data(request.validation_path, like(splits.train, request.reading), splits.notes).data;
   if (!request.test_path.empty())
     splits.test = load_test_data(request.test_path, like(splits.train, request.reading), splits.notes).data;
   if (splits.test && splits.test->outputs() == 0) splits.test.reset();
@@ -215,8 +222,11 @@ TrainingData load_training_data(const DataRequest& request) {
         fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
                     splits.test->count, count));
   }
-  make_compatible(splits.train, *splits.test);
-  return {std::move(splits.train), std::move(*splits.test), std::move(splits.notes)};
+  // The second may bring classes that the first has to get too.
+  if (validation) make_compatible(splits.train, *validation, "validation");
+  make_compatible(splits.train, *splits.test, "test");
+  if (validation) make_compatible(splits.train, *validation, "validation");
+  return {std::move(splits.train), std::move(*splits.test), std::move(splits.notes), std::move(validation)};
 }
 
 }  // namespace nnladder

@@ -12,12 +12,14 @@ struct DataRequest {
   std::string path = "mnist";  // "mnist" is the copy that ships with nnladder
   std::string test_path;       // empty: the test split of `path`, or else a hold-out
   ReadOptions reading{};
+  std::string validation_path{};
 };
 
 struct TrainingData {
   Dataset train;
   Dataset test;  // with the same classes as `train`
   Notes notes;
+  std::optional<Dataset> validation{};
 };
 
 TrainingData load_training_data(const DataRequest& request);

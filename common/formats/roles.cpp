@@ -62,6 +62,13 @@ class Undecided {
                          fmt::format(" names column {}, which is the label", columns_.title(c)));
       if (std::erase(left_, c) > 0) data_.dropped.push_back(columns_.title(c));
     }
+    if (!options_.group.empty()) {
+      const std::size_t c = columns_.names().one_asked_for(options_.group, "group");
+      if (contains(label_, c))
+        throw InputError(setting("group") +
+                         fmt::format(" names column {}, which is the label", columns_.title(c)));
+      if (std::erase(left_, c) > 0) data_.dropped.push_back(columns_.title(c));
+    }
     if (!options_.id.empty() && has_surplus())
       std::erase(left_, columns_.names().one_asked_for(options_.id, "id"));
   }

@@ -109,6 +109,15 @@ std::optional<Shape> picture_shape(const Dataset& data, std::size_t features, co
              : std::nullopt;
 }
 
+std::vector<std::int32_t> groups_in(const Columns& columns, const std::string& name) {
+  const std::size_t c = columns.names().one_asked_for(name, "group");
+  std::vector<std::int32_t> codes =
+      std::move(columns.read({c}, [](std::size_t) { return true; }).front().codes);
+  if (const auto gap = std::ranges::find(codes, -1); gap != codes.end())
+    columns.csv().refuse(gap - codes.begin(), c, "it is empty, but each row needs a group");
+  return codes;
+}
+
 }  // namespace
 
 Dataset read_table(Bytes text, const std::string& name, const ReadOptions& options, Notes& notes) {
@@ -130,6 +139,7 @@ Dataset read_table(Bytes text, const std::string& name, const ReadOptions& optio
         setting("separator"));
   }
   if (!options.id.empty()) data.sample_names = columns.cells(columns.names().one_asked_for(options.id, "id"));
+  if (!options.group.empty()) data.groups = groups_in(columns, options.group);
 
   // Pictures that are plainly bytes never become columns of doubles.
   const bool are_bytes =

@@ -62,6 +62,14 @@ void require_of_optimizer(const RecipeChanges& changes, const Recipe& recipe) {
 
 }  // namespace
 
+void RecipeChanges::add(const RecipeChanges& more) {
+#define NNL_ADD(field, ...) \
+  if (more.field) field = more.field;
+  NNL_RECIPE_OPTIONS(NNL_ADD)
+#undef NNL_ADD
+  if (more.betas) betas = more.betas;
+}
+
 TestViews TestViewChanges::applied_to(TestViews views) const {
   views = all.value_or(views);
   views.flip = flip.value_or(views.flip);

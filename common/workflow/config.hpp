@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/data/hold_out.hpp"
 #include "common/train/precision.hpp"
 #include "common/train/recipe.hpp"
 #include "common/workflow/recipe_options.hpp"
@@ -27,6 +28,8 @@ struct RecipeChanges {
   NNL_RECIPE_OPTIONS(NNL_CHANGE)
 #undef NNL_CHANGE
   std::optional<std::array<double, 2>> betas{};
+
+  void add(const RecipeChanges& more);  // which win
 };
 
 // To what the weights or the preset say.
@@ -40,6 +43,7 @@ struct TestViewChanges {
 struct Fold {
   int index = 0;
   int count = 2;
+  const ListedSplit* listed = nullptr;  // unless it is null, these are its samples
 };
 
 struct Config {

@@ -182,7 +182,8 @@ double seconds_to_open_device(const Placement& placement, const Stages& stages) 
 
 SplitData SplitData::load(const DataRequest& request) {
   TrainingData data = load_training_data(request);
-  return {request.path, share(std::move(data.train)), share(std::move(data.test)), std::move(data.notes)};
+  return {request.path, share(std::move(data.train)), share(std::move(data.test)), std::move(data.notes),
+          data.validation ? share(std::move(*data.validation)) : nullptr};
 }
 
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note) {

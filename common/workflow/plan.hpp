@@ -16,6 +16,7 @@ struct SplitData {
   SharedDataset train;
   SharedDataset test;  // may be null
   Notes notes{};
+  SharedDataset validation{};  // the user's own; may be null
 
   static SplitData load(const DataRequest& request);
 };

@@ -31,6 +31,7 @@ void apply_limit(Dataset& train, int limit, Notes& notes) {
 }
 
 Parts take_validation(const Dataset& train, const Config& config, HoldOutRule rule, Notes& notes) {
+  if (config.fold && config.fold->listed != nullptr) return hold_out_as_listed(train, *config.fold->listed);
   if (config.fold) return hold_out_fold(train, config.fold->index, config.fold->count, notes);
   constexpr int kOneIn = 10;
   const double asked = config.validation.value_or(std::max(1, train.count / kOneIn));
@@ -54,7 +55,12 @@ void cut_training_data(Plan& plan, const Config& config, HoldOutRule rule) {
     apply_limit(train, *config.limit, plan.data.notes);
     plan.data.train = share(std::move(train));
   }
-  if (!validates) return;
+  if (plan.data.validation && (config.validation || config.fold)) {
+    throw InputError("give " + setting("validation_data") + " or " +
+                     setting(config.fold ? "folds" : "validation") + ", not both");
+  }
+  plan.validation = std::move(plan.data.validation);
+  if (!validates || plan.validation) return;
   Parts parts = take_validation(*plan.data.train, config, rule, plan.data.notes);
   plan.data.train = share(std::move(parts.kept));
   plan.validation = share(std::move(parts.held));
@@ -114,12 +120,15 @@ void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsF
   SplitData& data = plan.data;
   if (!weights) refuse_one_class(*data.train);
   const bool has_own_test = data.test && data.test->source != data.train->source;
+  const bool has_own_validation = data.validation != nullptr;
   cut_training_data(plan, config,
                     (weights && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
   plan.schema = schema_for(plan, config, weights);
   set_views(plan.schema, config.test_views.applied_to(views_of(plan.schema)));
   if (!config.weights.empty()) data.train = with_drift_noted(std::move(data.train), plan.schema, data.notes);
   if (has_own_test) data.test = with_drift_noted(std::move(data.test), plan.schema, data.notes);
+  if (has_own_validation)
+    plan.validation = with_drift_noted(std::move(plan.validation), plan.schema, data.notes);
   for (SharedDataset* part : {&data.train, &data.test, &plan.validation}) {
     if (*part) *part = without_far_samples(conformed(std::move(*part), plan.schema), plan.schema, data.notes);
   }

@@ -15,45 +15,51 @@ namespace {
 
 constexpr int kMostRuns = 100'000;
 
-// Each configuration with each of the values.
+using Settings = std::vector<Search::Setting>;
+
+// Each setting with each of the values.
 template <class Value, class Set>
-std::vector<Config> crossed(const std::vector<Config>& configs, const std::vector<Value>& values,
-                            const Set& set) {
-  if (values.empty()) return configs;
-  if (configs.size() * values.size() > kMostRuns)
+Settings crossed(const Settings& settings, const std::vector<Value>& values, const Set& set) {
+  if (values.empty()) return settings;
+  if (settings.size() * values.size() > kMostRuns)
     throw InputError(fmt::format("a sweep has at most {} runs", kMostRuns));
-  std::vector<Config> result;
-  for (const Config& config : configs) {
-    for (const Value& value : values) set(result.emplace_back(config), value);
+  Settings result;
+  for (const Search::Setting& setting : settings) {
+    for (const Value& value : values) set(result.emplace_back(setting), value);
   }
   return result;
 }
 
-std::vector<Search::Setting> settings_of(Config config, const SweepGrid& grid) {
-  // Among several optimizers, each takes only the options that are its own.
-  const bool adam = is_adam(config.recipe.optimizer.value_or(Optimizer::kSgd));
-  const auto is_among = [&](const auto& is_it) { return std::ranges::any_of(grid.optimizers, is_it); };
-  const bool mixed = is_among(is_adam) && is_among(std::not_fn(is_adam));
-  if (mixed && !adam) config.recipe.betas.reset();
-  if (mixed && adam) config.recipe.momentum.reset(), config.recipe.nesterov.reset();
-  if (config.recipe.optimizer != Optimizer::kMuon &&
-      std::ranges::count(grid.optimizers, Optimizer::kMuon) > 0)
-    config.recipe.norm_rate_factor = config.recipe.sgd_rate_factor = std::nullopt;
-  std::vector<Config> configs =
-      crossed({config}, grid.rates, [](Config& c, double rate) { c.recipe.rate = rate; });
-  if (!mixed || !adam)
-    configs = crossed(configs, grid.momenta, [](Config& c, double value) { c.recipe.momentum = value; });
-  configs =
-      crossed(configs, grid.weight_decays, [](Config& c, double decay) { c.recipe.weight_decay = decay; });
-  std::vector<Search::Setting> settings(configs.size());
-  for (std::size_t i = 0; i < configs.size(); ++i) settings[i].config = std::move(configs[i]);
-  return settings;
+template <class Value>
+Settings crossed_in(const Settings& settings, const std::vector<Value>& values,
+                    std::optional<Value> RecipeChanges::* option) {
+  return crossed(settings, values,
+                 [option](Search::Setting& one, const Value& value) { one.config.recipe.*option = value; });
 }
 
-void summarize(Search::Setting& setting, bool has_classes) {
+// Those of a group, which can share engines.
+Settings settings_of(Search::Setting group, const SweepGrid& grid) {
+  // Among several optimizers, each takes only the options that are its own.
+  RecipeChanges& recipe = group.config.recipe;
+  const bool adam = is_adam(recipe.optimizer.value_or(Optimizer::kSgd));
+  const auto is_among = [&](const auto& is_it) { return std::ranges::any_of(grid.optimizers, is_it); };
+  const bool mixed = is_among(is_adam) && is_among(std::not_fn(is_adam));
+  if (mixed && !adam) recipe.betas.reset();
+  if (mixed && adam) {
+    recipe.momentum.reset();
+    recipe.nesterov.reset();
+  }
+  if (recipe.optimizer != Optimizer::kMuon && std::ranges::count(grid.optimizers, Optimizer::kMuon) > 0)
+    recipe.norm_rate_factor = recipe.sgd_rate_factor = std::nullopt;
+  Settings settings = crossed_in({group}, grid.rates, &RecipeChanges::rate);
+  if (!mixed || !adam) settings = crossed_in(settings, grid.momenta, &RecipeChanges::momentum);
+  return crossed_in(settings, grid.weight_decays, &RecipeChanges::weight_decay);
+}
+
+void summarize(Search::Setting& setting) {
   std::vector<double> scores;
   for (const auto& [fold, run] : setting.runs) {
-    if (run.validation) scores.push_back(has_classes ? run.validation->accuracy : run.validation->loss);
+    if (run.validation) scores.push_back(run.score);
   }
   const auto count = static_cast<double>(scores.size());
   setting.diverged = static_cast<int>(setting.runs.size() - scores.size());
@@ -67,16 +73,26 @@ void summarize(Search::Setting& setting, bool has_classes) {
 
 Search::Search(const Config& config, const SweepGrid& grid, bool keeps_weights)
     : config_(config), grid_(grid), keeps_weights_(keeps_weights) {
-  Config on_all_rows = config;
-  on_all_rows.validation.reset();
-  std::vector<Config> configs =
-      crossed({on_all_rows}, grid.models, [](Config& c, const std::string& model) { c.model = model; });
-  configs = crossed(configs, grid.optimizers,
-                    [](Config& c, Optimizer optimizer) { c.recipe.optimizer = optimizer; });
-  configs = crossed(configs, grid.batches, [](Config& c, int batch) { c.recipe.batch = batch; });
-  for (const Config& group : configs) {
-    const double runs = size_ + 1.0 * groups_.emplace_back(settings_of(group, grid)).size() * grid.seeds *
-                                    grid.folds.value_or(1);
+  if (!grid.splits.empty() && (grid.folds || config.limit || config.validation)) {
+    throw InputError(setting("splits") + " goes without " + setting("folds") + ", " + setting("limit") +
+                     " and " + setting("validation"));
+  }
+  Settings groups{{config}};
+  groups.front().config.validation.reset();
+  groups =
+      crossed(groups, grid.models, [](Setting& one, const std::string& model) { one.config.model = model; });
+  groups = crossed_in(groups, grid.optimizers, &RecipeChanges::optimizer);
+  groups = crossed_in(groups, grid.batches, &RecipeChanges::batch);
+  for (const GridAxis& axis : grid.others) {
+    for (Setting& one : groups) one.picks.push_back(0);
+    groups = crossed(groups, axis, [&](Setting& one, const GridValue& value) {
+      one.config.recipe.add(value.changes);
+      one.picks.back() = &value - axis.data();
+    });
+  }
+  for (const Setting& group : groups) {
+    const double runs =
+        size_ + 1.0 * groups_.emplace_back(settings_of(group, grid)).size() * grid.seeds * grid.fold_count();
     if (runs > kMostRuns) throw InputError(fmt::format("a sweep has at most {} runs", kMostRuns));
     size_ = static_cast<int>(runs);
   }
@@ -93,6 +109,7 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
     config.validation = config_.validation;
     config.needs_validation = true;
     if (grid_.folds) config.fold = {fold, *grid_.folds};
+    if (!grid_.splits.empty()) config.fold = {fold, grid_.fold_count(), &grid_.splits[fold]};
     Planned planned;
     planned.plan =
         make_plan(config, data, stages, [&](const Message& text) { planned.notes.push_back(text); });
@@ -102,7 +119,7 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
   for (std::size_t g = 1; g < groups_.size(); ++g) plan_for(g, 0);
 
   int done = 0;
-  const int folds = grid_.folds.value_or(1);
+  const int folds = grid_.fold_count();
   for (std::size_t g = 0; g < groups_.size(); ++g) {
     std::future<Planned> next = std::async(std::launch::deferred, plan_for, g, 0);
     for (int fold = 0; fold < folds && !stop(); ++fold) {
@@ -111,17 +128,18 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
       if (fold + 1 < folds) next = in_background([&, g, fold] { return plan_for(g, fold + 1); });
       if (note) std::ranges::for_each(planned.notes, note);
       const Plan& plan = planned.plan;
-      has_classes_ = plan.job.data->has_classes();
+      metric_ = metric_for(plan, grid_.metric);
       const auto ended = [&](const SweepRun& run, const Engine& engine) {
         if (facts_.stage.empty())
           facts_ = {plan.stage->name, plan.job.precision, engine.device(), plan.validation->count};
-        if (keeps_weights_ && run.validation && (!best_network_ || merit(*run.validation) > best_merit_)) {
+        if (keeps_weights_ && run.validation && (!best_network_ || merit(run.score) > best_merit_)) {
           best_network_ = network_of(engine, plan.schema);
-          best_merit_ = merit(*run.validation);
+          best_merit_ = merit(run.score);
         }
         progress(++done);
       };
-      train(groups_[g], plan, fold, {grid_.most_at_once, !config_.weights.empty(), stop, ended, note});
+      train(groups_[g], plan, fold,
+            {grid_.most_at_once, !config_.weights.empty(), stop, ended, note, metric_});
     }
   }
 }
@@ -152,11 +170,11 @@ std::vector<Search::Setting> Search::ranked() const {
   std::vector<Setting> settings;
   for (const std::vector<Setting>& group : groups_) {
     for (const Setting& setting : group) {
-      if (!setting.runs.empty()) summarize(settings.emplace_back(setting), has_classes_);
+      if (!setting.runs.empty()) summarize(settings.emplace_back(setting));
     }
   }
   std::ranges::stable_sort(settings, {}, [&](const Setting& setting) {
-    return std::tuple(setting.all_diverged(), setting.diverged, has_classes_ ? -setting.mean : setting.mean);
+    return std::tuple(setting.all_diverged(), setting.diverged, -merit(setting.mean));
   });
   return settings;
 }
@@ -164,7 +182,7 @@ std::vector<Search::Setting> Search::ranked() const {
 Config Search::with_best_seed(const Setting& setting) const {
   std::map<std::uint64_t, double> merits;  // summed over the folds
   for (const auto& [fold, run] : setting.runs)
-    merits[run.recipe.seed] += run.validation ? merit(*run.validation) : -INFINITY;
+    merits[run.recipe.seed] += run.validation ? merit(run.score) : -INFINITY;
   const auto best = std::ranges::max_element(merits, {}, [](const auto& entry) { return entry.second; });
   if (!std::isfinite(best->second))
     throw Divergence("every run diverged; try a lower " + nnladder::setting("learning_rate"));

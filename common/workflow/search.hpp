@@ -1,12 +1,21 @@
 // A grid of settings, each trained with every seed on every fold, and ranked.
 #pragma once
 
+#include <deque>
 #include <utility>
 
 #include "common/workflow/sweep.hpp"
 #include "common/workflow/trained.hpp"
 
 namespace nnladder {
+
+// The values of one more option.
+struct GridValue {
+  RecipeChanges changes;
+  std::string flag{};  // these two are for showing it
+  std::string text{};
+};
+using GridAxis = std::vector<GridValue>;
 
 // Every combination. An empty list stands for the configuration's own value.
 struct SweepGrid {
@@ -19,13 +28,18 @@ struct SweepGrid {
   int seeds = 1;  // counting up from the configuration's
   std::optional<int> folds;
   int most_at_once = 1024;
+  std::deque<GridAxis> others{};
+  std::vector<ListedSplit> splits{};  // in place of `folds`
+  std::optional<Metric> metric{};
+
+  int fold_count() const { return splits.empty() ? folds.value_or(1) : static_cast<int>(splits.size()); }
 };
 
 class Search {
  public:
-  // The score is accuracy, or for real-valued targets the loss.
   struct Setting {
-    Config config;  // of a run with this setting on all the training rows
+    Config config;                     // of a run with this setting on all the training rows
+    std::vector<std::size_t> picks{};  // among the values of each of the grid's other options
     std::string model{};
     std::vector<std::pair<int, SweepRun>> runs{};  // those that ended, each with its fold
     int diverged = 0;
@@ -53,6 +67,7 @@ class Search {
   void run(const SplitData& data, const Stages& stages, const Note& note, const std::function<bool()>& stop,
            const std::function<void(int done)>& progress);
 
+  Metric metric() const { return metric_; }
   const Facts& facts() const { return facts_; }
   const std::optional<TrainedNetwork>& best_network() const { return best_network_; }
 
@@ -64,7 +79,7 @@ class Search {
   Config with_best_seed(const Setting& setting) const;
 
  private:
-  double merit(const Metrics& metrics) const { return has_classes_ ? metrics.accuracy : -metrics.loss; }
+  double merit(double score) const { return is_better_high(metric_) ? score : -score; }
   void train(std::span<Setting> settings, const Plan& plan, int fold, const SweepControl& control);
 
   Config config_;
@@ -72,7 +87,7 @@ class Search {
   bool keeps_weights_;
   std::vector<std::vector<Setting>> groups_;  // those of one group can share engines
   int size_ = 0;
-  bool has_classes_ = true;
+  Metric metric_ = Metric::kLoss;
   Facts facts_;
   std::optional<TrainedNetwork> best_network_;
   double best_merit_ = 0;

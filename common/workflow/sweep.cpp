@@ -20,9 +20,13 @@ Job job_of(const Plan& plan, const SweepRun& run) {
 }
 
 // `finish` ends the run's training, and returns false if that was stopped.
-void validate(SweepRun& run, Engine& engine, const std::function<bool()>& finish) {
+void validate(SweepRun& run, const Plan& plan, Metric metric, Engine& engine,
+              const std::function<bool()>& finish) {
   try {
-    if (finish()) run.validation = evaluate_trained(engine, *engine.job().validation);
+    if (!finish()) return;
+    const Metrics plain = evaluate_trained(engine, *engine.job().validation);
+    run.score = measure(metric, plan, engine, plain);
+    run.validation = plain;
   } catch (const Divergence& divergence) {
     run.divergence = divergence.message();
   }
@@ -40,7 +44,7 @@ void train_in_threads(const Plan& plan, const SideBySide& group, RunQueue& queue
         engine = group.make(job_of(plan, run));
       }
       engine->load(turns.front().start.get());
-      validate(run, *engine, [&] {
+      validate(run, plan, control.metric, *engine, [&] {
         History history;
         return train_epochs(*engine, history, {.stop = control.stop}) == Ending::kFinished;
       });
@@ -60,8 +64,8 @@ void train_in_threads(const Plan& plan, const SideBySide& group, RunQueue& queue
 // A wave with the runs that it holds.
 class Flight {
  public:
-  Flight(const Job& job, const SideBySide& group, const SweepControl& control)
-      : job_(job), group_(group), control_(control) {}
+  Flight(const Plan& plan, const SideBySide& group, const SweepControl& control)
+      : plan_(plan), job_(plan.job), group_(group), control_(control) {}
 
   // Returns false if no run is left.
   bool load(RunQueue& queue) {
@@ -101,7 +105,7 @@ class Flight {
     const std::vector<std::optional<std::int64_t>> diverged = wave_->wait();
     for (std::size_t i = 0; i < turns_.size(); ++i) {
       Engine& engine = wave_->engine_with(static_cast<int>(i));
-      validate(*turns_[i].run, engine, [&] {
+      validate(*turns_[i].run, plan_, control_.metric, engine, [&] {
         if (diverged[i]) diverge_at(job_, *diverged[i]);
         require_finite(engine);
         return true;
@@ -112,6 +116,7 @@ class Flight {
   }
 
  private:
+  const Plan& plan_;
   const Job& job_;
   const SideBySide& group_;
   const SweepControl& control_;
@@ -120,8 +125,8 @@ class Flight {
 };
 
 // Two waves take turns: while one trains, the other is validated and loaded again.
-void train_in_waves(const Job& job, const SideBySide& group, RunQueue& queue, const SweepControl& control) {
-  std::array flights{Flight(job, group, control), Flight(job, group, control)};
+void train_in_waves(const Plan& plan, const SideBySide& group, RunQueue& queue, const SweepControl& control) {
+  std::array flights{Flight(plan, group, control), Flight(plan, group, control)};
   // This thread uploads, since it has its team of helpers already. A new team can take milliseconds to get
   // cores.
   std::future<bool> first = std::async(std::launch::async, &Flight::load, flights.data(), std::ref(queue));
@@ -145,7 +150,7 @@ int train_in_group(const Plan& plan, std::span<SweepRun> runs, const SweepContro
   // Among the runs' busy threads, a team of threads would wait for its last one.
   const int drawers = group.make_wave ? ceil_div(helper_threads(plan.job.threads), 2) : 1;
   RunQueue queue(plan, runs, control.same_start, group.at_once, drawers);
-  group.make_wave ? train_in_waves(plan.job, group, queue, control)
+  group.make_wave ? train_in_waves(plan, group, queue, control)
                   : train_in_threads(plan, group, queue, control);
   return group.at_once;
 }

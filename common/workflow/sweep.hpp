@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "common/workflow/plan.hpp"
+#include "common/workflow/metric.hpp"
 
 namespace nnladder {
 
@@ -11,6 +11,7 @@ struct SweepRun {
   Recipe recipe;
   std::optional<Metrics> validation{};  // neither is set if it was stopped
   std::optional<Message> divergence{};
+  double score = 0;  // by the control's metric, if it was validated
 };
 
 struct SweepControl {
@@ -20,6 +21,7 @@ struct SweepControl {
   // Told of each run as it ends, with its engine, from any thread but never from two at once.
   std::function<void(const SweepRun&, const Engine&)> ended = [](const SweepRun&, const Engine&) {};
   Note note{};  // hears of the runs that had to leave FP16
+  Metric metric = Metric::kLoss;
 };
 
 // Trains and validates runs that differ from the plan's only in seed, rate, momentum or weight decay. Returns

@@ -14,8 +14,9 @@ using Names = std::vector<std::string>;
 
 // Labels if there are classes, and otherwise real values.
 Data data_of(nb::handle samples, nb::handle targets, const Names& classes, const std::string& target_name,
-             const Reading& reading) {
+             const Reading& reading, nb::handle groups) {
   Examples examples{inputs_of(samples), {.classes = classes, .name = target_name}};
+  if (!groups.is_none()) examples.groups = vector_of<std::int32_t>(groups);
   if (classes.empty()) {
     examples.targets.values = vector_of<double>(targets);
   } else {
@@ -130,7 +131,10 @@ void bind(nb::module_& module) {
 
   bind_records(module);
   bind_network(module);
-  nb::class_<Data>(module, "Data").def_static("of", data_of, nb::keep_alive<0, 1>());
+  nb::class_<Data>(module, "Data")
+      .def_static("of", data_of, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+                  nb::keep_alive<0, 1>())
+      .def("validated_on", &Data::validated_on, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
   module.def("read", read);
   module.def("train", train);
   module.def("sweep", sweep);

@@ -71,7 +71,11 @@ void bind_requests(nb::module_& module) {
       .def_rw("momentum", &Grid::momenta)
       .def_rw("weight_decay", &Grid::weight_decays)
       .def_rw("seeds", &Grid::seeds)
-      .def_rw("folds", &Grid::folds);
+      .def_rw("folds", &Grid::folds)
+      .def_rw("others", &Grid::others)
+      .def_rw("splits", &Grid::splits)
+      .def_rw("metric", &Grid::metric);
+  nb::class_<Split>(module, "Split").def(nb::init<std::vector<int>, std::vector<int>>());
 }
 
 void bind_results(nb::module_& module) {
@@ -123,6 +127,7 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("name", &ColumnEncoding::name)
       .def_ro("position", &ColumnEncoding::position)
       .def_ro("is_text", &ColumnEncoding::is_text)
+      .def_ro("categories", &ColumnEncoding::categories)
       .def_ro("flags_gaps", &ColumnEncoding::flags_gaps)
       .def_ro("is_date", &ColumnEncoding::is_date)
       .def_ro("hours", &ColumnEncoding::hours)

@@ -34,6 +34,9 @@ inline std::string in_pythons_terms(std::string text) {
   using Renaming = std::pair<std::string_view, std::string_view>;
   for (const auto& [ours, theirs] : {Renaming{"`learning_rate`", "`lr`"},
                                      {"`seed`", "`random_state`"},
+                                     {"`validation_data`", "`X_val`"},
+                                     {"`splits`", "`cv`"},
+                                     {"`metric`", "`scoring`"},
                                      {"give its layers to Network::load_weights",
                                       "give it to an estimator as `weights`, with its layers as `model`"}}) {
     for (std::size_t at = 0; (at = text.find(ours, at)) != std::string::npos; at += theirs.size())

@@ -65,6 +65,12 @@ class Grid:
     weight_decay: list[float]
     seeds: int
     folds: int | None
+    others: list[list[Settings]]
+    splits: list[Split]
+    metric: str
+
+class Split:
+    def __init__(self, train: list[int], validation: list[int], /) -> None: ...
 
 class Scores:
     loss: float
@@ -119,6 +125,7 @@ class ColumnEncoding:
     name: str
     position: int
     is_text: bool
+    categories: list[str]
     flags_gaps: bool
     is_date: bool
     hours: list[int]
@@ -136,8 +143,15 @@ class Preprocessing:
 class Data:
     @staticmethod
     def of(
-        samples: Samples, targets: NDArray[Any], classes: list[str], target_name: str, reading: Reading, /
+        samples: Samples,
+        targets: NDArray[Any],
+        classes: list[str],
+        target_name: str,
+        reading: Reading,
+        groups: NDArray[Any] | None,
+        /,
     ) -> Data: ...
+    def validated_on(self, validation: Data, /) -> Data: ...
 
 class Predictor:
     def outputs(self, samples: Samples, reading: Reading, listener: Listener, /) -> NDArray[Any]: ...

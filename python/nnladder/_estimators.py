@@ -17,7 +17,7 @@ from ._frames import spelled
 from ._inputs import as_array_or_frame, samples_of
 from ._listener import Listener, scores_of
 from ._settings import OF_READING, checked, reading_of, settings_of
-from ._targets import classes_named, encode_labels, name_of, real_targets, sorted_order
+from ._targets import classes_named, encode_groups, encode_labels, name_of, real_targets, sorted_order
 from ._trained import Trained
 
 if TYPE_CHECKING:
@@ -184,11 +184,19 @@ class Estimator(BaseEstimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self: Self, X: Any, y: Any) -> Self:
-        """Train a new network on X and y. If that fails or is interrupted, the estimator stays as it was."""
+    def fit(self: Self, X: Any, y: Any, *, groups: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
+        """Train a new network on X and y. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        groups : array with a value for each sample
+            Samples with the same value stay on one side of the hold-out that `validation` or `patience` makes.
+        X_val, y_val
+            Samples to score after each epoch, in place of such a hold-out.
+        """
         settings = settings_of(self.get_params())
         table = as_array_or_frame(X)
-        data, classes = self._data_of(table, y)
+        data, classes = self._all_data_of(table, y, groups, X_val, y_val)
         return self._fit_to(data, classes, table, settings)
 
     def save(self, path: FilePath) -> None:
@@ -200,8 +208,8 @@ class Estimator(BaseEstimator):
         """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
 
         It gives a classifier's logits, whose softmax is predict_proba, or a regressor's predictions. Its layers are
-        the nn.Sequential `layers`. Dates are seconds since 1970, or YYYYMMDD. A network that reads text has no such
-        module.
+        the nn.Sequential `layers`. Dates are seconds since 1970, or YYYYMMDD. A column of text is each word's index in
+        the module's `categories` of that column: -1 for any other word, and NaN for a gap.
         """
         from ._torch import Network
 
@@ -217,9 +225,25 @@ class Estimator(BaseEstimator):
         accepted.allow_nan = accepted.sparse = accepted.string = accepted.three_d_array = True
         return tags
 
-    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any] | None]:
-        """With the labels that its classes stand for, if it has classes."""
+    def _targets_of(self, y: Any, samples: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """As the library takes them, with the labels that its classes stand for, if it has classes."""
         raise NotImplementedError
+
+    def _data_of(self, table: Any, y: Any, groups: Any = None) -> tuple[_core.Data, NDArray[Any] | None]:
+        targets, classes = self._targets_of(y, len(table))
+        names = [] if classes is None else [spelled(label) for label in classes]
+        codes = encode_groups(groups, len(table))
+        return _core.Data.of(samples_of(table), targets, names, name_of(y), self._reading(), codes), classes
+
+    def _all_data_of(
+        self, table: Any, y: Any, groups: Any, X_val: Any, y_val: Any
+    ) -> tuple[_core.Data, NDArray[Any] | None]:
+        if (X_val is None) != (y_val is None):
+            raise ValueError("give both `X_val` and `y_val`, or neither")
+        data, classes = self._data_of(table, y, groups)
+        if X_val is not None:
+            data = data.validated_on(self._data_of(as_array_or_frame(X_val), y_val)[0])
+        return data, classes
 
     def _reading(self) -> _core.Reading:
         return reading_of(**{name: getattr(self, name) for name in OF_READING})
@@ -288,10 +312,9 @@ class Classifier(ClassifierMixin, Estimator):
         """Each sample's probability of each class, in the order of `classes_`."""
         return self._outputs(X)
 
-    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, NDArray[Any]]:
-        classes, labels = encode_labels(y, len(table))
-        names = [spelled(label) for label in classes]
-        return _core.Data.of(samples_of(table), labels, names, name_of(y), self._reading()), classes
+    def _targets_of(self, y: Any, samples: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        classes, labels = encode_labels(y, samples)
+        return labels, classes
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -308,6 +331,5 @@ class Regressor(RegressorMixin, Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def _data_of(self, table: Any, y: Any) -> tuple[_core.Data, None]:
-        targets = real_targets(y, len(table))
-        return _core.Data.of(samples_of(table), targets, [], name_of(y), self._reading()), None
+    def _targets_of(self, y: Any, samples: int) -> tuple[NDArray[Any], None]:
+        return real_targets(y, samples), None

@@ -51,6 +51,18 @@ def real_targets(y: Any, samples: int) -> NDArray[np.float64]:
     )
 
 
+def encode_groups(groups: Any, samples: int) -> NDArray[np.int32] | None:
+    if groups is None:
+        return None
+    values = as_array(groups)
+    if values.shape != (samples,):
+        raise ValueError(f"`groups` must have one value for each of the {samples} samples, not {values.shape}")
+    codes: NDArray[np.int32] = pd.factorize(values)[0].astype(np.int32)
+    if (codes < 0).any():
+        raise ValueError(f"`groups` has a gap at sample {codes.argmin()}, but each sample needs a group")
+    return codes
+
+
 def classes_named(names: list[str], known: NDArray[Any] | None = None) -> NDArray[Any]:
     """Of the known labels, if those are all there; else integers or booleans, if the names spell such."""
     if known is not None:

@@ -81,21 +81,17 @@ class Encoder(nn.Module):
     are_dates: torch.Tensor
     first_days: torch.Tensor
 
-    VALUE, GAP, HOUR, WEEKDAY, MONTH = range(5)
+    VALUE, GAP, CATEGORY, HOUR, WEEKDAY, MONTH = range(6)
     DAYS_IN_400_YEARS = 146097  # after which the calendar repeats
 
     def __init__(self, columns: list[_core.ColumnEncoding]) -> None:
         super().__init__()
-        if text := [column.name or column.position for column in columns if column.is_text]:
-            raise ValueError(
-                f"the network reads text in the columns {text}, and a tensor holds none; encode them before fit"
-            )
         # Each input is a column's value, or is 1 if some part of that value is the one wanted.
         inputs = [
             (c, part, wanted)
             for c, column in enumerate(columns)
             for part, values in [
-                (self.VALUE, [0]),
+                (self.CATEGORY, list(range(len(column.categories)))) if column.is_text else (self.VALUE, [0]),
                 (self.HOUR, column.hours),
                 (self.WEEKDAY, column.weekdays),
                 (self.MONTH, column.months),
@@ -124,7 +120,7 @@ class Encoder(nn.Module):
             x = torch.where(are_digits, (86400 * (self.first_days[month] + digits % 100 - 1)).to(x.dtype), x)
         x = x.index_select(1, self.sources)
         is_gap = x.isnan()
-        is_on = is_gap & (self.parts == self.GAP)
+        is_on = (is_gap & (self.parts == self.GAP)) | ((self.parts == self.CATEGORY) & (x == self.wanted))
         if self.has_calendar:
             seconds = torch.where(is_gap | (self.parts < self.HOUR), torch.zeros_like(x), x)
             hours, days = (seconds / 3600).floor().long(), (seconds / 86400).floor().long()
@@ -148,6 +144,9 @@ class Network(nn.Module):
         first = layers[0].input
         self.shape = (first.channels, first.height, first.width)
         self.encoder = Encoder(steps.columns) if steps.columns else None
+        self.categories = {
+            column.name or column.position: column.categories for column in steps.columns if column.is_text
+        }
         self.layers = _sequential_of(layers)
         views = network.test_augment()
         self.test_flip, self.test_shift = "flip" in views, int(views.partition("shift")[2] or 0)

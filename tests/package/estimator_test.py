@@ -58,7 +58,8 @@ class Parameters(Quiet):
     def test_they_are_the_flags_of_train(self):
         flags = set(re.findall(r"^\s+--([a-z-]+)", run("train", "--help").stdout, re.MULTILINE))
         flags -= {"data", "test-data", "label", "drop", "save", "json"}  # load_data and save have these,
-        flags -= {"separator", "header", "encoding", "size", "no-test-flip"}  # and these are of files
+        flags -= {"separator", "header", "encoding", "size"}  # these are of files,
+        flags -= {"validation-data", "group", "no-test-flip", "no-nesterov"}  # and these are fit's, or repeat others
         names = {{"seed": "random_state", "no-shuffle": "shuffle"}.get(flag, flag.replace("-", "_")) for flag in flags}
         self.assertEqual(names | {"verbose"}, set(inspect.signature(Classifier).parameters))
         for name in names:

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ from nnladder import Classifier, DivergenceError, Regressor, sweep
 from program import WithFolder, result_of
 from samples import Quiet, passengers, points
 from sklearn.base import clone
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_val_score
 
 
 class Sweep(Quiet, WithFolder):
@@ -41,6 +44,71 @@ class Sweep(Quiet, WithFolder):
             np.testing.assert_array_equal(clone(best).fit(x, y).predict(x), best.predict(x))
             self.assertFalse(hasattr(estimator, "history_"))
 
+    def test_splitters_and_scores_are_those_of_scikit_learn(self):
+        x, y = points()
+        groups = np.arange(len(x)) % 7
+        for estimator, targets, cv, given, scoring in [
+            (Classifier(epochs=2), y, GroupKFold(3), groups, "roc_auc_ovr"),
+            (Classifier(epochs=2), y > 0, 3, None, "roc_auc"),
+            (Classifier(epochs=2), y, TimeSeriesSplit(2), None, "neg_log_loss"),
+            (Regressor(epochs=2), 100 * x[:, 0], 2, None, "neg_root_mean_squared_error"),
+        ]:
+            with self.subTest(scoring):
+                estimator.set_params(precision="fp32")
+                found = sweep(estimator, {"lr": [1e-4, 0.02]}, x, targets, cv=cv, groups=given, scoring=scoring)
+                self.assertEqual(found.best_params_, {"lr": 0.02})
+                theirs = cross_val_score(
+                    estimator.set_params(lr=0.02), x, targets, cv=cv, groups=given, scoring=scoring
+                )
+                np.testing.assert_allclose(found.best_score_, theirs.mean(), rtol=1e-4)
+
+    def test_a_split_keeps_its_rows_where_some_have_no_label(self):
+        x, y = points()
+        gapped = np.where(np.arange(len(y)) % 5 == 0, np.nan, y)
+        train, test = np.arange(100), np.arange(100, 150)
+        warnings.filterwarnings("ignore", "leaving out .* whose label is missing")
+        found = sweep(Classifier(epochs=2), {}, x, gapped, cv=[(train, test)], scoring="neg_log_loss")
+        alone = Classifier(epochs=2).fit(x[train], gapped[train], X_val=x[test], y_val=gapped[test])
+        self.assertAlmostEqual(-found.best_score_, alone.history_[-1]["validation_loss"], 5)
+
+    def test_any_option_of_the_recipe_may_vary(self):
+        x, y = points()
+        grid = {
+            "epochs": [1, 9],
+            "optimizer": ["adam", "muon"],
+            "betas": [(0.8, 0.9)],
+            "schedule": ["linear", "cosine"],
+        }
+        found = sweep(
+            Classifier(nesterov=True, sgd_lr_factor=2, validation=30, batch=20), grid, x, y, scoring="neg_log_loss"
+        )
+        tried = [(one["epochs"], one["optimizer"], one["schedule"]) for one in found.cv_results_["params"]]
+        self.assertEqual(len(set(tried)), 8)
+        self.assertEqual(len(set(found.cv_results_["mean_test_score"])), 8)
+        best = found.best_estimator_
+        self.assertEqual((best.epochs, len(best.history_)), (9, 9))
+        np.testing.assert_array_equal(clone(best).fit(x, y).predict_proba(x), best.predict_proba(x))
+
+    def test_own_validation_samples_are_scored_and_not_trained_on(self):
+        frame, y = passengers()
+        y, estimator = np.asarray(y), Classifier(epochs=3, precision="fp32")
+        plain = clone(estimator).fit(frame[:100], y[:100]).predict_proba(frame[100:])
+        estimator.fit(frame[:100], y[:100], X_val=frame[100:], y_val=y[100:])
+        np.testing.assert_array_equal(estimator.predict_proba(frame[100:]), plain)
+        self.assertAlmostEqual(estimator.history_[-1]["validation_loss"], log_loss(y[100:], plain), 4)
+        with self.assertRaisesRegex(ValueError, "give `X_val` or `validation`, not both"):
+            Classifier(validation=9).fit(frame, y, X_val=frame, y_val=y)
+
+    def test_groups_show_that_a_model_only_knows_them_by_heart(self):
+        random = np.random.default_rng(0)
+        groups = np.arange(600) % 60
+        x = random.normal(size=(60, 20))[groups] + random.normal(size=(600, 20)) / 20
+        y = random.integers(2, size=60)[groups]
+        self.assertGreater(sweep(Classifier(epochs=20), {}, x, y, folds=3).best_score_, 0.95)
+        self.assertLess(sweep(Classifier(epochs=20), {}, x, y, folds=3, groups=groups).best_score_, 0.7)
+        held = Classifier(epochs=20, validation=0.4).fit(x, y, groups=groups).history_[-1]
+        self.assertLess(held["validation_accuracy"], 0.8)
+
     def test_runs_that_diverge_rank_last(self):
         estimator = Regressor(optimizer="sgd", epochs=5, verbose=True)
         with contextlib.redirect_stderr(io.StringIO()) as shown:
@@ -52,7 +120,15 @@ class Sweep(Quiet, WithFolder):
 
     def test_bad_requests_are_refused(self):
         for estimator, grid, options, text in [
-            (Classifier(), {"epochs": [1, 2]}, {}, "not 'epochs'"),
+            (Classifier(), {"limit": [1, 2]}, {}, "not 'limit'"),
+            (Classifier(), {}, {"scoring": "f1"}, "`scoring` must be one of"),
+            (Regressor(validation=15), {}, {"scoring": "roc_auc"}, "`scoring` auc needs classes"),
+            (Classifier(), {}, {"cv": 3, "folds": 3}, "`cv` goes without `folds`"),
+            (Classifier(), {}, {"cv": [([0, 1, 2], [2, 3])]}, "has sample 2 on both sides"),
+            (Classifier(), {}, {"cv": []}, "gave no splits"),
+            (Classifier(), {}, {"groups": np.arange(150) % 2, "folds": 3}, "more than the 2 groups"),
+            (Classifier(), {}, {"groups": [1, 2]}, "one value for each of the 150"),
+            (Classifier(), {}, {"X_val": np.ones((3, 4))}, "give both"),
             (Classifier(), {"lr": 0.1}, {}, "must be a list"),
             (Classifier(), {"model": "cnn"}, {}, "must be a list"),
             (Classifier(), {"lr": []}, {}, "at least one value"),

@@ -48,6 +48,14 @@ def fitted_models():
         is_classifier = isinstance(estimator, Classifier)
         yield estimator, np.ascontiguousarray(x), (estimator.predict_proba if is_classifier else estimator.predict)(x)
 
+    frame, fate = passengers()
+    estimator = Classifier(**short).fit(frame, fate)
+    frame.loc[:9, "port"] = "Atlantis"
+    coded = frame.copy()
+    for name, words in estimator.to_torch().categories.items():
+        coded[name] = [np.nan if pd.isna(w) else words.index(str(w)) if str(w) in words else -1 for w in frame[name]]
+    yield estimator, np.ascontiguousarray(coded, float), estimator.predict_proba(frame)
+
 
 class Torch(Quiet, WithFolder):
     def assert_same(self, estimator, outputs, expected):
@@ -82,10 +90,6 @@ class Torch(Quiet, WithFolder):
         self.assert_same(model, outputs, model.predict_proba(frame))
         digits = frame.assign(when=frame.when.dt.strftime("%Y%m%d").astype(float))
         self.assert_same(model, model.to_torch()(torch.tensor(digits.to_numpy())), model.predict_proba(digits))
-
-    def test_a_network_that_reads_text_has_no_module(self):
-        model = Classifier(epochs=0).fit(*passengers())
-        self.assertRaisesRegex(ValueError, r"reads text in the columns \['port', 'deck'\]", model.to_torch)
 
     @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
     def test_the_gpu_is_shared_with_pytorch(self):

@@ -69,6 +69,8 @@ struct Targets {
 struct Examples {
   Inputs inputs;
   Targets targets;
+  // Of each sample, or empty. Those with the same number stay on one side of a hold-out or a fold.
+  std::vector<std::int32_t> groups{};
 };
 
 // What would otherwise be inferred, as the flags of these names say it. Empty: infer it.
@@ -93,6 +95,8 @@ struct DataSource {
   bool classes = false;             // or they are classes, however many, as with --loss cross-entropy
   std::vector<std::string> drop{};  // as for --drop
   Reading reading{};
+  std::string validation_path{};  // as for --validation-data
+  std::string group{};            // as for --group
 };
 
 // Training samples and test samples.
@@ -112,6 +116,8 @@ class Data {
   static Data of(Examples examples, const Reading& reading = {});
   // The same training samples, with those of `test` to test on.
   Data tested_on(const Data& test) const;
+  // Likewise to validate on, in place of a hold-out.
+  Data validated_on(const Data& validation) const;
 
   int size() const;  // training samples
   int test_size() const;
@@ -377,6 +383,12 @@ class Network::Predictor {
   std::shared_ptr<const Contents> contents_;
 };
 
+// Training samples by their numbers, which count from 0 and skip any without a label.
+struct Split {
+  std::vector<int> train;
+  std::vector<int> validation;
+};
+
 // Every combination is tried. An empty list stands for the value in Settings.
 struct Grid {
   std::vector<std::string> models{};
@@ -387,6 +399,10 @@ struct Grid {
   std::vector<double> weight_decays{};
   int seeds = 1;               // runs of each combination, counting up from Settings::seed
   std::optional<int> folds{};  // unset: one hold-out, which Settings::validation sizes
+  // For each further option of the recipe, its values: Settings in which only that is set.
+  std::vector<std::vector<Settings>> others{};
+  std::vector<Split> splits{};  // in place of `folds`
+  std::string metric{};         // loss, accuracy, auc, log-loss, rmse
 };
 
 // Any may be empty. `progress` and `stop` are called from the threads that train.
@@ -399,7 +415,7 @@ struct SweepObserver {
 // What `nnladder sweep` does, up to the training of the best settings on all the samples.
 class Sweep {
  public:
-  // The score is accuracy, or for real-valued targets the loss.
+  // The score is the grid's metric: by default accuracy, or for real-valued targets the loss.
   struct Row {
     Settings settings;  // for Network::train; in the first row, with the best of its seeds
     int runs = 0;

@@ -1,0 +1,46 @@
+#include "common/workflow/metric.hpp"
+
+#include <fmt/format.h>
+
+#include "common/data/classes.hpp"
+#include "common/error.hpp"
+#include "common/workflow/assessment.hpp"
+#include "common/workflow/loop.hpp"
+
+namespace nnladder {
+
+Metric metric_for(const Plan& plan, std::optional<Metric> asked) {
+  const bool has_classes = plan.job.data->has_classes();
+  const Metric metric = asked.value_or(has_classes ? Metric::kAccuracy : Metric::kLoss);
+  const auto refuse = [&](const std::string& reason) {
+    throw InputError(setting("metric") + fmt::format(" {} {}", name_of(metric), reason));
+  };
+  if (metric != Metric::kLoss && has_classes == (metric == Metric::kRmse))
+    refuse(has_classes ? "needs real-valued targets, but these are classes"
+                       : "needs classes, but the targets are real numbers");
+  if (metric != Metric::kAuc) return metric;
+  if (const auto classes = classes_in_use(*plan.validation); classes.size() < 2)
+    refuse(fmt::format("needs two classes among the validation samples, but all are '{}'", classes.front()));
+  return metric;
+}
+
+double measure(Metric metric, const Plan& plan, Engine& engine, const Metrics& plain) {
+  const Dataset& data = *plan.validation;
+  const Job& job = engine.job();
+  if (metric == Metric::kAccuracy) return plain.accuracy;
+  if (metric == Metric::kLoss || (metric == Metric::kLogLoss && job.recipe.loss == Loss::kCrossEntropy))
+    return plain.loss;
+  std::optional<ProbabilityScores> probabilities;
+  if (data.has_classes()) probabilities.emplace(data.count, data.outputs(), job.model.ends_in_softmax());
+  const Assessment all =
+      assess(engine.predictor(), data, plan.schema, job.recipe.loss, std::move(probabilities));
+  require_finite(all.metrics);
+  const std::optional<double> value =
+      metric == Metric::kRmse ? all.rmse : (metric == Metric::kAuc ? all.auc : all.log_loss);
+  if (!value)
+    throw InputError(setting("metric") +
+                     " auc would have to keep too many probabilities; hold out fewer samples");
+  return *value;
+}
+
+}  // namespace nnladder
