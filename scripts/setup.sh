@@ -10,7 +10,7 @@ has() { command -v "$1" >/dev/null; }
 has_header() {
   local flags
   read -ra flags <<<"${CPPFLAGS:-} ${CXXFLAGS:-}"
-  has "${CXX:-c++}" && echo "#include <$1>" | "${CXX:-c++}" "${flags[@]}" -std=c++20 -x c++ -M - >/dev/null 2>&1
+  has "${CXX:-c++}" && "${CXX:-c++}" "${flags[@]}" -std=c++20 -x c++ -M - <<<"#include <$1>" >/dev/null 2>&1
 }
 has_package() { has pkg-config && pkg-config --exists "$1"; } # for a library whose headers are off the path
 
