@@ -96,9 +96,9 @@ install_packages() {
 
 # What the Python package, its tests and the notebook's need. Meson is configured again if that had to be installed.
 install_python_needs() {
-  local needs=(nanobind pandas 'scikit-learn>=1.6' 'narwhals>=2' polars pyarrow openpyxl matplotlib nbclient ipykernel)
+  local needs=(nanobind pandas 'scikit-learn>=1.6' 'narwhals>=2' polars pyarrow openpyxl matplotlib nbclient ipykernel distributed)
   has_python_headers python3 || apt_install "$(python_package dev)"
-  if python3 -c 'import nanobind, pandas, narwhals.stable.v2, polars, pyarrow, openpyxl, matplotlib, nbclient, ipykernel
+  if python3 -c 'import nanobind, pandas, narwhals.stable.v2, polars, pyarrow, openpyxl, matplotlib, nbclient, ipykernel, distributed
 from sklearn.utils import Tags' 2>/dev/null; then return; fi
   say "installing ${needs[*]} into .venv"
   pip_install "${needs[@]}"

@@ -19,7 +19,7 @@
   X(rate,             learning_rate,   "lr",              0, INFINITY, "Learning rate, or the schedule's peak (0.1; for Adam 0.001; for Muon 0.02)") \
   X(momentum,         momentum,        "momentum",        0, 1,        "SGD's or Muon's momentum (0; for Muon 0.9)") \
   X(nesterov,         nesterov,        "nesterov",        0, INFINITY, "Nesterov's momentum (only for Muon)") \
-  X(norm_rate_factor, bn_lr_factor,    "bn-lr-factor",    0, INFINITY, "With Muon: batch norm's biases take SGD steps, at this times --lr (1)") \
+  X(norm_rate_factor, bn_lr_factor,    "bn-lr-factor",    0, INFINITY, "With Muon: batch norm's biases take SGD steps, at this times the rate (1)") \
   X(sgd_rate_factor,  sgd_lr_factor,   "sgd-lr-factor",   0, INFINITY, "The same for the last layer, the other biases and batch norm's weights (1)") \
   X(weight_decay,     weight_decay,    "weight-decay",    0, INFINITY, "(0; for AdamW 0.01)") \
   X(schedule,         schedule,        "schedule",        0, INFINITY, "(constant)") \

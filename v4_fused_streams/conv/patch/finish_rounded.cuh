@@ -202,7 +202,8 @@ class RoundedFinisher : RoundedTile<T, kLines, kPooled> {
     }
   }
 
-  // The same, with the sums of the batch norm that takes this gradient. Its loop is not unrolled, since the activation's code would outgrow the instruction cache.
+  // The same, with the sums of the batch norm that takes this gradient. Its loop is not unrolled, since the
+  // activation's code would outgrow the instruction cache.
   __device__ void write_and_add(const Word (&words)[2 * kLines], T* to, const NormSums<T>& norm,
                                 BackwardTotals& totals) const {
     static_assert(kLines <= 2 * kRoundedLines);
