@@ -54,17 +54,24 @@ TEST(Reference, MatchesFiniteDifferences) {
   for (const Case& description : random_extended_cases(4)) expect_true_gradient(description);
 }
 
+template <class Enum>
+Enum named(const std::string& name) {
+  const std::optional<Enum> value = parse_name<Enum>(name);
+  EXPECT_TRUE(value) << name;
+  return value.value_or(Enum());
+}
+
 Recipe recipe_of(const nlohmann::json& job) {
   const auto betas = job.value("betas", std::vector{0.0, 0.0});
   return {.epochs = 2,
           .batch = job["batch"],
           .rate = job["lr"],
-          .optimizer = parse_name<Optimizer>(job["optimizer"].get<std::string>()).value(),
+          .optimizer = named<Optimizer>(job["optimizer"]),
           .momentum = job.value("momentum", 0.0),
           .beta1 = betas[0],
           .beta2 = betas[1],
           .weight_decay = job["weight_decay"],
-          .schedule = parse_name<Schedule>(job["schedule"].get<std::string>()).value(),
+          .schedule = named<Schedule>(job["schedule"]),
           .loss = job["task"] == "cross-entropy" ? Loss::kCrossEntropy : Loss::kMse,
           .shuffle = false,
           .label_smoothing = job.value("label_smoothing", 0.0),

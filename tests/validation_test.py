@@ -39,6 +39,15 @@ class Validation(WithFolder):
         self.assertEqual(found["metric"], "auc")
         self.assertAlmostEqual(found["settings"][0]["mean"], scored["auc"], 2)
 
+    def test_a_run_resumes_only_with_the_same_validation_data(self):
+        train, other, state = self.patients("a.csv", 0, 20), self.patients("b.csv", 20, 25), self.folder / "state"
+        job = ["train", "--data", train, "--group", "patient", "--schedule", "constant", "--epochs"]
+        result_of(*job, 2, "--validation-data", other, "--checkpoint", state)
+        for flags in ([], ["--validation-data", self.patients("c.csv", 25, 30)]):
+            self.assert_refused([*job, 4, *flags, "--resume", state], "validated on 50 samples")
+        resumed = result_of(*job, 4, "--validation-data", other, "--resume", state)
+        self.assertEqual(resumed["test"], result_of(*job, 4, "--validation-data", other)["test"])
+
     def test_a_sweep_ranks_any_options_by_any_metric(self):
         job = ["sweep", "--limit", 1500, "--epochs", "1,4", "--augment", "none/flip,shift9", "--seeds", 2]
         for metric, sign in [("auc", -1), ("log-loss", 1)]:

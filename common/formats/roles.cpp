@@ -56,19 +56,14 @@ class Undecided {
   }
 
   void drop_as_asked() {
-    for (const std::size_t c : columns_.names().asked_for(options_.drop, "drop")) {
+    const auto drop = [&](std::size_t c, const char* reason) {
       if (contains(label_, c))
-        throw InputError(setting("drop") +
+        throw InputError(setting(reason) +
                          fmt::format(" names column {}, which is the label", columns_.title(c)));
       if (std::erase(left_, c) > 0) data_.dropped.push_back(columns_.title(c));
-    }
-    if (!options_.group.empty()) {
-      const std::size_t c = columns_.names().one_asked_for(options_.group, "group");
-      if (contains(label_, c))
-        throw InputError(setting("group") +
-                         fmt::format(" names column {}, which is the label", columns_.title(c)));
-      if (std::erase(left_, c) > 0) data_.dropped.push_back(columns_.title(c));
-    }
+    };
+    for (const std::size_t c : columns_.names().asked_for(options_.drop, "drop")) drop(c, "drop");
+    if (!options_.group.empty()) drop(columns_.names().one_asked_for(options_.group, "group"), "group");
     if (!options_.id.empty() && has_surplus())
       std::erase(left_, columns_.names().one_asked_for(options_.id, "id"));
   }

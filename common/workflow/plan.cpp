@@ -29,11 +29,11 @@ void resume(Plan& plan, const WeightsFile& file) {
   const auto refuse = [&](const Message& how) { throw InputError(file.name() + ": was trained " + how); };
   if (plan.job.model.text() != file.layers())
     refuse(fmt::format("as the model {}, not {}", file.layers(), plan.job.model.text()));
-  if (const std::string now = fingerprint(*plan.data.train); now != record.data_fingerprint) {
+  if (const std::string now = plan.data_fingerprint(); now != record.data_fingerprint) {
     refuse(fmt::format("on other data: {} ({}), not {} ({}); give the same ", record.data_path,
                        record.data_fingerprint, plan.data.name, now) +
-           setting("data") + ", " + setting("limit") + ", " + setting("validation") + " and " +
-           setting("patience"));
+           setting("data") + ", " + setting("limit") + ", " + setting("group") + ", " +
+           setting("validation") + ", " + setting("validation_data") + " and " + setting("patience"));
   }
   if (const auto found = differences(record.recipe, plan.job.recipe); !found.empty())
     refuse(fmt::format("with {}", fmt::join(found, "; ")));
@@ -184,6 +184,10 @@ SplitData SplitData::load(const DataRequest& request) {
   TrainingData data = load_training_data(request);
   return {request.path, share(std::move(data.train)), share(std::move(data.test)), std::move(data.notes),
           data.validation ? share(std::move(*data.validation)) : nullptr};
+}
+
+std::string Plan::data_fingerprint() const {
+  return fingerprint(*data.train) + (has_own_validation ? ", validated on " + fingerprint(*validation) : "");
 }
 
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note) {

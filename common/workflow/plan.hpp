@@ -33,7 +33,11 @@ struct Plan {
   bool is_warm = false;  // it starts a new run from trained weights
   std::optional<RunRecord> resumed;
   double load_seconds = 0;
-  double device_seconds = 0;  // opening the GPU, which overlaps with loading
+  double device_seconds = 0;        // opening the GPU, which overlaps with loading
+  bool has_own_validation = false;  // `validation` was given, and not held out
+
+  // Of the samples that a resumed run must have again. A hold-out shows in those that are left to train on.
+  std::string data_fingerprint() const;
 };
 
 using Note = std::function<void(const Message&)>;

@@ -120,14 +120,14 @@ void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsF
   SplitData& data = plan.data;
   if (!weights) refuse_one_class(*data.train);
   const bool has_own_test = data.test && data.test->source != data.train->source;
-  const bool has_own_validation = data.validation != nullptr;
+  plan.has_own_validation = data.validation != nullptr;
   cut_training_data(plan, config,
                     (weights && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
   plan.schema = schema_for(plan, config, weights);
   set_views(plan.schema, config.test_views.applied_to(views_of(plan.schema)));
   if (!config.weights.empty()) data.train = with_drift_noted(std::move(data.train), plan.schema, data.notes);
   if (has_own_test) data.test = with_drift_noted(std::move(data.test), plan.schema, data.notes);
-  if (has_own_validation)
+  if (plan.has_own_validation)
     plan.validation = with_drift_noted(std::move(plan.validation), plan.schema, data.notes);
   for (SharedDataset* part : {&data.train, &data.test, &plan.validation}) {
     if (*part) *part = without_far_samples(conformed(std::move(*part), plan.schema), plan.schema, data.notes);

@@ -74,7 +74,7 @@ Assessment Training::assess(const Dataset& data) {
 }
 
 void Training::write_checkpoint(const Path& path) {
-  if (record_.data_fingerprint.empty()) record_.data_fingerprint = fingerprint(*plan_.data.train);
+  if (record_.data_fingerprint.empty()) record_.data_fingerprint = plan_.data_fingerprint();
   require_finite(*engine_);  // if the last update diverged, the old checkpoint is worth more
   record_.stage = stage();
   record_.precision = precision();

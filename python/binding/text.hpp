@@ -35,6 +35,7 @@ inline std::string in_pythons_terms(std::string text) {
   for (const auto& [ours, theirs] : {Renaming{"`learning_rate`", "`lr`"},
                                      {"`seed`", "`random_state`"},
                                      {"`validation_data`", "`X_val`"},
+                                     {"`group`", "`groups`"},
                                      {"`splits`", "`cv`"},
                                      {"`metric`", "`scoring`"},
                                      {"give its layers to Network::load_weights",

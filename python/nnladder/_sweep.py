@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 
 from . import _core
 from ._estimators import Classifier, Regressor
@@ -80,7 +81,8 @@ def sweep(
     seeds : int, default=1
         Runs of each combination, counting up from the estimator's `random_state`.
     cv : int, splitter or iterable of (train, test) indices
-        In place of `folds`, the splits that scikit-learn's cross_val_score would make of it.
+        In place of `folds`, the splits that scikit-learn's cross_val_score would make of it. With `groups`, a number
+        stands for GroupKFold.
     groups : array with a value for each sample
         Samples with the same value stay in one fold, or on one side of the hold-out. A splitter gets it too.
     scoring : {"accuracy", "roc_auc", "roc_auc_ovr", "neg_log_loss", "neg_root_mean_squared_error"}
@@ -127,6 +129,8 @@ def _splits_of(cv: Any, estimator: Classifier | Regressor, table: Any, y: Any, g
     """The library numbers only the samples that have a label."""
     targets, classes = estimator._targets_of(y, len(table))
     has_label = targets >= 0 if classes is not None else np.isfinite(targets).reshape(len(table), -1).all(axis=1)
+    if groups is not None and isinstance(cv, Integral):  # scikit-learn's own folds would ignore them
+        cv = GroupKFold(cv)
     numbers = np.cumsum(has_label) - 1
     splits = [
         _core.Split(*(numbers[rows][has_label[rows]].tolist() for rows in map(np.asarray, parts)))

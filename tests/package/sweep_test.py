@@ -62,6 +62,12 @@ class Sweep(Quiet, WithFolder):
                 )
                 np.testing.assert_allclose(found.best_score_, theirs.mean(), rtol=1e-4)
 
+    def test_a_number_of_splits_keeps_groups_together(self):
+        x, y = points()
+        estimator, given = Classifier(epochs=2), {"groups": np.arange(len(x)) % 7, "scoring": "neg_log_loss"}
+        number, splitter = (sweep(estimator, {}, x, y, cv=cv, **given).best_score_ for cv in (3, GroupKFold(3)))
+        self.assertEqual(number, splitter)
+
     def test_a_split_keeps_its_rows_where_some_have_no_label(self):
         x, y = points()
         gapped = np.where(np.arange(len(y)) % 5 == 0, np.nan, y)
