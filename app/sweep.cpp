@@ -58,7 +58,7 @@ Json to_json(const Search& search, const std::vector<Setting>& settings, const O
           {"model", settings.front().model},
           {"validation_samples", facts.validation_samples},
           {"metric", name_of(search.metric())},
-          {"folds", options.grid.folds.value_or(1)},
+          {"folds", options.grid.fold_count()},
           {"at_once", facts.at_once},
           {"seconds", facts.seconds},
           {"settings", rows},

@@ -129,9 +129,7 @@ class Gathered {
 
   // Now, and not at its first launch.
   static void load_kernel() {
-    cudaFuncAttributes unused{};
-    for (auto* kernel : {gather_kernel<T, kWidth, false>, gather_kernel<T, kWidth, true>})
-      check(cudaFuncGetAttributes(&unused, kernel), "cudaFuncGetAttributes");
+    for (auto* kernel : {gather_kernel<T, kWidth, false>, gather_kernel<T, kWidth, true>}) load_now(kernel);
   }
 
   const T* inputs(std::size_t row = 0) const { return inputs_ + row * size_; }

@@ -107,4 +107,11 @@ __device__ inline int warp_index() {
   return static_cast<int>(blockIdx.x * (blockDim.x / kWarp) + threadIdx.x / kWarp);
 }
 
+// CUDA otherwise loads a kernel at its first launch.
+template <class Kernel>
+void load_now(Kernel* kernel) {
+  cudaFuncAttributes unused{};
+  check(cudaFuncGetAttributes(&unused, kernel), "cudaFuncGetAttributes");
+}
+
 }  // namespace nnladder::cuda

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/data/conform.hpp"
+#include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
 namespace {
@@ -48,8 +49,11 @@ Assessment::Averages Assessment::averages() const {
 }
 
 Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  std::optional<ProbabilityScores> probabilities) {
+                  bool scores_probabilities) {
   const std::size_t classes = data.classes.size();
+  std::optional<ProbabilityScores> probabilities;
+  if (scores_probabilities && classes > 0)
+    probabilities.emplace(data.count, data.outputs(), predictor.spec().model.ends_in_softmax());
   Assessment result;
   result.samples = data.count;
   result.classes.resize(classes);

@@ -5,7 +5,6 @@
 
 #include "common/data/schema.hpp"
 #include "common/train/scoring.hpp"
-#include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
 
@@ -42,6 +41,6 @@ struct Assessment {
 
 // Of data that conforms, perhaps compactly, to the network's schema.
 Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  std::optional<ProbabilityScores> probabilities = {});
+                  bool scores_probabilities = false);
 
 }  // namespace nnladder

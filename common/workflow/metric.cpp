@@ -25,15 +25,12 @@ Metric metric_for(const Plan& plan, std::optional<Metric> asked) {
 }
 
 double measure(Metric metric, const Plan& plan, Engine& engine, const Metrics& plain) {
-  const Dataset& data = *plan.validation;
-  const Job& job = engine.job();
+  const Loss loss = engine.job().recipe.loss;
   if (metric == Metric::kAccuracy) return plain.accuracy;
-  if (metric == Metric::kLoss || (metric == Metric::kLogLoss && job.recipe.loss == Loss::kCrossEntropy))
+  if (metric == Metric::kLoss || (metric == Metric::kLogLoss && loss == Loss::kCrossEntropy))
     return plain.loss;
-  std::optional<ProbabilityScores> probabilities;
-  if (data.has_classes()) probabilities.emplace(data.count, data.outputs(), job.model.ends_in_softmax());
   const Assessment all =
-      assess(engine.predictor(), data, plan.schema, job.recipe.loss, std::move(probabilities));
+      assess(engine.predictor(), *plan.validation, plan.schema, loss, /*scores_probabilities=*/true);
   require_finite(all.metrics);
   const std::optional<double> value =
       metric == Metric::kRmse ? all.rmse : (metric == Metric::kAuc ? all.auc : all.log_loss);

@@ -74,13 +74,10 @@ Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& n
   }
   const Loss usual =
       data->has_classes() && !network_->model.ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
-  std::optional<ProbabilityScores> probabilities;
-  if (data->has_classes())
-    probabilities.emplace(data->count, data->outputs(), network_->model.ends_in_softmax());
   const std::scoped_lock lock(mutex_);
   Assessment result =
       nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual,
-                       std::move(probabilities));
+                       /*scores_probabilities=*/true);
   if (!std::isfinite(result.metrics.loss))
     throw InputError("the model's answers overflow on this data; is it scaled as the training data was?");
   return result;

@@ -65,7 +65,7 @@ void train_in_threads(const Plan& plan, const SideBySide& group, RunQueue& queue
 class Flight {
  public:
   Flight(const Plan& plan, const SideBySide& group, const SweepControl& control)
-      : plan_(plan), job_(plan.job), group_(group), control_(control) {}
+      : plan_(plan), group_(group), control_(control) {}
 
   // Returns false if no run is left.
   bool load(RunQueue& queue) {
@@ -82,8 +82,8 @@ class Flight {
   void train(Flight& earlier) {
     constexpr int kStepsForALaunch = 16;  // which take as long
     int enqueued = 0;
-    for (Span span; span.epoch < job_.recipe.epochs && !turns_.empty();) {
-      span.steps = std::min(Wave::kMostSteps, job_.steps_per_epoch() - span.first_step);
+    for (Span span; span.epoch < plan_.job.recipe.epochs && !turns_.empty();) {
+      span.steps = std::min(Wave::kMostSteps, plan_.job.steps_per_epoch() - span.first_step);
       if (enqueued > 0 && enqueued + span.steps > Wave::kMostSteps) {
         earlier.finish();
         if (std::ranges::count(wave_->wait(), std::optional<std::int64_t>()) == 0)
@@ -95,7 +95,7 @@ class Flight {
       wave_->enqueue(span);
       enqueued += std::max(span.steps, kStepsForALaunch);
       span.first_step += span.steps;
-      if (span.first_step == job_.steps_per_epoch()) span = {span.epoch + 1};
+      if (span.first_step == plan_.job.steps_per_epoch()) span = {span.epoch + 1};
     }
     earlier.finish();
   }
@@ -106,7 +106,7 @@ class Flight {
     for (std::size_t i = 0; i < turns_.size(); ++i) {
       Engine& engine = wave_->engine_with(static_cast<int>(i));
       validate(*turns_[i].run, plan_, control_.metric, engine, [&] {
-        if (diverged[i]) diverge_at(job_, *diverged[i]);
+        if (diverged[i]) diverge_at(plan_.job, *diverged[i]);
         require_finite(engine);
         return true;
       });
@@ -117,7 +117,6 @@ class Flight {
 
  private:
   const Plan& plan_;
-  const Job& job_;
   const SideBySide& group_;
   const SweepControl& control_;
   std::unique_ptr<Wave> wave_;

@@ -34,7 +34,7 @@ struct Curve {
   Gate gate;
   float least;  // without a gate: 0 for ReLU, or else minus infinity
 
-  static Curve of(Gate gate, Activation activation) {
+  NNL_HOST_DEVICE static Curve of(Gate gate, Activation activation) {
     return {gate, activation == Activation::kRelu ? 0 : -INFINITY};
   }
 

@@ -46,10 +46,7 @@ class WhitenedInputs final : public Inputs<T> {
         whiten_kernel<T>, {batch.rows * task_.tiles(), Whitening<T>::kThreads, stream, task_.shared_bytes()},
         task_, on_device, batch);
   }
-  void load_kernel() const override {
-    cudaFuncAttributes unused{};
-    cuda::check(cudaFuncGetAttributes(&unused, whiten_kernel<T>), "cudaFuncGetAttributes");
-  }
+  void load_kernel() const override { cuda::load_now(whiten_kernel<T>); }
   const T* values(std::size_t row) const override { return task_.outputs + row * task_.out.size(); }
   const float* targets(std::size_t row) const override { return task_.targets + row * outputs_; }
 

@@ -15,8 +15,9 @@ struct PointwiseKernels {
 
   template <Form kForm>
   static PointwiseKernels in() {
-    return {pointwise_forward_kernel<T, kForm>, pointwise_sums_kernel < T,
-            kForm == Form::kPooled ? Form::kPlain : kForm >, pointwise_backward_kernel<T, kForm>};
+    constexpr Form kOfSums = kForm == Form::kPooled ? Form::kPlain : kForm;  // which read only the winners
+    return {pointwise_forward_kernel<T, kForm>, pointwise_sums_kernel<T, kOfSums>,
+            pointwise_backward_kernel<T, kForm>};
   }
   static PointwiseKernels of(Form form) {
     return std::array{in<Form::kPlain>(), in<Form::kPooled>(), in<Form::kGated>(), in<Form::kGeneral>()}.at(

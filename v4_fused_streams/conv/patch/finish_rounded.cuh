@@ -88,7 +88,7 @@ class RoundedFinisher : RoundedTile<T, kLines, kPooled> {
   // Gives the word of two accumulators of a channel.
   template <int kRows>
   __device__ auto activator(const Activate<T, kRows>& epilogue) const {
-    const Curve curve{Gate::kNone, epilogue.activation == Activation::kRelu ? 0 : -INFINITY};
+    const Curve curve = Curve::of(Gate::kNone, epilogue.activation);
     const auto bias = [&](int half) { return epilogue.biases[min(this->own_channel(half), pitch_ - 1)]; };
     return [curve, biases = Pair{bias(0), bias(1)}](const Pair& sums, int half) {
       return to_word<T>({curve.value(sums[0] + biases[half]), curve.value(sums[1] + biases[half])});
