@@ -6,6 +6,7 @@
 #include "app/output.hpp"
 #include "app/recipe_flags.hpp"
 #include "common/error.hpp"
+#include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace nnladder {
@@ -51,6 +52,11 @@ void add_view_flags(Flags& flags, Options& options) {
   flags.turn("--no-test-flip", false, views.flip, "Do not, even if the weights say so");
 }
 
+void add_ensemble_flag(Flags& flags, Options& options) {
+  flags.one("--ensemble", options.config.ensemble, whole<int>(1, limits::kMembers),
+            "Average N members, each at its best epoch on another hold-out (1; for table 5)");
+}
+
 void add_machine_flags(Flags& flags, Options& options) {
   flags.heading("Where it runs");
   flags.one("--stage", options.config.placement.stage, text("S"),
@@ -78,12 +84,15 @@ void add_job_flags(Flags& flags, Options& options, bool with_lists = false) {
             "Score these each epoch, and hold none out");
   flags.one("--group", options.data.reading.group, text("COLUMN"),
             "Rows with the same value there stay on one side of a hold-out. It is no feature");
+  flags.one("--sample-weight", options.data.reading.sample_weight, text("COLUMN"),
+            "Each training row's weight in the loss. It is no feature");
   add_reading_flags(flags, options.data.reading.overrides);
 
   flags.heading("Model");
   const char* models =
-      "mlp (default), mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench, or a list of denseN,\n"
-      "convCkK[sS][pP], whitenK, poolN, avgpoolN, globalmax, globalavg, bn, dropoutP,\n"
+      "auto (default), which is table for a table or real-valued targets, and else mlp;\n"
+      "table, mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench; or a list of denseN,\n"
+      "binsN, convCkK[sS][pP], whitenK, poolN, avgpoolN, globalmax, globalavg, bn, dropoutP,\n"
       "res(LAYERS), relu, gelu, silu, tanh, sigmoid, softmax: dense64,relu,dense10";
   with_lists ? flags.repeated("--model", options.grid.models, text("M"), models)
              : flags.one("--model", options.config.model, text("M"), models);
@@ -114,6 +123,9 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
             "Go on from a checkpoint, with its model and recipe");
   train.one("--patience", options.config.patience, whole(1, kMost),
             "Stop after N epochs without a lower validation loss, and keep the best");
+  add_ensemble_flag(train, options);
+  train.toggle("--tune", options.config.tune, "Try built-in settings on folds, and mix the best of them");
+  train.one("--time-limit", options.config.time_limit, real(), "End that search after so many seconds");
   add_view_flags(train, options);
   add_job_flags(train, options);
 
@@ -165,6 +177,7 @@ void parse_and_run(int argc, char** argv, const Stages& stages) {
             "At most this many runs at a time (default: as many as fit)");
   sweep.one("--save", options.save, text("FILE"),
             "Write the best setting's weights, trained on all the rows");
+  add_ensemble_flag(sweep, options);
   add_job_flags(sweep, options, true);
 
   try {

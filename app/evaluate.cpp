@@ -33,7 +33,7 @@ Json to_json(const Assessment& result, const Scorer& scorer, bool is_test_split)
   const TrainedNetwork& network = scorer.network();
   Json json = {{"stage", scorer.stage()},
                {"precision", name_of(scorer.precision())},
-               {"model", network.model.text()},
+               {"model", network.model().text()},
                {"scored", is_test_split ? "test split" : "all"},
                {"samples", result.samples}};
   json.update(to_json(result));

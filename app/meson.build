@@ -6,7 +6,7 @@ command_line = declare_dependency(
     'command_line',
     'command_line.cpp',
     'compare.cpp',
-    'evaluate.cpp',
+    'ensemble_report.cpp', 'evaluate.cpp',
     'output.cpp',
     'predict.cpp',
     'profile.cpp',

@@ -73,7 +73,7 @@ ProgressBar::ProgressBar(std::string label, int total)
   show(0);
 }
 
-ProgressBar::~ProgressBar() {
+void ProgressBar::erase() const {
   if (visible_) static_cast<void>(std::fputs("\r\033[K", stderr));
 }
 

@@ -41,11 +41,12 @@ std::string describe(const Assessment& result);
 class ProgressBar {
  public:
   ProgressBar(std::string label, int total);
-  ~ProgressBar();
+  ~ProgressBar() { erase(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   void show(int done) const;
+  void erase() const;  // until it is shown again
 
  private:
   std::string label_;

@@ -39,7 +39,7 @@ std::string csv_header(const TrainedNetwork& network, const Options& options) {
       header += "," + csv_cell(schema.classes[c]);
     return header;
   }
-  const int values = network.model.outputs();
+  const int values = network.model().outputs();
   if (values == 1) return header + "," + (names_target ? csv_cell(schema.target_name) : "value");
   const std::vector<std::string> names = split(schema.target_name, ',');
   for (int i = 0; i < values; ++i)
@@ -93,7 +93,7 @@ void print_answers(const Scorer& scorer, const std::vector<InputGroup>& groups, 
   const char* separator = "";
   std::vector<std::string> overflowed;
   for (const InputGroup& group : groups) {
-    scorer.predict(group.data, row_by_row(network.model, [&](int sample, const double* logits) {
+    scorer.predict(group.data, row_by_row(network.model(), [&](int sample, const double* logits) {
                      const std::string name = group.name_of(sample);
                      const Answer answer = network.answer(logits);
                      if (!answer.is_finite()) overflowed.push_back(name);

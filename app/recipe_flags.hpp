@@ -19,6 +19,8 @@ ValueKind<T> kind_of_option(int least, double below) {
     return whole<T>(least, std::is_signed_v<T> ? kMost : std::numeric_limits<T>::max());
   } else if constexpr (std::is_same_v<T, Augmentation>) {
     return {"flip,shiftN", parse_augmentation};
+  } else if constexpr (std::is_same_v<T, ClassWeights>) {
+    return {"balanced|A=X,B=Y", parse_class_weights};
   } else {
     return real(below, least);
   }

@@ -94,17 +94,17 @@ void print_table(const Search& search, const std::vector<Setting>& settings, con
 }
 
 // Null if it was stopped.
-Json train_on_all_rows(const Plan& plan, const Config& config, const Options& options,
+Json train_on_all_rows(const Plan& plan, const Config& config, const Stages& stages, const Options& options,
                        const std::function<bool()>& stop) {
-  Training training(plan, config, print_note);
-  if (training.run({.stop = stop}) == Ending::kStopped) return {};
-  if (!options.save.empty()) training.network().save(options.save);
-  const Assessment test = training.assess(*plan.data.test);
+  const std::unique_ptr<Training> training = Training::of(plan, config, stages, print_note);
+  if (training->run({{.stop = stop}}) == Ending::kStopped) return {};
+  if (!options.save.empty()) training->network().save(options.save);
+  const Assessment test = training->assess(*plan.data.test);
   if (!options.json) {
     print_line(fmt::format("\nbest run: rank 1, seed {}, trained again on all {} training samples; test {}",
                            plan.job.recipe.seed, plan.job.data->count, describe(test)));
   }
-  if (const auto warning = no_better_than_guessing(plan.job, training.history(), *plan.data.test, test))
+  if (const auto warning = no_better_than_guessing(plan.job, training->history(), *plan.data.test, test))
     print_note(*warning);
   return {{"seed", plan.job.recipe.seed}, {"samples", plan.job.data->count}, {"test", to_json(test)}};
 }
@@ -131,7 +131,7 @@ void sweep_command(const Options& options, const Stages& stages) {
   Json result = to_json(search, settings, options, classes);
   if (!stop()) {
     const Config best = search.with_best_seed(settings.front());
-    result["best"] = train_on_all_rows(make_plan(best, data, stages, tell_once), best, options, stop);
+    result["best"] = train_on_all_rows(make_plan(best, data, stages, tell_once), best, stages, options, stop);
   }
   const std::optional<TrainedNetwork>& so_far = search.best_network();
   if (result["best"].is_null() && so_far) so_far->save(options.save);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
+#include "app/ensemble_report.hpp"
 #include "app/interrupt.hpp"
 #include "app/output.hpp"
 #include "app/summary.hpp"
@@ -38,18 +39,15 @@ Path write_checkpoint_somewhere(Training& training, const Path& weights) {
   return write_into(std::filesystem::temp_directory_path());
 }
 
-// With a progress bar and a line for each epoch. Ctrl-C ends it with a checkpoint.
-void run_and_show(Training& training, const Job& job, const Options& options,
-                  const InterruptFlag& interrupt) {
-  const auto label = [&](int epoch) { return fmt::format("epoch {}/{}", epoch + 1, job.recipe.epochs); };
-  std::optional<ProgressBar> bar;
-  Callbacks callbacks;
-  callbacks.stop = [&] { return interrupt.raised(); };
-  callbacks.progress = [&](const Progress& progress) {
+// A progress bar and a line for each epoch.
+TrainingCallbacks showing_epochs(const Job& job, const Options& options, std::optional<ProgressBar>& bar) {
+  const auto label = [&job](int epoch) { return fmt::format("epoch {}/{}", epoch + 1, job.recipe.epochs); };
+  TrainingCallbacks callbacks;
+  callbacks.progress = [&, label](const Progress& progress) {
     if (!bar) bar.emplace(label(progress.epoch), job.steps_per_epoch());
     bar->show(progress.steps_done);
   };
-  callbacks.end_epoch = [&](int epoch, const EpochResult& result) {
+  callbacks.end_epoch = [&, label](int epoch, const EpochResult& result) {
     bar.reset();
     say(options,
         fmt::format("{}  {}  {}{}", label(epoch), describe(result.metrics(), job.data->has_classes()),
@@ -58,12 +56,40 @@ void run_and_show(Training& training, const Job& job, const Options& options,
                         ? "  validation " + describe(*result.validation, job.data->has_classes())
                         : ""));
   };
+  return callbacks;
+}
+
+// One bar for a whole ensemble, and a line for each of its members or settings.
+TrainingCallbacks showing_parts(const Plan& plan, const Options& options, std::optional<ProgressBar>& bar) {
+  bar.emplace(plan.ensemble->tunes ? "search" : "ensemble", 100);
+  TrainingCallbacks callbacks;
+  callbacks.progress = [&](const Progress& progress) {
+    const double epochs = progress.epoch + 1.0 * progress.steps_done / plan.job.steps_per_epoch();
+    bar->show(static_cast<int>(100 * epochs / plan.job.recipe.epochs));
+  };
+  callbacks.end_part = [&](const EnsemblePart& part) {
+    bar->erase();
+    say(options, describe(part, plan));
+  };
+  return callbacks;
+}
+
+// Ctrl-C ends it with a checkpoint.
+void run_and_show(Training& training, const Plan& plan, const Options& options,
+                  const InterruptFlag& interrupt) {
+  std::optional<ProgressBar> bar;
+  TrainingCallbacks callbacks =
+      plan.ensemble ? showing_parts(plan, options, bar) : showing_epochs(plan.job, options, bar);
+  callbacks.stop = [&] { return interrupt.raised(); };
   if (training.run(callbacks) == Ending::kFinished) return;
 
-  std::string path = training.checkpoint();
+  std::string path = options.config.checkpoint_path();
   if (path.empty()) path = write_checkpoint_somewhere(training, options.save);
-  throw Interrupted(fmt::format("stopped after step {} of epoch {}; add --resume {} to go on",
-                                training.history().back().steps, training.history().size(), path));
+  const History& history = training.history();
+  throw Interrupted(fmt::format(
+      "stopped{}; add --resume {} to go on",
+      plan.ensemble ? "" : fmt::format(" after step {} of epoch {}", history.back().steps, history.size()),
+      path));
 }
 
 Json to_json(const History& history, bool classes) {
@@ -86,7 +112,8 @@ void train_command(const Options& options, const Stages& stages) {
   const bool classes = job.data->has_classes();
 
   const Stopwatch setup;
-  Training training(plan, options.config, print_note);
+  const std::unique_ptr<Training> owned = Training::of(plan, options.config, stages, print_note);
+  Training& training = *owned;
   const std::string device = training.device();
   const double setup_seconds = plan.device_seconds + setup.seconds();
   const InterruptFlag interrupt;
@@ -95,13 +122,17 @@ void train_command(const Options& options, const Stages& stages) {
   say(options, fmt::format("{}: {} parameters, {} samples, {} steps an epoch", job.model.text(),
                            job.model.trained_count(), job.data->count, job.steps_per_epoch()));
 
-  run_and_show(training, job, options, interrupt);
+  run_and_show(training, plan, options, interrupt);
   if (!options.save.empty()) training.network().save(options.save);
-  const double train_seconds = seconds_of(training.history());
+  const double train_seconds = training.seconds();
 
-  const std::optional<BestEpoch>& best = training.best();
-  if (best)
-    say(options, fmt::format("keeping epoch {}, which had the lowest validation loss", best->epoch + 1));
+  const std::optional<int> best = training.best_epoch();
+  const std::optional<EnsembleReport> ensemble = training.ensemble();
+  if (ensemble) {
+    for (const std::string& line : ensemble_as_lines(*ensemble, plan)) say(options, line);
+  } else if (best) {
+    say(options, fmt::format("keeping epoch {}, which had the lowest validation loss", *best + 1));
+  }
 
   const Stopwatch evaluation;
   const Assessment test = training.assess(*plan.data.test);
@@ -119,7 +150,8 @@ void train_command(const Options& options, const Stages& stages) {
               {"model", job.model.text()},
               {"steps_per_epoch", job.steps_per_epoch()},
               {"epochs", to_json(training.history(), classes)},
-              {"best_epoch", best ? Json(best->epoch + 1) : Json()},
+              {"best_epoch", best ? Json(*best + 1) : Json()},
+              {"ensemble", ensemble ? ensemble_as_json(*ensemble, plan) : Json()},
               {"test", to_json(test)},
               {"seconds",
                {{"load", plan.load_seconds},

@@ -15,7 +15,7 @@
 #include "common/json.hpp"
 #include "common/train/test_views.hpp"
 #include "common/train/whitening.hpp"
-#include "common/workflow/training.hpp"
+#include "common/workflow/single_run.hpp"
 
 namespace nnladder::bench {
 namespace {
@@ -76,7 +76,7 @@ nlohmann::ordered_json run_once(Plan& plan, std::uint64_t seed) {
   const Stopwatch whitening;
   fit_whitening(job.model, *job.data, plan.start.parameters);
   const double whiten_seconds = whitening.seconds();
-  Training training(plan, {}, {});
+  SingleRun training(plan, {}, {});
   const Stopwatch clock;
   training.run({});
   const double train_seconds = clock.seconds();

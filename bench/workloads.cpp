@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "common/train/presets.hpp"
 #include "common/train/whitening.hpp"
 #include "common/validation/harness.hpp"
 #include "library/all_stages.hpp"

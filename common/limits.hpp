@@ -18,6 +18,8 @@ constexpr std::int64_t kLayers = 1000;
 constexpr std::int64_t kResidualDepth = 8;  // of one inside another
 constexpr std::int64_t kLayerWidth = 1 << 20;
 constexpr std::int64_t kWindow = 255;  // a kernel's or pool's side, a stride, a padding
+constexpr std::int64_t kBins = 1024;
+constexpr std::int64_t kMembers = 1024;  // of an ensemble
 constexpr std::int64_t kParameters = 1'000'000'000;
 constexpr std::int64_t kValuesPerBatch = 2'000'000'000;  // of one layer: kernels index with 32 bits
 

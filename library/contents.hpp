@@ -71,6 +71,8 @@ inline Scores scores_of(const Metrics& metrics, bool has_classes) {
   return {metrics.loss, has_classes ? std::optional(metrics.accuracy) : std::nullopt};
 }
 
+Evaluation evaluation_of(Assessment result);
+
 struct CountedSamples {
   Samples samples;
   int count;

@@ -44,6 +44,7 @@ Data Data::read(const DataSource& source) {
   request.reading.label = source.label;
   request.validation_path = source.validation_path;
   request.reading.group = source.group;
+  request.reading.sample_weight = source.sample_weight;
   request.reading.drop = source.drop;
   request.reading.overrides = overrides_of(source.reading);
   if (source.regression || source.classes)

@@ -44,6 +44,18 @@ void attach_values(Dataset& data, std::vector<double> values) {
   data.table.targets = std::move(values);
 }
 
+void attach_weights(Dataset& data, std::vector<double> weights) {
+  if (!weights.empty() && std::ssize(weights) != data.count)
+    throw InputError(
+        fmt::format("there are {} weights for {} samples; each needs one", weights.size(), data.count));
+  if (const auto bad = std::ranges::find_if_not(weights, is_weight); bad != weights.end()) {
+    throw InputError(
+        fmt::format("sample {} has the weight {}, which is not a finite 32-bit number of at least 0",
+                    bad - weights.begin() + 1, *bad));
+  }
+  data.weights = std::move(weights);
+}
+
 Inputs inputs_of(const Dataset& data) {
   if (!data.table.columns.empty()) {
     std::vector<TableColumn> columns;
@@ -67,7 +79,7 @@ Inputs inputs_of(const Dataset& data) {
 Examples examples_of(const Dataset& data) {
   Targets targets{data.classes, data.labels, data.table.targets, data.target_name};
   if (targets.values.empty()) targets.values.assign(data.targets.begin(), data.targets.end());
-  return {inputs_of(data), std::move(targets)};
+  return {inputs_of(data), std::move(targets), data.groups, data.weights};
 }
 
 }  // namespace
@@ -82,6 +94,7 @@ Data Data::of(Examples examples, const Reading& reading) {
     throw InputError(fmt::format("there are {} groups for {} samples; each needs one", examples.groups.size(),
                                  data.count));
   data.groups = std::move(examples.groups);
+  attach_weights(data, std::move(examples.weights));
   data.target_name = targets.name;
   if (targets.values.empty()) {
     attach_classes(data, std::move(targets));

@@ -14,8 +14,22 @@ Epoch epoch_of(const EpochResult& result, bool has_classes) {
   return epoch;
 }
 
-Callbacks callbacks_for(const Observer& observer, const Job& job) {
-  Callbacks callbacks{.stop = observer.stop};
+Part part_of(const EnsemblePart& part, bool has_classes) {
+  return {part.model,
+          part.recipe.rate,
+          part.recipe.weight_decay,
+          part.recipe.epochs,
+          part.held_out ? std::optional(scores_of(*part.held_out, has_classes)) : std::nullopt,
+          part.best_epoch,
+          part.diverged,
+          part.share};
+}
+
+TrainingCallbacks callbacks_for(const Observer& observer, const Job& job) {
+  TrainingCallbacks callbacks{{.stop = observer.stop}};
+  callbacks.end_part = [&](const EnsemblePart& part) {
+    if (observer.end_part) observer.end_part(part.index, part.count, part_of(part, job.data->has_classes()));
+  };
   callbacks.progress = [&](const Progress& progress) {
     if (observer.progress)
       observer.progress({progress.epoch, job.recipe.epochs, progress.steps_done, job.steps_per_epoch()});
@@ -59,12 +73,16 @@ Network Network::train(Data&& data, const Settings& settings, const Observer& ob
   const Plan plan = make_plan(config, std::move(splits), stages, tell);
   const bool has_classes = plan.job.data->has_classes();
 
-  Training training(plan, config, tell);
+  const std::unique_ptr<Training> owned = Training::of(plan, config, stages, tell);
+  Training& training = *owned;
   report.stopped = training.run(callbacks_for(observer, plan.job)) == Ending::kStopped;
   for (const EpochResult& result : training.history())
     report.history.push_back(epoch_of(result, has_classes));
-  if (const std::optional<BestEpoch>& best = training.best(); best && !report.stopped)
-    report.best_epoch = best->epoch;
+  if (!report.stopped) report.best_epoch = training.best_epoch();
+  if (const std::optional<EnsembleReport> ensemble = training.ensemble()) {
+    for (const EnsemblePart& part : ensemble->parts) report.parts.push_back(part_of(part, has_classes));
+    if (ensemble->out_of_fold) report.out_of_fold = evaluation_of(*ensemble->out_of_fold);
+  }
   if (plan.data.test) {
     const Assessment test = training.assess(*plan.data.test);
     report.test = scores_of(test.metrics, has_classes);
@@ -104,7 +122,7 @@ bool Network::test_flip() const { return contents().network->schema.test_flip; }
 std::string Network::test_augment() const { return describe(views_of(contents().network->schema)); }
 
 Network Network::with_test_flip(bool flips) const {
-  if (flips) require_picture("test_flip", contents().network->model.input());
+  if (flips) require_picture("test_flip", contents().network->model().input());
   return with_test_augment(describe(TestViews{flips, contents().network->schema.test_shift}));
 }
 
@@ -113,17 +131,17 @@ Network Network::with_test_augment(const std::string& views) const {
   const TestViews wanted = test_views_of(views, false).applied_to(own);
   if (wanted == own) return *this;
   TrainedNetwork network = *contents().network;
-  if (wanted.count() > 1) require_picture("test_augment", network.model.input(), wanted.shift);
+  if (wanted.count() > 1) require_picture("test_augment", network.model().input(), wanted.shift);
   set_views(network.schema, wanted);
   return Network(std::make_shared<Contents>(std::move(network), report()));
 }
 
 std::vector<std::uint8_t> Network::to_bytes() const {
   const TrainedNetwork& network = *contents().network;
-  return serialize(weights_contents(network.model, network.schema, network.parameters), network.fp64);
+  return serialize(network.contents(), network.fp64);
 }
 
-std::string Network::model() const { return contents().network->model.text(); }
+std::string Network::model() const { return contents().network->model().text(); }
 
 SampleShape Network::shape() const { return sides_of(contents().network->schema.raw_shape()); }
 

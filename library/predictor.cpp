@@ -12,14 +12,24 @@ void require_finite(const double* logits, int outputs, int sample) {
 }
 
 Prediction prediction_of(const TrainedNetwork& network, int sample, const double* logits) {
-  require_finite(logits, network.model.outputs(), sample);
+  require_finite(logits, network.model().outputs(), sample);
   Answer answer = network.answer(logits);
   return {std::move(answer.label), answer.probability, std::move(answer.values)};
 }
 
-Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::string& loss, Notes notes) {
-  Assessment result = scorer.assess(std::move(data), choice_named<Loss>("loss", loss), notes);
-  const bool has_classes = scorer.network().has_classes();
+Evaluation evaluate_by(const Scorer& scorer, SharedDataset data, const std::string& loss, Notes notes) {
+  Evaluation evaluation =
+      evaluation_of(scorer.assess(std::move(data), choice_named<Loss>("loss", loss), notes));
+  for (const Message& note : notes) evaluation.notes.push_back(note.text());
+  return evaluation;
+}
+
+struct StoppedByObserver : std::exception {};
+
+}  // namespace
+
+Evaluation evaluation_of(Assessment result) {
+  const bool has_classes = !result.classes.empty();
   Evaluation evaluation{result.samples,
                         scores_of(result.metrics, has_classes),
                         {},
@@ -33,13 +43,8 @@ Evaluation evaluation_of(const Scorer& scorer, SharedDataset data, const std::st
   }
   evaluation.log_loss = result.log_loss;
   evaluation.auc = result.auc;
-  for (const Message& note : notes) evaluation.notes.push_back(note.text());
   return evaluation;
 }
-
-struct StoppedByObserver : std::exception {};
-
-}  // namespace
 
 Network::Predictor::Predictor(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
 
@@ -55,7 +60,7 @@ std::vector<Prediction> Network::Predictor::predict(Features features) const {
   const TrainedNetwork& network = contents().network();
   const auto [samples, count] = samples_of(features, network.schema.raw_shape());
   std::vector<Prediction> predictions(count);
-  contents().predict_raw(samples, count, row_by_row(network.model, [&](int sample, const double* logits) {
+  contents().predict_raw(samples, count, row_by_row(network.model(), [&](int sample, const double* logits) {
                            predictions[sample] = prediction_of(network, sample, logits);
                          }));
   return predictions;
@@ -65,9 +70,9 @@ std::vector<int> Network::Predictor::classify(Features features) const {
   const TrainedNetwork& network = contents().network();
   if (!network.has_classes()) throw InputError("the network predicts real numbers, not classes; use predict");
   const auto [samples, count] = samples_of(features, network.schema.raw_shape());
-  const int outputs = network.model.outputs();
+  const int outputs = network.model().outputs();
   std::vector<int> labels(count);
-  contents().predict_raw(samples, count, row_by_row(network.model, [&](int sample, const double* logits) {
+  contents().predict_raw(samples, count, row_by_row(network.model(), [&](int sample, const double* logits) {
                            require_finite(logits, outputs, sample);
                            labels[sample] = index_of_largest(logits, outputs);
                          }));
@@ -77,11 +82,11 @@ std::vector<int> Network::Predictor::classify(Features features) const {
 std::vector<double> Network::Predictor::outputs(Inputs inputs, const Observer& observer,
                                                 const Reading& reading) const {
   const TrainedNetwork& network = contents().network();
-  const std::size_t width = network.model.outputs();
+  const std::size_t width = network.model().outputs();
   const int count = count_samples(inputs);
   std::vector<double> result(count * width);
-  const LogitSink write_rows = row_by_row(network.model, [&](int sample, const double* logits) {
-    require_finite(logits, network.model.outputs(), sample);
+  const LogitSink write_rows = row_by_row(network.model(), [&](int sample, const double* logits) {
+    require_finite(logits, network.model().outputs(), sample);
     std::ranges::copy(network.has_classes() ? network.probabilities(logits) : network.answer(logits).values,
                       &result[sample * width]);
   });
@@ -121,7 +126,7 @@ std::vector<NamedPrediction> Network::Predictor::predict_files(
   std::vector<NamedPrediction> predictions;
   for (const InputGroup& group : groups) {
     contents().predict(
-        group.data, row_by_row(network.model, [&](int sample, const double* logits) {
+        group.data, row_by_row(network.model(), [&](int sample, const double* logits) {
           predictions.push_back({group.name_of(sample), prediction_of(network, sample, logits)});
         }));
   }
@@ -130,7 +135,7 @@ std::vector<NamedPrediction> Network::Predictor::predict_files(
 
 Evaluation Network::Predictor::evaluate(const Data& data, const std::string& loss) const {
   const SplitData splits = data.contents().for_model(contents().network().schema, false);
-  return evaluation_of(contents(), splits.test ? splits.test : splits.train, loss, {});
+  return evaluate_by(contents(), splits.test ? splits.test : splits.train, loss, {});
 }
 
 Evaluation Network::Predictor::evaluate_file(const std::string& path, const std::string& label,
@@ -138,8 +143,8 @@ Evaluation Network::Predictor::evaluate_file(const std::string& path, const std:
   const TrainedNetwork& network = contents().network();
   Notes notes;
   TestData test = read_labelled({{path}, label, false, "", overrides_of(reading)}, network.schema,
-                                network.model.outputs(), notes);
-  return evaluation_of(contents(), share(std::move(test.data)), loss, std::move(notes));
+                                network.model().outputs(), notes);
+  return evaluate_by(contents(), share(std::move(test.data)), loss, std::move(notes));
 }
 
 }  // namespace nnladder

@@ -25,6 +25,9 @@ void take(std::optional<Enum>& change, const char* name, const std::string& give
 void take(std::optional<Augmentation>& change, const char* name, const std::string& given) {
   change = parsed(name, given, parse_augmentation);
 }
+void take(std::optional<ClassWeights>& change, const char* name, const std::string& given) {
+  change = parsed(name, given, parse_class_weights);
+}
 void take(std::optional<std::uint64_t>& change, const char* /*name*/, std::uint64_t given) {
   if (given != 0) change = given;
 }
@@ -74,7 +77,10 @@ Config config_of(const Settings& settings) {
           .normalize = settings.normalize,
           .test_views = test_views_of(settings.test_augment, settings.test_flip),
           .recipe = changes_of(settings),
-          .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device})};
+          .placement = placement_of({settings.stage, settings.precision, settings.threads, settings.device}),
+          .ensemble = settings.ensemble,
+          .tune = settings.tune,
+          .time_limit = settings.time_limit};
 }
 
 }  // namespace nnladder

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "common/random.hpp"
+#include "common/workflow/model_choice.hpp"
 #include "v1_cpu_sequential/parallel/sparse/sparse_gemm.hpp"
 
 namespace nnladder::test {
@@ -28,6 +29,7 @@ Dataset random_data(const Case& description, int outputs) {
   for (int sample = 0; sample < data.count; ++sample) {
     const int label = std::min(random.between(0, outputs - 1), random.between(0, outputs - 1));
     if (!regression) data.labels.push_back(label);
+    if (description.kind == Kind::kWeighted) data.weights.push_back(1 + sample * 7 % 5 * 3);
     for (int i = 0; i < data.target_width; ++i)
       data.targets.push_back(static_cast<float>(1 + random.normal() / 2));
     for (int i = 0; i < data.shape.size(); ++i) {
@@ -70,16 +72,25 @@ Case random_extended_case(std::uint64_t seed) {
   result.layers += fmt::format("res({}dense{}),dense4", pick(random, any), width);
   result.recipe.augmentation = {random.between(0, 1) == 1, random.between(0, 2)};
   result.recipe.label_smoothing = 0.1 * random.between(0, 2);
-  result.recipe.class_weights = pick(random, std::array{ClassWeights::kNone, ClassWeights::kBalanced});
+  result.recipe.class_weights = {random.between(0, 1) == 1};
   return result;
 }
 
 }  // namespace
 
+Model model_of(const Case& description) {
+  if (!description.layers.starts_with("bins")) return parse_model(description.layers, description.input);
+  Schema schema;
+  schema.shape = description.input;
+  schema.bytes = false;
+  const Dataset like = random_data(description, 3);
+  return parse_model(description.layers, description.input, expander_for(schema, nullptr, &like));
+}
+
 Problem::Problem(const Case& description)
     : name(fmt::format("{} on {} x {}, batch {}, seed {}", description.layers, description.samples,
                        describe(description.input), description.recipe.batch, description.recipe.seed)) {
-  job.model = parse_model(description.layers, description.input);
+  job.model = model_of(description);
   job.recipe = description.recipe;
   data = std::make_unique<Dataset>(random_data(description, job.model.outputs()));
   job.data = data.get();
@@ -275,7 +286,7 @@ std::vector<Case> sparse_cases() {
 }
 
 bool sparsity_pays(const Problem& problem) {
-  const double density = v1::find_background<float>(*problem.data).density;
+  const double density = v1::find_background<float>(problem.job.samples(), problem.data->count).density;
   return v1::SparseGemm<float>::pays(density, problem.job.model.layers.front().out.size());
 }
 
@@ -303,7 +314,7 @@ std::vector<Case> extended_cases() {
   const auto with = [](Recipe recipe, Augmentation augmentation, double smoothing, bool balanced) {
     recipe.augmentation = augmentation;
     recipe.label_smoothing = smoothing;
-    recipe.class_weights = balanced ? ClassWeights::kBalanced : ClassWeights::kNone;
+    recipe.class_weights = {balanced};
     return recipe;
   };
   return {
@@ -404,6 +415,25 @@ std::vector<Case> airbench_patch_cases() {
       {"conv64k3p1,bn,pool2,res(conv64k3p1),dense3", {9, 24, 17}, 170, sgd(170), Kind::kBytes, true},
       {"conv256k1,tanh,conv200k3p1,tanh,dense3", {1, 3, 3}, 701, sgd(701)},
       {"whiten2,silu,conv60k3p1,tanh,conv150k3s2,avgpool2,dense3", {3, 30, 31}, 67, muon},
+  };
+}
+
+std::vector<Case> binned_cases() {
+  return {
+      {"bins4,dense9,tanh,dense3", {5, 1, 1}, 23, gentle_recipe(10, 3), Kind::kFloats},
+      {"bins30,dense2", {14, 1, 1}, 40, gentle_recipe(17, 1, Loss::kMse), Kind::kRegression},
+      {"bins3,dense33,tanh,dense4", {401, 1, 1}, 50, gentle_recipe(9, 0), Kind::kSparseFloats},
+  };
+}
+
+std::vector<Case> weighted_cases() {
+  Recipe by_class_too = gentle_recipe(9, 2);
+  by_class_too.class_weights.named = {{"1", 3.5}};
+  by_class_too.label_smoothing = 0.1;
+  return {
+      {"bins4,dense9,relu,dropout0.2,dense3", {5, 1, 1}, 23, by_class_too, Kind::kWeighted},
+      {"dense7,tanh,dense35", {6, 1, 1}, 21, gentle_recipe(18, 1, Loss::kMse), Kind::kWeighted},
+      {"conv3k3,pool2,tanh,dense3", {1, 6, 6}, 7, gentle_recipe(4, 0), Kind::kWeighted},
   };
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/file.hpp"
 #include "common/train/job.hpp"
+#include "common/train/presets.hpp"
 
 namespace nnladder::test {
 
@@ -19,6 +20,7 @@ enum class Kind : std::uint8_t {
   kSparseBytes,        // most are zero
   kSparseScaledBytes,  // most are 7, and the network sees neither that nor zero
   kSparseFloats,       // most are a value that depends on the feature
+  kWeighted,           // floats, and each sample has a weight
 };
 
 struct Case {
@@ -29,6 +31,9 @@ struct Case {
   Kind kind = Kind::kBytes;
   bool has_negative_norm = false;  // a weight behind which a pool takes the smallest input
 };
+
+// Its layers, with any bins fitted to its data.
+Model model_of(const Case& description);
 
 // A case with its random data and starting point.
 struct Problem {
@@ -83,6 +88,10 @@ std::vector<Case> airbench_cases();
 // The same layers on Hopper's kernels: every tiling of a pool, few channels, and each activation in batch
 // norm's sums.
 std::vector<Case> airbench_patch_cases();
+// Rows that are expanded as a batch is gathered.
+std::vector<Case> binned_cases();
+// Samples with weights, before each kind of head.
+std::vector<Case> weighted_cases();
 std::vector<Case> random_extended_cases(int count);
 Case random_case(std::uint64_t seed);
 std::vector<Case> random_cases(int count);

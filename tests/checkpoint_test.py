@@ -82,6 +82,7 @@ class Files(WithFolder):
 
     def test_format_4_still_opens_whole(self):
         self.check_format("format-4", "kinds")
+        self.check_format("format-4-members", "kinds")
 
     def test_a_table_that_is_now_read_another_way_still_resumes(self):
         """Its dates were categories, its identifier a number and its NA a gap, and its copies were split."""

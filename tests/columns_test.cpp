@@ -37,7 +37,7 @@ Names cells_from(int count, const Cell& cell) {
 std::vector<float> encoded(std::string_view text, const Schema& model) {
   Dataset data = for_prediction(text, model);
   conform(data, model);
-  return data.floats.edit();
+  return inputs_of(data, model);
 }
 
 TEST(Cell, ThatIsBareReadsAsItDoesWithASign) {
@@ -205,23 +205,13 @@ TEST(AColumnThatNeverVaried, HasNoSay) {
   EXPECT_EQ(encoded("n,w,a\n1e9,other,2\n", model), encoded("n,w,a\n7,k,2\n", model));
 }
 
-TEST(OneHotInputs, AreTheSameInBatches) {
-  const auto row = [](int i) { return fmt::format("w{},v{},{}", i % 250, i % 241, i % 3); };
-  Dataset whole = table(rows("w,v,label\n", 10000, row));
-  const Schema model = fitted(whole);
-  Dataset compact = whole;
-  conform(whole, model);
-  conform_compactly(compact, model);
-  Dataset joined;
-  int batches = 0;
-  for_each_batch(compact, model, [&](const Dataset& batch, int first) {
-    EXPECT_EQ(first, std::ssize(joined.labels));
-    std::ranges::copy(batch.floats, std::back_inserter(joined.floats.edit()));
-    std::ranges::copy(batch.labels, std::back_inserter(joined.labels));
-    ++batches;
-  });
-  EXPECT_GT(batches, 2);
-  EXPECT_TRUE(joined.floats == whole.floats && joined.labels == whole.labels);
+TEST(OneHotInputs, AreStoredAsOneValueForEachColumn) {
+  const auto row = [](int i) { return fmt::format("w{},v{},{}", i % 2500, i % 241, i % 3); };
+  Dataset data = table(rows("w,v,label\n", 10000, row));
+  const Schema model = fitted(data);
+  conform(data, model);
+  EXPECT_EQ(model.shape.size(), 2500 + 241);
+  EXPECT_EQ(data.floats.size(), 2U * 10000);
 }
 
 }  // namespace

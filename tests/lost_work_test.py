@@ -18,7 +18,7 @@ class LostWork(WithFolder):
     def setUp(self):
         super().setUp()
         self.data = table(self.folder / "data/train.csv", ["a", "b", "label"], clusters(random.Random(0), 100))
-        self.job = ["--data", str(self.data), "--stage", "v1.sequential"]
+        self.job = ["--data", str(self.data), "--stage", "v1.sequential", "--model", "mlp"]
         self.endless = [PROGRAM, "train", *self.job, "--epochs", "1000000"]
 
     def test_no_output_overwrites_an_input_or_another_run(self):

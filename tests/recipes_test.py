@@ -17,7 +17,7 @@ class Defaults(WithFolder):
 
     def test_layers_and_a_warm_start_get_the_tables_recipe(self):
         job = ["train", "--data", self.line]
-        preset = result_of(*job, "--save", self.weights)
+        preset = result_of(*job, "--model", "mlp", "--save", self.weights)
         self.assertEqual(result_of(*job, "--model", "dense128,relu,dense1")["test"], preset["test"])
         self.assertLess(result_of(*job, "--weights", self.weights)["test"]["rmse"], 0.2)
         with_sgd = result_of(*job, "--model", "dense1", "--momentum", 0.5)
@@ -39,10 +39,11 @@ class Defaults(WithFolder):
         self.assertGreater(result["test"]["accuracy"], 0.95)
 
     def test_a_run_that_ends_far_worse_than_it_began_fails(self):
-        job = ["train", "--data", self.line, "--schedule", "constant", "--epochs", 3, "--precision", "fp32"]
+        plain = ["train", "--data", self.line, "--model", "mlp"]
+        job = [*plain, "--schedule", "constant", "--epochs", 3, "--precision", "fp32"]
         self.assert_refused([*job, "--lr", 100, "--save", self.weights], "the loss rose from", 1)
         self.assertFalse(self.weights.exists())
-        result_of("train", "--data", self.line, "--save", self.weights)
+        result_of(*plain, "--save", self.weights)
         before = self.weights.read_bytes()
         again = [*job, "--weights", self.weights, "--save", self.weights]
         self.assert_refused([*again, "--lr", 30], "the loss rose from 0.00", 1)

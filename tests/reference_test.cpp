@@ -75,7 +75,7 @@ Recipe recipe_of(const nlohmann::json& job) {
           .loss = job["task"] == "cross-entropy" ? Loss::kCrossEntropy : Loss::kMse,
           .shuffle = false,
           .label_smoothing = job.value("label_smoothing", 0.0),
-          .class_weights = job.value("balanced", false) ? ClassWeights::kBalanced : ClassWeights::kNone,
+          .class_weights = {job.value("balanced", false)},
           .nesterov = job.value("nesterov", false),
           .norm_rate_factor = job.value("bn_lr_factor", 1.0),
           .sgd_rate_factor = job.value("sgd_lr_factor", 1.0)};

@@ -158,7 +158,7 @@ class RoundedBatch {
   }
 
   Values inputs() const {
-    const Samples samples = job_.data->samples();
+    const Samples samples = job_.samples();
     Values x;
     for (int row = 0; row < batch_.rows; ++row) {
       const PictureView view = batch_.view(row);
@@ -248,15 +248,17 @@ class RoundedBatch {
   }
 
   Values loss_gradients() const {
-    const Samples samples = job_.data->samples();
+    const Samples samples = job_.samples();
     const int outputs = samples.outputs;
     Values dy(logits_.size());
     std::vector<float> target(outputs);
     const Weighting<double> weighting(job_);
     for (int row = 0; row < batch_.rows; ++row) {
       for (int i = 0; i < outputs; ++i) target[i] = samples.target(batch_.sample(row), i);
-      loss_gradient(job_.recipe.loss, &logits_[row * outputs], target.data(), outputs, batch_.rows,
-                    weighting.of(batch_), &dy[row * outputs]);
+      TargetWeights<double> weights = weighting.of(batch_);
+      weights.of_sample = weighting.of_sample(batch_.sample(row));
+      loss_gradient(job_.recipe.loss, &logits_[row * outputs], target.data(), outputs, batch_.rows, weights,
+                    &dy[row * outputs]);
     }
     return dy;
   }

@@ -24,7 +24,7 @@ TEST(Sparse, PaysForTheSparseCasesAlone) {
 
 TEST(Sparse, FindsEachInputsCommonValue) {
   const Problem problem({"dense2", {40, 1, 1}, 500, gentle_recipe(8, 0), Kind::kSparseFloats});
-  const auto background = v1::find_background<float>(*problem.data);
+  const auto background = v1::find_background<float>(problem.data->samples(), problem.data->count);
   for (int input = 0; input < 40; ++input)
     EXPECT_EQ(background.values[input], input == 5 ? 0 : 0.125F * (input % 3 - 1)) << input;
 }

@@ -81,7 +81,8 @@ TEST(Table, EncodesTextAndGapsAsTheTrainingRowsHadThem) {
   Dataset test = table("colour,a\nred,3\ngreen,\n,1\n", ReadOptions().matching(schema));
   conform(test, schema);
   // a, a is missing, blue, red, colour is missing
-  EXPECT_EQ(test.floats, (std::vector<float>{1, 0, 0, 1, 0, /**/ 0, 1, 0, 0, 0, /**/ -1, 0, 0, 0, 1}));
+  EXPECT_EQ(inputs_of(test, schema),
+            (std::vector<float>{1, 0, 0, 1, 0, /**/ 0, 1, 0, 0, 0, /**/ -1, 0, 0, 0, 1}));
 }
 
 TEST(Table, NeverTakesTextForTheLabelUnasked) {

@@ -6,6 +6,7 @@
 
 #include "common/data/fit_schema.hpp"
 #include "common/formats/table.hpp"
+#include "common/workflow/model_choice.hpp"
 
 namespace nnladder::test {
 
@@ -36,6 +37,17 @@ inline std::vector<double> cells_of(const Dataset& data) {
 inline Schema fitted(const Dataset& train) {
   Notes notes;
   return fit_schema(train, true, notes);
+}
+
+// Those that a model takes from conformed data, row by row.
+inline std::vector<float> inputs_of(const Dataset& data, const Schema& schema) {
+  const Model model = model_for("dense1", nullptr, schema, 1);
+  const Samples samples = model.reading(data.samples());
+  std::vector<float> inputs;
+  for (int row = 0; row < data.count; ++row) {
+    for (int i = 0; i < samples.features; ++i) inputs.push_back(samples.feature<float>(row, i));
+  }
+  return inputs;
 }
 
 template <class Row>

@@ -103,6 +103,7 @@ class Tables(WithFolder):
     def test_patience_keeps_the_best_epoch_even_across_a_resumption(self):
         noise = [[round(self.rng.random(), 3) for _ in range(20)] + ["ab"[i % 2]] for i in range(100)]
         data = ["--data", table(self.folder / "n.csv", [], noise), "--validation", 0.25, "--schedule", "constant"]
+        data += ["--model", "mlp"]
         job, checkpoint = ["train", *data, "--patience", 3], self.folder / "c"
         result = result_of(*job, "--save", self.weights)
         losses = [epoch["validation"]["loss"] for epoch in result["epochs"]]

@@ -28,7 +28,7 @@ class Validation(WithFolder):
 
     def test_validation_data_is_scored_as_evaluate_scores_it(self):
         train, other, weights = self.patients("a.csv", 0, 20), self.patients("b.csv", 20, 25), self.folder / "w"
-        job = ["train", "--data", train, "--group", "patient", "--epochs", 2, "--precision", "fp32"]
+        job = ["train", "--data", train, "--model", "mlp", "--group", "patient", "--epochs", 2, "--precision", "fp32"]
         result = result_of(*job, "--validation-data", other, "--save", weights)
         self.assertEqual(result["data"]["samples"], {"train": 160, "validation": 50, "test": 40})
         scored = result_of("evaluate", "--weights", weights, "--data", other)

@@ -116,7 +116,7 @@ class NaiveEngine final : public cuda::GpuEngine {
 
   void train(const Span& span, std::span<Score> scores) override {
     select_device();
-    const Samples samples = job().data->samples();
+    const Samples samples = job().samples();
     for (int step = 0; step < span.steps; ++step) {
       const cuda::Range range("step");
       const Batch batch = job().batch(span, step);

@@ -47,7 +47,7 @@ class BatchedEngine final : public cuda::GpuEngine {
     for (int step = 0; step < span.steps; ++step) {
       const cuda::Range range("step");
       const Batch batch = job().batch(span, step);
-      forward_.forward_pass(job().data->samples(), batch);
+      forward_.forward_pass(job().samples(), batch);
       loss(batch.rows, scores_.samples_of(step));
       for (std::size_t l = layout_.layers().size(); l-- > first_trained_;) {
         if (l > first_trained_) backward(l, batch.rows);

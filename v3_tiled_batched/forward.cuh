@@ -27,8 +27,8 @@ class BatchedForward final : public cuda::GpuPredictor {
  public:
   static constexpr LayoutOptions kLayout{.alignment = kWidth, .im2col = InputIm2col::kWhole};
 
-  BatchedForward(const PredictorSpec& spec, std::shared_ptr<cuda::Gpu> gpu, int rows, cuda::SampleSize size,
-                 int moments)
+  BatchedForward(const PredictorSpec& spec, std::shared_ptr<cuda::Gpu> gpu, int rows,
+                 const cuda::SampleSize& size, int moments)
       : GpuPredictor(spec, std::move(gpu)),
         layout(spec.model, rows, kLayout),
         state(layout.parameter_count(), moments, memory_),

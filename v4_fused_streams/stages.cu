@@ -54,7 +54,7 @@ Stage& attach(Stage& stage, const GemmTable& gemms = kOurGemms) {
 std::string resident_limit(const Job& job) {
   const auto bytes_of = [](const Dataset& data) {
     return data.bytes.size() +
-           sizeof(float) * (data.floats.size() + data.targets.size() + data.labels.size());
+           sizeof(float) * (data.float_count() + data.targets.size() + data.labels.size());
   };
   const std::size_t bytes = bytes_of(*job.data) + (job.validation != nullptr ? bytes_of(*job.validation) : 0);
   cuda::open_device(job.device);
@@ -89,7 +89,7 @@ void attach_on_chip(Stage& stage) {
   stage.make = [](const Job& job) {
     if (!is_cnn(job.model)) return make_on_chip_mlp(job);
     return with_stack(job.precision, [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
-      if (cnn::fits_one_launch(job, cuda::open_device(job.device)))
+      if (job.data->weights.empty() && cnn::fits_one_launch(job, cuda::open_device(job.device)))
         return std::make_unique<CnnEngine<T>>(job, kernels);
       return std::make_unique<GraphEngine<T>>(job, kernels);
     });

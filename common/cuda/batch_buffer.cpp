@@ -29,17 +29,19 @@ void stage(const Samples& all, int first, int count, std::uint8_t* to, int threa
 }  // namespace
 
 SampleSize SampleSize::of(const PredictorSpec& spec) {
-  return {spec.model.input().size() * (spec.bytes ? 1 : sizeof(float)), 0};
+  return {spec.model.stored_width() * (spec.bytes ? 1 : sizeof(float)), 0, spec.model.expansion};
 }
 
 SampleSize SampleSize::of(const Job& job) {
   return {of(job.predictor_spec()).features,
-          job.data->has_classes() ? sizeof(std::int32_t) : job.data->target_width * sizeof(float)};
+          job.data->has_classes() ? sizeof(std::int32_t) : job.data->target_width * sizeof(float),
+          job.model.expansion};
 }
 
 BatchBuffer::BatchBuffer(SampleSize size, int rows, HostMemory kind, DeviceMemory& memory)
-    : size_(size), features_offset_(round_up(rows * size.targets, kAlignment)) {
-  const std::size_t bytes = features_offset_ + rows * size.features;
+    : size_(std::move(size)), features_offset_(round_up(rows * size_.targets, kAlignment)) {
+  const std::size_t bytes = features_offset_ + rows * size_.features;
+  if (!size_.expansion->rules.empty()) rules_ = uploaded(size_.expansion->rules, memory);
   device_ = memory.zeros<std::uint8_t>(bytes);
   if (kind == HostMemory::kPinned) {
     pinned_ = allocate_pinned(bytes);
@@ -74,7 +76,9 @@ Samples BatchBuffer::start_copy(const Samples& all, int rows, cudaStream_t strea
           if_present(all.targets, device_),
           all.features,
           all.outputs,
-          all.byte_scale};
+          all.byte_scale,
+          rules_,
+          all.stored_width};
 }
 
 }  // namespace nnladder::cuda

@@ -14,6 +14,7 @@ enum class HostMemory : std::uint8_t { kPageable, kPinned };
 struct SampleSize {
   std::size_t features;
   std::size_t targets;
+  std::shared_ptr<const Expansion> expansion;
 
   static SampleSize of(const PredictorSpec& spec);
   static SampleSize of(const Job& job);
@@ -40,6 +41,7 @@ class BatchBuffer {
   std::vector<std::uint8_t> pageable_;
   PinnedMemory pinned_;
   std::uint8_t* device_ = nullptr;
+  const InputRule* rules_ = nullptr;  // on the device
 };
 
 }  // namespace nnladder::cuda

@@ -10,7 +10,7 @@
 namespace nnladder::cuda {
 
 // Returns use(samples, whether they are bytes) on one of two paths. On each, the compiler knows how they are
-// stored. So Samples::feature has no branch there, and many of its loads can be on their way at once.
+// stored. So Samples::plain_feature has no branch there, and many of its loads can be on their way at once.
 template <class Use>
 __device__ __forceinline__ auto with_known_storage(const Samples samples, const Use& use) {
   if (samples.bytes != nullptr) return use(samples, std::true_type());
@@ -28,8 +28,11 @@ class RowGather {
   // Both call keep(i, values), where value j is feature sources[i + j].
   template <class Real, class Keep>
   __device__ void inputs(const std::int32_t* sources, int size, const Keep& keep) const {
+    if (samples_.rules != nullptr)
+      return copy<Real, 1>(sources, size, keep,
+                           [&](int index) { return samples_.ruled_feature(sample_, index); });
     with_known_storage(samples_, [&]<class AreBytes>(const Samples& known, AreBytes) {
-      const auto feature = [&](int index) { return known.feature<Real>(sample_, index); };
+      const auto feature = [&](int index) { return known.plain_feature<Real>(sample_, index); };
       copy<Real, AreBytes::value ? kAtOnce : 1>(sources, size, keep, feature);
     });
   }

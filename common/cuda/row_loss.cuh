@@ -36,7 +36,7 @@ class RowLoss {
         outputs_(outputs),
         targets_(targets),
         weights_(weights) {
-    factor_ = scale * (is_cross_entropy_ ? 1 : 2) *
+    factor_ = scale * weights.of_sample * (is_cross_entropy_ ? 1 : 2) *
               approximate_reciprocal(1.0F * rows * (is_cross_entropy_ ? 1 : outputs));
     if (weights.of_class != nullptr) mass_ = sum([&](int i, int output) { return weighted(i, output); });
   }
@@ -75,7 +75,7 @@ class RowLoss {
     });
     verdict = warp_reduce<Row::kThreads>(verdict, [](unsigned a, unsigned b) { return min(a, b); });
     if (Row::leads() && to != nullptr)
-      *to = {is_cross_entropy_ ? misses + mass_ * fast_log(total_) : misses / outputs_,
+      *to = {weights_.of_sample * (is_cross_entropy_ ? misses + mass_ * fast_log(total_) : misses / outputs_),
              static_cast<double>(verdict % 2)};
   }
 

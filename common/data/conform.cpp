@@ -26,7 +26,7 @@ void require_encodable(const Column& column, const Dataset& data, const Schema& 
 
 void encode_table(Dataset& data, const Schema& schema) {
   for (const Column& column : data.table.columns) require_encodable(column, data, schema);
-  data.floats = TableEncoder(data.table.columns, schema).encode(0, data.count);
+  data.floats = encode_rows(data.table.columns, schema);
   data.table.columns = std::vector<Column>();
 }
 
@@ -111,15 +111,11 @@ void take_model_columns(Dataset& data, const Schema& schema, Notes& notes) {
   data.table.columns = std::move(taken);
 }
 
-void conform_compactly(Dataset& data, const Schema& schema) {
+void conform(Dataset& data, const Schema& schema) {
   Notes told_in_reading;
   take_model_columns(data, schema, told_in_reading);
-  if (data.table.columns.empty()) {
-    scale_array(data, schema);
-  } else if (schema.is_plain() || schema.features.means.empty()) {
-    encode_table(data, schema);
-  }
-  data.shape = schema.shape;
+  data.table.columns.empty() ? scale_array(data, schema) : encode_table(data, schema);
+  data.shape = schema.stored_shape();
   data.byte_scale = byte_scale_of(schema);
   if (schema.bytes && !data.floats.empty()) {
     if (!std::ranges::all_of(data.floats, is_byte))
@@ -128,35 +124,6 @@ void conform_compactly(Dataset& data, const Schema& schema) {
     data.floats = {};
   }
   if (data.outputs() > 0) conform_targets(data, schema);  // else it is only input to predict
-}
-
-void conform(Dataset& data, const Schema& schema) {
-  conform_compactly(data, schema);
-  if (!data.table.columns.empty()) encode_table(data, schema);
-}
-
-void for_each_batch(const Dataset& data, const Schema& schema,
-                    const std::function<void(const Dataset&, int)>& visit) {
-  if (data.table.columns.empty()) return visit(data, 0);
-  constexpr int kValuesAtOnce = 1 << 21;
-  const int most = std::max(1, kValuesAtOnce / schema.shape.size());
-  const TableEncoder encoder(data.table.columns, schema);
-  const auto part_of = [](const auto& all, std::size_t width, int first, int count) {
-    const auto begin = all.begin() + (all.empty() ? 0 : first * width);
-    return std::vector(begin, begin + (all.empty() ? 0 : count * width));
-  };
-  Dataset part;
-  part.shape = data.shape;
-  part.classes = data.classes;
-  part.target_width = data.target_width;
-  part.target_units = data.target_units;
-  for (int first = 0; first < data.count; first += most) {
-    part.count = std::min(most, data.count - first);
-    part.floats = encoder.encode(first, part.count);
-    part.labels = part_of(data.labels, 1, first, part.count);
-    part.targets = part_of(data.targets, data.target_width, first, part.count);
-    visit(part, first);
-  }
 }
 
 SharedDataset conformed(SharedDataset data, const Schema& schema) {
@@ -181,11 +148,9 @@ std::vector<int> far_samples(const Dataset& data, const Schema& schema) {
     return sample;
   };
   int next = 0;
-  const auto look_through_batch = [&](const Dataset& batch, int /*first*/) {
+  if (!schema.features.means.empty())
     for_each_piece(
-        batch, [&](std::span<const float> piece) { next = look_through(piece, data.shape.size(), next); });
-  };
-  if (!schema.features.means.empty()) for_each_batch(data, schema, look_through_batch);
+        data, [&](std::span<const float> piece) { next = look_through(piece, data.shape.size(), next); });
   if (!schema.targets.means.empty()) look_through(data.targets, data.target_width, 0);
   std::ranges::sort(far);
   far.erase(std::unique(far.begin(), far.end()), far.end());

@@ -12,13 +12,6 @@ void take_model_columns(Dataset& data, const Schema& schema, Notes& notes);
 void conform(Dataset& data, const Schema& schema);
 SharedDataset conformed(SharedDataset data, const Schema& schema);  // itself, if nothing has to change
 
-// One-hot inputs may be hundreds of times as large as their table. So this leaves such a table in its
-// columns, and `for_each_batch` encodes a part of it at a time. `visit` gets each part, and its first
-// sample's number.
-void conform_compactly(Dataset& data, const Schema& schema);
-void for_each_batch(const Dataset& data, const Schema& schema,
-                    const std::function<void(const Dataset&, int first)>& visit);
-
 // The samples of conformed data with a value so far from the training rows' that no answer means anything.
 std::vector<int> far_samples(const Dataset& data, const Schema& schema);
 std::string describe_far_samples(const Dataset& data, const std::vector<int>& far);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "common/error.hpp"
 #include "common/parallel.hpp"
@@ -39,8 +40,29 @@ Samples Dataset::samples() const {
           shape.size(),
           outputs(),
           byte_scale,
+          nullptr,
+          0,
           or_null(float_scale.means),
-          or_null(float_scale.deviations)};
+          or_null(float_scale.deviations),
+          or_null(rows),
+          or_null(weights)};
+}
+
+Samples Samples::from(int first) const {
+  Samples later = *this;
+  later.features = width();
+  later.rules = nullptr;
+  later.labels = nullptr;
+  later.targets = nullptr;
+  later.weights = nullptr;
+  if (rows != nullptr) {
+    later.rows += first;
+  } else if (bytes != nullptr) {
+    later.bytes += offset_of(first);
+  } else {
+    later.floats += offset_of(first);
+  }
+  return later;
 }
 
 void Dataset::drop_targets() {
@@ -81,20 +103,26 @@ Dataset copy_features(const Samples& samples, const Shape& shape, int first, int
 }
 
 void read_floats(const Samples& samples, int first, int count, float* to, int threads) {
-  const std::size_t size = samples.features;
-  const float* from = samples.floats + first * size;
-  if (samples.means == nullptr) return parallel_copy(to, from, count * size * sizeof(float), threads);
-  in_pieces(count, count * size >= kValuesWorthThreads / 4, threads, [=](std::size_t row, std::size_t end) {
-    for (std::size_t start = row * size; start < end * size; start += size) {
+  const std::size_t size = samples.width();
+  if (samples.means == nullptr && samples.rows == nullptr)
+    return parallel_copy(to, samples.floats + first * size, count * size * sizeof(float), threads);
+  in_pieces(count, count * size >= kValuesWorthThreads / 4, threads, [=](int row, int end) {
+    for (; row < end; ++row) {
+      const float* from = samples.floats + samples.offset_of(first + row);
+      float* own = to + row * size;
+      if (samples.means == nullptr) {
+        std::copy_n(from, size, own);
+        continue;
+      }
 #pragma omp simd
       for (std::size_t i = 0; i < size; ++i)
-        to[start + i] = standardized(from[start + i], samples.means[i], samples.deviations[i]);
+        own[i] = standardized(from[i], samples.means[i], samples.deviations[i]);
     }
   });
 }
 
 void for_each_piece(const Dataset& data, const std::function<void(std::span<const float>)>& visit) {
-  if (data.float_scale.means.empty()) return visit(data.floats);
+  if (data.float_scale.means.empty() && data.rows.empty()) return visit(data.floats);
   const std::size_t size = data.shape.size();
   const int most = static_cast<int>(std::max<std::size_t>(1, kValuesWorthThreads / size));
   std::vector<float> piece;
@@ -106,24 +134,34 @@ void for_each_piece(const Dataset& data, const std::function<void(std::span<cons
   }
 }
 
-float largest_feature(const Dataset& data) {
-  if (data.bytes.empty()) {
-    float largest = 0;
-    for_each_piece(
-        data, [&](std::span<const float> piece) { largest = std::max(largest, largest_magnitude(piece)); });
-    return largest;
-  }
+float largest_feature(const Dataset& data, const InputRules& rules) {
   const auto [scale, offset] = data.byte_scale;
-  return static_cast<float>(std::max(std::abs(offset), std::abs(255 * scale + offset)));
+  if (!data.bytes.empty())
+    return static_cast<float>(std::max(std::abs(offset), std::abs(255 * scale + offset)));
+  float largest = 0;
+  std::vector<std::int32_t> unbounded;  // the values that no rule cuts off
+  for (const InputRule& rule : rules) {
+    const float bound = std::max(-rule.low, rule.high);
+    bound == InputRule().high ? unbounded.push_back(rule.source) : void(largest = std::max(largest, bound));
+  }
+  if (!rules.empty() && unbounded.empty()) return largest;
+  for_each_piece(data, [&](std::span<const float> piece) {
+    if (rules.empty()) largest = std::max(largest, largest_magnitude(piece));
+    for (std::size_t first = 0; first < piece.size() && !rules.empty(); first += data.shape.size()) {
+      for (const std::int32_t source : unbounded)
+        largest = std::max(largest, std::abs(piece[first + source]));
+    }
+  });
+  return largest;
 }
 
 float largest_target(const Dataset& data) { return largest_magnitude(data.targets); }
 
-Dataset select(const Dataset& data, std::span<const int> samples) {
+Dataset view_of(const Dataset& data, std::span<const int> samples) {
   return {.shape = data.shape,
           .count = static_cast<int>(samples.size()),
           .bytes = select_rows(data.bytes, data.shape.size(), samples),
-          .floats = select_rows(data.floats, data.shape.size(), samples),
+          .floats = Values<float>::borrowing(data.floats),
           .byte_scale = data.byte_scale,
           .float_scale = data.float_scale,
           .table = select(data.table, data.target_width, samples),
@@ -138,7 +176,16 @@ Dataset select(const Dataset& data, std::span<const int> samples) {
           .sample_names = select_rows(data.sample_names, 1, samples),
           .dropped = data.dropped,
           .from_picture_files = data.from_picture_files,
-          .groups = select_rows(data.groups, 1, samples)};
+          .groups = select_rows(data.groups, 1, samples),
+          .weights = select_rows(data.weights, 1, samples),
+          .rows = data.rows.empty() && !data.floats.empty() ? std::vector(samples.begin(), samples.end())
+                                                            : select_rows(data.rows, 1, samples)};
+}
+
+Dataset select(const Dataset& data, std::span<const int> samples) {
+  Dataset copy = view_of(data, samples);
+  copy.floats = select_rows(data.floats, data.shape.size(), std::exchange(copy.rows, {}));
+  return copy;
 }
 
 void keep_first(Dataset& data, int count) {

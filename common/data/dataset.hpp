@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/data/input_rule.hpp"
 #include "common/data/table.hpp"
 #include "common/data/values.hpp"
 #include "common/portable.hpp"
@@ -51,19 +52,48 @@ struct Samples {
   const float* floats = nullptr;
   const std::int32_t* labels = nullptr;
   const float* targets = nullptr;
-  int features = 0;
+  int features = 0;  // that the network sees
   int outputs = 0;
   ByteScale byte_scale{};
-  const double* means = nullptr;  // a FloatScale. Floats reach the GPU scaled, so only the host has one.
+  const InputRule* rules = nullptr;  // of each feature, unless the features are stored one by one
+  int stored_width = 0;              // with those: of a row of `floats`
+
+  // Only the host has these. Floats reach the GPU scaled, and in their order.
+  const double* means = nullptr;  // a FloatScale
   const double* deviations = nullptr;
+  const int* rows = nullptr;  // see Dataset::rows
+  const double* weights = nullptr;
+
+  NNL_HOST_DEVICE int width() const { return rules != nullptr ? stored_width : features; }
+  NNL_HOST_DEVICE std::size_t offset_of(int sample) const { return row_of(sample) * width(); }
+  NNL_HOST_DEVICE std::size_t row_of(int sample) const {
+#ifndef __CUDA_ARCH__
+    if (rows != nullptr) return rows[sample];
+#endif
+    return sample;
+  }
+  // A stored value of the row that begins at that offset.
+  NNL_HOST_DEVICE float float_at(std::size_t offset, int index) const {
+#ifndef __CUDA_ARCH__
+    if (means != nullptr) return standardized(floats[offset + index], means[index], deviations[index]);
+#endif
+    return floats[offset + index];
+  }
 
   template <class T>
   NNL_HOST_DEVICE T feature(int sample, int index) const {
+    return rules != nullptr ? ruled_feature(sample, index) : plain_feature<T>(sample, index);
+  }
+
+  // The same, for whoever knows whether there are rules. Pictures have none.
+  NNL_HOST_DEVICE float ruled_feature(int sample, int index) const {
+    const InputRule rule = rules[index];
+    return rule(float_at(row_of(sample) * stored_width, rule.source));
+  }
+  template <class T>
+  NNL_HOST_DEVICE T plain_feature(int sample, int index) const {
+    if (bytes == nullptr) return float_at(row_of(sample) * features, index);
     const std::size_t at = static_cast<std::size_t>(sample) * features + index;
-#ifndef __CUDA_ARCH__
-    if (means != nullptr) return standardized(floats[at], means[index], deviations[index]);
-#endif
-    if (bytes == nullptr) return floats[at];
     return static_cast<T>(bytes[at]) * static_cast<T>(byte_scale.scale) + static_cast<T>(byte_scale.offset);
   }
 
@@ -77,7 +107,10 @@ struct Samples {
     return index < outputs ? targets[static_cast<std::size_t>(key) * outputs + index] : 0.0F;
   }
 
-  double stored_bytes() const { return features * (bytes != nullptr ? 1.0 : sizeof(float)); }  // of a sample
+  double weight(int sample) const { return weights != nullptr ? weights[sample] : 1; }
+  double stored_bytes() const { return width() * (bytes != nullptr ? 1.0 : sizeof(float)); }  // of a sample
+
+  Samples from(int first) const;  // the later samples as they are stored, without targets
 };
 
 struct Dataset {
@@ -109,10 +142,17 @@ struct Dataset {
 
   // Of each sample, or empty. Those with the same number stay on one side of a hold-out.
   std::vector<std::int32_t> groups{};
+  std::vector<double> weights{};  // of each sample in the loss, or empty
+
+  // Of a view: where each of its samples lies among the floats, which it borrows from the whole.
+  std::vector<int> rows{};
 
   bool has_classes() const { return !classes.empty(); }
   int outputs() const { return has_classes() ? static_cast<int>(classes.size()) : target_width; }
-  Samples samples() const;
+  std::size_t float_count() const {
+    return floats.empty() ? 0 : static_cast<std::size_t>(count) * shape.size();
+  }
+  Samples samples() const;  // as they are stored; see Model::reading
   void drop_targets();
   std::string place_of(int sample) const;                                    // "train.csv: line 7"
   std::string where() const { return source.empty() ? "" : source + ": "; }  // how a note on it starts
@@ -123,11 +163,13 @@ using SharedDataset = std::shared_ptr<const Dataset>;
 SharedDataset share(Dataset data);
 Dataset own(SharedDataset data);  // without a copy, if nobody else holds it
 
+inline bool is_weight(double value) { return value >= 0 && value <= std::numeric_limits<float>::max(); }
+
 inline bool is_byte(float value) {
   return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
 }
 
-// The floats of consecutive samples, as the network sees them, on at most that many threads; 0 chooses.
+// The stored floats of consecutive samples, scaled, on at most that many threads; 0 chooses.
 void read_floats(const Samples& samples, int first, int count, float* to, int threads);
 
 // The same for all of a data set's, in order and in pieces of whole samples.
@@ -135,11 +177,14 @@ void for_each_piece(const Dataset& data, const std::function<void(std::span<cons
 
 // The largest magnitude among the features as the network sees them, and among the real targets. 0 if there
 // are none.
-float largest_feature(const Dataset& data);
+float largest_feature(const Dataset& data, const InputRules& rules = {});
 float largest_target(const Dataset& data);
 
 // A copy of the listed samples.
 Dataset select(const Dataset& data, std::span<const int> samples);
+
+// The same for data that conforms to a model, but floats stay where they are, so `data` must outlive it.
+Dataset view_of(const Dataset& data, std::span<const int> samples);
 
 // A copy of consecutive samples, without their targets. Throws InputError if a value is not finite.
 Dataset copy_features(const Samples& samples, const Shape& shape, int first, int count);

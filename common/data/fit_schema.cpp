@@ -17,7 +17,8 @@ namespace nnladder {
 namespace {
 
 constexpr double kPresetContrast = 1.0 / 3;  // about the deviation of MNIST's pixels, and of its relatives'
-constexpr std::size_t kMostCategories = 256;
+constexpr std::size_t kFewCategories = 256;  // beyond these, one that occurs once is not worth its weights
+constexpr std::size_t kMostCategories = 16384;
 
 // Of each column of rows that are `width` long.
 template <class Container>
@@ -35,11 +36,14 @@ std::vector<std::string> categories_of(const Column& column, Notes& notes) {
   std::vector<int> codes(counts.size());
   std::iota(codes.begin(), codes.end(), 0);
   std::erase_if(codes, [&](int code) { return counts[code] == 0; });
-  if (codes.size() > kMostCategories) {
-    notes.emplace_back(fmt::format("column {} has {} categories; only the {} most common are told apart",
-                                   title_of(column.name, column.position), codes.size(), kMostCategories));
+  if (codes.size() > kFewCategories) {
     std::ranges::stable_sort(codes, std::greater{}, [&](int code) { return counts[code]; });
-    codes.resize(kMostCategories);
+    const std::size_t repeated = std::ranges::count_if(codes, [&](int code) { return counts[code] > 1; });
+    if (repeated > kMostCategories) {
+      notes.emplace_back(fmt::format("column {} has {} categories; only the {} most common are told apart",
+                                     title_of(column.name, column.position), codes.size(), kMostCategories));
+    }
+    codes.resize(std::clamp(repeated, kFewCategories, kMostCategories));
   }
   std::vector<std::string> categories(codes.size());
   std::ranges::transform(codes, categories.begin(), [&](int code) { return column.words[code]; });
@@ -72,22 +76,36 @@ std::array<std::vector<int>, 3> calendar_of(const Column& column, const ColumnSu
   return calendar;
 }
 
+// The mean, unless a placeholder such as 999999999 has pulled that so far away that, once it is subtracted,
+// the real values would all round to one float.
+double centre_of(std::vector<double> cells, double mean) {
+  constexpr double kSpreadsAway = 1000;
+  if (cells.empty()) return mean;
+  std::ranges::sort(cells);
+  const double median = cells[cells.size() / 2];
+  const double spread = cells[cells.size() * 3 / 4] - cells[cells.size() / 4];
+  return spread > 0 && std::abs(mean - median) > kSpreadsAway * spread ? median : mean;
+}
+
 // Adds a column of numbers to the schema's scaling and summaries. `value(row)` is its cell.
 template <class Value>
 void add_numbers(std::size_t rows, const Moments& moments, double low, double high, const Value& value,
                  Schema& schema) {
   if (moments.count() == 0) low = high = 0;
   constexpr std::size_t kEnough = 63;  // for a median
-  std::vector<double> magnitudes;
+  std::vector<double> cells;
   for (std::size_t i = 0, looks = std::min(rows, kEnough); i < looks; ++i) {
-    if (const double cell = value(i * rows / looks); !std::isnan(cell)) magnitudes.push_back(std::abs(cell));
+    if (const double cell = value(i * rows / looks); !std::isnan(cell)) cells.push_back(cell);
   }
+  std::vector<double> magnitudes(cells.size());
+  std::ranges::transform(cells, magnitudes.begin(), [](double cell) { return std::abs(cell); });
   const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
   std::ranges::nth_element(magnitudes, middle);
   schema.summaries.push_back(
       {low, high, magnitudes.empty() ? 0 : *middle, 1 - moments.count() / static_cast<double>(rows)});
   moments.append_to(schema.features);
   if (low == high) schema.features.deviations.back() = kMuted;
+  schema.features.means.back() = centre_of(std::move(cells), schema.features.means.back());
 }
 
 void note_identifier(Identity identity, const std::string& title, const Dataset& train, Notes& notes) {

@@ -55,8 +55,8 @@ class Candidates {
   int size() const { return static_cast<int>(samples_.size()); }
 
   // Class after class, in random order within each.
-  std::vector<int> shuffled_by_class() const {
-    Random random(0, kHoldOutStream);
+  std::vector<int> shuffled_by_class(int deal = 0) const {
+    Random random(deal, kHoldOutStream);
     std::vector<int> order = samples_;
     for (int i = size() - 1; i > 0; --i) std::swap(order[i], order[random.between(0, i)]);
     if (data_.has_classes())
@@ -64,12 +64,20 @@ class Candidates {
     return order;
   }
 
-  Parts split_off(const std::vector<bool>& is_held) const {
-    std::vector<int> held;
-    std::vector<int> kept;
+  ListedSplit list(const std::vector<bool>& is_held) const {
+    ListedSplit split;
     for (int sample = 0; sample < data_.count; ++sample)
-      (is_held[original_of(sample)] ? held : kept).push_back(sample);
-    return {select(data_, kept), select(data_, held)};
+      (is_held[original_of(sample)] ? split.held : split.kept).push_back(sample);
+    return split;
+  }
+  ListedSplit list_fold(const std::vector<int>& order, int fold, int folds) const {
+    std::vector<bool> is_held(data_.count);
+    for (int i = fold; i < size(); i += folds) is_held[order[i]] = true;
+    return list(is_held);
+  }
+
+  Parts split_off(const ListedSplit& split) const {
+    return {select(data_, split.kept), select(data_, split.held)};
   }
 
  private:
@@ -95,7 +103,7 @@ Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes) {
       is_held[sample] = random.between(0, --left) < wanted;
       wanted -= static_cast<int>(is_held[sample]);
     }
-    return candidates.split_off(is_held);
+    return candidates.split_off(candidates.list(is_held));
   }
   // Sample i of a class of n is due at (i + 1/2) / n, and its last one after all that are not a last.
   std::vector<int> order = candidates.shuffled_by_class();
@@ -110,7 +118,7 @@ Parts hold_out(const Dataset& data, int count, HoldOutRule rule, Notes& notes) {
   }
   std::ranges::stable_sort(order, {}, [&](int sample) { return due[sample]; });
   for (int i = 0; i < wanted; ++i) is_held[order[i]] = true;
-  return candidates.split_off(is_held);
+  return candidates.split_off(candidates.list(is_held));
 }
 
 Parts hold_out_as_listed(const Dataset& data, const ListedSplit& split) {
@@ -135,10 +143,21 @@ Parts hold_out_fold(const Dataset& data, int fold, int folds, Notes& notes) {
   if (folds > candidates.size())
     throw InputError(setting("folds") + fmt::format(" {} is more than the {} {}", folds, candidates.size(),
                                                     data.groups.empty() ? "samples" : "groups"));
-  const std::vector<int> order = candidates.shuffled_by_class();
-  std::vector<bool> is_held(data.count);
-  for (int i = fold; i < candidates.size(); i += folds) is_held[order[i]] = true;
-  return candidates.split_off(is_held);
+  return candidates.split_off(candidates.list_fold(candidates.shuffled_by_class(), fold, folds));
+}
+
+std::vector<ListedSplit> list_folds(const Dataset& data, int folds, int count) {
+  Notes of_no_score;
+  const Candidates candidates(data, originals_of(data, of_no_score));
+  folds = std::min(folds, candidates.size());
+  if (folds < 2) throw InputError(setting("ensemble") + " holds samples out, and one is too few for that");
+  std::vector<ListedSplit> splits;
+  std::vector<int> order;
+  for (int i = 0; i < count; ++i) {
+    if (i % folds == 0) order = candidates.shuffled_by_class(i / folds);
+    splits.push_back(candidates.list_fold(order, i % folds, folds));
+  }
+  return splits;
 }
 
 }  // namespace nnladder

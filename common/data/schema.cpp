@@ -8,6 +8,12 @@ bool Schema::is_plain() const { return std::ranges::all_of(columns, &InputColumn
 
 Shape Schema::raw_shape() const { return is_plain() ? shape : Shape{static_cast<int>(columns.size()), 1, 1}; }
 
+Shape Schema::stored_shape() const {
+  int values = 0;
+  for (const InputColumn& column : columns) values += column.stored_values();
+  return is_plain() ? shape : Shape{values, 1, 1};
+}
+
 int Schema::place_among_features(const InputColumn& column) const {
   return column.position -
          static_cast<int>(std::ranges::count_if(label_positions, [&](int c) { return c < column.position; }));

@@ -1,6 +1,7 @@
 // The preprocessor: what a model remembers of its training rows, in order to read new data the same way.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -40,6 +41,13 @@ struct InputColumn {
     const std::size_t own = is_text ? categories.size() : 1;
     return static_cast<int>(own + calendar[0].size() + calendar[1].size() + calendar[2].size() + flags_gaps);
   }
+  // A category, or a part of the calendar, is stored as one number. A gap in text is one more category.
+  int stored_values() const {
+    return is_text ? 1
+                   : 1 + flags_gaps + static_cast<int>(std::ranges::count_if(calendar, [](const auto& seen) {
+                       return !seen.empty();
+                     }));
+  }
   bool is_plain() const { return !is_text && inputs() == 1; }
 };
 
@@ -69,6 +77,7 @@ struct Conventions {
   bool keeps_doubles = true;        // until they are scaled
   bool turns_emnist_tables = true;  // upright
   bool keeps_light_strokes = true;  // on a transparent ground
+  bool checksums_one_hot = false;   // a table's inputs, and not its rows as they are stored
 
   bool operator==(const Conventions&) const = default;
 };
@@ -76,7 +85,7 @@ struct Conventions {
 constexpr Shape kDigitShape{1, 28, 28};
 
 struct Schema {
-  Shape shape;          // of the model's input
+  Shape shape;          // of the model's input, before any bins
   bool bytes = true;    // they are divided by 255 before `features` applies, which then has one entry at most
   bool digits = false;  // the pictures were prepared as MNIST's digits were
   std::vector<std::string> classes;
@@ -94,8 +103,9 @@ struct Schema {
   std::vector<int> label_positions;
   Conventions conventions;
 
-  bool is_plain() const;    // whether each value of a sample is one input
-  Shape raw_shape() const;  // of a sample before it is encoded
+  bool is_plain() const;       // whether each value of a sample is one input
+  Shape raw_shape() const;     // of a sample before it is encoded
+  Shape stored_shape() const;  // and after; see table_encoder.hpp
   // In the training table without its label, but with the columns that were left out.
   int place_among_features(const InputColumn& column) const;
 };

@@ -6,6 +6,20 @@
 #include "common/data/spelling.hpp"
 
 namespace nnladder {
+namespace {
+
+// What is stored behind a number: its place in the calendar, and whether it is a gap.
+void encode_parts(double number, const InputColumn& input, float* to) {
+  const bool is_missing = std::isnan(number);
+  const CalendarPlace place =
+      is_missing || !input.is_date ? CalendarPlace{-1, -1, -1} : calendar_place(number);
+  for (std::size_t part = 0; part < place.size(); ++part) {
+    if (!input.calendar.at(part).empty()) *to++ = static_cast<float>(place.at(part));
+  }
+  if (input.flags_gaps) *to = is_missing ? 1 : 0;
+}
+
+}  // namespace
 
 // One program writes a gap as NA and another as nothing, and pandas reads the category NA as a gap. So a mark
 // that is no category is a gap, and a gap is the category that resembles one if training had no gaps.
@@ -24,58 +38,67 @@ std::vector<int> categories_for(const Column& column, const InputColumn& input) 
   return categories;
 }
 
-TableEncoder::TableEncoder(const std::vector<Column>& columns, const Schema& schema)
-    : columns_(columns), schema_(schema), categories_(columns.size()) {
-  for (std::size_t c = 0; c < columns.size(); ++c) {
-    if (columns[c].is_text()) categories_[c] = categories_for(columns[c], schema.columns[c]);
-  }
-}
-
-std::vector<float> TableEncoder::encode(std::size_t first_row, std::size_t rows) const {
+std::vector<float> encode_rows(const std::vector<Column>& columns, const Schema& schema) {
   constexpr std::size_t kRowsAtOnce = 256;  // which stay in the cache from one column to the next
-  const std::size_t size = schema_.shape.size();
-  std::vector<float> floats(rows * size);
-  for (std::size_t done = 0; done < rows; done += kRowsAtOnce) {
-    const std::span part = std::span(floats).subspan(done * size, std::min(kRowsAtOnce, rows - done) * size);
-    for (std::size_t c = 0, input = 0; c < columns_.size(); ++c) {
-      encode_column(c, input, first_row + done, part);
-      input += schema_.columns.empty() ? 1 : schema_.columns[c].inputs();
+  const InputColumn plain;
+  const Scaling unscaled;
+  const Scaler scaler(schema.bytes ? unscaled : schema.features, schema.shape.size() / schema.shape.channels,
+                      schema.conventions);
+  const auto input_of = [&](std::size_t c) -> const InputColumn& {
+    return schema.columns.empty() ? plain : schema.columns[c];
+  };
+  std::vector<std::vector<int>> categories(columns.size());
+  for (std::size_t c = 0; c < columns.size(); ++c) {
+    if (!columns[c].is_text()) continue;
+    categories[c] = categories_for(columns[c], input_of(c));
+    if (input_of(c).flags_gaps)
+      std::ranges::replace(categories[c], kGapCategory, static_cast<int>(input_of(c).categories.size()));
+  }
+
+  const std::size_t rows = columns.front().rows();
+  const std::size_t width = schema.stored_shape().size();
+  std::vector<float> floats(rows * width);
+  for (std::size_t first = 0; first < rows; first += kRowsAtOnce) {
+    for (std::size_t c = 0, first_input = 0, place = 0; c < columns.size(); ++c) {
+      const InputColumn& input = input_of(c);
+      const auto scale = scaler.of(first_input);
+      for (std::size_t row = first; row < std::min(rows, first + kRowsAtOnce); ++row) {
+        float* to = &floats[row * width + place];
+        *to = input.is_text ? static_cast<float>(categories[c][columns[c].codes[row] + 1])
+                            : scale(columns[c].numbers[row]);
+        if (!input.is_text && (input.is_date || input.flags_gaps))
+          encode_parts(columns[c].numbers[row], input, to + 1);
+      }
+      first_input += input.inputs();
+      place += input.stored_values();
     }
   }
   return floats;
 }
 
-// `rows` start as zeros.
-void TableEncoder::encode_column(std::size_t c, std::size_t first_input, std::size_t first_row,
-                                 std::span<float> rows) const {
-  static const InputColumn kPlain;
-  static const Scaling kUnscaled;
-  const Column& column = columns_[c];
-  const InputColumn& input = schema_.columns.empty() ? kPlain : schema_.columns[c];
-  const std::size_t size = schema_.shape.size();
-  const Scaler scaler(schema_.bytes ? kUnscaled : schema_.features, size / schema_.shape.channels,
-                      schema_.conventions);
-  const auto scale = scaler.of(first_input);
-  for (std::size_t at = first_input, row = first_row; at < rows.size(); at += size, ++row) {
-    const auto turn_on = [&](std::size_t i) { rows[at + i] = scaler.of(first_input + i)(1); };
-    bool is_missing = false;
-    if (input.is_text) {
-      const int category = categories_[c][column.codes[row] + 1];
-      if (category >= 0) turn_on(category);
-      is_missing = category == kGapCategory;
+InputRules one_hot_rules(const Schema& schema) {
+  InputRules rules;
+  if (schema.is_plain()) return rules;
+  const Scaler scaler(schema.features, 1, schema.conventions);
+  std::int32_t source = 0;
+  const auto test_for = [&](int value) {
+    rules.push_back(InputRule::test_for(source, value, scaler.of(rules.size())(1)));
+  };
+  for (const InputColumn& column : schema.columns) {
+    if (column.is_text) {
+      for (int category = 0; category < column.inputs(); ++category) test_for(category);
     } else {
-      rows[at] = scale(column.numbers[row]);
-      is_missing = std::isnan(column.numbers[row]);
+      rules.push_back({source});
+      for (const std::vector<int>& seen : column.calendar) {
+        source += static_cast<int>(!seen.empty());
+        std::ranges::for_each(seen, test_for);
+      }
+      source += static_cast<int>(column.flags_gaps);
+      if (column.flags_gaps) test_for(1);
     }
-    if (is_missing && input.flags_gaps) turn_on(input.inputs() - 1);
-    if (is_missing || !input.is_date) continue;
-    const CalendarPlace place = calendar_place(column.numbers[row]);
-    for (std::size_t part = 0, first = 1; part < place.size(); first += input.calendar.at(part++).size()) {
-      const std::vector<int>& seen = input.calendar.at(part);
-      if (const auto found = std::ranges::find(seen, place.at(part)); found != seen.end())
-        turn_on(first + (found - seen.begin()));
-    }
+    ++source;
   }
+  return rules;
 }
 
 }  // namespace nnladder

@@ -1,4 +1,5 @@
-// From a table's typed columns to a model's inputs.
+// From a table's typed columns to a model's inputs, in two steps. One-hot inputs may be thousands of times as
+// large as their table, so a category is stored as its index, and rules expand that batch by batch.
 #pragma once
 
 #include <cmath>
@@ -37,20 +38,10 @@ constexpr int kGapCategory = -2;
 // That of each of the column's words, after that of an empty cell; so a code's is at code + 1.
 std::vector<int> categories_for(const Column& column, const InputColumn& input);
 
-// The columns are the model's, in its order and of its kinds. Both must outlive this.
-class TableEncoder {
- public:
-  TableEncoder(const std::vector<Column>& columns, const Schema& schema);
+// [row][stored value]. The columns are the model's, in its order and of its kinds.
+std::vector<float> encode_rows(const std::vector<Column>& columns, const Schema& schema);
 
-  std::vector<float> encode(std::size_t first_row, std::size_t rows) const;  // [row][input]
-
- private:
-  void encode_column(std::size_t c, std::size_t first_input, std::size_t first_row,
-                     std::span<float> rows) const;
-
-  const std::vector<Column>& columns_;
-  const Schema& schema_;
-  std::vector<std::vector<int>> categories_;
-};
+// From those to the schema's inputs. Empty if they are the same.
+InputRules one_hot_rules(const Schema& schema);
 
 }  // namespace nnladder

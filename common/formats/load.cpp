@@ -70,7 +70,8 @@ Splits read_single_file(const Path& file, const ReadOptions& options) {
 }
 
 ReadOptions like(const Dataset& train, ReadOptions options) {
-  options.group.clear();  // only training samples are split
+  options.group.clear();  // only training samples are split, and weighted
+  options.sample_weight.clear();
   return options.like ? std::move(options) : options.matching(schema_of(train));
 }
 
@@ -203,6 +204,8 @@ TrainingData load_training_data(const DataRequest& request) {
   if (!request.reading.like) heed_overrides(splits.train, request.reading.overrides);
   if (!request.reading.group.empty() && splits.train.groups.empty())
     throw InputError(setting("group") + " is for a table's column, and this is no table");
+  if (!request.reading.sample_weight.empty() && splits.train.weights.empty())
+    throw InputError(setting("sample_weight") + " is for a table's column, and this is no table");
   std::optional<Dataset> validation;
   if (!request.validation_path.empty())
     validation =
@@ -218,6 +221,7 @@ TrainingData load_training_data(const DataRequest& request) {
                            splits.notes);
     splits.train = std::move(parts.kept);
     splits.test = std::move(parts.held);
+    splits.test->weights.clear();  // `evaluate` gives the same score
     splits.notes.emplace_back(
         fmt::format("no test split: holding out {} of {} samples, the same ones in every run",
                     splits.test->count, count));

@@ -56,6 +56,7 @@ void migrate(Metadata& metadata, int version) {
   preprocessor.emplace(
       "conventions", json{{"hold_out", "by-class"}, {"keeps_doubles", true}, {"turns_emnist_tables", true}});
   preprocessor["conventions"]["keeps_light_strokes"] = false;
+  preprocessor["conventions"]["checksums_one_hot"] = true;
   preprocessor["summaries"] = estimated_summaries(preprocessor.at("columns"), metadata);
   // Only the 256 commonest categories were kept, so another spelling of one was in training an unknown word.
   for (json& column : preprocessor.at("columns"))

@@ -64,6 +64,8 @@ class Undecided {
     };
     for (const std::size_t c : columns_.names().asked_for(options_.drop, "drop")) drop(c, "drop");
     if (!options_.group.empty()) drop(columns_.names().one_asked_for(options_.group, "group"), "group");
+    if (!options_.sample_weight.empty())
+      drop(columns_.names().one_asked_for(options_.sample_weight, "sample_weight"), "sample_weight");
     if (!options_.id.empty() && has_surplus())
       std::erase(left_, columns_.names().one_asked_for(options_.id, "id"));
   }

@@ -14,7 +14,7 @@ namespace nnladder {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scaling, means, deviations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputColumn, name, position, is_text, categories, flags_gaps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conventions, hold_out, keeps_doubles, turns_emnist_tables,
-                                   keeps_light_strokes)
+                                   keeps_light_strokes, checksums_one_hot)
 
 namespace {
 

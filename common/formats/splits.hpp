@@ -15,8 +15,9 @@ namespace nnladder {
 struct ReadOptions {
   std::string label{};  // a table's label column: its name, its number from 1, "first" or "last"
   std::vector<std::string> drop{};
-  std::string id{};     // the column that names the samples
-  std::string group{};  // the column whose values are Dataset::groups
+  std::string id{};             // the column that names the samples
+  std::string group{};          // the column whose values are Dataset::groups
+  std::string sample_weight{};  // likewise for Dataset::weights
   TaskRequest task{};
   bool needs_targets = true;
   Overrides overrides{};

@@ -118,6 +118,16 @@ std::vector<std::int32_t> groups_in(const Columns& columns, const std::string& n
   return codes;
 }
 
+std::vector<double> weights_in(const Columns& columns, const std::string& name) {
+  const std::size_t c = columns.names().one_asked_for(name, "sample_weight");
+  std::vector<double> weights =
+      std::move(columns.read({c}, [](std::size_t) { return false; }).front().numbers);
+  if (const auto bad = std::ranges::find_if_not(weights, is_weight); bad != weights.end())
+    columns.csv().refuse(bad - weights.begin(), c,
+                         "each row needs a weight, which is a finite number of at least 0");
+  return weights;
+}
+
 }  // namespace
 
 Dataset read_table(Bytes text, const std::string& name, const ReadOptions& options, Notes& notes) {
@@ -140,6 +150,7 @@ Dataset read_table(Bytes text, const std::string& name, const ReadOptions& optio
   }
   if (!options.id.empty()) data.sample_names = columns.cells(columns.names().one_asked_for(options.id, "id"));
   if (!options.group.empty()) data.groups = groups_in(columns, options.group);
+  if (!options.sample_weight.empty()) data.weights = weights_in(columns, options.sample_weight);
 
   // Pictures that are plainly bytes never become columns of doubles.
   const bool are_bytes =

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "common/error.hpp"
@@ -16,6 +17,9 @@
 namespace nnladder {
 
 namespace {
+
+// A leading binsN has a tensor for each field of its rules.
+constexpr std::array kBinTensors{"0.sources", "0.zeros", "0.slopes", "0.lows", "0.highs"};
 
 bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
@@ -62,13 +66,64 @@ WeightsFile::WeightsFile(std::span<const std::uint8_t> bytes, std::string name)
     migrate(contents_.metadata, version);
     layers_ = metadata().at("layers");
     schema_ = parse_schema(metadata());
+    if (!metadata().contains(kMembersKey)) return;
+    for (MemberFile& member : members_in({std::exchange(contents_.tensors, {}), metadata()}))
+      members_.push_back({std::move(member), *this});
   } catch (const std::exception&) {
     throw InputError(fmt::format("{}: its metadata is damaged", name_));
   }
 }
 
+WeightsFile::WeightsFile(MemberFile member, const WeightsFile& ensemble)
+    : name_(ensemble.name_),
+      contents_(std::move(member.contents)),
+      layers_(metadata().at("layers")),
+      schema_(ensemble.schema_),
+      share_(member.share) {}
+
+std::vector<std::pair<const WeightsFile&, double>> WeightsFile::members() const {
+  std::vector<std::pair<const WeightsFile&, double>> all;
+  for (const WeightsFile& member : is_ensemble() ? std::span(members_) : std::span(this, 1))
+    all.emplace_back(member, member.share_);
+  return all;
+}
+
+const WeightsFile& WeightsFile::first_with_share() const {
+  return is_ensemble()
+             ? *std::ranges::find_if(members_, [](const WeightsFile& one) { return one.share_ > 0; })
+             : *this;
+}
+
+bool WeightsFile::has_parameters() const { return !layer_names(contents_).empty(); }
+
+InputRules WeightsFile::bins(const Schema& schema) const {
+  const auto damaged = [this] {
+    return InputError(name_ + ": its bins are damaged, or are for other columns");
+  };
+  std::vector<std::span<const double>> fields;
+  for (const char* key : kBinTensors) {
+    if (!contents_.tensors.contains(key))
+      throw InputError(fmt::format("{}: lacks the tensor '{}' of the model's bins", name_, key));
+    fields.emplace_back(contents_.tensors.at(key).values);
+    const auto is_float = [](double value) { return std::abs(value) <= InputRule().high; };
+    if (fields.back().size() != fields[0].size() || !std::ranges::all_of(fields.back(), is_float))
+      throw damaged();
+  }
+  InputRules rules;
+  std::int32_t source = -1;
+  for (std::size_t i = 0; i < fields[0].size(); ++i) {
+    const auto field = [&](int which) { return static_cast<float>(fields[which][i]); };
+    source += static_cast<int>(i == 0 || fields[0][i] != source);
+    const InputRule& rule = rules.emplace_back(InputRule{source, field(1), field(2), field(3), field(4)});
+    if (fields[0][i] != source || rule.slope <= 0 || rule.low > rule.high) throw damaged();
+  }
+  if (source + 1 != schema.shape.size()) throw damaged();
+  return rules;
+}
+
 // That of the one layer whose outputs no other takes, or else of the last by name.
 int WeightsFile::outputs() const {
+  if (is_ensemble()) return first_with_share().outputs();
   std::vector<std::vector<std::int64_t>> shapes;
   for (const std::string& layer : layer_names(contents_)) {
     const std::vector<std::int64_t>& shape = contents_.tensors.at(layer + ".weight").shape;
@@ -126,6 +181,7 @@ std::vector<double> WeightsFile::parameters(const Model& model) const {
   if (!as_named) keys = match_tensors(contents_, model, name_);
   std::vector<double> parameters = values(keys, model);
   fold_biases_into_norms(contents_, model, keys, parameters);
+  if (model.has_bins()) keys.insert(keys.end(), kBinTensors.begin(), kBinTensors.end());
   for (const auto& [key, stored] : contents_.tensors) {
     if (!key.starts_with("optimizer.") && std::ranges::find(keys, key) == keys.end()) {
       throw InputError(
@@ -148,7 +204,16 @@ Safetensors weights_contents(const Model& model, const Schema& schema,
   Safetensors file;
   file.metadata = metadata_of(schema);
   file.metadata.insert({{"format", "pt"}, {kVersionKey, std::to_string(kFormat)}, {"layers", model.text()}});
-  add_tensors(file, "", model, parameters);
+  if (!parameters.empty()) add_tensors(file, "", model, parameters);
+  for (const InputRule& rule : model.expansion->of_bins) {
+    const std::array<double, kBinTensors.size()> fields{1.0 * rule.source, rule.zero, rule.slope, rule.low,
+                                                        rule.high};
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      StoredTensor& tensor = file.tensors[kBinTensors.at(i)];
+      tensor.values.push_back(fields.at(i));
+      tensor.shape = {std::ssize(tensor.values)};
+    }
+  }
   return file;
 }
 

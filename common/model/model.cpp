@@ -14,7 +14,7 @@ namespace {
 std::vector<std::string> torch_names(const Model& model) {
   const std::size_t flattened = model.first_flat_layer();
   std::vector<std::string> names;
-  std::vector<int> path{0};
+  std::vector<int> path{model.has_bins() ? 1 : 0};
   for (const Layer& layer : model.layers) {
     if (names.size() == flattened) ++path.front();
     path.insert(path.end(), layer.opens, 0);
@@ -55,6 +55,14 @@ std::string describe(const Layer& layer) {
   }
 }
 
+Samples Model::reading(Samples stored) const {
+  if (expansion->rules.empty()) return stored;
+  stored.features = input().size();
+  stored.rules = expansion->rules.data();
+  stored.stored_width = expansion->stored_width;
+  return stored;
+}
+
 bool Model::has(LayerKind kind) const {
   return std::ranges::find(layers, kind, &Layer::kind) != layers.end();
 }
@@ -79,7 +87,8 @@ std::size_t Model::first_flat_layer() const {
 }
 
 std::size_t Model::place_of(std::size_t layer) const {
-  return std::ranges::count_if(std::span(layers).first(layer + 1),
+  return static_cast<int>(has_bins()) +
+         std::ranges::count_if(std::span(layers).first(layer + 1),
                                [](const Layer& one) { return one.kind != LayerKind::kResidual; });
 }
 
@@ -120,7 +129,7 @@ std::size_t Model::trained_count() const {
 }
 
 std::string Model::text() const {
-  std::string text;
+  std::string text = has_bins() ? fmt::format("bins{}", expansion->bins) : "";
   for (const Layer& layer : layers) {
     if (layer.kind == LayerKind::kResidual) {
       text += ')';

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -84,11 +86,24 @@ struct Tensor {
   bool is_trained = true;  // running statistics are not, nor is a whitening, nor a bias that has no effect
 };
 
+// What becomes of a table's stored row before the layers see it. The stages do that as they gather a batch,
+// and so know nothing of categories or bins.
+struct Expansion {
+  int bins = 0;          // the N of a leading binsN
+  InputRules of_bins{};  // see data/bins.hpp
+  InputRules rules{};    // all the way from the stored row; empty if that is the input
+  int stored_width = 0;
+};
+
 struct Model {
   std::vector<Layer> layers;
   std::size_t parameter_count = 0;  // of the flat vector, with the running statistics
+  std::shared_ptr<const Expansion> expansion = std::make_shared<Expansion>();
 
-  const Shape& input() const { return layers.front().in; }
+  const Shape& input() const { return layers.front().in; }  // after the expansion
+  bool has_bins() const { return expansion->bins > 0; }
+  int stored_width() const { return expansion->rules.empty() ? input().size() : expansion->stored_width; }
+  Samples reading(Samples stored) const;  // with the expansion's rules
   int outputs() const { return layers.back().out.size(); }
   bool has(LayerKind kind) const;
   bool ends_in_softmax() const { return layers.back().kind == LayerKind::kSoftmax; }
@@ -103,7 +118,11 @@ struct Model {
   std::string text() const;  // as parse_model takes it
 };
 
-// "conv8k3p1,relu,pool2,dense10". Throws InputError, naming the layer and the shapes.
-Model parse_model(std::string_view text, const Shape& input);
+// For a model with that many bins, or with 0 for none.
+using Expander = std::function<Expansion(int bins)>;
+
+// "conv8k3p1,relu,pool2,dense10". Throws InputError, naming the layer and the shapes. Only a table's rows
+// have an expander.
+Model parse_model(std::string_view text, const Shape& input, const Expander& expand = {});
 
 }  // namespace nnladder

@@ -122,8 +122,10 @@ Layer parse_layer(const std::string& word, const Shape& in, bool flattened) {
       throw InputError("the share that it drops must be at least 0 and below 1, as in dropout0.25");
   } else {
     throw InputError(
-        "unknown; layers are denseN, convCkK[sS][pP], whitenK, poolN, avgpoolN, globalmax, globalavg, bn, "
-        "dropoutP, res(LAYERS), relu, gelu, silu, tanh, sigmoid, linear and softmax, and presets are mlp, "
+        "unknown; layers are denseN, convCkK[sS][pP], binsN, whitenK, poolN, avgpoolN, globalmax, globalavg, "
+        "bn, "
+        "dropoutP, res(LAYERS), relu, gelu, silu, tanh, sigmoid, linear and softmax, and presets are auto, "
+        "table, mlp, "
         "mlp-deep, mlp-wide, cnn, cnn-wide, resnet9 and airbench");
   }
   return layer;
@@ -131,7 +133,9 @@ Layer parse_layer(const std::string& word, const Shape& in, bool flattened) {
 
 class Parser {
  public:
-  explicit Parser(const Shape& input) : shape_(input) {}
+  Parser(const Shape& input, const Expander& expand) : shape_(input), expand_(expand) {
+    if (expand) model_.expansion = std::make_shared<Expansion>(expand(0));
+  }
 
   // What stands between two commas: a layer, with the brackets before and behind it.
   void add(std::string_view word) {
@@ -145,11 +149,17 @@ class Parser {
       throw InputError(fmt::format("residuals may be nested only {} deep", limits::kResidualDepth));
     open_.insert(open_.end(), opens, static_cast<int>(model_.layers.size()));
 
-    Layer layer = parse_layer(std::string(word.substr(0, kLongestWord)), shape_, flattened_);
+    const std::string name(word.substr(0, kLongestWord));
+    static const std::regex kBins(R"(bins(\d+))");
+    if (std::smatch parts; std::regex_match(name, parts, kBins))
+      return add_bins(number(parts[1], "number of bins", 1, limits::kBins), opens + closes > 0);
+    Layer layer = parse_layer(name, shape_, flattened_);
     layer.opens = opens;
     if (layer.whitens && (opens > 0 || !model_.layers.empty()))
       throw InputError(
           "it is fitted to the pictures themselves, so it must come first, outside any residual");
+    if (layer.has_window() && !model_.expansion->rules.empty())
+      throw InputError("it takes an image, but its input is a table's row with categories, gaps or bins");
     if (layer.kind == LayerKind::kDense && !std::exchange(flattened_, true)) require_no_window_in_residual();
     if (layer.kind == LayerKind::kBatchNorm && opens == 0) mark_normalized_gemm();
     append(layer);
@@ -161,6 +171,16 @@ class Parser {
   const Model& model() const { return model_; }
 
  private:
+  void add_bins(int bins, bool has_brackets) {
+    if (has_brackets || !model_.layers.empty() || model_.has_bins())
+      throw InputError("it is fitted to the table's columns, so it must come first, outside any residual");
+    if (!expand_) throw InputError("it takes the rows of a table, and these samples are pictures or bytes");
+    model_.expansion = std::make_shared<Expansion>(expand_(bins));
+    if (model_.expansion->rules.size() > limits::kValuesPerSample)
+      throw InputError(fmt::format("it makes more than the limit of {} inputs", limits::kValuesPerSample));
+    shape_ = {static_cast<int>(model_.expansion->rules.size()), 1, 1};
+  }
+
   void append(Layer layer) {
     if (layer.has_parameters()) {
       const std::size_t channels = layer.out.channels;
@@ -208,13 +228,14 @@ class Parser {
 
   Model model_;
   Shape shape_;
+  const Expander& expand_;
   bool flattened_ = false;
   std::vector<int> open_;  // the first layer of each residual that has not ended, outermost first
 };
 
 }  // namespace
 
-Model parse_model(std::string_view text, const Shape& input) {
+Model parse_model(std::string_view text, const Shape& input, const Expander& expand) {
   const std::vector<std::string> words = split(lowercase(text), ',');
   if (words.size() > limits::kLayers) {
     throw InputError(fmt::format("the model has {} layers; the limit is {}", words.size(), limits::kLayers));
@@ -223,7 +244,7 @@ Model parse_model(std::string_view text, const Shape& input) {
     return InputError(fmt::format("layer {} '{}': ", place, words[place - 1].substr(0, kLongestWord)) +
                       reason);
   };
-  Parser parser(input);
+  Parser parser(input, expand);
   for (std::size_t i = 0; i < words.size(); ++i) {
     try {
       parser.add(words[i]);

@@ -67,7 +67,7 @@ struct PictureView {
   // What comes in at the edge is a byte of zero, or among floats what the network sees as zero.
   template <class T>
   NNL_HOST_DEVICE static T feature_from(const Samples& samples, int sample, int source) {
-    const T value = samples.feature<T>(sample, source < 0 ? 0 : source);  // no branch before the load
+    const T value = samples.plain_feature<T>(sample, source < 0 ? 0 : source);  // no branch before the load
     return source >= 0 ? value : static_cast<T>(samples.bytes != nullptr ? samples.byte_scale.offset : 0);
   }
 

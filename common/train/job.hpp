@@ -49,6 +49,10 @@ struct Job {
   // What the run will be scored on, if anything. A stage may keep it on the GPU.
   const Dataset* validation = nullptr;
 
+  Samples samples() const { return model.reading(data->samples()); }
+  // Whether every stage takes its recipe and its samples.
+  bool trains_plainly() const { return recipe.is_basic() && data->weights.empty(); }
+
   int batch_rows() const { return std::min(recipe.batch, data->count); }
   // Batch norm cannot train on a batch of one, so a sample that would be left over sits the epoch out.
   int samples_per_epoch() const {

@@ -29,7 +29,8 @@ struct TargetWeights {
   T kept = 1;    // of the true class's weight
   T spread = 0;  // what each class gets of the rest
   const T* of_class = nullptr;
-  T of_batch = 1;  // 1 / the mean class weight of the batch's labels, which PyTorch's mean divides by
+  T of_batch = 1;   // 1 / the mean class weight of the batch's labels, which PyTorch's mean divides by
+  T of_sample = 1;  // a factor of the sample's whole loss, of either kind
 
   NNL_HOST_DEVICE T operator()(float target, int output) const {
     const T smoothed = kept * target + spread;
@@ -47,7 +48,7 @@ NNL_HOST_DEVICE Score score_sample(Loss loss, const T* logits, const float* targ
     sum += loss == Loss::kCrossEntropy ? weights(target[i], i) * (normalizer - logits[i])
                                        : miss * miss / outputs;
   }
-  return {sum, target[index_of_largest(logits, outputs)] == 1 ? 1.0 : 0.0};
+  return {sum * weights.of_sample, target[index_of_largest(logits, outputs)] == 1 ? 1.0 : 0.0};
 }
 
 // The derivative of a batch's mean loss by one logit. `normalizer` is the sample's log_sum_exp, `target` is
@@ -67,7 +68,8 @@ NNL_HOST_DEVICE void loss_gradient(Loss loss, const T* logits, const float* targ
   T mass = 0;
   for (int i = 0; i < outputs; ++i) mass += weights(target[i], i);
   for (int i = 0; i < outputs; ++i) {
-    gradient[i] = logit_gradient(loss, logits[i], normalizer, weights(target[i], i), outputs, rows, mass);
+    gradient[i] = logit_gradient(loss, logits[i], normalizer, weights(target[i], i), outputs, rows, mass) *
+                  weights.of_sample;
   }
 }
 

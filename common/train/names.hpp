@@ -25,7 +25,6 @@ constexpr auto names_of(Loss) { return std::to_array<std::string_view>({"cross-e
 constexpr auto names_of(Initialization) {
   return std::to_array<std::string_view>({"by-activation", "he", "xavier", "torch", "dirac"});
 }
-constexpr auto names_of(ClassWeights) { return std::to_array<std::string_view>({"none", "balanced"}); }
 
 template <class Enum>
 std::string_view name_of(Enum value) {

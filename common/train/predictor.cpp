@@ -6,12 +6,12 @@ namespace nnladder {
 
 void Predictor::predict(Samples samples, int count, const LogitSink& sink) {
   if (count == 0) return;
-  if ((samples.bytes != nullptr) != spec_.bytes || samples.features != spec_.model.input().size())
+  if ((samples.bytes != nullptr) != spec_.bytes || samples.width() != spec_.model.stored_width())
     throw std::invalid_argument("the samples are not stored as the predictor takes them");
   samples.labels = nullptr;
   samples.targets = nullptr;
   samples.outputs = 0;
-  run(samples, count, sink);
+  run(spec_.model.reading(samples), count, sink);
 }
 
 }  // namespace nnladder

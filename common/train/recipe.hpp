@@ -1,19 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "common/model/state.hpp"
 #include "common/train/augmentation.hpp"
+#include "common/train/class_weights.hpp"
 #include "common/train/loss.hpp"
 
 namespace nnladder {
 
 enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW, kMuon };
 enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle, kLinear };
-enum class ClassWeights : std::uint8_t { kNone, kBalanced };  // balanced: inverse to each class's size
 
 inline bool is_adam(Optimizer optimizer) {
   return optimizer == Optimizer::kAdam || optimizer == Optimizer::kAdamW;
@@ -37,15 +34,17 @@ struct Recipe {
   bool shuffle = true;
   Augmentation augmentation{};
   double label_smoothing = 0;
-  ClassWeights class_weights = ClassWeights::kNone;
+  ClassWeights class_weights{};
   bool nesterov = false;
   // Under Muon, times the rate: for batch norm's biases, and for all else that takes plain SGD steps.
   double norm_rate_factor = 1;
   double sgd_rate_factor = 1;
 
+  bool operator==(const Recipe&) const = default;
+
   // Whether every stage takes it.
   bool is_basic() const {
-    return !augmentation.is_on() && label_smoothing == 0 && class_weights == ClassWeights::kNone &&
+    return !augmentation.is_on() && label_smoothing == 0 && !class_weights.is_on() &&
            optimizer != Optimizer::kMuon;
   }
 };
@@ -53,26 +52,5 @@ struct Recipe {
 // The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR, OneCycleLR and LinearLR
 // give it.
 double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps);
-
-struct Preset {
-  std::string hidden_layers;
-  Recipe recipe;
-  int least_steps = 0;  // below which the recipe does not learn what it can
-  int least_batch = recipe.batch;
-  int least_samples = 0;  // over all epochs
-  TestViews test_views{};
-
-  Recipe recipe_for(int samples) const;  // if there are few, with smaller batches and more epochs
-  std::string layers(int outputs) const { return hidden_layers + ",dense" + std::to_string(outputs); }
-};
-
-// What any model gets on a table, or on real-valued targets.
-Recipe table_recipe(int samples);
-
-// What SGD's default rate is multiplied by, for an MLP on these pictures.
-double rate_factor_for(const Dataset& pictures);
-
-// Its layers fit the input, if that is given.
-std::optional<Preset> find_preset(std::string_view name, const std::optional<Shape>& input = std::nullopt);
 
 }  // namespace nnladder

@@ -18,6 +18,7 @@ Metrics evaluate(Predictor& predictor, const Samples& samples, int count, Loss l
   std::vector<Score> scores;
   std::vector<float> targets;
   Score total;
+  double weights = 0;
   predictor.predict(samples, count, [&](int first, std::span<const double> logits) {
     const auto rows = static_cast<int>(logits.size() / outputs);
     scores.resize(rows);
@@ -30,10 +31,14 @@ Metrics evaluate(Predictor& predictor, const Samples& samples, int count, Loss l
         scores[row] = score_sample(loss, &logits[row * outputs], target, samples.outputs);
       }
     });
-    for (const Score& score : scores) total += score;
+    for (int row = 0; row < rows; ++row) {
+      const double weight = samples.weight(first + row);
+      total += {scores[row].loss * weight, scores[row].correct * weight};
+      weights += weight;
+    }
     if (also) also(first, logits);
   });
-  return Metrics::of(total, count);
+  return Metrics::of(total, weights);
 }
 
 }  // namespace nnladder

@@ -15,7 +15,9 @@ namespace {
 // Whether data's largest magnitudes, of features and of targets, suit FP16.
 class Fp16Range {
  public:
-  explicit Fp16Range(std::vector<const Dataset*> all = {}) : all_(std::move(all)) {
+  Fp16Range() = default;
+  Fp16Range(std::vector<const Dataset*> all, const Model& model)
+      : all_(std::move(all)), expansion_(model.expansion) {
     std::erase(all_, nullptr);
   }
 
@@ -42,19 +44,22 @@ class Fp16Range {
   // It takes a pass over the data, so it waits until FP16 is considered.
   const std::array<float, 2>& largest() const {
     for (const Dataset* data : std::exchange(all_, {}))
-      largest_ = {std::max(largest_[0], largest_feature(*data)),
+      largest_ = {std::max(largest_[0], largest_feature(*data, expansion_->rules)),
                   std::max(largest_[1], largest_target(*data))};
     return largest_;
   }
 
   mutable std::vector<const Dataset*> all_;
+  std::shared_ptr<const Expansion> expansion_;
   mutable std::array<float, 2> largest_{};
 };
 
 // What a job or a predictor asks of a stage.
 struct Demand {
   int device;
-  bool is_real_valued;  // BF16 keeps 8 bits: all of a byte, but too little of a measurement or a real target
+  // BF16 keeps 8 bits: all of a byte, and enough of a place within a bin, but too little of a measurement or
+  // a real target.
+  bool is_real_valued;
   std::function<std::string(const Stage&, Precision)> limit;
   Fp16Range range{};
   std::function<bool(const Stage&, Precision)> is_slower = [](const Stage&, Precision) { return false; };
@@ -73,9 +78,9 @@ Demand demand_of(const Job& job, std::vector<const Dataset*> also_scored = {}) {
   };
   also_scored.push_back(job.data);
   return {
-      job.device, job.data->bytes.empty() || !job.data->has_classes(),
+      job.device, (job.data->bytes.empty() && !job.model.has_bins()) || !job.data->has_classes(),
       [at](const Stage& stage, Precision precision) { return stage.limit ? stage.limit(at(precision)) : ""; },
-      Fp16Range(also_scored),
+      Fp16Range(also_scored, job.model),
       [at](const Stage& stage, Precision precision) {
         return stage.is_slower && stage.is_slower(at(precision));
       }};
@@ -139,8 +144,7 @@ Choice choose(std::span<const Stage> stages, std::string_view name, std::optiona
                      advice_for(stages, precision, demand));
   }
   // Whoever names a second card does not want the CPU in its place.
-  if (demand.device > 0 && !choice.note.empty() && choice.stage->name.starts_with("v1."))
-    throw InputError(choice.note);
+  if (demand.device > 0 && !choice.note.empty() && choice.stage->is_on_cpu()) throw InputError(choice.note);
   return choice;
 }
 
@@ -154,9 +158,9 @@ std::string layer_beyond_basics(const std::string& stage, const Model& model) {
 void limit_to_basics(Stage& stage) {
   stage.limit = [name = stage.name](const Job& job) {
     const std::string reason = layer_beyond_basics(name, job.model);
-    return !reason.empty() || job.recipe.is_basic()
+    return !reason.empty() || job.trains_plainly()
                ? reason
-               : name + " has no augmentation, label smoothing, class weights or Muon";
+               : name + " has no augmentation, label smoothing, class weights, sample weights or Muon";
   };
   stage.predictor_limit = [name = stage.name](const PredictorSpec& spec) {
     return layer_beyond_basics(name, spec.model);

@@ -50,6 +50,7 @@ struct Stage {
   std::function<bool(Precision, int device)> lacks_hardware = [](Precision, int) { return false; };
   bool by_sample = false;  // whether it works through a batch one sample at a time
 
+  bool is_on_cpu() const { return name.starts_with("v1."); }
   bool offers(Precision precision) const;
   std::vector<Precision> precisions_here(int device) const;
 };

@@ -70,7 +70,7 @@ void AveragingPredictor::run(const Samples& samples, int count, const LogitSink&
     const int rows = std::min(most, count - first);
     Samples part{.features = samples.features, .byte_scale = samples.byte_scale};
     if (samples.bytes != nullptr) {
-      part.bytes = samples.bytes + first * size;
+      part.bytes = samples.from(first).bytes;
       sink(first, mean_logits(plain_, views_, part, &Samples::bytes, rows));
     } else {
       std::vector<float> floats(rows * size);

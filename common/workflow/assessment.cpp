@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "common/data/conform.hpp"
 #include "common/workflow/probability_scores.hpp"
 
 namespace nnladder {
@@ -48,8 +47,7 @@ Assessment::Averages Assessment::averages() const {
   return count == 0 ? sums : Averages{sums.precision / count, sums.recall / count, sums.f1 / count};
 }
 
-Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  bool scores_probabilities) {
+Assessment assess(Predictor& predictor, const Dataset& data, Loss loss, bool scores_probabilities) {
   const std::size_t classes = data.classes.size();
   std::optional<ProbabilityScores> probabilities;
   if (scores_probabilities && classes > 0)
@@ -59,20 +57,18 @@ Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schem
   result.classes.resize(classes);
   if (classes <= kMostClassesCounted) result.confusion.assign(classes, std::vector<int>(classes));
   double squares = 0;
-  for_each_batch(data, schema, [&](const Dataset& batch, int /*first*/) {
-    const Samples samples = batch.samples();
-    const LogitSink tally = row_by_row(predictor.spec().model, [&](int sample, const double* logits) {
-      if (probabilities) probabilities->add(samples.labels[sample], logits);
-      if (classes > 0)
-        return count_class(samples.labels[sample], index_of_largest(logits, samples.outputs), result);
-      squares += squared_error(samples, sample, logits, data.target_units);
-    });
-    result.metrics.loss +=
-        evaluate(predictor, samples, batch.count, loss, tally).loss * (1.0 * batch.count / data.count);
+  double weights = 0;
+  const Samples samples = data.samples();
+  const LogitSink tally = row_by_row(predictor.spec().model, [&](int sample, const double* logits) {
+    const double weight = samples.weight(sample);
+    weights += weight;
+    if (probabilities) probabilities->add(samples.labels[sample], logits, weight);
+    if (classes > 0)
+      return count_class(samples.labels[sample], index_of_largest(logits, samples.outputs), result);
+    squares += weight * squared_error(samples, sample, logits, data.target_units);
   });
-  for (const Assessment::OfClass& one : result.classes) result.metrics.accuracy += one.correct;
-  result.metrics.accuracy /= data.count;
-  result.rmse = std::sqrt(squares / data.count / data.outputs());
+  result.metrics = evaluate(predictor, samples, data.count, loss, tally);
+  result.rmse = std::sqrt(squares / weights / data.outputs());
   if (probabilities && std::isfinite(result.metrics.loss)) {
     result.log_loss = probabilities->log_loss();
     result.auc = probabilities->auc();

@@ -39,8 +39,7 @@ struct Assessment {
   Averages averages() const;
 };
 
-// Of data that conforms, perhaps compactly, to the network's schema.
-Assessment assess(Predictor& predictor, const Dataset& data, const Schema& schema, Loss loss,
-                  bool scores_probabilities = false);
+// Of data that conforms to the network's schema. Its weights count in the scores, and not in the counts.
+Assessment assess(Predictor& predictor, const Dataset& data, Loss loss, bool scores_probabilities = false);
 
 }  // namespace nnladder

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/error.hpp"
+#include "common/limits.hpp"
 
 namespace nnladder {
 namespace {
@@ -35,6 +36,7 @@ void switch_optimizer(Recipe& recipe, Optimizer now) {
     recipe.momentum = is_adam(now) ? 0 : 0.9;
     recipe.norm_rate_factor = recipe.sgd_rate_factor = 1;
   }
+  if (before == Optimizer::kAdamW) recipe.weight_decay = 0;  // which the others add to the gradient
   if (now == Optimizer::kSgd) recipe.rate = Recipe().rate;
   if (now == Optimizer::kMuon) recipe.rate = 0.02;
   if (is_adam(now) && !is_adam(before)) recipe.rate = 1e-3;
@@ -90,7 +92,7 @@ void validate(const Recipe& recipe) {
   require_within("betas", recipe.beta2, 0, 1);
   require_within("epsilon", recipe.epsilon, 0);
   if (recipe.loss == Loss::kCrossEntropy) return;
-  if (recipe.label_smoothing > 0 || recipe.class_weights != ClassWeights::kNone) {
+  if (recipe.label_smoothing > 0 || recipe.class_weights.is_on()) {
     throw InputError(setting(recipe.label_smoothing > 0 ? "label_smoothing" : "class_weights") +
                      " needs classes and cross-entropy, and this run's loss is mse");
   }
@@ -107,6 +109,8 @@ void validate(const Config& config) {
   if (config.fold && config.validation)
     throw InputError("give " + setting("folds") + " or " + setting("validation") + ", not both");
   require_within("patience", config.patience.value_or(1), 1);
+  require_within("ensemble", config.ensemble.value_or(1), 1, limits::kMembers + 1);
+  require_within("time_limit", config.time_limit.value_or(0), 0);
   validate(config.placement);
 }
 

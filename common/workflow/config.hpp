@@ -47,7 +47,7 @@ struct Fold {
 };
 
 struct Config {
-  std::string model;       // a preset or a list of layers; empty: the file's, or else mlp
+  std::string model;       // a preset or a list of layers; empty: the file's, or else auto
   std::string weights;     // a file to start from
   std::string resume;      // a checkpoint to go on from
   std::string checkpoint;  // written after each epoch; empty: the one resumed, if any
@@ -60,6 +60,9 @@ struct Config {
   TestViewChanges test_views{};
   RecipeChanges recipe;
   Placement placement;
+  std::optional<int> ensemble{};  // members; 1 is a plain run
+  bool tune = false;
+  std::optional<double> time_limit{};  // of that search, in seconds
 
   const std::string& checkpoint_path() const { return checkpoint.empty() ? resume : checkpoint; }
 };

@@ -7,7 +7,7 @@
 #include "common/error.hpp"
 #include "common/formats/picture.hpp"
 #include "common/formats/picture_folders.hpp"
-#include "common/workflow/trained.hpp"
+#include "common/workflow/model_choice.hpp"
 
 namespace nnladder {
 namespace {
@@ -29,7 +29,9 @@ Schema schema_of_digits() {
 
 bool takes(const WeightsFile& file, const std::string& layers, const Shape& shape) {
   try {
-    return !file.parameters(model_for(layers, &file, shape, file.outputs())).empty();
+    Schema schema;
+    schema.shape = shape;
+    return !file.parameters(model_for(layers, &file, schema, file.outputs())).empty();
   } catch (const InputError&) {
     return false;
   }
@@ -89,7 +91,7 @@ TestData read_labelled(const InputRequest& request, const WeightsFile& file, con
 void conform_input(Dataset& data, const Schema& schema, Notes& notes) {
   take_model_columns(data, schema, notes);
   note_drift(data, schema, notes);
-  conform_compactly(data, schema);
+  conform(data, schema);
   if (!schema.summaries.empty()) return;  // then any value that is far off has been named
   if (const std::vector<int> far = far_samples(data, schema); !far.empty())
     notes.emplace_back(describe_far_samples(data, far) + ", so the answer means nothing");

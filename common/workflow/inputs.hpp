@@ -39,7 +39,7 @@ TestData read_labelled(const InputRequest& request, const std::optional<Schema>&
 TestData read_labelled(const InputRequest& request, const WeightsFile& file, const std::string& layers,
                        Notes& notes);
 
-// Conforms samples compactly, and notes how they differ from those that the model was trained on.
+// Conforms samples, and notes how they differ from those that the model was trained on.
 void conform_input(Dataset& data, const Schema& schema, Notes& notes);
 // The same for each group, which an InputError names.
 void conform(std::vector<InputGroup>& groups, const Schema& schema, Notes& notes);

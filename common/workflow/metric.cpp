@@ -4,7 +4,6 @@
 
 #include "common/data/classes.hpp"
 #include "common/error.hpp"
-#include "common/workflow/assessment.hpp"
 #include "common/workflow/loop.hpp"
 
 namespace nnladder {
@@ -24,20 +23,22 @@ Metric metric_for(const Plan& plan, std::optional<Metric> asked) {
   return metric;
 }
 
+double value_of(Metric metric, const Assessment& result) {
+  require_finite(result.metrics);
+  if (metric == Metric::kAuc && !result.auc)
+    throw InputError(setting("metric") +
+                     " auc would have to keep too many probabilities; hold out fewer samples");
+  const std::array values{result.metrics.loss, result.metrics.accuracy, result.auc.value_or(0),
+                          result.log_loss.value_or(0), result.rmse};
+  return values.at(static_cast<std::size_t>(metric));
+}
+
 double measure(Metric metric, const Plan& plan, Engine& engine, const Metrics& plain) {
   const Loss loss = engine.job().recipe.loss;
   if (metric == Metric::kAccuracy) return plain.accuracy;
   if (metric == Metric::kLoss || (metric == Metric::kLogLoss && loss == Loss::kCrossEntropy))
     return plain.loss;
-  const Assessment all =
-      assess(engine.predictor(), *plan.validation, plan.schema, loss, /*scores_probabilities=*/true);
-  require_finite(all.metrics);
-  const std::optional<double> value =
-      metric == Metric::kRmse ? all.rmse : (metric == Metric::kAuc ? all.auc : all.log_loss);
-  if (!value)
-    throw InputError(setting("metric") +
-                     " auc would have to keep too many probabilities; hold out fewer samples");
-  return *value;
+  return value_of(metric, assess(engine.predictor(), *plan.validation, loss, is_of_probabilities(metric)));
 }
 
 }  // namespace nnladder

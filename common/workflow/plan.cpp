@@ -8,19 +8,20 @@
 #include "common/cores.hpp"
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
-#include "common/text.hpp"
 #include "common/train/test_views.hpp"
 #include "common/train/whitening.hpp"
+#include "common/workflow/model_choice.hpp"
 #include "common/workflow/prepare.hpp"
-#include "common/workflow/trained.hpp"
 
 namespace nnladder {
 namespace {
 
+using SharedWeights = std::shared_ptr<const WeightsFile>;
+
 // The file that the run starts from, or goes on from.
-std::optional<WeightsFile> open_weights(const Config& config) {
+SharedWeights open_weights(const Config& config) {
   const std::string& path = config.resume.empty() ? config.weights : config.resume;
-  return path.empty() ? std::nullopt : std::optional<WeightsFile>(std::in_place, path);
+  return path.empty() ? nullptr : std::make_shared<WeightsFile>(path);
 }
 
 // On resuming, the settings may repeat the recipe and change the number of epochs, but nothing else.
@@ -33,42 +34,17 @@ void resume(Plan& plan, const WeightsFile& file) {
     refuse(fmt::format("on other data: {} ({}), not {} ({}); give the same ", record.data_path,
                        record.data_fingerprint, plan.data.name, now) +
            setting("data") + ", " + setting("limit") + ", " + setting("group") + ", " +
-           setting("validation") + ", " + setting("validation_data") + " and " + setting("patience"));
+           setting("sample_weight") + ", " + setting("validation") + ", " + setting("validation_data") +
+           " and " + setting("patience"));
   }
   if (const auto found = differences(record.recipe, plan.job.recipe); !found.empty())
     refuse(fmt::format("with {}", fmt::join(found, "; ")));
-  if (record.epochs.size() > static_cast<std::size_t>(plan.job.recipe.epochs))
-    refuse(fmt::format("for {} epochs already, which is more than ", record.epochs.size()) +
-           setting("epochs"));
-  plan.start = state_of(file, plan.job.model);
-  record.best = best_epoch_of(file, plan.job.model);
+  require_epochs_left(file, record, plan.job.recipe);
+  if (!plan.ensemble) {
+    plan.start = state_of(file, plan.job.model);
+    record.best = best_epoch_of(file, plan.job.model);
+  }
   plan.resumed = std::move(record);
-}
-
-bool is_table(const Dataset& data) { return data.shape.is_vector() && data.bytes.empty(); }
-
-Recipe recipe_for(const Config& config, const Dataset& data, const Model& model,
-                  const std::optional<WeightsFile>& weights) {
-  const std::optional<Preset> preset =
-      find_preset(config.model.empty() && !weights ? "mlp" : lowercase(config.model), data.shape);
-  Recipe base = preset ? preset->recipe_for(data.count) : Recipe();
-  RecipeChanges changes = config.recipe;
-  if (weights && !config.resume.empty()) {
-    base = record_of(*weights).recipe;
-  } else if (is_table(data) || !data.has_classes()) {
-    // The other recipes are for classifying pictures: not the best for a table, and too bold for MSE.
-    base = table_recipe(data.count);
-    if (!preset && changes.momentum && !changes.optimizer) changes.optimizer = Optimizer::kSgd;
-  } else if (base.optimizer == Optimizer::kSgd && model.layers.front().kind == LayerKind::kDense) {
-    base.rate *= rate_factor_for(data);
-  }
-  if (!data.has_classes()) base.loss = Loss::kMse;
-  const Recipe recipe = changed(base, changes);
-  if (recipe.loss == Loss::kCrossEntropy && !data.has_classes()) {
-    throw InputError("cross-entropy needs classes, but the targets are real numbers; use " + setting("loss") +
-                     " mse");
-  }
-  return recipe;
 }
 
 void check_last_layer(Plan& plan) {
@@ -108,26 +84,44 @@ void check_batch_norm(Plan& plan) {
         "bn cannot train on a batch of one, so each epoch leaves out its last sample");
 }
 
+std::optional<EnsemblePlan> plan_ensemble(const Config& config, const Dataset& train,
+                                          const SharedWeights& weights) {
+  const bool tunes = config.resume.empty() ? config.tune : membership_of(*weights).tunes;
+  const int members = members_for(config, train, weights.get());
+  if (config.time_limit && !tunes)
+    throw InputError(setting("time_limit") + " is for the search; add " + setting("tune"));
+  const SharedWeights file = weights && weights->is_ensemble() ? weights : nullptr;
+  if (members == 1 && !tunes && !file) return std::nullopt;
+  if (!file && !config.resume.empty())
+    throw InputError(weights->name() + ": its record of the run is damaged");
+  return EnsemblePlan{members, tunes, config.model == "table" && !weights, file};
+}
+
 // All of the plan but its stage.
-Plan plan_job(const Config& config, SplitData data, const std::optional<WeightsFile>& weights) {
+Plan plan_job(Config config, SplitData data, const SharedWeights& file) {
   Plan plan;
   plan.data = std::move(data);
-  prepare_data(plan, config, weights);
+  config.model = resolved_model(config, *plan.data.train, file != nullptr);
+  plan.ensemble = plan_ensemble(config, *plan.data.train, file);
+  prepare_data(plan, config, file.get());
 
+  const WeightsFile* weights = nullptr;  // of the first member
+  if (file) weights = config.resume.empty() ? &file->first_with_share() : &file->members().front().first;
   Job& job = plan.job;
   job.data = plan.data.train.get();
   job.validation = plan.validation.get();
   job.threads = config.placement.threads;
   job.device = config.placement.device;
-  job.model = model_for(config.model, weights ? &*weights : nullptr, job.data->shape, job.data->outputs());
-  job.recipe = recipe_for(config, *job.data, job.model, weights);
+  job.model = model_for(config.model, weights, plan.schema, job.data->outputs(), job.data);
+  job.recipe = recipe_for(config, *job.data, plan.schema, job.model, weights);
   check_last_layer(plan);
   check_pictures(plan, config);
   check_batch_norm(plan);
-  if (!weights) {
+  if (weights == nullptr) {
     plan.start = initial_state(job, job.recipe.seed);
   } else if (config.resume.empty()) {
-    plan.start.parameters = weights->parameters(job.model);
+    plan.start.parameters =
+        file->is_ensemble() ? best_parameters_of(*weights, job.model) : weights->parameters(job.model);
     plan.is_warm = true;
   } else {
     resume(plan, *weights);
@@ -162,7 +156,7 @@ Plan with_stage(Plan plan, Placement placement, const Stages& stages, const Note
   return plan;
 }
 
-SplitData load_for(const Config& config, DataRequest request, const std::optional<WeightsFile>& weights) {
+SplitData load_for(const Config& config, DataRequest request, const SharedWeights& weights) {
   if (config.recipe.loss)
     request.reading.task = {config.recipe.loss == Loss::kMse ? Task::kRegression : Task::kClasses};
   if (const std::optional<Schema> schema = weights ? weights->schema() : std::nullopt)
@@ -187,7 +181,8 @@ SplitData SplitData::load(const DataRequest& request) {
 }
 
 std::string Plan::data_fingerprint() const {
-  return fingerprint(*data.train) + (has_own_validation ? ", validated on " + fingerprint(*validation) : "");
+  return fingerprint(*data.train, schema) +
+         (has_own_validation ? ", validated on " + fingerprint(*validation, schema) : "");
 }
 
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note) {
@@ -199,7 +194,7 @@ Plan load_plan(const Config& config, const DataRequest& request, const Stages& s
   validate(config);
   std::future<Plan> loading = in_background([&] {
     const Stopwatch stopwatch;
-    const std::optional<WeightsFile> weights = open_weights(config);
+    const SharedWeights weights = open_weights(config);
     Plan plan = plan_job(config, load_for(config, request, weights), weights);
     plan.load_seconds = stopwatch.seconds();
     return plan;

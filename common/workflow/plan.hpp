@@ -21,6 +21,13 @@ struct SplitData {
   static SplitData load(const DataRequest& request);
 };
 
+struct EnsemblePlan {
+  int members = 1;  // of each setting
+  bool tunes = false;
+  bool varies_layers = false;                 // as well as the recipe
+  std::shared_ptr<const WeightsFile> file{};  // an ensemble that it starts from, or goes on from
+};
+
 // A job with everything that it needs. Its data conforms to `schema`.
 struct Plan {
   SplitData data;  // job.data points at data.train
@@ -32,6 +39,7 @@ struct Plan {
   State start;
   bool is_warm = false;  // it starts a new run from trained weights
   std::optional<RunRecord> resumed;
+  std::optional<EnsemblePlan> ensemble;  // then the job, and its start, are those of the first member
   double load_seconds = 0;
   double device_seconds = 0;        // opening the GPU, which overlaps with loading
   bool has_own_validation = false;  // `validation` was given, and not held out

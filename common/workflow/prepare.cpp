@@ -14,6 +14,7 @@
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "common/train/test_views.hpp"
+#include "common/workflow/model_choice.hpp"
 #include "common/workflow/trained.hpp"
 
 namespace nnladder {
@@ -49,7 +50,8 @@ Parts take_validation(const Dataset& train, const Config& config, HoldOutRule ru
 }
 
 void cut_training_data(Plan& plan, const Config& config, HoldOutRule rule) {
-  const bool validates = config.validation || config.needs_validation || config.patience || config.fold;
+  const bool validates = config.validation || config.needs_validation || config.fold ||
+                         (config.patience && !plan.ensemble);  // whose members have hold-outs of their own
   if (config.limit) {
     Dataset train = own(std::move(plan.data.train));
     apply_limit(train, *config.limit, plan.data.notes);
@@ -74,21 +76,19 @@ void note_unseen_classes(const Dataset& train, const SharedDataset& other, const
                   describe_list(unseen)));
 }
 
-Schema schema_for(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
-  if (const std::optional<Schema> saved = weights ? weights->schema() : std::nullopt)
+Schema schema_for(Plan& plan, const Config& config, const WeightsFile* weights) {
+  if (const std::optional<Schema> saved = weights != nullptr ? weights->schema() : std::nullopt)
     return with_own_scaling(*saved, config.normalize, weights->name());
-  const bool moves_pixels = config.test_views.applied_to({}).count() > 1 ||
-                            config.recipe.augmentation.value_or(Augmentation()).is_on();
-  if (plan.data.train->shape.is_vector() && (needs_pictures(config.model) || moves_pixels)) {
+  if (plan.data.train->shape.is_vector() && needs_pictures(config)) {
     Dataset train = own(std::move(plan.data.train));
     view_as_pictures(train);
     plan.data.train = share(std::move(train));
   }
   Notes notes;
-  const std::optional<Preset> preset = find_preset(lowercase(config.model), plan.data.train->shape);
-  const bool for_preset = config.model.empty() || preset;
+  const std::optional<Preset> preset = find_preset(config.model, plan.data.train->shape);
   // Weights from PyTorch were trained on the data as it is.
-  Schema schema = weights ? schema_of(*plan.data.train) : fit_schema(*plan.data.train, for_preset, notes);
+  Schema schema = weights != nullptr ? schema_of(*plan.data.train)
+                                     : fit_schema(*plan.data.train, preset.has_value(), notes);
   if (preset && plan.data.train->has_classes()) set_views(schema, preset->test_views);
   if (config.normalize.empty()) {
     plan.data.notes.insert(plan.data.notes.end(), notes.begin(), notes.end());
@@ -105,6 +105,21 @@ void refuse_one_class(const Dataset& train) {
                                train.where(), classes.front()));
 }
 
+// A weight of zero is the same as leaving the sample out, so it has no part in the scaling or the bins
+// either.
+void leave_out_weightless(SplitData& data) {
+  std::vector<int> weightless;
+  for (int sample = 0; sample < std::ssize(data.train->weights); ++sample) {
+    if (data.train->weights[sample] == 0) weightless.push_back(sample);
+  }
+  if (weightless.empty()) return;
+  if (std::ssize(weightless) == data.train->count)
+    throw InputError(setting("sample_weight") + " gives every training sample a weight of zero");
+  Dataset rest = own(std::move(data.train));
+  leave_out(rest, weightless);
+  data.train = share(std::move(rest));
+}
+
 // Of data that the schema was not fitted to.
 SharedDataset with_drift_noted(SharedDataset data, const Schema& schema, Notes& notes) {
   if (schema.summaries.empty()) return data;
@@ -116,13 +131,15 @@ SharedDataset with_drift_noted(SharedDataset data, const Schema& schema, Notes& 
 
 }  // namespace
 
-void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsFile>& weights) {
+void prepare_data(Plan& plan, const Config& config, const WeightsFile* weights) {
   SplitData& data = plan.data;
-  if (!weights) refuse_one_class(*data.train);
+  leave_out_weightless(data);
+  if (weights == nullptr) refuse_one_class(*data.train);
   const bool has_own_test = data.test && data.test->source != data.train->source;
   plan.has_own_validation = data.validation != nullptr;
-  cut_training_data(plan, config,
-                    (weights && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
+  cut_training_data(
+      plan, config,
+      (weights != nullptr && weights->schema() ? weights->schema()->conventions : Conventions()).hold_out);
   plan.schema = schema_for(plan, config, weights);
   set_views(plan.schema, config.test_views.applied_to(views_of(plan.schema)));
   if (!config.weights.empty()) data.train = with_drift_noted(std::move(data.train), plan.schema, data.notes);
@@ -132,7 +149,7 @@ void prepare_data(Plan& plan, const Config& config, const std::optional<WeightsF
   for (SharedDataset* part : {&data.train, &data.test, &plan.validation}) {
     if (*part) *part = without_far_samples(conformed(std::move(*part), plan.schema), plan.schema, data.notes);
   }
-  if (weights) return;  // which have seen other data
+  if (weights != nullptr) return;  // which have seen other data
   note_unseen_classes(*data.train, data.test, "test", data.notes);
   note_unseen_classes(*data.train, plan.validation, "validation", data.notes);
 }

@@ -1,6 +1,7 @@
 // How good a classifier's probabilities are, and not only its first choices.
 #pragma once
 
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -11,9 +12,9 @@ class ProbabilityScores {
   // With `are_probabilities`, the model ends in a softmax of its own.
   ProbabilityScores(int samples, int classes, bool are_probabilities);
 
-  void add(int label, const double* outputs);
+  void add(int label, const double* outputs, double weight);
 
-  double log_loss() const { return losses_ / static_cast<double>(labels_.size()); }
+  double log_loss() const { return losses_ / std::accumulate(weights_.begin(), weights_.end(), 0.0); }
   // The area under the ROC curve. With more than two classes it is the mean of each against the rest, over
   // those that occur. Unset if only one occurs, or if there were too many probabilities to keep.
   std::optional<double> auc() const;
@@ -26,6 +27,7 @@ class ProbabilityScores {
   bool keeps_;
   double losses_ = 0;
   std::vector<int> labels_;
+  std::vector<double> weights_;
   std::vector<double> log_probabilities_;  // [sample][class]
 };
 

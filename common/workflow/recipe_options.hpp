@@ -26,7 +26,7 @@
   X(loss,             loss,            "loss",            0, INFINITY, "(cross-entropy; for real-valued targets mse)") \
   X(initialization,   init,            "init",            1, INFINITY, "Default: He before ReLU, else Xavier") \
   X(label_smoothing,  label_smoothing, "label-smoothing", 0, 1,        "The share of a label that all classes get (0)") \
-  X(class_weights,    class_weights,   "class-weights",   0, INFINITY, "balanced: each class counts as much in the loss, whatever its size (none)") \
+  X(class_weights,    class_weights,   "class-weights",   0, INFINITY, "A weight in the loss for each class, as in fraud=20,unsure=0.5, or balanced:\neach class counts as much, whatever its size (none)") \
   X(augmentation,     augment,         "augment",         0, INFINITY, "Mirror training pictures at random, move them by up to N pixels, or both (none).\naltflip mirrors each in every other epoch, and reflect fills the edge that a shift bares") \
   X(seed,             seed,            "seed",            0, INFINITY, "Decides the first weights, the order, dropout and augmentation (0)") \
   X(shuffle,          shuffle,         "shuffle",         0, INFINITY, "Keep the samples' order")

@@ -7,6 +7,7 @@
 #include "common/data/conform.hpp"
 #include "common/data/drift.hpp"
 #include "common/error.hpp"
+#include "common/train/mixing.hpp"
 #include "common/train/test_views.hpp"
 #include "common/workflow/prepare.hpp"
 
@@ -21,23 +22,25 @@ Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& p
                const Stages& stages, const TestViewChanges& test_views)
     : network_(std::move(network)) {
   validate(placement);
-  PredictorSpec spec{network_->model, network_->schema.bytes, Precision::kFp32, placement.threads,
-                     placement.device};
-  const Choice choice =
-      choose_predictor(stages, placement.stage, placement.precision, spec, network_->has_classes());
-  spec.precision = choice.precision;
-  stage_ = choice.stage->name;
-  plain_ = choice.stage->make_predictor(spec, network_->parameters);
+  std::vector<MixingPredictor::Member> members;
+  for (const TrainedMember& member : network_->members) {
+    PredictorSpec spec{member.model, network_->schema.bytes, Precision::kFp32, placement.threads,
+                       placement.device};
+    const Choice choice =
+        choose_predictor(stages, placement.stage, placement.precision, spec, network_->has_classes());
+    spec.precision = choice.precision;
+    if (members.empty()) stage_ = choice.stage->name;
+    members.push_back({choice.stage->make_predictor(spec, member.parameters), member.share});
+  }
+  plain_ =
+      members.size() == 1 ? members.front().predictor : std::make_shared<MixingPredictor>(std::move(members));
   const TestViews views = test_views.applied_to(views_of(network_->schema));
   predictor_ = views.count() > 1 ? std::make_shared<AveragingPredictor>(*plain_, views) : plain_;
 }
 
 void Scorer::predict(const Dataset& data, const LogitSink& sink) const {
   const std::scoped_lock lock(mutex_);
-  for_each_batch(data, network_->schema, [&](const Dataset& batch, int done) {
-    predictor_->predict(batch.samples(), batch.count,
-                        [&](int first, std::span<const double> logits) { sink(done + first, logits); });
-  });
+  predictor_->predict(data.samples(), data.count, sink);
 }
 
 void Scorer::predict_raw(const Samples& samples, int count, const LogitSink& sink) const {
@@ -61,26 +64,29 @@ Assessment Scorer::assess(SharedDataset data, std::optional<Loss> loss, Notes& n
   if (schema.summaries.empty() && !schema.range) {
     data = conformed(std::move(data), schema);
   } else {
-    Dataset compact = own(std::move(data));
-    take_model_columns(compact, schema, notes);
-    note_drift(compact, schema, notes);
-    conform_compactly(compact, schema);
-    data = share(std::move(compact));
+    Dataset own_copy = own(std::move(data));
+    take_model_columns(own_copy, schema, notes);
+    note_drift(own_copy, schema, notes);
+    conform(own_copy, schema);
+    data = share(std::move(own_copy));
   }
   data = without_far_samples(std::move(data), schema, notes);
-  if (data->outputs() != network_->model.outputs()) {
+  if (data->outputs() != network_->model().outputs()) {
     throw InputError(fmt::format("the model has {} outputs, but the data has {} targets",
-                                 network_->model.outputs(), data->outputs()));
+                                 network_->model().outputs(), data->outputs()));
   }
   const Loss usual =
-      data->has_classes() && !network_->model.ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
-  const std::scoped_lock lock(mutex_);
-  Assessment result =
-      nnladder::assess(*predictor_, *data, schema, data->has_classes() ? loss.value_or(usual) : usual,
-                       /*scores_probabilities=*/true);
+      data->has_classes() && !network_->model().ends_in_softmax() ? Loss::kCrossEntropy : Loss::kMse;
+  Assessment result = assess_conformed(*data, data->has_classes() ? loss.value_or(usual) : usual,
+                                       /*scores_probabilities=*/true);
   if (!std::isfinite(result.metrics.loss))
     throw InputError("the model's answers overflow on this data; is it scaled as the training data was?");
   return result;
+}
+
+Assessment Scorer::assess_conformed(const Dataset& data, Loss loss, bool scores_probabilities) const {
+  const std::scoped_lock lock(mutex_);
+  return nnladder::assess(*predictor_, data, loss, scores_probabilities);
 }
 
 }  // namespace nnladder

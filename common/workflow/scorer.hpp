@@ -23,12 +23,13 @@ class Scorer {
   Precision precision() const { return predictor_->spec().precision; }
   std::string device() const { return predictor_->device(); }
 
-  // Of data that conforms, perhaps compactly, to the network's schema.
+  // Of data that conforms to the network's schema.
   void predict(const Dataset& data, const LogitSink& sink) const;
   // Of samples in the data's own units. Bytes that the network takes as they are, are read in place.
   void predict_raw(const Samples& samples, int count, const LogitSink& sink) const;
   // Of data as it was read. `loss` applies to classes only.
   Assessment assess(SharedDataset data, std::optional<Loss> loss, Notes& notes) const;
+  Assessment assess_conformed(const Dataset& data, Loss loss, bool scores_probabilities) const;
 
  private:
   std::shared_ptr<const TrainedNetwork> network_;

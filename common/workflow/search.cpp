@@ -8,7 +8,6 @@
 
 #include "common/cores.hpp"
 #include "common/error.hpp"
-#include "common/workflow/training.hpp"
 
 namespace nnladder {
 namespace {
@@ -77,6 +76,7 @@ Search::Search(const Config& config, const SweepGrid& grid, bool keeps_weights)
     throw InputError(setting("splits") + " goes without " + setting("folds") + ", " + setting("limit") +
                      " and " + setting("validation"));
   }
+  if (config.tune) throw InputError("a sweep is a search of its own; leave out " + setting("tune"));
   Settings groups{{config}};
   groups.front().config.validation.reset();
   groups =
@@ -129,22 +129,23 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
       if (note) std::ranges::for_each(planned.notes, note);
       const Plan& plan = planned.plan;
       metric_ = metric_for(plan, grid_.metric);
-      const auto ended = [&](const SweepRun& run, const Engine& engine) {
+      const auto ended = [&](const SweepRun& run, const SweepOutcome& outcome) {
         if (facts_.stage.empty())
-          facts_ = {plan.stage->name, plan.job.precision, engine.device(), plan.validation->count};
+          facts_ = {plan.stage->name, plan.job.precision, outcome.device, plan.validation->count};
         if (keeps_weights_ && run.validation && (!best_network_ || merit(run.score) > best_merit_)) {
-          best_network_ = network_of(engine, plan.schema);
+          best_network_ = outcome.network();
           best_merit_ = merit(run.score);
         }
         progress(++done);
       };
-      train(groups_[g], plan, fold,
+      train(groups_[g], plan, stages, fold,
             {grid_.most_at_once, !config_.weights.empty(), stop, ended, note, metric_});
     }
   }
 }
 
-void Search::train(std::span<Setting> settings, const Plan& plan, int fold, const SweepControl& control) {
+void Search::train(std::span<Setting> settings, const Plan& plan, const Stages& stages, int fold,
+                   const SweepControl& control) {
   std::vector<SweepRun> runs;
   for (const Setting& setting : settings) {
     const RecipeChanges& own = setting.config.recipe;
@@ -156,7 +157,8 @@ void Search::train(std::span<Setting> settings, const Plan& plan, int fold, cons
     }
   }
   const Stopwatch stopwatch;
-  const int at_once = train_side_by_side(plan, runs, control);
+  const int at_once = plan.ensemble ? sweep_ensembles(plan, config_, stages, runs, control)
+                                    : train_side_by_side(plan, runs, control);
   facts_.at_once = std::max(facts_.at_once, at_once);
   facts_.seconds += stopwatch.seconds();
   for (std::size_t i = 0; i < runs.size(); ++i) {

@@ -80,7 +80,8 @@ class Search {
 
  private:
   double merit(double score) const { return is_better_high(metric_) ? score : -score; }
-  void train(std::span<Setting> settings, const Plan& plan, int fold, const SweepControl& control);
+  void train(std::span<Setting> settings, const Plan& plan, const Stages& stages, int fold,
+             const SweepControl& control);
 
   Config config_;
   SweepGrid grid_;

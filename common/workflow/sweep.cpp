@@ -8,7 +8,7 @@
 #include "common/error.hpp"
 #include "common/parallel.hpp"
 #include "common/workflow/run_queue.hpp"
-#include "common/workflow/widening.hpp"
+#include "common/workflow/single_run.hpp"
 
 namespace nnladder {
 namespace {
@@ -17,6 +17,10 @@ Job job_of(const Plan& plan, const SweepRun& run) {
   Job job = plan.job;
   job.recipe = run.recipe;
   return job;
+}
+
+SweepOutcome outcome_of(const Engine& engine, const Plan& plan) {
+  return {engine.device(), [&] { return network_of(engine, plan.schema); }};
 }
 
 // `finish` ends the run's training, and returns false if that was stopped.
@@ -49,7 +53,7 @@ void train_in_threads(const Plan& plan, const SideBySide& group, RunQueue& queue
         return train_epochs(*engine, history, {.stop = control.stop}) == Ending::kFinished;
       });
       const std::scoped_lock lock(telling);
-      control.ended(run, *engine);
+      control.ended(run, outcome_of(*engine, plan));
     }
   };
   // Kept to the end: freeing GPU memory waits for the whole card, and holds up the runs that remain.
@@ -110,7 +114,7 @@ class Flight {
         require_finite(engine);
         return true;
       });
-      control_.ended(*turns_[i].run, engine);
+      control_.ended(*turns_[i].run, outcome_of(engine, plan_));
     }
     turns_.clear();
   }
@@ -162,12 +166,14 @@ int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepCo
   if (plan.job.precision != Precision::kFp16 || plan.may_widen_to.empty())
     return train_in_group(plan, runs, control);
   SweepControl first_try = control;
-  first_try.ended = [&](const SweepRun& run, const Engine& engine) {
-    if (!run.divergence) control.ended(run, engine);
+  first_try.ended = [&](const SweepRun& run, const SweepOutcome& outcome) {
+    if (!run.divergence) control.ended(run, outcome);
   };
   const int at_once = train_in_group(plan, runs, first_try);
-  const SideBySide alone{1,
-                         [&](const Job& job) { return std::make_unique<WideningEngine>(plan, job, Note()); }};
+  const SideBySide alone{1, [&](const Job& job) {
+                           return std::make_unique<WideningEngine>(*plan.stage, plan.may_widen_to, job,
+                                                                   Note());
+                         }};
   int saved = 0;
   for (SweepRun& run : runs) {
     if (!std::exchange(run.divergence, std::nullopt)) continue;

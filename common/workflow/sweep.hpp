@@ -4,6 +4,7 @@
 #include <span>
 
 #include "common/workflow/metric.hpp"
+#include "common/workflow/trained.hpp"
 
 namespace nnladder {
 
@@ -14,12 +15,19 @@ struct SweepRun {
   double score = 0;  // by the control's metric, if it was validated
 };
 
+// What a run that has ended leaves, for as long as its listener is being told.
+struct SweepOutcome {
+  std::string device;
+  std::function<TrainedNetwork()> network;
+};
+
 struct SweepControl {
   int most_at_once = 1024;
   bool same_start = false;  // all runs begin from the plan's weights
   std::function<bool()> stop = [] { return false; };
-  // Told of each run as it ends, with its engine, from any thread but never from two at once.
-  std::function<void(const SweepRun&, const Engine&)> ended = [](const SweepRun&, const Engine&) {};
+  // Told of each run as it ends, from any thread but never from two at once.
+  std::function<void(const SweepRun&, const SweepOutcome&)> ended = [](const SweepRun&, const SweepOutcome&) {
+  };
   Note note{};  // hears of the runs that had to leave FP16
   Metric metric = Metric::kLoss;
 };
@@ -27,5 +35,9 @@ struct SweepControl {
 // Trains and validates runs that differ from the plan's only in seed, rate, momentum or weight decay. Returns
 // how many trained at once.
 int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control);
+
+// The same for a plan of an ensemble. Each run is the whole ensemble, with hold-outs of its own.
+int sweep_ensembles(const Plan& plan, const Config& config, const Stages& stages, std::span<SweepRun> runs,
+                    const SweepControl& control);
 
 }  // namespace nnladder

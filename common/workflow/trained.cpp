@@ -7,27 +7,10 @@
 #include "common/data/fit_schema.hpp"
 #include "common/data/pixels.hpp"
 #include "common/error.hpp"
-#include "common/text.hpp"
-#include "common/train/recipe.hpp"
+#include "common/workflow/checkpoint.hpp"
+#include "common/workflow/model_choice.hpp"
 
 namespace nnladder {
-
-Model model_for(const std::string& layers, const WeightsFile* weights, const Shape& input, int outputs) {
-  std::string text = layers.empty() ? "mlp" : lowercase(layers);
-  if (layers.empty() && weights != nullptr) {
-    text = weights->layers();
-    if (text.empty())
-      throw InputError(weights->name() + ": does not say its layers; give " + setting("model"));
-  }
-  const std::optional<Preset> preset = find_preset(text, input);
-  return parse_model(preset ? preset->layers(outputs) : text, input);
-}
-
-bool needs_pictures(const std::string& layers) {
-  const std::string text = lowercase(layers);
-  return std::ranges::any_of(std::array{"cnn", "resnet", "airbench", "whiten", "conv", "pool", "global"},
-                             [&](const char* word) { return text.find(word) != std::string::npos; });
-}
 
 Schema with_own_scaling(Schema saved, const std::vector<double>& normalize, const std::string& file) {
   if (normalize.empty()) return saved;
@@ -60,30 +43,40 @@ TrainedNetwork TrainedNetwork::from(const WeightsFile& file, const std::string& 
       for (std::size_t i = 0; i < outputs && outputs > 1; ++i) schema.classes.push_back(std::to_string(i));
     }
   }
-  Model model = model_for(layers, &file, schema.shape, static_cast<int>(outputs));
-  std::vector<double> parameters = file.parameters(model);
-  const std::size_t described = std::max(schema.classes.size(), schema.targets.means.size());
-  if (described != 0 && described != static_cast<std::size_t>(model.outputs())) {
-    throw InputError(fmt::format("{}: describes {} outputs, but its model has {}", file.name(), described,
-                                 model.outputs()));
+  TrainedNetwork network{std::move(schema), {}};
+  const std::size_t described = std::max(network.schema.classes.size(), network.schema.targets.means.size());
+  for (const auto& [own, share] : file.members()) {
+    if (share == 0) continue;
+    Model model =
+        model_for(network.members.empty() ? layers : "", &own, network.schema, static_cast<int>(outputs));
+    std::vector<double> parameters =
+        file.is_ensemble() ? best_parameters_of(own, model) : own.parameters(model);
+    require_outputs(own, model,
+                    network.members.empty() ? static_cast<int>(described) : network.model().outputs());
+    network.fp64 = network.fp64 || std::ranges::any_of(parameters, [](double value) {
+                     return value != static_cast<float>(value);
+                   });
+    network.members.push_back({std::move(model), std::move(parameters), share});
   }
-  const bool fp64 =
-      std::ranges::any_of(parameters, [](double value) { return value != static_cast<float>(value); });
-  return {std::move(model), std::move(schema), std::move(parameters), fp64};
+  return network;
 }
 
-void TrainedNetwork::save(const Path& path) const {
-  save_contents(path, weights_contents(model, schema, parameters), fp64);
+Safetensors TrainedNetwork::contents() const {
+  std::vector<MemberFile> files;
+  files.reserve(members.size());
+  for (const TrainedMember& member : members)
+    files.push_back({weights_contents(member.model, schema, member.parameters), member.share});
+  return files.size() == 1 ? std::move(files.front().contents) : joined(std::move(files));
 }
 
 Answer TrainedNetwork::answer(const double* logits) const {
-  const int outputs = model.outputs();
+  const int outputs = model().outputs();
   Answer answer{"", 0, {logits, logits + outputs}};
   if (has_classes()) {
     const int best = index_of_largest(logits, outputs);
     answer.label = schema.classes[best];
     answer.probability =
-        model.ends_in_softmax() ? logits[best] : std::exp(logits[best] - log_sum_exp(logits, outputs));
+        model().ends_in_softmax() ? logits[best] : std::exp(logits[best] - log_sum_exp(logits, outputs));
   }
   for (std::size_t i = 0; i < schema.targets.means.size(); ++i)
     answer.values[i] = logits[i] * schema.targets.deviations[i] + schema.targets.means[i];
@@ -91,9 +84,9 @@ Answer TrainedNetwork::answer(const double* logits) const {
 }
 
 std::vector<double> TrainedNetwork::probabilities(const double* logits) const {
-  std::vector<double> values(logits, logits + model.outputs());
-  if (model.ends_in_softmax()) return values;
-  const double total = log_sum_exp(logits, model.outputs());
+  std::vector<double> values(logits, logits + model().outputs());
+  if (model().ends_in_softmax()) return values;
+  const double total = log_sum_exp(logits, model().outputs());
   for (double& value : values) value = std::exp(value - total);
   return values;
 }

@@ -61,7 +61,7 @@ Message likely_cause(const Job& job, const History& history) {
 
 }  // namespace
 
-void require_no_worse(Engine& engine, const Plan& plan, const History& history) {
+void require_no_worse(Engine& engine, const Outset& outset, const History& history) {
   constexpr int kEnoughSamples = 128;
   if (history.empty()) return;
   const Job& job = engine.job();
@@ -76,10 +76,11 @@ void require_no_worse(Engine& engine, const Plan& plan, const History& history) 
   if (last < 0.9 * guess) return;
 
   const State trained = engine.state();
-  engine.load(plan.start);
-  double first = plan.resumed ? history.front().metrics().loss : engine.metrics_on(sample, sample.count).loss;
+  engine.load(outset.state);
+  double first =
+      outset.is_resumed ? history.front().metrics().loss : engine.metrics_on(sample, sample.count).loss;
   engine.load(trained);
-  if (!plan.is_warm) first = std::max(first, guess);  // random weights may be lucky
+  if (!outset.is_warm) first = std::max(first, guess);  // random weights may be lucky
   const bool is_short = std::ssize(history) * job.steps_per_epoch() < kFewSteps;
   if (!(last > (is_short ? kOvershot : kBlownUp) * first)) return;
   throw Divergence(

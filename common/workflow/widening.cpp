@@ -19,12 +19,16 @@ Choice widest_choice(const std::vector<const Stage*>& stages, const Job& job) {
 
 }  // namespace
 
-WideningEngine::WideningEngine(const Plan& plan, const Job& job, Note note)
-    : Engine(job), plan_(plan), note_(std::move(note)), stage_(plan.stage), engine_(stage_->make(job)) {}
+WideningEngine::WideningEngine(const Stage& stage, std::vector<const Stage*> may_widen_to, const Job& job,
+                               Note note)
+    : Engine(job),
+      may_widen_to_(std::move(may_widen_to)),
+      note_(std::move(note)),
+      stage_(&stage),
+      engine_(stage_->make(job)) {}
 
 bool WideningEngine::widen() {
-  const Choice choice =
-      job().precision == Precision::kFp16 ? widest_choice(plan_.may_widen_to, job()) : Choice();
+  const Choice choice = job().precision == Precision::kFp16 ? widest_choice(may_widen_to_, job()) : Choice();
   if (choice.stage == nullptr) return false;
   const State kept = engine_->state();
   engine_.reset();  // the card may not have room for both

@@ -6,11 +6,11 @@
 
 namespace nnladder {
 
-// The plan's stage, until FP16 overflows; then the best of `plan.may_widen_to`, if there is one.
+// That stage, until FP16 overflows; then the best of `may_widen_to`, if there is one.
 class WideningEngine final : public Engine {
  public:
-  // The plan must outlive this. `note` hears of a change.
-  WideningEngine(const Plan& plan, const Job& job, Note note);
+  // The stages must outlive this. `note` hears of a change.
+  WideningEngine(const Stage& stage, std::vector<const Stage*> may_widen_to, const Job& job, Note note);
 
   const Stage& stage() const { return *stage_; }
 
@@ -28,7 +28,7 @@ class WideningEngine final : public Engine {
   int preferred_steps() const override { return engine_->preferred_steps(); }
 
  private:
-  const Plan& plan_;
+  std::vector<const Stage*> may_widen_to_;
   Note note_;
   const Stage* stage_;
   std::unique_ptr<Engine> engine_;

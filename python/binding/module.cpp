@@ -14,9 +14,10 @@ using Names = std::vector<std::string>;
 
 // Labels if there are classes, and otherwise real values.
 Data data_of(nb::handle samples, nb::handle targets, const Names& classes, const std::string& target_name,
-             const Reading& reading, nb::handle groups) {
+             const Reading& reading, nb::handle groups, nb::handle weights) {
   Examples examples{inputs_of(samples), {.classes = classes, .name = target_name}};
   if (!groups.is_none()) examples.groups = vector_of<std::int32_t>(groups);
+  if (!weights.is_none()) examples.weights = vector_of<double>(weights);
   if (classes.empty()) {
     examples.targets.values = vector_of<double>(targets);
   } else {
@@ -53,6 +54,9 @@ Network train(Data& data, const Settings& settings, nb::handle listener, bool sh
       call.tell("progress", now.epoch, now.epochs, now.steps_done, now.steps);
     };
     observer.end_epoch = [&](int number, const Epoch& epoch) { call.tell("end_epoch", number, epoch); };
+    observer.end_part = [&](int number, int parts, const Part& part) {
+      call.tell("end_part", number, parts, part);
+    };
   }
   return call.run([&] { return Network::train(std::move(data), settings, observer); });
 }
@@ -97,6 +101,8 @@ void bind_network(nb::module_& module) {
       .def("shape", &Network::shape)
       .def("classes", &Network::classes)
       .def("report", &Network::report)
+      .def("members", &Network::members)
+      .def("shares", &Network::shares)
       .def("layers", &Network::layers)
       .def("preprocessing", &Network::preprocessing)
       .def("predictor", [](const Network& network, const Settings& settings) {
@@ -133,7 +139,7 @@ void bind(nb::module_& module) {
   bind_network(module);
   nb::class_<Data>(module, "Data")
       .def_static("of", data_of, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-                  nb::keep_alive<0, 1>())
+                  nb::arg().none(), nb::keep_alive<0, 1>())
       .def("validated_on", &Data::validated_on, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
   module.def("read", read);
   module.def("train", train);

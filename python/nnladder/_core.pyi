@@ -38,6 +38,9 @@ class Settings:
     validation: int | None
     validation_fraction: float | None
     patience: int | None
+    ensemble: int | None
+    tune: bool
+    time_limit: float | None
     weights: str
     checkpoint: str
     resume: str
@@ -81,11 +84,28 @@ class Epoch:
     validation: Scores | None
     seconds: float
 
+class Part:
+    model: str
+    lr: float
+    weight_decay: float
+    epochs: int
+    held_out: Scores | None
+    best_epoch: int | None
+    diverged: bool
+    share: float
+
+class Evaluation:
+    scores: Scores
+    rmse: float | None
+    auc: float | None
+
 class Report:
     stage: str
     precision: str
     device: str
     history: list[Epoch]
+    parts: list[Part]
+    out_of_fold: Evaluation | None
     best_epoch: int | None
 
 class SweepRow:
@@ -106,6 +126,13 @@ class Shape:
     height: int
     width: int
 
+class Ramp:
+    source: int
+    zero: float
+    slope: float
+    low: float
+    high: float
+
 class Layer:
     kind: str
     input: Shape
@@ -116,6 +143,7 @@ class Layer:
     dropout: float
     first_layer: int
     is_flat: bool
+    ramps: list[Ramp]
     def running_means(self) -> NDArray[Any]: ...
     def running_variances(self) -> NDArray[Any]: ...
     def weights(self) -> NDArray[Any]: ...
@@ -149,6 +177,7 @@ class Data:
         target_name: str,
         reading: Reading,
         groups: NDArray[Any] | None,
+        weights: NDArray[Any] | None,
         /,
     ) -> Data: ...
     def validated_on(self, validation: Data, /) -> Data: ...
@@ -167,6 +196,8 @@ class Network:
     def shape(self) -> Shape: ...
     def classes(self) -> list[str]: ...
     def report(self) -> Report: ...
+    def members(self) -> list[Network]: ...
+    def shares(self) -> list[float]: ...
     def layers(self) -> list[Layer]: ...
     def preprocessing(self) -> Preprocessing: ...
     def predictor(self, settings: Settings, /) -> Predictor: ...

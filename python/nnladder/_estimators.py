@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _core
 from ._frames import spelled
 from ._inputs import as_array_or_frame, samples_of
-from ._listener import Listener, scores_of
+from ._listener import Listener, facts_of, scores_of, scores_of_evaluation
 from ._settings import OF_READING, checked, reading_of, settings_of
-from ._targets import classes_named, encode_groups, encode_labels, name_of, real_targets, sorted_order
+from ._targets import classes_named, encode_groups, encode_labels, name_of, real_targets, sample_weights, sorted_order
 from ._trained import Trained
 
 if TYPE_CHECKING:
@@ -32,9 +32,16 @@ _PARAMETERS = """
 
     Parameters
     ----------
-    model : str, default="mlp"
-        A preset (mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench), or layers such as "dense64,relu,dense10".
-        A preset brings a recipe, which every parameter left at None follows.
+    model : str, default="auto"
+        A preset (table, mlp, mlp-deep, mlp-wide, cnn, cnn-wide, resnet9, airbench), or layers such as
+        "dense64,relu,dense10". "auto" is table for a table or real-valued targets, and otherwise mlp. A preset brings
+        a recipe, which every parameter left at None follows.
+    ensemble : int
+        Average so many members, each at its best epoch on another hold-out. The default is 5 for table, and else 1.
+    tune : bool, default=False
+        Try built-in settings on folds, and mix the best of them by their out-of-fold loss.
+    time_limit : float
+        End that search after so many seconds.
     epochs, batch : int
         Passes over the data, and samples in a step.
     optimizer : {"sgd", "adam", "adamw", "muon"}
@@ -50,8 +57,8 @@ _PARAMETERS = """
     loss : {"cross-entropy", "mse"}
     label_smoothing : float
         The share of a label that all classes get.
-    class_weights : {"balanced", "none"}
-        Whether each class counts as much in the loss, whatever its size.
+    class_weights : dict or {"balanced", "none"}
+        A weight in the loss for each label, and 1 for any other. With "balanced", each class counts as much.
     augment : str
         "flip" mirrors training pictures at random, and "shift4" moves them by up to 4 pixels. Or "flip,shift4", or
         "none". "altflip" mirrors each in every other epoch, and "reflect" fills the edge that a shift bares.
@@ -92,11 +99,15 @@ _PARAMETERS = """
     history_ : list of dict
         Each epoch's loss, seconds and, where they apply, accuracy, validation_loss and validation_accuracy.
     best_epoch_ : int or None
-        With `patience`, the index in history_ of the epoch that was kept.
+        With `patience`, the index in history_ of the epoch that was kept. Of an ensemble, the latest that a member kept.
+    out_of_fold_ : dict or None
+        An ensemble's loss and, where they apply, accuracy, auc and rmse: of each sample by the members that held it out.
+    parts_ : list of dict
+        Each member of an ensemble, or each setting that `tune` tried, with its held-out loss and its share.
     stage_, precision_, device_ : str
         What trained it.
     model_ : str
-        Its layers.
+        Its layers, or those of an ensemble's first member.
     input_shape_ : tuple
         What a sample was taken to be: (features,), or (channels, height, width).
     n_features_in_, feature_names_in_
@@ -107,8 +118,11 @@ _PARAMETERS = """
 class Estimator(BaseEstimator):
     def __init__(
         self,
-        model: str = "mlp",
+        model: str = "auto",
         *,
+        ensemble: int | None = None,
+        tune: bool = False,
+        time_limit: float | None = None,
         epochs: int | None = None,
         batch: int | None = None,
         optimizer: str | None = None,
@@ -122,7 +136,7 @@ class Estimator(BaseEstimator):
         schedule: str | None = None,
         loss: str | None = None,
         label_smoothing: float | None = None,
-        class_weights: str | None = None,
+        class_weights: str | Mapping[Any, float] | None = None,
         augment: str | None = None,
         test_augment: str | None = None,
         test_flip: bool = False,
@@ -147,6 +161,9 @@ class Estimator(BaseEstimator):
         verbose: bool = False,
     ) -> None:
         self.model = model
+        self.ensemble = ensemble
+        self.tune = tune
+        self.time_limit = time_limit
         self.epochs = epochs
         self.batch = batch
         self.optimizer = optimizer
@@ -184,19 +201,30 @@ class Estimator(BaseEstimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self: Self, X: Any, y: Any, *, groups: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
+    def fit(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
         """Train a new network on X and y. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
         ----------
+        sample_weight : array with a number for each sample
+            Its weight in the loss. A weight of 0 leaves it out.
         groups : array with a value for each sample
-            Samples with the same value stay on one side of the hold-out that `validation` or `patience` makes.
+            Samples with the same value stay on one side of each hold-out: a member's, `validation`'s or `patience`'s.
         X_val, y_val
-            Samples to score after each epoch, in place of such a hold-out.
+            Samples to score after each epoch, in place of any such hold-out.
         """
         settings = settings_of(self.get_params())
         table = as_array_or_frame(X)
-        data, classes = self._all_data_of(table, y, groups, X_val, y_val)
+        data, classes = self._all_data_of(table, y, sample_weight, groups, X_val, y_val)
         return self._fit_to(data, classes, table, settings)
 
     def save(self, path: FilePath) -> None:
@@ -208,7 +236,8 @@ class Estimator(BaseEstimator):
         """A copy as a PyTorch module, which takes the numeric arrays that fit took and does their scaling.
 
         It gives a classifier's logits, whose softmax is predict_proba, or a regressor's predictions. Its layers are
-        the nn.Sequential `layers`. Dates are seconds since 1970, or YYYYMMDD. A column of text is each word's index in
+        the nn.Sequential `layers`, or an ensemble's are `layers.members`.
+        Dates are seconds since 1970, or YYYYMMDD. A column of text is each word's index in
         the module's `categories` of that column: -1 for any other word, and NaN for a gap.
         """
         from ._torch import Network
@@ -229,18 +258,20 @@ class Estimator(BaseEstimator):
         """As the library takes them, with the labels that its classes stand for, if it has classes."""
         raise NotImplementedError
 
-    def _data_of(self, table: Any, y: Any, groups: Any = None) -> tuple[_core.Data, NDArray[Any] | None]:
+    def _data_of(
+        self, table: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[_core.Data, NDArray[Any] | None]:
         targets, classes = self._targets_of(y, len(table))
         names = [] if classes is None else [spelled(label) for label in classes]
-        codes = encode_groups(groups, len(table))
-        return _core.Data.of(samples_of(table), targets, names, name_of(y), self._reading(), codes), classes
+        codes, weights = encode_groups(groups, len(table)), sample_weights(sample_weight, len(table))
+        return _core.Data.of(samples_of(table), targets, names, name_of(y), self._reading(), codes, weights), classes
 
     def _all_data_of(
-        self, table: Any, y: Any, groups: Any, X_val: Any, y_val: Any
+        self, table: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any
     ) -> tuple[_core.Data, NDArray[Any] | None]:
         if (X_val is None) != (y_val is None):
             raise ValueError("give both `X_val` and `y_val`, or neither")
-        data, classes = self._data_of(table, y, groups)
+        data, classes = self._data_of(table, y, sample_weight, groups)
         if X_val is not None:
             data = data.validated_on(self._data_of(as_array_or_frame(X_val), y_val)[0])
         return data, classes
@@ -257,6 +288,8 @@ class Estimator(BaseEstimator):
         report = network.report()
         self.history_ = [scores_of(epoch) for epoch in report.history]
         self.best_epoch_ = report.best_epoch
+        self.out_of_fold_ = None if report.out_of_fold is None else scores_of_evaluation(report.out_of_fold)
+        self.parts_ = [facts_of(part) for part in report.parts]
         self.stage_, self.precision_, self.device_ = report.stage, report.precision, report.device
         return self._adopt(network, classes)
 

@@ -29,9 +29,12 @@ def load(path: FilePath) -> Classifier | Regressor:
     otherwise. Columns are found by name. The file holds no history_.
     """
     network = _core.Network.load(_existing("path", path))
-    views = network.test_augment()
+    views, members = network.test_augment(), len(network.shares())
     return (Classifier if network.classes() else Regressor)(
-        network.model(), test_flip=views == "flip", test_augment=views if "shift" in views else None
+        network.model(),
+        ensemble=members if members > 1 else None,
+        test_flip=views == "flip",
+        test_augment=views if "shift" in views else None,
     )._adopt(network)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from . import _core
+from ._frames import spelled
 
 
 def _whole(value: Any, below: int = 2**31) -> int:
@@ -59,6 +60,15 @@ def _path(value: Any) -> str:
     return os.fsdecode(value)
 
 
+def _class_weights(value: Any) -> str:
+    try:
+        if isinstance(value, Mapping):
+            return ",".join(f"{spelled(label)}={_real(weight)}" for label, weight in value.items()) or "none"
+        return _text(value)
+    except TypeError:
+        raise TypeError("'balanced', 'none', or a dict from labels to numbers") from None
+
+
 def _seed(value: Any) -> int:
     if value is None or isinstance(value, np.random.RandomState):
         return int(check_random_state(value).randint(2**31))
@@ -69,12 +79,14 @@ _OF_TYPE: dict[str, Callable[[Any], Any]] = {"str": _text, "int": _whole, "float
 _KINDS: dict[str, Callable[[Any], Any]] = {
     **{name: _OF_TYPE[kind] for name, kind in _core.RECIPE_OPTIONS.items()},
     **dict.fromkeys(["model", "stage", "precision", "test_augment"], _text),
-    **dict.fromkeys(["limit", "validation", "patience", "threads", "device", "folds", "seeds"], _whole),
+    **dict.fromkeys(["limit", "validation", "patience", "ensemble", "threads", "device", "folds", "seeds"], _whole),
     **dict.fromkeys(["betas", "normalize"], _reals),
     **dict.fromkeys(["weights", "checkpoint", "resume", "path", "data", "test_data"], _path),
-    **dict.fromkeys(["test_flip", "header"], _truth),
+    **dict.fromkeys(["test_flip", "header", "tune"], _truth),
     **dict.fromkeys(["categorical", "numeric"], _columns),
     **dict.fromkeys(["decimal", "date_order", "separator", "encoding"], _text),
+    "class_weights": _class_weights,
+    "time_limit": _real,
     "size": _size,
     "random_state": _seed,
 }

@@ -14,6 +14,7 @@ from ._estimators import Classifier, Regressor
 from ._inputs import as_array_or_frame
 from ._listener import Listener
 from ._settings import checked, settings_of
+from ._targets import has_target, sample_weights
 
 _LISTED = ("model", "batch", "optimizer", "lr", "momentum", "weight_decay")  # these have lists in the library's Grid
 _SWEPT = [*dict.fromkeys([*_LISTED, *_core.RECIPE_OPTIONS, "betas"])]
@@ -64,6 +65,7 @@ def sweep(
     seeds: int = 1,
     cv: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     scoring: str | None = None,
     X_val: Any = None,
     y_val: Any = None,
@@ -85,6 +87,8 @@ def sweep(
         stands for GroupKFold.
     groups : array with a value for each sample
         Samples with the same value stay in one fold, or on one side of the hold-out. A splitter gets it too.
+    sample_weight : array with a number for each sample
+        Its weight in the loss, and in the score of a fold.
     scoring : {"accuracy", "roc_auc", "roc_auc_ovr", "neg_log_loss", "neg_root_mean_squared_error"}
         The default is accuracy, or minus the mean squared error of the standardized targets.
     X_val, y_val
@@ -98,9 +102,9 @@ def sweep(
     request.metric = _METRICS.get(scoring or "", "")
     settings = settings_of(estimator.get_params())
     table = as_array_or_frame(X)
-    data, classes = estimator._all_data_of(table, y, groups, X_val, y_val)
+    data, classes = estimator._all_data_of(table, y, sample_weight, groups, X_val, y_val)
     if cv is not None:
-        request.splits = _splits_of(cv, estimator, table, y, groups)
+        request.splits = _splits_of(cv, estimator, table, y, groups, sample_weights(sample_weight, len(table)))
     found = _core.sweep(data, settings, request, Listener(), bool(estimator.verbose))
 
     rows = found.ranking
@@ -125,15 +129,17 @@ def _value_of(settings: _core.Settings, name: str) -> Any:
     return tuple(settings.betas) or None if name == "betas" else getattr(settings, name)
 
 
-def _splits_of(cv: Any, estimator: Classifier | Regressor, table: Any, y: Any, groups: Any) -> list[_core.Split]:
-    """The library numbers only the samples that have a label."""
+def _splits_of(
+    cv: Any, estimator: Classifier | Regressor, table: Any, y: Any, groups: Any, weights: Any
+) -> list[_core.Split]:
+    """The library numbers only the samples that have a label, and any weight."""
     targets, classes = estimator._targets_of(y, len(table))
-    has_label = targets >= 0 if classes is not None else np.isfinite(targets).reshape(len(table), -1).all(axis=1)
+    counts = has_target(targets, classes is not None) & (weights is None or weights > 0)
     if groups is not None and isinstance(cv, Integral):  # scikit-learn's own folds would ignore them
         cv = GroupKFold(cv)
-    numbers = np.cumsum(has_label) - 1
+    numbers = np.cumsum(counts) - 1
     splits = [
-        _core.Split(*(numbers[rows][has_label[rows]].tolist() for rows in map(np.asarray, parts)))
+        _core.Split(*(numbers[rows][counts[rows]].tolist() for rows in map(np.asarray, parts)))
         for parts in check_cv(cv, targets, classifier=is_classifier(estimator)).split(table, targets, groups)
     ]
     if not splits:

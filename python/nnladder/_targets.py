@@ -63,6 +63,19 @@ def encode_groups(groups: Any, samples: int) -> NDArray[np.int32] | None:
     return codes
 
 
+def sample_weights(weights: Any, samples: int) -> NDArray[np.float64] | None:
+    if weights is None:
+        return None
+    values = np.full(samples, weights) if isinstance(weights, numbers.Real) else as_array(weights)
+    if values.shape != (samples,):
+        raise ValueError(f"`sample_weight` must have one number for each of the {samples} samples, not {values.shape}")
+    return check_array(values, dtype=np.float64, order="C", ensure_2d=False, input_name="sample_weight")
+
+
+def has_target(targets: NDArray[Any], are_labels: bool) -> NDArray[np.bool_]:
+    return targets >= 0 if are_labels else np.asarray(np.isfinite(targets).reshape(len(targets), -1).all(axis=1))
+
+
 def classes_named(names: list[str], known: NDArray[Any] | None = None) -> NDArray[Any]:
     """Of the known labels, if those are all there; else integers or booleans, if the names spell such."""
     if known is not None:

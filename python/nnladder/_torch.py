@@ -30,7 +30,35 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+class Bins(nn.Module):
+    sources: torch.Tensor
+    zeros: torch.Tensor
+    slopes: torch.Tensor
+    lows: torch.Tensor
+    highs: torch.Tensor
+
+    def __init__(self, ramps: list[_core.Ramp]) -> None:
+        super().__init__()
+        for field in "source", "zero", "slope", "low", "high":
+            self.register_buffer(field + "s", torch.tensor([getattr(ramp, field) for ramp in ramps]))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        ramps = (x.flatten(1).index_select(1, self.sources) - self.zeros) * self.slopes
+        return torch.minimum(torch.maximum(ramps, self.lows), self.highs)
+
+
+class Ensemble(nn.Module):
+    def __init__(self, members: list[nn.Sequential], shares: list[float]) -> None:
+        super().__init__()
+        self.members, self.shares = nn.ModuleList(members), shares
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.stack([share * member(x) for member, share in zip(self.members, self.shares, strict=True)]).sum(0)
+
+
 def _module_of(layer: _core.Layer) -> nn.Module:
+    if layer.kind == "bins":
+        return Bins(layer.ramps)
     if layer.kind in _PLAIN:
         return _PLAIN[layer.kind](layer)
     channels, outputs = layer.input.channels, layer.output.channels
@@ -140,14 +168,15 @@ class Network(nn.Module):
 
     def __init__(self, network: _core.Network, order: list[int] | None) -> None:
         super().__init__()
-        steps, layers = network.preprocessing(), network.layers()
-        first = layers[0].input
+        steps, members = network.preprocessing(), [member.layers() for member in network.members()]
+        first = members[0][0].input
         self.shape = (first.channels, first.height, first.width)
         self.encoder = Encoder(steps.columns) if steps.columns else None
         self.categories = {
             column.name or column.position: column.categories for column in steps.columns if column.is_text
         }
-        self.layers = _sequential_of(layers)
+        sequentials = [_sequential_of(layers) for layers in members]
+        self.layers = sequentials[0] if len(members) == 1 else Ensemble(sequentials, network.shares())
         views = network.test_augment()
         self.test_flip, self.test_shift = "flip" in views, int(views.partition("shift")[2] or 0)
         self.order = order

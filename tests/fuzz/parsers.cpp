@@ -12,6 +12,7 @@
 #include "common/formats/schema_metadata.hpp"
 #include "common/formats/table.hpp"
 #include "common/workflow/checkpoint.hpp"
+#include "common/workflow/model_choice.hpp"
 
 namespace nnladder::test {
 namespace {
@@ -32,11 +33,14 @@ void use(const Array& array) {
 void parse_checkpoint(const Bytes& bytes) {
   const WeightsFile file(bytes, "file");
   file.outputs();
-  const Model model = parse_model(file.layers(), file.schema().value_or(Schema()).shape);
-  state_of(file, model);
-  best_epoch_of(file, model);
-  // Whatever preprocessor passes for sound can be applied.
   const Schema schema = file.schema().value_or(Schema());
+  for (const auto& [member, share] : file.members()) {
+    const Model model = model_for("", &member, schema, 1);
+    state_of(member, model);
+    best_epoch_of(member, model);
+    membership_of(member);
+  }
+  // Whatever preprocessor passes for sound can be applied.
   Dataset row = copy_features({.floats = std::vector<float>(schema.raw_shape().size()).data()},
                               schema.raw_shape(), 0, 1);
   Notes notes;
@@ -96,6 +100,7 @@ std::vector<Parser> parsers() {
       {"checkpoint", parse_checkpoint, read_file("tests/fixtures/format-1-checkpoint.safetensors")},
       {"preprocessor", parse_checkpoint, read_file("tests/fixtures/format-2-checkpoint.safetensors")},
       {"summaries", parse_checkpoint, read_file("tests/fixtures/format-4-checkpoint.safetensors")},
+      {"members", parse_checkpoint, read_file("tests/fixtures/format-4-members-checkpoint.safetensors")},
   };
 }
 

@@ -26,7 +26,7 @@ std::vector<Case> long_extended_epochs() {
   cases[1].layers = "dense9,relu,dropout0.5,dense4";
   for (Case& description : cases) {
     description.recipe.augmentation = {true, 1};
-    description.recipe.class_weights = ClassWeights::kBalanced;
+    description.recipe.class_weights = {.balanced = true};
   }
   Case& with_muon = cases.emplace_back(cases[0]);
   with_muon.layers = "whiten2,silu,conv3k2,pool2,bn,silu,dense4";
@@ -84,7 +84,7 @@ TEST_P(Borrowed, FloatsGiveTheBitsOfAScaledCopy) {
     problem.data->floats = std::move(floats);
     conform(*problem.data, schema);
     EXPECT_EQ(sparsity_pays(problem), GetParam().group == "sparse");
-    return std::tuple(record_trace(*engine_for(problem), problem.start, 3), fingerprint(*problem.data),
+    return std::tuple(record_trace(*engine_for(problem), problem.start, 3), fingerprint(*problem.data, {}),
                       largest_feature(*problem.data));
   };
   const auto of_copy = outcome(raw.floats);

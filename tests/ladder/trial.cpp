@@ -37,7 +37,7 @@ Stages every_stage() {
 
 // Whether an MLP's weights or activations outgrow the registers and shared memory of a card's SMs.
 bool outgrows(const Case& description, int sm_count, int shared_bytes) {
-  const Model model = parse_model(description.layers, description.input);
+  const Model model = model_of(description);
   double weights = 0;
   double widths = round_up(model.input().size(), 16);
   for (const Layer& layer : model.layers) {
@@ -52,7 +52,7 @@ bool outgrows(const Case& description, int sm_count, int shared_bytes) {
 
 // The table in docs/models.md for an H100, written out again so that the stage's own verdict can be checked.
 bool in_on_chip_range(const Case& description) {
-  const Model model = parse_model(description.layers, description.input);
+  const Model model = model_of(description);
   const int batch = std::min(description.recipe.batch, description.samples);
   static const std::regex kMlp("(d(rx?|[ai])?)*d");
   static const std::regex kCnn("(c([rai]p?|p[rai]?)?){1,4}x*d[^+]*");

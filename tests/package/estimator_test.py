@@ -29,7 +29,9 @@ class ScikitLearn(Quiet):
             self.assertGreater(len(results), 40)
             # scikit-learn skips this one by itself, unless SciPy is set up for other kinds of array.
             self.assertEqual(others.pop("check_array_api_input", {"status": "skipped"})["status"], "skipped")
-            self.assertEqual(others, {})
+            # A repeated sample changes the batches, the folds and the bins, where a weight does not. weighting_test.py
+            # shows that the two are the same without those.
+            self.assertEqual(set(others), {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")})
             estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
     def test_pipeline_and_cross_validation(self):
@@ -59,7 +61,8 @@ class Parameters(Quiet):
         flags = set(re.findall(r"^\s+--([a-z-]+)", run("train", "--help").stdout, re.MULTILINE))
         flags -= {"data", "test-data", "label", "drop", "save", "json"}  # load_data and save have these,
         flags -= {"separator", "header", "encoding", "size"}  # these are of files,
-        flags -= {"validation-data", "group", "no-test-flip", "no-nesterov"}  # and these are fit's, or repeat others
+        flags -= {"validation-data", "group", "sample-weight"}  # these are fit's,
+        flags -= {"no-test-flip", "no-nesterov"}  # and these repeat others
         names = {{"seed": "random_state", "no-shuffle": "shuffle"}.get(flag, flag.replace("-", "_")) for flag in flags}
         self.assertEqual(names | {"verbose"}, set(inspect.signature(Classifier).parameters))
         for name in names:
@@ -111,7 +114,7 @@ class Fitting(Quiet):
     def test_the_history_has_each_epoch_and_patience_keeps_the_best(self):
         x, y = points()
         noise = np.random.default_rng(0).permutation(y)
-        model = Classifier(epochs=200, validation=0.3, patience=4, schedule="constant").fit(x, noise)
+        model = Classifier("mlp", epochs=200, validation=0.3, patience=4, schedule="constant").fit(x, noise)
         losses = [epoch["validation_loss"] for epoch in model.history_]
         self.assertEqual(model.best_epoch_, np.argmin(losses))
         self.assertEqual(len(losses), model.best_epoch_ + 5)
@@ -146,7 +149,11 @@ class Fitting(Quiet):
         self.assertIn(f"; using {model.stage_}", logs.output[0])
 
     def test_progress_shows_only_when_asked(self):
-        for verbose, expected in [(False, r"\A\Z"), (True, r"epoch 2/2: loss [\d.]+, accuracy [\d.]+, seconds .*\n\Z")]:
+        for model, verbose, expected in [
+            ("auto", False, r"\A\Z"),
+            ("auto", True, r"part 5/5: held-out loss [\d.]+, bins"),
+            ("mlp", True, r"epoch 2/2: loss [\d.]+, accuracy [\d.]+, seconds .*\n\Z"),
+        ]:
             with contextlib.redirect_stderr(io.StringIO()) as shown:
-                Classifier(epochs=2, verbose=verbose).fit(*points())
+                Classifier(model, epochs=2, verbose=verbose).fit(*points())
             self.assertRegex(shown.getvalue(), expected)

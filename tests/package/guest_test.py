@@ -59,7 +59,7 @@ class Guest(Quiet, WithFolder):
 
     def test_a_warning_that_is_an_error_stops_the_fit(self):
         with self.assertRaisesRegex(Note, "held-out"):
-            Classifier(epochs=ENDLESS, patience=ENDLESS).fit(*points())
+            Classifier("mlp", epochs=ENDLESS, patience=ENDLESS).fit(*points())
 
     def test_threads_fit_and_predict_as_one_does(self):
         x, y = pictures()

@@ -22,7 +22,7 @@ def probabilities(x, y, model="mlp"):
 
 
 def inputs_of(model):
-    return model._trained.network.layers()[0].input.channels
+    return model._trained.network.members()[0].layers()[0].input.channels
 
 
 def in_any_layout(x, random):

@@ -51,7 +51,7 @@ class Sweep(Quiet, WithFolder):
             (Classifier(epochs=2), y, GroupKFold(3), groups, "roc_auc_ovr"),
             (Classifier(epochs=2), y > 0, 3, None, "roc_auc"),
             (Classifier(epochs=2), y, TimeSeriesSplit(2), None, "neg_log_loss"),
-            (Regressor(epochs=2), 100 * x[:, 0], 2, None, "neg_root_mean_squared_error"),
+            (Regressor(epochs=20), 100 * x[:, 0], 2, None, "neg_root_mean_squared_error"),
         ]:
             with self.subTest(scoring):
                 estimator.set_params(precision="fp32")
@@ -73,8 +73,8 @@ class Sweep(Quiet, WithFolder):
         gapped = np.where(np.arange(len(y)) % 5 == 0, np.nan, y)
         train, test = np.arange(100), np.arange(100, 150)
         warnings.filterwarnings("ignore", "leaving out .* whose label is missing")
-        found = sweep(Classifier(epochs=2), {}, x, gapped, cv=[(train, test)], scoring="neg_log_loss")
-        alone = Classifier(epochs=2).fit(x[train], gapped[train], X_val=x[test], y_val=gapped[test])
+        found = sweep(Classifier("mlp", epochs=2), {}, x, gapped, cv=[(train, test)], scoring="neg_log_loss")
+        alone = Classifier("mlp", epochs=2).fit(x[train], gapped[train], X_val=x[test], y_val=gapped[test])
         self.assertAlmostEqual(-found.best_score_, alone.history_[-1]["validation_loss"], 5)
 
     def test_any_option_of_the_recipe_may_vary(self):
@@ -97,7 +97,7 @@ class Sweep(Quiet, WithFolder):
 
     def test_own_validation_samples_are_scored_and_not_trained_on(self):
         frame, y = passengers()
-        y, estimator = np.asarray(y), Classifier(epochs=3, precision="fp32")
+        y, estimator = np.asarray(y), Classifier("mlp", epochs=3, precision="fp32")
         plain = clone(estimator).fit(frame[:100], y[:100]).predict_proba(frame[100:])
         estimator.fit(frame[:100], y[:100], X_val=frame[100:], y_val=y[100:])
         np.testing.assert_array_equal(estimator.predict_proba(frame[100:]), plain)

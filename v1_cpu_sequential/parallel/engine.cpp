@@ -128,7 +128,7 @@ class ParallelEngine final : public Engine {
 
   Step step_of(const Span& span, int i, std::span<const int> order) {
     const Batch batch = job().batch(span, i);
-    return {job().data->samples(),
+    return {job().samples(),
             batch,
             order,
             std::min(network_.workers(), batch.rows),

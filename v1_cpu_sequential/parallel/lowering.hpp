@@ -90,7 +90,7 @@ class Ops {
         layer.depth < kFewestInputsEach * static_cast<int>(workers_.size()))
       return false;
     if constexpr (!kIsBf16<S>) {
-      background_ = find_background<T>(*job.data);
+      background_ = find_background<T>(job.samples(), job.data->count);
       if (!SparseGemm<T>::pays(background_->density, layer.out.pitch)) background_.reset();
     }
     return background_ || workers_.size() > 1;
@@ -178,8 +178,7 @@ class Ops {
     Buffer<T>* logits = own.index + 1 == layers_.size() ? &logits_ : nullptr;
     switch (layers_[own.index].kind) {
       case LayerKind::kDense:
-        is_split ? add<SplitDense<S>>(own, logits, job_->data->samples(), background_)
-                 : add<Dense<S>>(own, logits);
+        is_split ? add<SplitDense<S>>(own, logits, job_->samples(), background_) : add<Dense<S>>(own, logits);
         break;
       case LayerKind::kConv:
         add<Conv<S>>(own);

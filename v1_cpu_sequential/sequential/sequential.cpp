@@ -136,7 +136,7 @@ class SequentialEngine final : public Engine {
       const TargetWeights<T> weights = weighting_.of(batch);
       for (int first = 0; first < batch.rows; first += group_rows_) {
         const Group group{first, std::min(group_rows_, batch.rows), job().dropout_key(span, step)};
-        forward_.forward_pass(job().data->samples(), batch, group);
+        forward_.forward_pass(job().samples(), batch, group);
         scores[step] += score(batch, group, weights);
         backward_pass(group);
       }
@@ -146,14 +146,15 @@ class SequentialEngine final : public Engine {
 
  private:
   // It also starts the backward pass, with the gradient by the logits.
-  Score score(const Batch& batch, const Group& group, const TargetWeights<T>& weights) {
-    const Samples samples = job().data->samples();
+  Score score(const Batch& batch, const Group& group, TargetWeights<T> weights) {
+    const Samples samples = job().samples();
     const std::size_t end = job().model.layers.size();
     const Loss loss = job().recipe.loss;
     Score total;
     for (int row = 0; row < group.rows; ++row) {
-      for (int i = 0; i < samples.outputs; ++i)
-        target_[i] = samples.target(batch.sample(group.first + row), i);
+      const int sample = batch.sample(group.first + row);
+      for (int i = 0; i < samples.outputs; ++i) target_[i] = samples.target(sample, i);
+      weights.of_sample = weighting_.of_sample(sample);
       loss_gradient(loss, values_(end, row), target_.data(), samples.outputs, batch.rows, weights,
                     value_gradients_(end, row));
       total += score_sample(loss, values_(end, row), target_.data(), samples.outputs, weights);

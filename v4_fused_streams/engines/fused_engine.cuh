@@ -27,7 +27,9 @@ class FusedEngine : public cuda::GpuEngine {
         scores_(job, job.steps_per_epoch(), memory_),
         pageable_(cuda::SampleSize::of(job), job.batch_rows(), cuda::HostMemory::kPageable, memory_),
         host_settings_(job.steps_per_epoch()),
-        settings_(memory_.zeros<StepSettings>(host_settings_.size())) {
+        settings_(memory_.zeros<StepSettings>(host_settings_.size())),
+        host_sample_weights_(job.data->weights.size()) {
+    sample_weights_ = memory_.zeros<float>(host_sample_weights_.size());
     if constexpr (kIsFp16<T>) scaler_.emplace(job, *weights_, scores_, *gpu_);
   }
 
@@ -57,11 +59,12 @@ class FusedEngine : public cuda::GpuEngine {
   // The span's steps, which leave their totals in scores_.
   virtual void enqueue(const Span& span) {
     const StepSettings* settings = send_settings(span);
+    send_sample_weights(job().samples_of(span));
     for (int step = 0; step < span.steps; ++step) {
       const Batch batch = job().batch(span, step);
       bring(batch);
-      network_.step(
-          {batch_->values(0), batch.rows, batch_->targets(0), settings + step, scores_.samples_of(step)});
+      network_.step({batch_->values(0), batch.rows, batch_->targets(0), settings + step,
+                     scores_.samples_of(step), nullptr, sample_weights(step)});
     }
     scores_.add_up(job().samples_of(span).rows, 0, stream_);
   }
@@ -81,9 +84,21 @@ class FusedEngine : public cuda::GpuEngine {
     return settings_;
   }
 
+  // Of those samples, in their order. sample_weights(step) then finds a batch's, or is null if there are
+  // none.
+  void send_sample_weights(const Batch& samples) {
+    if (sample_weights_ == nullptr) return;
+    for (int row = 0; row < samples.rows; ++row)
+      host_sample_weights_[row] = weighting_.of_sample(samples.sample(row));
+    cuda::copy_async(sample_weights_, host_sample_weights_.data(), samples.rows * sizeof(float), stream_);
+  }
+  const float* sample_weights(int step) const {
+    return sample_weights_ != nullptr ? sample_weights_ + step * job().batch_rows() : nullptr;
+  }
+
   // Enqueues whatever fills batch_.
   virtual void bring(const Batch& batch) {
-    batch_->gather(pageable_.send(job().data->samples(), batch, stream_), batch.as_copied(), stream_);
+    batch_->gather(pageable_.send(job().samples(), batch, stream_), batch.as_copied(), stream_);
   }
 
   Kernels<T> kernels_;
@@ -113,6 +128,8 @@ class FusedEngine : public cuda::GpuEngine {
   cuda::BatchBuffer pageable_;
   std::vector<StepSettings> host_settings_;
   StepSettings* settings_;
+  std::vector<float> host_sample_weights_;
+  float* sample_weights_ = nullptr;
   std::optional<LossScaler> scaler_;
   std::optional<PipelinedPredictor<T>> predictor_;
 };

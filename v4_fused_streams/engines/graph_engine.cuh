@@ -48,7 +48,7 @@ class GraphEngine : public FusedEngine<T> {
 
   Metrics metrics_on(const Dataset& data, int count) override {
     this->select_device();
-    const bool is_here = &data == this->job().data && count <= kFewSamples;
+    const bool is_here = &data == this->job().data && count <= kFewSamples && data.weights.empty();
     return is_here ? validator_.metrics_on(data_.get()->train, count) : Engine::metrics_on(data, count);
   }
 
@@ -88,6 +88,7 @@ class GraphEngine : public FusedEngine<T> {
     for (int done = 0; done < span.steps; done += chunk_steps_) {
       const Span chunk{span.epoch, span.first_step + done, std::min(chunk_steps_, span.steps - done)};
       const Batch samples = job.samples_of(chunk);
+      this->send_sample_weights(samples);
       chunk_->gather(data_.get()->train, samples, this->stream_);
       // An ordinary launch after the gather, as Network::step needs.
       ChunkSettings settings{};
@@ -119,8 +120,8 @@ class GraphEngine : public FusedEngine<T> {
     const int batch_rows = this->job().batch_rows();
     for (int step = 0, first = 0; first < samples; ++step, first += batch_rows) {
       this->network_.step({chunk_->values(first), std::min(batch_rows, samples - first),
-                           chunk_->targets(first), &settings_->of_step[step],
-                           this->scores_.samples_of(step)});
+                           chunk_->targets(first), &settings_->of_step[step], this->scores_.samples_of(step),
+                           nullptr, this->sample_weights(step)});
     }
   }
 

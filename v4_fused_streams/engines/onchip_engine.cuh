@@ -20,6 +20,7 @@ class OnChipEngine : public FusedEngine<T> {
 
   Metrics metrics_on(const Dataset& data, int count) final {
     this->select_device();
+    if (!data.weights.empty()) return Engine::metrics_on(data, count);
     if (&data == this->job().validation) return validator_.metrics_on(group_->data().validation, count);
     if (&data == this->job().data && count <= most_scored_)
       return validator_.metrics_on(group_->data().train, count);
@@ -64,11 +65,13 @@ class OnChipEngine : public FusedEngine<T> {
             ceil_div(samples.rows, rows),
             this->criterion_,
             settings,
-            this->scores_.samples_of(0)};
+            this->scores_.samples_of(0),
+            this->sample_weights(0)};
   }
 
   void enqueue(const Span& span) final {
     const Batch samples = this->job().samples_of(span);
+    this->send_sample_weights(samples);
     launch(steps_of(group_->data().train, samples, this->send_settings(span)), group_->data());
     // Streams share the card's eight queues, and a launch that waits for its stream holds up a whole queue.
     if (group_->shares_card()) this->stream_.synchronize();

@@ -38,7 +38,7 @@ class PipelinedPredictor final : public cuda::GpuPredictor {
   // Starts the threads that copy, and has CUDA load the kernels.
   void warm_up() override {
     const std::vector<float> zeros(ceil_div(rows_ * cuda::SampleSize::of(spec()).features, sizeof(float)));
-    Samples samples{.features = spec().model.input().size()};
+    Samples samples = spec().model.reading({.features = spec().model.stored_width()});
     if (spec().bytes) {
       samples.bytes = reinterpret_cast<const std::uint8_t*>(zeros.data());
     } else {

@@ -10,9 +10,11 @@ namespace nnladder::v4 {
 
 // A whole data set in device memory, as it is stored: MNIST's bytes are 47 MB. It arrives in the order of the
 // uploader's stream.
-inline Samples make_resident(const Dataset& data, cuda::DeviceMemory& memory, cuda::Uploader& uploader) {
+inline Samples make_resident(const Dataset& data, const InputRules& rules, cuda::DeviceMemory& memory,
+                             cuda::Uploader& uploader) {
   auto* bytes = memory.uninitialized<std::uint8_t>(data.bytes.size());
-  auto* floats = memory.uninitialized<float>(data.floats.size());
+  auto* floats = memory.uninitialized<float>(data.float_count());
+  auto* on_device = memory.uninitialized<InputRule>(rules.size());
   auto* labels = memory.uninitialized<std::int32_t>(data.labels.size());
   auto* targets = memory.uninitialized<float>(data.targets.size());
   const auto send = [&](auto* to, const auto& values) {
@@ -25,7 +27,10 @@ inline Samples make_resident(const Dataset& data, cuda::DeviceMemory& memory, cu
   for_each_piece(data, [&](std::span<const float> piece) { next = send(next, piece); });
   send(labels, data.labels);
   send(targets, data.targets);
-  return {bytes, floats, labels, targets, data.shape.size(), data.outputs(), data.byte_scale};
+  send(on_device, rules);
+  const int features = rules.empty() ? data.shape.size() : static_cast<int>(rules.size());
+  return {bytes,          floats,          labels,    targets,          features,
+          data.outputs(), data.byte_scale, on_device, data.shape.size()};
 }
 
 // In device memory.
@@ -38,8 +43,9 @@ struct ResidentSamples {
 struct ResidentData : ResidentSamples {
   explicit ResidentData(const Job& job) {
     cuda::Uploader uploader(stream, job.threads);
-    train = make_resident(*job.data, memory, uploader);
-    if (job.validation != nullptr) validation = make_resident(*job.validation, memory, uploader);
+    const InputRules& rules = job.model.expansion->rules;
+    train = make_resident(*job.data, rules, memory, uploader);
+    if (job.validation != nullptr) validation = make_resident(*job.validation, rules, memory, uploader);
     memory.confirm();
   }
 

@@ -31,7 +31,7 @@ class StreamsEngine : public FusedEngine<T> {
     Slot& slot = slots_[turn_++ % slots_.size()];
     slot.copied.synchronize();         // the host may overwrite the pinned half
     slot.gathered.hold(copy_stream_);  // and the copy may overwrite the device half
-    const Samples samples = slot.buffer.send(this->job().data->samples(), batch, copy_stream_);
+    const Samples samples = slot.buffer.send(this->job().samples(), batch, copy_stream_);
     slot.copied.record(copy_stream_);
     slot.copied.hold(this->stream_);
     this->batch_->gather(samples, batch.as_copied(), this->stream_);

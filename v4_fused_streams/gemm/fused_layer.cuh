@@ -74,9 +74,10 @@ struct Criterion {
   Loss loss = Loss::kCrossEntropy;
   TargetWeights<float> weights{};  // with the classes' in device memory
 
-  __device__ TargetWeights<float> weights_in(const StepSettings& step) const {
+  __device__ TargetWeights<float> weights_in(const StepSettings& step, const float* of_rows = nullptr,
+                                             int row = 0) const {
     return {weights.kept, weights.spread, weights.of_class,
-            weights.of_class != nullptr ? step.batch_weight : 1};
+            weights.of_class != nullptr ? step.batch_weight : 1, of_rows != nullptr ? of_rows[row] : 1};
   }
 };
 

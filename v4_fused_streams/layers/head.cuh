@@ -61,7 +61,7 @@ class HeadRow {
       if (owns_output_) task_.logits[row_ * head_.outputs + Row::output()] = logit[0];
       return 0;
     }
-    auto loss = task_.row_loss<Row, T>(head_.outputs, typename Row::Values{target_});
+    auto loss = task_.row_loss<Row, T>(row_, head_.outputs, typename Row::Values{target_});
     loss.softmax(logit);
     loss.write_score(logit, owns_output_ ? task_.scores + row_ : nullptr);
     if (!owns_output_) return 0;

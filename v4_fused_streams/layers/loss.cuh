@@ -12,12 +12,15 @@ struct LossTask {
   int rows;
   const float* targets;  // [rows][outputs]
   const StepSettings* settings;
-  Score* scores;  // [rows]
-  float* logits;  // [rows][outputs]; not null means inference: write these and do nothing else
+  Score* scores;         // [rows]
+  float* logits;         // [rows][outputs]; not null means inference: write these and do nothing else
+  const float* weights;  // [rows], or null
 
   template <class Row, class T, class Targets>
-  __device__ RowLoss<Row, Targets> row_loss(int outputs, const Targets& of_row) const {
-    return {criterion.loss, outputs, of_row, criterion.weights_in(*settings), rows, settings->scale<T>()};
+  __device__ RowLoss<Row, Targets> row_loss(int row, int outputs, const Targets& of_row) const {
+    return {criterion.loss, outputs,
+            of_row,         criterion.weights_in(*settings, weights, min(row, rows - 1)),
+            rows,           settings->scale<T>()};
   }
 };
 
@@ -34,7 +37,7 @@ __global__ void loss_kernel(LossTask task, int outputs, PassBack<T> last) {
     return cuda::LongRow::for_own(
         outputs, [&](int i, int) { task.logits[row * outputs + i] = static_cast<float>(logits[i]); });
   }
-  auto loss = task.row_loss<cuda::LongRow, T>(outputs, task.targets + row * outputs);
+  auto loss = task.row_loss<cuda::LongRow, T>(row, outputs, task.targets + row * outputs);
   loss.softmax(logits);
   loss.write_score(logits, task.scores + row);
   for (int first = cuda::lane_index() * 4; first < outputs; first += cuda::kWarp * 4) {

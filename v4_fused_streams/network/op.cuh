@@ -15,7 +15,8 @@ struct DeviceBatch {
   const float* targets = nullptr;
   const StepSettings* settings = nullptr;
   Score* scores = nullptr;
-  float* logits = nullptr;  // [rows][outputs]
+  float* logits = nullptr;         // [rows][outputs]
+  const float* weights = nullptr;  // [rows], of the samples in the loss
 };
 
 // A fused layer, and the one that feeds it unless the batch itself does.

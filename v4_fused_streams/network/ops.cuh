@@ -11,7 +11,7 @@ namespace nnladder::v4 {
 
 template <class T>
 LossTask loss_task(const DeviceBatch<T>& batch, const Criterion& criterion) {
-  return {criterion, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits};
+  return {criterion, batch.rows, batch.targets, batch.settings, batch.scores, batch.logits, batch.weights};
 }
 
 // A dense layer or a convolution.

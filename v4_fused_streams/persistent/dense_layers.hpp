@@ -36,9 +36,9 @@ inline std::vector<DenseLayer> dense_layers(const Model& model) {
   return dense;
 }
 
-// Whether it has dropout, augmentation, label smoothing or class weights.
+// Whether it has dropout, augmentation, label smoothing or weights.
 inline bool is_regularized(const Job& job) {
-  return job.model.has(LayerKind::kDropout) || !job.recipe.is_basic();
+  return job.model.has(LayerKind::kDropout) || !job.trains_plainly();
 }
 
 }  // namespace nnladder::v4

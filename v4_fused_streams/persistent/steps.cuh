@@ -13,10 +13,15 @@ struct Steps {
   Criterion criterion;
   const StepSettings* settings;  // [step]
   Score* scores;                 // [sample]
+  const float* sample_weights;   // [sample], or null
 
   // A step's batch, among the launch's samples.
   __device__ int first_of(int step) const { return step * batch_rows; }
   __device__ int rows_of(int step) const { return min(batch_rows, samples.rows - first_of(step)); }
+
+  __device__ TargetWeights<float> weights_of(const StepSettings& own, int step, int row) const {
+    return criterion.weights_in(own, sample_weights, first_of(step) + min(row, rows_of(step) - 1));
+  }
 
   // For the profiler.
   Work work(const char* name, double flops_per_sample) const {

@@ -71,6 +71,7 @@ struct Examples {
   Targets targets;
   // Of each sample, or empty. Those with the same number stay on one side of a hold-out or a fold.
   std::vector<std::int32_t> groups{};
+  std::vector<double> weights{};  // of each sample in the loss, or empty. A weight of 0 leaves it out.
 };
 
 // What would otherwise be inferred, as the flags of these names say it. Empty: infer it.
@@ -97,6 +98,7 @@ struct DataSource {
   Reading reading{};
   std::string validation_path{};  // as for --validation-data
   std::string group{};            // as for --group
+  std::string sample_weight{};    // as for --sample-weight
 };
 
 // Training samples and test samples.
@@ -141,7 +143,7 @@ class Data {
 // The flags of `nnladder train`. What is unset or empty follows the preset. Where `weights` or `resume` names
 // a file, a `model` or `seed` that is left as it is here follows that file.
 struct Settings {
-  std::string model = "mlp";
+  std::string model = "auto";
   std::string stage = "auto";
   std::optional<int> epochs;
   std::optional<int> batch;
@@ -173,7 +175,7 @@ struct Settings {
 
   std::string augment{};  // none, or a list such as flip,shift4 or altflip,shift2,reflect
   std::optional<double> label_smoothing{};
-  std::string class_weights{};  // balanced, none
+  std::string class_weights{};  // balanced, none, or a list such as fraud=20,unsure=0.5
   bool test_flip = false;       // adds flip to test_augment
 
   std::string test_augment{};  // see Network::test_augment
@@ -181,6 +183,10 @@ struct Settings {
   // With Muon, times the learning rate: for batch norm's biases, and for all else that takes SGD's steps.
   std::optional<double> bn_lr_factor{};
   std::optional<double> sgd_lr_factor{};
+
+  std::optional<int> ensemble{};  // members; 1 is a plain run
+  bool tune = false;
+  std::optional<double> time_limit{};  // of that search, in seconds
 };
 
 // Where a predictor runs, and how.
@@ -213,35 +219,16 @@ struct TrainingProgress {
   int steps = 0;  // of an epoch
 };
 
-// Any may be empty. They run on the calling thread, and an exception from one ends the training.
-struct Observer {
-  std::function<void(const std::string&)> note{};           // what the command prints to standard error
-  std::function<void(const TrainingProgress&)> progress{};  // about ten times a second
-  std::function<void(int epoch, const Epoch&)> end_epoch{};
-  std::function<bool()> stop{};  // asked as often as `progress` is told
-};
-
-struct TrainingReport {
-  std::string stage;
-  std::string precision;
-  std::string device;
-  std::vector<Epoch> history;
-  std::vector<std::string> notes;
-  std::optional<Scores> test;         // if there are test samples
-  bool stopped = false;               // by Observer::stop
-  std::optional<int> best_epoch{};    // with `patience`: the one kept, from 0
-  std::optional<double> test_rmse{};  // of real-valued targets, in their own units
-};
-
-struct Prediction {
-  std::string label;  // empty for real-valued targets
-  double probability = 0;
-  std::vector<double> values;  // the logits, or the predicted targets
-};
-
-struct NamedPrediction {
-  std::string input;  // "seven.png", or "test.csv:3"
-  Prediction prediction;
+// A member of an ensemble, or with Settings::tune a setting and its members.
+struct Part {
+  std::string model;
+  double learning_rate = 0;
+  double weight_decay = 0;
+  int epochs = 0;
+  std::optional<Scores> held_out{};  // unset if it diverged, or did not finish
+  std::optional<int> best_epoch{};   // of a member, from 0
+  bool diverged = false;
+  double share = 0;  // of the logits; known at the end
 };
 
 struct Evaluation {
@@ -257,6 +244,52 @@ struct Evaluation {
   std::optional<double> auc{};  // likewise; with more than two classes, the mean of each against the rest
 };
 
+// Any may be empty. They run on the calling thread, and an exception from one ends the training. An
+// ensemble's progress is told as if its members kept step, and their summed epochs at the end.
+struct Observer {
+  std::function<void(const std::string&)> note{};           // what the command prints to standard error
+  std::function<void(const TrainingProgress&)> progress{};  // about ten times a second
+  std::function<void(int epoch, const Epoch&)> end_epoch{};
+  std::function<bool()> stop{};  // asked as often as `progress` is told
+  std::function<void(int part, int parts, const Part&)> end_part{};
+};
+
+struct TrainingReport {
+  std::string stage;
+  std::string precision;
+  std::string device;
+  std::vector<Epoch> history;
+  std::vector<std::string> notes;
+  std::optional<Scores> test;         // if there are test samples
+  bool stopped = false;               // by Observer::stop
+  std::optional<int> best_epoch{};    // with `patience`: the one kept, from 0
+  std::optional<double> test_rmse{};  // of real-valued targets, in their own units
+  std::vector<Part> parts{};          // of an ensemble
+  // Each training sample by the members that held it out. With validation samples, those by all members.
+  std::optional<Evaluation> out_of_fold{};
+};
+
+struct Prediction {
+  std::string label;  // empty for real-valued targets
+  double probability = 0;
+  std::vector<double> values;  // the logits, or the predicted targets
+};
+
+struct NamedPrediction {
+  std::string input;  // "seven.png", or "test.csv:3"
+  Prediction prediction;
+};
+
+// An output of a binsN layer: (inputs[source] - zero) * slope, but no less than `low` and no more than
+// `high`.
+struct Ramp {
+  int source = 0;
+  double zero = 0;
+  double slope = 1;
+  double low = 0;
+  double high = 0;
+};
+
 // A residual is its layers, and behind them one of the kind res.
 struct LayerDescription {
   std::string kind;  // as in Settings::model, without its numbers: dense, conv, pool, relu, bn and so on
@@ -270,8 +303,9 @@ struct LayerDescription {
   std::vector<double> running_means{};
   std::vector<double> running_variances{};
   double dropout = 0;
-  int first_layer = 0;   // of a res: the one whose input it adds
-  bool is_flat = false;  // PyTorch's module has a Flatten before the first such layer
+  int first_layer = 0;        // of a res: the one whose input it adds
+  bool is_flat = false;       // PyTorch's module has a Flatten before the first such layer
+  std::vector<Ramp> ramps{};  // of bins
 };
 
 // A number is one input, and text one for each category. A date is its seconds since 1970, and then one input
@@ -331,7 +365,11 @@ class Network {
   SampleShape shape() const;
   const std::vector<std::string>& classes() const;  // empty for real-valued targets
   const TrainingReport& report() const;             // empty for a network that was loaded
-  std::vector<LayerDescription> layers() const;
+  // An ensemble's logits are the sum of its members', each times its share. Its model() is the first's. Any
+  // other network is its own only member.
+  std::vector<Network> members() const;
+  std::vector<double> shares() const;
+  std::vector<LayerDescription> layers() const;  // throws for an ensemble
   Preprocessing preprocessing() const;
 
   // Builds one, which takes far longer than using it.
@@ -383,7 +421,7 @@ class Network::Predictor {
   std::shared_ptr<const Contents> contents_;
 };
 
-// Training samples by their numbers, which count from 0 and skip any without a label.
+// Training samples by their numbers, which count from 0 and skip any without a label, or with a weight of 0.
 struct Split {
   std::vector<int> train;
   std::vector<int> validation;

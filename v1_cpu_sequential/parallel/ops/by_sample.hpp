@@ -135,6 +135,7 @@ class LossOp final : public BySample<S> {
       const int sample = part.step.order[part.first + row];
       const T* logits = logits_.at(part.first + row);
       for (int i = 0; i < this->size_; ++i) own.target[i] = part.step.samples.target(sample, i);
+      own.weights.of_sample = weighting_.of_sample(sample);
       own.score += score_sample(loss_, logits, own.target.data(), this->size_, own.weights);
       loss_gradient(loss_, logits, own.target.data(), this->size_, batch.rows, own.weights, gradient);
       this->write(gradient, this->x, this->x.gradients.of(part), row);

@@ -1,6 +1,7 @@
 // From the data set to the first op's input.
 #pragma once
 
+#include "v1_cpu_sequential/parallel/features.hpp"
 #include "v1_cpu_sequential/parallel/ops/op.hpp"
 
 namespace nnladder::v1 {
@@ -11,11 +12,12 @@ template <class Visit>
 void for_each_sample(const Step& step, Range rows, Range features, const Visit& visit) {
   constexpr int kAhead = 8;
   const Samples& samples = step.samples;
+  if (samples.rules != nullptr) features = {0, samples.stored_width};
   for (int row = rows.first - kAhead; row < rows.end; ++row) {
     if (row >= rows.first) visit(row, step.order[row]);
     if (row + kAhead >= rows.end) continue;
     const int sample = step.order[row + kAhead];
-    const std::size_t first = static_cast<std::size_t>(sample) * samples.features;
+    const std::size_t first = samples.offset_of(sample);
     if (samples.bytes != nullptr) {
       for (int i = features.first; i < features.end; i += 64) __builtin_prefetch(samples.bytes + first + i);
     } else {
@@ -23,44 +25,6 @@ void for_each_sample(const Step& step, Range rows, Range features, const Visit& 
     }
     if (samples.labels != nullptr) __builtin_prefetch(samples.labels + sample);
   }
-}
-
-// to[i] = value(i) for i below `count`, and zero from there to the next multiple of 16.
-template <class S, class Value>
-void fill_lanes(S* to, int count, const Value& value) {
-  constexpr int kRun = 16 * kLanes;
-  for (int first = 0; first < count; first += kRun) {
-    alignas(64) Real<S> run[kRun + kLanes];
-    const int size = std::min(kRun, count - first);
-    each_lane([&](int i) { run[size / kLanes * kLanes + i] = 0; });
-#pragma omp simd
-    for (int i = 0; i < size; ++i) run[i] = value(first + i);
-    for (int i = 0; i < size; i += kLanes) store(to + first + i, load(run + i));
-  }
-}
-
-// Samples::feature, with its choices outside the loops, which then compile to SIMD.
-template <class S>
-void read_features(Simd simd, const Samples& samples, int sample, Range features, S* to) {
-  using T = Real<S>;
-  vectorized<S>(simd, [=, &samples](auto) {
-    const std::size_t first = static_cast<std::size_t>(sample) * samples.features + features.first;
-    if (samples.bytes != nullptr) {
-      fill_lanes(to, features.size(),
-                 [bytes = samples.bytes + first, scale = static_cast<T>(samples.byte_scale.scale),
-                  offset = static_cast<T>(samples.byte_scale.offset)](int i) {
-                   return static_cast<T>(bytes[i]) * scale + offset;
-                 });
-    } else if (samples.means != nullptr) {
-      fill_lanes(to, features.size(),
-                 [floats = samples.floats + first, means = samples.means + features.first,
-                  deviations = samples.deviations + features.first](int i) {
-                   return standardized(floats[i], means[i], deviations[i]);
-                 });
-    } else {
-      fill_lanes(to, features.size(), [floats = samples.floats + first](int i) { return floats[i]; });
-    }
-  });
 }
 
 // A picture of a few channels would be mostly padding. So if a convolution reads it, it is stored as that

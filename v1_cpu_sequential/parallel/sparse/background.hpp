@@ -21,15 +21,14 @@ struct Background {
 
 // Judges by evenly spaced samples. So the answer depends on the data alone, and a resumed run gets the same.
 template <class T>
-Background<T> find_background(const Dataset& data) {
+Background<T> find_background(const Samples& samples, int all) {
   constexpr int kMostSamples = 96;
-  const int count = std::min(kMostSamples, data.count);
-  const Samples samples = data.samples();
+  const int count = std::min(kMostSamples, all);
   Background<T> background;
   std::array<T, kMostSamples> column{};
   std::array<bool, kMostSamples> differs{};
   std::size_t differing_pairs = 0;
-  const auto sample = [&](std::int64_t i) { return static_cast<int>(i * data.count / count); };
+  const auto sample = [&](std::int64_t i) { return static_cast<int>(i * all / count); };
   for (int k = 0; k < samples.features; ++k) {
     for (int i = 0; i < count; ++i) column[i] = samples.feature<T>(sample(i), k);
 
@@ -49,8 +48,10 @@ Background<T> find_background(const Dataset& data) {
     if (k % 2 == 0) differs = {};
     float stored = NAN;
     for (int i = 0; i < count; ++i) {
-      const std::size_t at = static_cast<std::size_t>(sample(i)) * samples.features + k;
-      if (column[i] == common) {
+      const std::size_t at = samples.offset_of(sample(i)) + k;
+      if (column[i] == common && samples.rules != nullptr) {
+        stored = static_cast<float>(common);
+      } else if (column[i] == common) {
         stored = samples.bytes != nullptr ? samples.bytes[at] : samples.floats[at];
       } else if (!std::exchange(differs[i], true)) {
         ++differing_pairs;

@@ -1,14 +1,15 @@
 // A batch's inputs as x = s + 1 * background (background.hpp), where s is mostly zeros.
 //
 // s is stored without them, by pairs of neighbouring inputs: block compressed sparse columns. The background
-// follows as one more row. No dense copy is made: the values are read from the data set where they lie.
+// follows as one more row. Only a table that has to be expanded gets a dense copy. Other values are read from
+// the data set where they lie.
 #pragma once
 
 #include <bit>
 #include <span>
 #include <type_traits>
 
-#include "v1_cpu_sequential/parallel/kernels/lanes.hpp"
+#include "v1_cpu_sequential/parallel/features.hpp"
 #include "v1_cpu_sequential/parallel/sparse/background.hpp"
 
 namespace nnladder::v1 {
@@ -28,6 +29,8 @@ class SparseBatch {
         inputs_(inputs),
         background_(&background.values[first], &background.values[first] + inputs),
         stored_background_(&background.stored[first], &background.stored[first] + inputs),
+        expanded_(samples.rules != nullptr ? static_cast<std::size_t>(most_rows) * round_up(inputs, kLanes)
+                                           : 0),
         masks_(static_cast<std::size_t>(ceil_div(most_rows, kMaskRows)) * round_up(inputs, 2)),
         starts_(round_up(inputs, kLanes) / 2 + 1),
         entries_((starts_.size() - 1) * (most_rows + 1)) {
@@ -56,6 +59,7 @@ class SparseBatch {
 
   // `next` is the batch that the next call will take, if there is to be one.
   void compress(Simd simd, std::span<const int> batch, std::span<const int> next) {
+    if (samples_.rules != nullptr) return compress_expanded(simd, batch);
     if (!is_expected_) expect(batch);
     compress(simd);
     is_expected_ = !next.empty();
@@ -69,11 +73,22 @@ class SparseBatch {
     offsets_.resize(batch.size());
     for (std::size_t row = 0; row < batch.size(); ++row) {
       const int sample = batch[row];
-      offsets_[row] = static_cast<std::size_t>(sample) * samples_.features + first_;
+      offsets_[row] = samples_.offset_of(sample) + first_;
       if (samples_.labels != nullptr) __builtin_prefetch(samples_.labels + sample, 0, 2);
     }
     for (const std::size_t offset : offsets_) prefetch(offset);
     ahead_row_ = ahead_input_ = 0;
+  }
+
+  void compress_expanded(Simd simd, std::span<const int> batch) {
+    rows_ = static_cast<int>(batch.size());
+    offsets_.resize(batch.size());
+    ahead_row_ = batch.size();
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      offsets_[row] = row * round_up(inputs_, kLanes);
+      read_features(simd, samples_, batch[row], {first_, first_ + inputs_}, expanded_.data() + offsets_[row]);
+    }
+    vectorized<T>(simd, [this](auto) { compress(expanded_.data(), [](int) { return std::identity(); }); });
   }
 
   // Samples::feature, with its choices outside the loops.
@@ -161,6 +176,7 @@ class SparseBatch {
   std::vector<std::size_t> offsets_;  // of the expected batch's rows, in the data set
   std::size_t ahead_row_ = 0;         // where prefetching has got to
   int ahead_input_ = 0;
+  Aligned<T> expanded_;
   Aligned<std::uint32_t> masks_;
   std::vector<std::ptrdiff_t> starts_;  // of each pair's entries, and of the end
   std::vector<Entry> entries_;

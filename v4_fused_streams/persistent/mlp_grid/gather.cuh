@@ -64,8 +64,12 @@ class Gather {
         return views(down, 0).template feature<float>(steps_.data, samples(down, 0), index);
       });
     }
+    if (kIsRegularized<Cores> && steps_.data.rules != nullptr)
+      return read_with(
+          [&](int down, int index) { return steps_.data.ruled_feature(samples(down, 0), index); });
     return cuda::with_known_storage(steps_.data, [&](const Samples& data, auto) {
-      return read_with([&](int down, int index) { return data.feature<float>(samples(down, 0), index); });
+      return read_with(
+          [&](int down, int index) { return data.plain_feature<float>(samples(down, 0), index); });
     });
   }
 

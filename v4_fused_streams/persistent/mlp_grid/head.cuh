@@ -69,7 +69,9 @@ class Head {
     return {steps_.criterion.loss,
             steps_.data.outputs,
             Row::make([&](int, int output) { return steps_.data.target_by_key(key, output); }),
-            kIsRegularized<Cores> ? steps_.criterion.weights_in(context_.settings) : TargetWeights<float>(),
+            kIsRegularized<Cores>
+                ? steps_.weights_of(context_.settings, context_.step, round_.first_sample + row_)
+                : TargetWeights<float>(),
             steps_.rows_of(context_.step),
             context_.settings.scale<T>()};
   }

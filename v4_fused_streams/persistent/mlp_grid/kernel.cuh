@@ -7,8 +7,8 @@
 
 namespace nnladder::v4::grid {
 
-// Dropout, augmentation and weighted targets get a kernel of their own, so that the plain one does not pay
-// for them.
+// Dropout, augmentation, weights and a table's expansion get a kernel of their own, so that the plain one
+// does not pay for them.
 template <class Cores>
 struct Regularized : Cores {
   static constexpr bool kRegularized = true;

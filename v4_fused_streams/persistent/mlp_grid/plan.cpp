@@ -116,7 +116,7 @@ std::string limit(const Job& job, const cuda::Device& device) {
 Plan make_plan(const Job& job, int sm_count) {
   Plan plan{.row_tiles = tiles_in(job.batch_rows()),
             .moments = moments_of(job),
-            .is_regularized = is_regularized(job)};
+            .is_regularized = is_regularized(job) || !job.model.expansion->rules.empty()};
   for (const DenseLayer& layer : dense_layers(job.model)) plan.layers.push_back({layer});
   place_matrices(plan);
   list_phases(plan);
