@@ -22,7 +22,11 @@ const TrainingData& mnist() {
 }
 
 const Stages& stages() {
-  static const Stages kStages = all_stages();
+  static const Stages kStages = [] {
+    Stages all = all_stages();
+    std::erase_if(all, [](const Stage& stage) { return stage.make_cohort != nullptr; });  // see many.py
+    return all;
+  }();
   return kStages;
 }
 

@@ -13,9 +13,10 @@ namespace nnladder {
 class Random {
  public:
   // Different streams of one seed are unrelated.
-  explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : state_(mix(mix(seed) + stream)) {}
+  NNL_HOST_DEVICE explicit Random(std::uint64_t seed, std::uint64_t stream = 0)
+      : state_(mix(mix(seed) + stream)) {}
 
-  std::uint64_t next() { return mix(state_ += kStep); }
+  NNL_HOST_DEVICE std::uint64_t next() { return mix(state_ += kStep); }
   double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }  // in [0, 1)
   int between(int low, int high) { return low + static_cast<int>(uniform() * (high - low + 1)); }
   double normal() {
@@ -33,7 +34,7 @@ class Random {
  private:
   static constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15ULL;
 
-  static std::uint64_t mix(std::uint64_t x) {
+  NNL_HOST_DEVICE static std::uint64_t mix(std::uint64_t x) {
     x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9ULL;
     x = (x ^ (x >> 27U)) * 0x94d049bb133111ebULL;
     return x ^ (x >> 31U);

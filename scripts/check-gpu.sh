@@ -35,7 +35,7 @@ sanitize() {
   fi
 }
 export -f racecheck_beside_nvjet sanitize
-for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n 's|.*TakesSteps/\(v[2-4][a-z0-9_]*\)_cnn0.*|\1|p'); do
+for rung in $(build/tests/ladder_test --gtest_list_tests | sed -n 's|.*TakesSteps/\(v[2-4][a-z0-9_]*\)_cnn0.*|\1|p') v4_ensemble_{bf16,fp16}; do
   echo "memcheck $rung EveryKernel"
   case $rung in
     # racecheck's time grows with the accesses to shared memory, and these make the most.

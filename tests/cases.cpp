@@ -258,6 +258,7 @@ std::vector<Case> grid_cases() {
       {"dense530,tanh,dense49", {3, 1, 1}, 9, gentle_recipe(5, 3, Loss::kMse), Kind::kRegression},
       {"dense65", {150, 1, 1}, 25, gentle_recipe(18, 0), Kind::kScaledBytes},
       {"dense6,tanh,dense3", {2, 1, 1}, 300, gentle_recipe(270, 4)},
+      {"dense40,gelu,dense17,silu,dropout0.2,dense3", {21, 1, 1}, 50, gentle_recipe(35, 3), Kind::kFloats},
   };
 }
 

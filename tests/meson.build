@@ -45,6 +45,7 @@ test('library', library_test, workdir: meson.project_source_root(), timeout: 300
 ladder_tests = static_library(
   'ladder_tests',
   'ladder/agreement_test.cpp',
+  'ladder/cohort_test.cpp',
   'ladder/cpu_test.cpp',
   'ladder/fp16_test.cpp',
   'ladder/gradient_test.cpp',

@@ -53,7 +53,9 @@ class RoundedBatch {
         dropout_key_(job.dropout_key(span, 0)),
         rounding_(rounding),
         layers_(job.model.layers),
-        places_(is_on_cpu() ? places_in_cpu_ops(job.model) : places_in_fused_layers(job.model)),
+        places_(is_on_cpu()    ? places_in_cpu_ops(job.model)
+                : is_on_chip() ? places_on_chip(job.model)
+                               : places_in_fused_layers(job.model)),
         parameters_(start.parameters) {
     for (std::size_t l = 0; l < layers_.size(); ++l) {
       const Layer& layer = layers_[l];
@@ -163,7 +165,9 @@ class RoundedBatch {
     for (int row = 0; row < batch_.rows; ++row) {
       const PictureView view = batch_.view(row);
       const int sample = batch_.sample(row);
-      for (int i = 0; i < samples.features; ++i) x.push_back(view.feature<float>(samples, sample, i));
+      for (int i = 0; i < samples.features; ++i)
+        x.push_back(samples.rules != nullptr ? samples.ruled_feature(sample, i)
+                                             : view.feature<float>(samples, sample, i));
     }
     return (is_in_cluster() && multiplies_whole_bytes()) || is_in_gather(0) ? x : stored(x);
   }

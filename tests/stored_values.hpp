@@ -74,6 +74,11 @@ inline std::vector<Place> places_in_fused_layers(const Model& model) {
   });
 }
 
+inline std::vector<Place> places_on_chip(const Model& model) {
+  static const std::regex kLayer("d[raig]?x?");
+  return places_by(model, [](const std::string& letters, bool) { return Fused{taken_by(kLayer, letters)}; });
+}
+
 inline std::vector<Place> places_in_cpu_ops(const Model& model) {
   static const std::regex kOp("c([ira]p?|p[ira]?)|[db][ira]|.");
   return places_by(model, [](const std::string& letters, bool) { return Fused{taken_by(kOp, letters)}; });

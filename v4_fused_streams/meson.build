@@ -12,6 +12,8 @@ v4_sources = [
   'network/muon_op.cu',
   'network/pointwise_ops.cu',
   'persistent/cnn/kernel.cu',
+  'persistent/ensemble/kernel.cu',
+  'persistent/ensemble/plan.cpp',
   'persistent/mlp_cluster/bf16_kernel.cu',
   'persistent/mlp_cluster/common_kernel.cu',
   'persistent/mlp_cluster/fp16_kernel.cu',
@@ -24,8 +26,12 @@ v4_sources = [
 # These are mostly host code, over the same headers and small kernels, so they are compiled together.
 v4_host_sources = [
   'conv/resident/plan.cu',
+  'engines/ensemble_cohort.cu',
+  'engines/ensemble_engine.cu',
+  'engines/mixture.cu',
   'engines/onchip_mlp.cu',
   'persistent/cnn/plan.cu',
+  'persistent/ensemble/transfer.cu',
   'persistent/mlp_cluster/kernel.cu',
   'stages.cu',
 ]

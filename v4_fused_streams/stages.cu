@@ -4,12 +4,14 @@
 
 #include "common/text.hpp"
 #include "v4_fused_streams/engines/cnn_engine.cuh"
+#include "v4_fused_streams/engines/ensemble.hpp"
 #include "v4_fused_streams/engines/graph_engine.cuh"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
 #include "v4_fused_streams/engines/streams_engine.cuh"
 #include "v4_fused_streams/gemm/cublas.hpp"
 #include "v4_fused_streams/network/conv_stack.cuh"
 #include "v4_fused_streams/persistent/cnn/plan.hpp"
+#include "v4_fused_streams/persistent/ensemble/plan.hpp"
 #include "v4_fused_streams/persistent/mlp_grid/plan.hpp"
 
 namespace nnladder::v4 {
@@ -122,6 +124,17 @@ void attach_on_chip(Stage& stage) {
   };
 }
 
+// A single run never gets it but by name, since its rank is low.
+void attach_ensemble(Stage& stage) {
+  attach<FusedEngine>(stage).make = make_ensemble_engine;
+  stage.limit = [](const Job& job) {
+    const std::string limit = ensemble::limit(job, cuda::open_device(job.device));
+    return limit.empty() ? "" : "v4.ensemble takes " + limit;
+  };
+  stage.make_cohort = make_cohort;
+  stage.pays_for = is_cohort_faster;
+}
+
 std::string gpu_or_cublas_obstacle(Precision precision, int device) {
   const std::string obstacle = cuda::gpu_obstacle(precision, device);
   return obstacle.empty() ? cublas_obstacle() : obstacle;
@@ -135,6 +148,8 @@ Stages stages() {
   attach<StreamsEngine>(stage_called(all, "v4.streams"));
   attach<StreamsEngine>(stage_called(all, "v4.tensor"));
   attach<GraphEngine>(stage_called(all, "v4.graph")).limit = resident_limit;
+  stage_called(all, "v4.graph").make_mixture = make_mixture;
+  attach_ensemble(stage_called(all, "v4.ensemble"));
   attach_on_chip(stage_called(all, "v4.onchip"));
   attach<StreamsEngine>(stage_called(all, "v4.cublas"), kCublasGemms).obstacle = gpu_or_cublas_obstacle;
   for (Stage& stage : all) stage.lacks_hardware = cuda::lacks_tensor_cores;

@@ -17,6 +17,8 @@ inline Stages listed_stages() {
        "v4.streams"},
       {"v4.graph", "Data resident on the GPU; steps replayed from CUDA graphs", all, 43, "v4.tensor"},
       {"v4.onchip", "Small models stay on the chip: an MLP epoch in one launch", halves, 44, "v4.graph"},
+      {"v4.ensemble", "Many small MLPs in one launch, each on as few SMs as are to spare", halves, 38,
+       "v4.onchip"},
       {"v4.cublas", "Beside the ladder: v4.tensor with cuBLASLt for the GEMMs", all, 39, "v4.tensor"}};
 }
 

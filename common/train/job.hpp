@@ -70,11 +70,13 @@ struct Job {
     return {order,
             first,
             rows_of(span.first_step + step),
-            {recipe.augmentation, data->shape, key_of(kAugmentationStreams + span.epoch), 0, order,
-             key_of(kAugmentationStreams - 1), span.epoch}};
+            {recipe.augmentation, data->shape, key_of(recipe.seed, kAugmentationStreams + span.epoch), 0,
+             order, key_of(recipe.seed, kAugmentationStreams - 1), span.epoch}};
   }
-  std::uint32_t dropout_key(const Span& span, int step) const {
-    return key_of(kDropoutStreams + (static_cast<std::uint64_t>(span.epoch) << 32U) + span.first_step + step);
+  std::uint32_t dropout_key(const Span& span, int step) const { return dropout_key(recipe.seed, span, step); }
+  NNL_HOST_DEVICE static std::uint32_t dropout_key(std::uint64_t seed, const Span& span, int step) {
+    return key_of(seed,
+                  kDropoutStreams + (static_cast<std::uint64_t>(span.epoch) << 32U) + span.first_step + step);
   }
   template <class T>
   StepRates<T> rates(const Span& span, int step) const {
@@ -94,8 +96,8 @@ struct Job {
   static constexpr std::uint64_t kAugmentationStreams = std::uint64_t{1} << 62U;
   static constexpr std::uint64_t kDropoutStreams = std::uint64_t{1} << 63U;
 
-  std::uint32_t key_of(std::uint64_t stream) const {
-    return static_cast<std::uint32_t>(Random(recipe.seed, stream).next());
+  NNL_HOST_DEVICE static std::uint32_t key_of(std::uint64_t seed, std::uint64_t stream) {
+    return static_cast<std::uint32_t>(Random(seed, stream).next());
   }
 };
 

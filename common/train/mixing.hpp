@@ -7,6 +7,12 @@
 
 namespace nnladder {
 
+struct TrainedMember {
+  Model model;
+  std::vector<double> parameters;
+  double share = 1;  // of an ensemble's logits
+};
+
 // Gives the sum of its members' logits, each times its share. The members may expand a row differently.
 class MixingPredictor final : public Predictor {
  public:

@@ -18,8 +18,8 @@ struct StepRates {
   T scale_correction;  // Adam: 1 / sqrt(1 - beta2^t)
 };
 
-template <class T>
-StepRates<T> rates_at(const Recipe& recipe, std::int64_t step, std::int64_t steps) {
+template <class T, class AnyRecipe = Recipe>
+NNL_HOST_DEVICE StepRates<T> rates_at(const AnyRecipe& recipe, std::int64_t step, std::int64_t steps) {
   const double rate = scheduled_rate(recipe, step, steps);
   if (!is_adam(recipe.optimizer)) return {static_cast<T>(rate), 0, 0};
   const auto t = static_cast<double>(step + 1);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "common/model/state.hpp"
 #include "common/train/augmentation.hpp"
@@ -12,7 +14,7 @@ namespace nnladder {
 enum class Optimizer : std::uint8_t { kSgd, kAdam, kAdamW, kMuon };
 enum class Schedule : std::uint8_t { kConstant, kCosine, kOneCycle, kLinear };
 
-inline bool is_adam(Optimizer optimizer) {
+NNL_HOST_DEVICE bool is_adam(Optimizer optimizer) {
   return optimizer == Optimizer::kAdam || optimizer == Optimizer::kAdamW;
 }
 
@@ -50,7 +52,22 @@ struct Recipe {
 };
 
 // The learning rate of step 0, 1, ... of `steps`, as PyTorch's CosineAnnealingLR, OneCycleLR and LinearLR
-// give it.
-double scheduled_rate(const Recipe& recipe, std::int64_t step, std::int64_t steps);
+// give it. A kernel cannot hold a Recipe, so anything with its `schedule` and `rate` will do.
+template <class AnyRecipe = Recipe>
+NNL_HOST_DEVICE double scheduled_rate(const AnyRecipe& recipe, std::int64_t step, std::int64_t steps) {
+  const auto now = static_cast<double>(step);
+  const auto total = static_cast<double>(steps);
+  // Half a cosine wave from `start` at 0 to `end` at 1.
+  const auto anneal = [](double start, double end, double progress) {
+    return end + (start - end) * (1 + std::cos(std::numbers::pi * progress)) / 2;
+  };
+  if (recipe.schedule == Schedule::kConstant) return recipe.rate;
+  if (recipe.schedule == Schedule::kCosine) return anneal(recipe.rate, 0, now / total);
+  if (recipe.schedule == Schedule::kLinear) return recipe.rate * (1 - now / total);
+  const double first_rate = recipe.rate / 25;
+  const double peak = 0.3 * total - 1;
+  if (now <= peak) return anneal(first_rate, recipe.rate, now / peak);
+  return anneal(recipe.rate, first_rate / 1e4, (now - peak) / (total - 1 - peak));
+}
 
 }  // namespace nnladder

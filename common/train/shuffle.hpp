@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 #include "common/portable.hpp"
@@ -16,10 +15,10 @@ namespace nnladder {
 class Shuffle {
  public:
   Shuffle() = default;  // the identity
-  Shuffle(int count, std::uint64_t seed, int epoch)
-      : count_(count),
-        half_bits_((33 - std::countl_zero((count_ - 1) | 15U)) / 2),
-        key_(Random(seed, epoch + 1).next()) {}
+  NNL_HOST_DEVICE Shuffle(int count, std::uint64_t seed, int epoch)
+      : count_(count), key_(Random(seed, epoch + 1).next()) {
+    while (std::uint64_t{1} << 2 * half_bits_ < count_) ++half_bits_;
+  }
 
   NNL_HOST_DEVICE int operator()(int position) const {
     if (count_ == 0) return position;
@@ -65,7 +64,7 @@ class Shuffle {
   }
 
   std::uint32_t count_ = 0;
-  int half_bits_ = 0;
+  int half_bits_ = 2;
   std::uint64_t key_ = 0;
 };
 

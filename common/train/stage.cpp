@@ -208,6 +208,19 @@ Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::o
   return choose(stages, name, precision, demand_of(job, also_scored));
 }
 
+Choice choose_for_many(std::span<const Stage> stages, std::string_view name, Choice alone, const Job& job,
+                       int runs, int members) {
+  if (runs * members < 2 || alone.stage->is_on_cpu()) return alone;
+  Job placed = job;
+  placed.precision = alone.precision;
+  for (const Stage* stage : stages_named(stages, name)) {
+    if (!stage->make_cohort) continue;
+    Choice choice = try_stage(*stage, alone.precision, job);
+    if (choice.stage != nullptr && stage->pays_for(placed, runs, members)) return choice;
+  }
+  return alone;
+}
+
 Choice choose_predictor(std::span<const Stage> stages, std::string_view name,
                         std::optional<Precision> precision, const PredictorSpec& spec, bool has_classes) {
   const Demand demand{spec.device, !spec.bytes || !has_classes, [&](const Stage& stage, Precision) {

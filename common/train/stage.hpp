@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "common/train/cohort.hpp"
 #include "common/train/engine.hpp"
+#include "common/train/mixing.hpp"
 #include "common/train/names.hpp"
 #include "common/train/wave.hpp"
 
@@ -49,6 +51,13 @@ struct Stage {
   // Whether a precision that runs here lacks the hardware that makes it fast. It is then taken only by name.
   std::function<bool(Precision, int device)> lacks_hardware = [](Precision, int) { return false; };
   bool by_sample = false;  // whether it works through a batch one sample at a time
+  // Of a stage that is meant for many runs at once: whether that many like the job, each with that many
+  // members, are faster here than elsewhere.
+  std::function<std::unique_ptr<Cohort>(std::span<const Cohort::Run>)> make_cohort = nullptr;
+  std::function<bool(const Job&, int runs, int members)> pays_for = nullptr;
+  // A predictor that takes all of an ensemble's members in one pass, or null if it cannot take these.
+  std::function<std::unique_ptr<Predictor>(const PredictorSpec&, std::span<const TrainedMember>)>
+      make_mixture = nullptr;
 
   bool is_on_cpu() const { return name.starts_with("v1."); }
   bool offers(Precision precision) const;
@@ -81,8 +90,12 @@ Choice try_stage(const Stage& stage, std::optional<Precision> wanted, const Job&
 Choice choose_stage(std::span<const Stage> stages, std::string_view name, std::optional<Precision> precision,
                     const Job& job, const std::vector<const Dataset*>& also_scored = {});
 
-// Likewise. Left to choose, it takes 16 bits only to classify bytes, and otherwise FP32 where the stage has
-// it.
+// For that many runs at once: a stage with a cohort, if `name` allows one and it pays, and otherwise `alone`.
+Choice choose_for_many(std::span<const Stage> stages, std::string_view name, Choice alone, const Job& job,
+                       int runs, int members);
+
+// Like choose_stage. Left to choose, it takes 16 bits only to classify bytes, and otherwise FP32 where the
+// stage has it.
 Choice choose_predictor(std::span<const Stage> stages, std::string_view name,
                         std::optional<Precision> precision, const PredictorSpec& spec, bool has_classes);
 

@@ -15,6 +15,7 @@ struct TableSetting {
   double rate = 1;
   double weight_decay = 1;
   double epochs = 1;
+  std::string activation = "relu";
 
   // For a table with that many columns of numbers. Pictures have none.
   std::string hidden_layers(int numbers) const;

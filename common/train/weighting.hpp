@@ -35,6 +35,7 @@ class Weighting {
   }
 
   // Their mean over the data is 1, so their unit does not change the learning rate.
+  double to_mean_of_one() const { return to_mean_of_one_; }
   float of_sample(int sample) const {
     return of_samples_.empty() ? 1 : static_cast<float>(of_samples_[sample] * to_mean_of_one_);
   }

@@ -63,6 +63,7 @@ struct Config {
   std::optional<int> ensemble{};  // members; 1 is a plain run
   bool tune = false;
   std::optional<double> time_limit{};  // of that search, in seconds
+  int runs = 1;                        // of a sweep that this is one of, which may decide its stage
 
   const std::string& checkpoint_path() const { return checkpoint.empty() ? resume : checkpoint; }
 };

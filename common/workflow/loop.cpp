@@ -10,12 +10,6 @@
 namespace nnladder {
 namespace {
 
-[[noreturn]] void diverge(const std::string& when, bool in_fp16 = false) {
-  throw Divergence(fmt::format("training diverged {}: the loss is not finite; try a lower ", when) +
-                   setting("learning_rate") +
-                   (in_fp16 ? ", or " + setting("precision") + " fp32, whose range is wider" : Message("")));
-}
-
 Metrics evaluate_first(Engine& engine, const Dataset& data, int count) {
   const Metrics metrics = engine.metrics_on(data, count);
   require_finite(metrics);
@@ -75,14 +69,24 @@ Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks
   return ending;
 }
 
+Message divergence_at(Precision precision, int epoch, std::optional<int> step) {
+  return fmt::format(
+             "training diverged {}: the loss is not finite; try a lower ",
+             step ? fmt::format("at step {} of epoch {}", *step + 1, epoch + 1) : "in its last step") +
+         setting("learning_rate") +
+         (step && precision == Precision::kFp16
+              ? ", or " + setting("precision") + " fp32, whose range is wider"
+              : Message(""));
+}
+
 void diverge_at(const Job& job, std::int64_t step) {
   const int steps = job.steps_per_epoch();
-  diverge(fmt::format("at step {} of epoch {}", step % steps + 1, step / steps + 1),
-          job.precision == Precision::kFp16);
+  throw Divergence(
+      divergence_at(job.precision, static_cast<int>(step / steps), static_cast<int>(step % steps)));
 }
 
 void require_finite(const Metrics& of_trained) {
-  if (!std::isfinite(of_trained.loss)) diverge("in its last step");
+  if (!std::isfinite(of_trained.loss)) throw Divergence(divergence_at({}, 0, std::nullopt));
 }
 
 void require_finite(Engine& engine) {

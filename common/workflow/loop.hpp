@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/message.hpp"
 #include "common/train/engine.hpp"
 #include "common/train/scoring.hpp"
 
@@ -44,6 +45,9 @@ enum class Ending : std::uint8_t { kFinished, kStopped };
 // Trains from where `history` ends to the end of the recipe, and adds to it. Throws Divergence, naming the
 // step, if the loss stops being finite; that includes the very last update.
 Ending train_epochs(Engine& engine, History& history, const Callbacks& callbacks = {});
+
+// Without a step, it was the last update before a score.
+Message divergence_at(Precision precision, int epoch, std::optional<int> step);
 
 // Throws Divergence for a step whose loss was not finite, counted from 0 through the epochs.
 [[noreturn]] void diverge_at(const Job& job, std::int64_t step);

@@ -17,7 +17,7 @@ namespace {
 // Each thread takes the next member, and trains a copy of it in an engine of its own.
 class MemberThreads {
  public:
-  MemberThreads(const Plan& plan, std::span<Member> members, const MemberControl& control)
+  MemberThreads(const Plan& plan, std::span<Member* const> members, const MemberControl& control)
       : plan_(plan), members_(members), control_(control) {}
 
   // A small network gains more from a core of its own than from sharing several. A GPU takes one at a time.
@@ -71,7 +71,7 @@ class MemberThreads {
     try {
       // The first member always begins, so that there is something to keep.
       for (std::size_t i = next_++; i < members_.size() && (i == 0 || !is_stopped_); i = next_++)
-        train(members_[i], plan_.job.threads > 0 ? threads : 0);
+        train(*members_[i], plan_.job.threads > 0 ? threads : 0);
     } catch (...) {
       is_stopped_ = true;
       show(true, [this] { --working_; });
@@ -89,6 +89,7 @@ class MemberThreads {
       own = {.job = own.job,
              .stage = own.stage,
              .split = own.split,
+             .keeps_best = own.keeps_best,
              .done = 1,
              .divergence = divergence.message()};
     }
@@ -97,17 +98,17 @@ class MemberThreads {
 
   void train_copy(Member& own, Member& shown) {
     const Dataset kept = own.split != nullptr ? view_of(*own.job.data, own.split->kept) : Dataset();
-    const Dataset held = own.split != nullptr ? weighted_view(*own.job.data, own.split->held, own.job)
-                                              : weighted_validation(own.job);
+    Dataset held = own.split != nullptr ? weighted_view(*own.job.data, own.split->held, own.job)
+                                        : weighted_validation(own.job);
     Job job = own.job;
+    if (!own.keeps_best)
+      held.weights = own.job.validation->weights;  // a sweep ranks without the classes' weights
     if (own.split != nullptr) job.data = &kept;
     job.validation = &held;
     WideningEngine engine(*own.stage, plan_.may_widen_to, job,
                           [this](const Message& note) { show(false, [&] { notes_.push_back(note); }); });
     const bool is_resumed = !own.epochs.empty();
-    const State start = own.parameters().empty()       ? initial_state(job, job.recipe.seed)
-                        : own.state.parameters.empty() ? State{own.parameters(), {}, {}}
-                                                       : own.state;
+    const State start = start_of(own, job.threads);
     engine.load(start);
 
     Callbacks callbacks{.stop = [this] { return is_stopped_.load(); }};
@@ -116,6 +117,7 @@ class MemberThreads {
       show(false, [&] { shown.done = own.done; });
     };
     callbacks.end_epoch = [&](int epoch, const EpochResult& /*result*/) {
+      if (!own.keeps_best && epoch + 1 < job.recipe.epochs) return;
       own.epochs[epoch].validation = keep_if_best(engine, held, epoch, own.best);
       if (!control_.shows_states) return;
       require_finite(engine);
@@ -133,12 +135,13 @@ class MemberThreads {
     own.job.precision = engine.job().precision;
     own.device = engine.device();
     if (own.best) engine.load({own.best->parameters, {}, {}});
-    if (own.is_finished) require_no_worse(engine, {start, is_resumed, plan_.is_warm}, own.epochs);
+    if (own.is_finished && own.keeps_best)
+      require_no_worse(engine, {start, is_resumed, plan_.is_warm}, own.epochs);
     if (own.is_finished || own.best) own.held_logits = logits_of(engine.predictor(), held);
   }
 
   const Plan& plan_;
-  std::span<Member> members_;
+  std::span<Member* const> members_;
   const MemberControl& control_;
   std::atomic<std::size_t> next_ = 0;
   std::atomic<bool> is_stopped_ = false;
@@ -152,7 +155,17 @@ class MemberThreads {
 }  // namespace
 
 int train_members(const Plan& plan, std::span<Member> members, const MemberControl& control) {
-  return MemberThreads(plan, members, control).run();
+  std::vector<Member*> left(members.size());
+  std::ranges::transform(members, left.begin(), [](Member& member) { return &member; });
+  const int at_once = train_in_cohorts(plan, left, control);
+  return at_once > 0 && (left.empty() || control.stop())
+             ? at_once
+             : std::max(at_once, MemberThreads(plan, left, control).run());
+}
+
+State start_of(const Member& member, int threads) {
+  if (member.parameters().empty()) return initial_state(member.job, member.job.recipe.seed, threads);
+  return member.state.parameters.empty() ? State{member.parameters(), {}, {}} : member.state;
 }
 
 Dataset weighted_view(const Dataset& data, std::span<const int> samples, const Job& job) {

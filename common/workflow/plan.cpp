@@ -8,6 +8,7 @@
 #include "common/cores.hpp"
 #include "common/error.hpp"
 #include "common/stopwatch.hpp"
+#include "common/train/table_preset.hpp"
 #include "common/train/test_views.hpp"
 #include "common/train/whitening.hpp"
 #include "common/workflow/model_choice.hpp"
@@ -141,15 +142,20 @@ Placement as_before(Placement placement, const RunRecord& record, Job& job, cons
   return placement;
 }
 
-Plan with_stage(Plan plan, Placement placement, const Stages& stages, const Note& note) {
+Plan with_stage(Plan plan, const Config& config, const Stages& stages, const Note& note) {
+  Placement placement = config.placement;
   const auto tell = [&](const Message& message) {
     if (note) note(message);
   };
   std::ranges::for_each(plan.data.notes, tell);
   if (!placement.precision) plan.may_widen_to = stages_named(stages, placement.stage);
   if (plan.resumed) placement = as_before(placement, *plan.resumed, plan.job, stages);
-  const Choice choice = choose_stage(stages, placement.stage, placement.precision, plan.job,
-                                     {plan.validation.get(), plan.data.test.get()});
+  const Choice alone = choose_stage(stages, placement.stage, placement.precision, plan.job,
+                                    {plan.validation.get(), plan.data.test.get()});
+  const int members = plan.ensemble ? plan.ensemble->members *
+                                          static_cast<int>(plan.ensemble->tunes ? table_settings().size() : 1)
+                                    : 1;
+  const Choice choice = choose_for_many(stages, placement.stage, alone, plan.job, config.runs, members);
   if (!choice.note.empty()) tell(fmt::format("{}; using {}", choice.note, choice.stage->name));
   plan.stage = choice.stage;
   plan.job.precision = choice.precision;
@@ -187,7 +193,7 @@ std::string Plan::data_fingerprint() const {
 
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note) {
   validate(config);
-  return with_stage(plan_job(config, std::move(data), open_weights(config)), config.placement, stages, note);
+  return with_stage(plan_job(config, std::move(data), open_weights(config)), config, stages, note);
 }
 
 Plan load_plan(const Config& config, const DataRequest& request, const Stages& stages, const Note& note) {
@@ -200,7 +206,7 @@ Plan load_plan(const Config& config, const DataRequest& request, const Stages& s
     return plan;
   });
   const double device_seconds = seconds_to_open_device(config.placement, stages);
-  Plan plan = with_stage(loading.get(), config.placement, stages, note);
+  Plan plan = with_stage(loading.get(), config, stages, note);
   plan.device_seconds = device_seconds;
   return plan;
 }

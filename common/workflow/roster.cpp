@@ -42,13 +42,15 @@ Roster::Roster(const Plan& plan, const Config& config, const Stages& stages, std
   shares.resize(members.size(), 1.0 / static_cast<double>(swept.empty() ? members.size() : each_));
   if (!plan.validation || !swept.empty())
     splits_ = list_folds(*plan.job.data, std::clamp(each_, kFewestFolds, kMostFolds), each_);
+  Choice choice;
   for (std::size_t i = 0; i < members.size(); ++i) {
     Member& member = members[i];
     if (!splits_.empty()) member.split = &splits_[i % each_];
     if (!plan.resumed)
       member.job.recipe.seed = seed_of(member.job.recipe.seed, swept.empty() ? i : i % each_);
     // The plan's stage may not take every setting's layers.
-    Choice choice = try_stage(*plan.stage, plan.job.precision, member.job);
+    if (i % each_ == 0 || plan.ensemble->file)
+      choice = try_stage(*plan.stage, plan.job.precision, member.job);
     if (choice.stage == nullptr)
       choice = choose_stage(stages, config.placement.stage, config.placement.precision, member.job);
     member.stage = choice.stage;

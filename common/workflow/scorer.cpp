@@ -22,18 +22,22 @@ Scorer::Scorer(std::shared_ptr<const TrainedNetwork> network, const Placement& p
                const Stages& stages, const TestViewChanges& test_views)
     : network_(std::move(network)) {
   validate(placement);
-  std::vector<MixingPredictor::Member> members;
-  for (const TrainedMember& member : network_->members) {
-    PredictorSpec spec{member.model, network_->schema.bytes, Precision::kFp32, placement.threads,
+  const std::vector<TrainedMember>& members = network_->members;
+  std::vector<MixingPredictor::Member> each;
+  for (std::size_t i = 0; i < members.size() && !plain_; ++i) {
+    PredictorSpec spec{members[i].model, network_->schema.bytes, Precision::kFp32, placement.threads,
                        placement.device};
     const Choice choice =
         choose_predictor(stages, placement.stage, placement.precision, spec, network_->has_classes());
     spec.precision = choice.precision;
-    if (members.empty()) stage_ = choice.stage->name;
-    members.push_back({choice.stage->make_predictor(spec, member.parameters), member.share});
+    if (i == 0) stage_ = choice.stage->name;
+    if (i == 0 && members.size() > 1 && choice.stage->make_mixture)
+      plain_ = choice.stage->make_mixture(spec, members);
+    if (!plain_)
+      each.push_back({choice.stage->make_predictor(spec, members[i].parameters), members[i].share});
   }
-  plain_ =
-      members.size() == 1 ? members.front().predictor : std::make_shared<MixingPredictor>(std::move(members));
+  if (!plain_)
+    plain_ = each.size() == 1 ? each.front().predictor : std::make_shared<MixingPredictor>(std::move(each));
   const TestViews views = test_views.applied_to(views_of(network_->schema));
   predictor_ = views.count() > 1 ? std::make_shared<AveragingPredictor>(*plain_, views) : plain_;
 }

@@ -100,17 +100,14 @@ Search::Search(const Config& config, const SweepGrid& grid, bool keeps_weights)
 
 void Search::run(const SplitData& data, const Stages& stages, const Note& note,
                  const std::function<bool()>& stop, const std::function<void(int)>& progress) {
-  struct Planned {
-    Plan plan;
-    std::vector<Message> notes;
-  };
   const auto plan_for = [&](std::size_t group, int fold) {
     Config config = groups_[group].front().config;
     config.validation = config_.validation;
     config.needs_validation = true;
     if (grid_.folds) config.fold = {fold, *grid_.folds};
     if (!grid_.splits.empty()) config.fold = {fold, grid_.fold_count(), &grid_.splits[fold]};
-    Planned planned;
+    config.runs = size_;
+    Planned planned{{}, {}, group, fold};
     planned.plan =
         make_plan(config, data, stages, [&](const Message& text) { planned.notes.push_back(text); });
     return planned;
@@ -119,52 +116,72 @@ void Search::run(const SplitData& data, const Stages& stages, const Note& note,
   for (std::size_t g = 1; g < groups_.size(); ++g) plan_for(g, 0);
 
   int done = 0;
-  const int folds = grid_.fold_count();
-  for (std::size_t g = 0; g < groups_.size(); ++g) {
-    std::future<Planned> next = std::async(std::launch::deferred, plan_for, g, 0);
-    for (int fold = 0; fold < folds && !stop(); ++fold) {
-      const Planned planned = next.get();
-      // Cutting out a fold copies the data, which takes about as long as training on it.
-      if (fold + 1 < folds) next = in_background([&, g, fold] { return plan_for(g, fold + 1); });
-      if (note) std::ranges::for_each(planned.notes, note);
-      const Plan& plan = planned.plan;
-      metric_ = metric_for(plan, grid_.metric);
-      const auto ended = [&](const SweepRun& run, const SweepOutcome& outcome) {
-        if (facts_.stage.empty())
-          facts_ = {plan.stage->name, plan.job.precision, outcome.device, plan.validation->count};
-        if (keeps_weights_ && run.validation && (!best_network_ || merit(run.score) > best_merit_)) {
-          best_network_ = outcome.network();
-          best_merit_ = merit(run.score);
-        }
-        progress(++done);
-      };
-      train(groups_[g], plan, stages, fold,
-            {grid_.most_at_once, !config_.weights.empty(), stop, ended, note, metric_});
+  SweepControl control{grid_.most_at_once, !config_.weights.empty(), stop};
+  control.note = note;
+  control.keeps_weights = keeps_weights_;
+  control.ended = [&](const SweepRun& run, const SweepOutcome& outcome) {
+    if (facts_.device.empty()) facts_.device = outcome.device;
+    if (keeps_weights_ && run.validation && (!best_network_ || merit(run.score) > best_merit_)) {
+      best_network_ = outcome.network();
+      best_merit_ = merit(run.score);
     }
+    progress(++done);
+  };
+
+  // A cohort is fastest when it is full, so plans for one wait for each other, while their data is small.
+  constexpr std::size_t kValuesWaiting = 100'000'000;
+  std::deque<Planned> waiting;
+  std::size_t values = 0;
+  const int folds = grid_.fold_count();
+  const std::size_t plans = groups_.size() * folds;
+  const auto plan_number = [&](std::size_t i) { return plan_for(i / folds, static_cast<int>(i % folds)); };
+  std::future<Planned> next = std::async(std::launch::deferred, plan_number, 0);
+  for (std::size_t i = 0; i < plans && !stop(); ++i) {
+    Planned planned = next.get();
+    // Cutting out a fold copies the data, which takes about as long as training on it.
+    if (i + 1 < plans) next = in_background([&, i] { return plan_number(i + 1); });
+    if (note) std::ranges::for_each(planned.notes, note);
+    const Plan& plan = planned.plan;
+    control.metric = metric_ = metric_for(plan, grid_.metric);
+    if (i == 0) facts_ = {plan.stage->name, plan.job.precision, "", plan.validation->count};
+    const bool waits = plan.stage->make_cohort != nullptr;
+    if (!waits) train(std::exchange(waiting, {}), stages, control);
+    values = (waiting.empty() ? 0 : values) + plan.job.data->bytes.size() + plan.job.data->float_count();
+    waiting.push_back(std::move(planned));
+    if (!waits || values > kValuesWaiting || i + 1 == plans)
+      train(std::exchange(waiting, {}), stages, control);
   }
 }
 
-void Search::train(std::span<Setting> settings, const Plan& plan, const Stages& stages, int fold,
-                   const SweepControl& control) {
-  std::vector<SweepRun> runs;
-  for (const Setting& setting : settings) {
-    const RecipeChanges& own = setting.config.recipe;
-    for (int seed = 0; seed < grid_.seeds; ++seed) {
-      runs.push_back({changed(plan.job.recipe, {.rate = own.rate,
-                                                .momentum = own.momentum,
-                                                .weight_decay = own.weight_decay,
-                                                .seed = plan.job.recipe.seed + seed})});
+void Search::train(std::deque<Planned> plans, const Stages& stages, const SweepControl& control) {
+  if (plans.empty()) return;
+  std::vector<PlannedRuns> all;
+  for (Planned& planned : plans) {
+    const Recipe& recipe = planned.plan.job.recipe;
+    for (const Setting& setting : groups_[planned.group]) {
+      const RecipeChanges& own = setting.config.recipe;
+      for (int seed = 0; seed < grid_.seeds; ++seed) {
+        planned.runs.push_back({changed(recipe, {.rate = own.rate,
+                                                 .momentum = own.momentum,
+                                                 .weight_decay = own.weight_decay,
+                                                 .seed = recipe.seed + seed})});
+      }
     }
+    all.push_back({&planned.plan, planned.runs});
   }
   const Stopwatch stopwatch;
-  const int at_once = plan.ensemble ? sweep_ensembles(plan, config_, stages, runs, control)
-                                    : train_side_by_side(plan, runs, control);
+  const auto [first, runs] = all.front();
+  const int at_once = sweeps_as_members(*first) ? sweep_as_members(all, config_, stages, control)
+                                                : train_side_by_side(*first, runs, control);
   facts_.at_once = std::max(facts_.at_once, at_once);
   facts_.seconds += stopwatch.seconds();
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    Setting& setting = settings[i / grid_.seeds];
-    setting.model = plan.job.model.text();
-    if (runs[i].validation || runs[i].divergence) setting.runs.emplace_back(fold, std::move(runs[i]));
+  for (Planned& planned : plans) {
+    for (std::size_t i = 0; i < planned.runs.size(); ++i) {
+      Setting& setting = groups_[planned.group][i / grid_.seeds];
+      SweepRun& run = planned.runs[i];
+      setting.model = planned.plan.job.model.text();
+      if (run.validation || run.divergence) setting.runs.emplace_back(planned.fold, std::move(run));
+    }
   }
 }
 

@@ -79,9 +79,17 @@ class Search {
   Config with_best_seed(const Setting& setting) const;
 
  private:
+  // One group's runs on one fold.
+  struct Planned {
+    Plan plan;
+    std::vector<Message> notes;
+    std::size_t group;
+    int fold;
+    std::vector<SweepRun> runs{};
+  };
+
   double merit(double score) const { return is_better_high(metric_) ? score : -score; }
-  void train(std::span<Setting> settings, const Plan& plan, const Stages& stages, int fold,
-             const SweepControl& control);
+  void train(std::deque<Planned> plans, const Stages& stages, const SweepControl& control);
 
   Config config_;
   SweepGrid grid_;

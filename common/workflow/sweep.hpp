@@ -30,14 +30,22 @@ struct SweepControl {
   };
   Note note{};  // hears of the runs that had to leave FP16
   Metric metric = Metric::kLoss;
+  bool keeps_weights = true;  // else `ended` does not ask for the network
 };
 
 // Trains and validates runs that differ from the plan's only in seed, rate, momentum or weight decay. Returns
 // how many trained at once.
 int train_side_by_side(const Plan& plan, std::span<SweepRun> runs, const SweepControl& control);
 
-// The same for a plan of an ensemble. Each run is the whole ensemble, with hold-outs of its own.
-int sweep_ensembles(const Plan& plan, const Config& config, const Stages& stages, std::span<SweepRun> runs,
-                    const SweepControl& control);
+struct PlannedRuns {
+  const Plan* plan;
+  std::span<SweepRun> runs;
+};
+
+// The same for plans of an ensemble, or of a stage that has a cohort. Runs of several plans train together.
+// An ensemble's run is all its members, with hold-outs of their own.
+inline bool sweeps_as_members(const Plan& plan) { return plan.ensemble || plan.stage->make_cohort; }
+int sweep_as_members(std::span<const PlannedRuns> all, const Config& config, const Stages& stages,
+                     const SweepControl& control);
 
 }  // namespace nnladder

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/formats/weights_file.hpp"
+#include "common/train/mixing.hpp"
 
 namespace nnladder {
 
@@ -14,12 +15,6 @@ struct Answer {
   std::vector<double> values;  // the logits, or the predictions in the targets' own units
 
   bool is_finite() const;
-};
-
-struct TrainedMember {
-  Model model;
-  std::vector<double> parameters;
-  double share = 1;  // of an ensemble's logits
 };
 
 struct TrainedNetwork {

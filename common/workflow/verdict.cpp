@@ -88,6 +88,10 @@ void require_no_worse(Engine& engine, const Outset& outset, const History& histo
       setting("learning_rate"));
 }
 
+bool may_be_worse(const Job& job, double loss, bool is_warm) {
+  return loss > (is_warm ? 1 : kBlownUp) * loss_of_even_guess(job);
+}
+
 std::optional<Message> no_better_than_guessing(const Job& job, const History& history, const Dataset& test,
                                                const Assessment& result) {
   constexpr int kFewestSamples = 10;

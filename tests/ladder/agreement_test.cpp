@@ -44,7 +44,7 @@ LADDER_SUITE(Agreement,
               {"tiling_band", band_cases(), takes_band_case},
               {"onchip", on_chip_cases(), takes_on_chip_case},
               {"cluster", cluster_cases(), is_on_chip},
-              {"grid", grid_cases(), is_on_chip},
+              {"grid", grid_cases(), is_persistent},
               {"large_grid", large_grid_cases(),
                [](const Trial& trial) { return trial.is("v4.onchip") && !emulated(); }}});
 

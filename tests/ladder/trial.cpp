@@ -54,7 +54,7 @@ bool outgrows(const Case& description, int sm_count, int shared_bytes) {
 bool in_on_chip_range(const Case& description) {
   const Model model = model_of(description);
   const int batch = std::min(description.recipe.batch, description.samples);
-  static const std::regex kMlp("(d(rx?|[ai])?)*d");
+  static const std::regex kMlp("(d([rg]x?|[ai])?)*d");
   static const std::regex kCnn("(c([rai]p?|p[rai]?)?){1,4}x*d[^+]*");
   const std::string letters = outline(model);
   const Recipe& recipe = description.recipe;
@@ -67,6 +67,19 @@ bool in_on_chip_range(const Case& description) {
            return layer.kind != LayerKind::kConv || (layer.out.channels <= 64 && layer.kernel <= 5 &&
                                                      layer.stride == 1 && layer.padding < layer.kernel);
          });
+}
+
+// Likewise for v4.ensemble, on the card that has the least shared memory.
+bool in_ensemble_range(const Case& description) {
+  const Model model = model_of(description);
+  static const std::regex kMlp("(d([rg]x?|[ai])?){0,7}d");
+  int widths = round_up(model.input().size(), 32);
+  for (const Layer& layer : model.layers)
+    widths += layer.kind == LayerKind::kDense || layer.kind == LayerKind::kGated
+                  ? round_up(layer.out.size(), 64)
+                  : 0;
+  return std::regex_match(outline(model), kMlp) && model.outputs() <= 64 && widths <= 940 &&
+         description.recipe.optimizer != Optimizer::kMuon && !description.recipe.augmentation.is_on();
 }
 
 bool outgrows_this_card([[maybe_unused]] const Case& description) {
@@ -148,6 +161,7 @@ std::vector<Trial> trials_of(const std::vector<Group>& groups, bool outside) {
                       fmt::format("{}_{}_{}{}", stage.name, name_of(precision), group.name, i)};
           std::ranges::replace(trial.name, '.', '_');
           const bool inside = !trial.is("v4.onchip") || in_on_chip_range(trial.description);
+          if (trial.is("v4.ensemble") && !in_ensemble_range(trial.description)) continue;
           if (inside == outside || !group.wanted(trial) || !is_in_this_shard(trial.description)) continue;
           for (Trial& one : on_each_card(trial)) trials.push_back(std::move(one));
         }
@@ -205,6 +219,7 @@ Problem LadderTest::make_problem() {
 Rounding LadderTest::rounding_of([[maybe_unused]] const Problem& problem) {
   Rounding rounding{GetParam().precision};
   if (GetParam().is("v1")) rounding.kernels = Kernels::kCpu;
+  if (GetParam().is("v4.ensemble")) rounding.kernels = Kernels::kGrid;
   if (GetParam().is("v4.cublas")) rounding.kernels = Kernels::kLibrary;
 #ifdef NNL_WITH_CUDA
   if (!GetParam().is("v4.onchip")) return rounding;

@@ -45,6 +45,8 @@ inline bool takes_on_chip_case(const Trial& trial) {
 
 inline bool is_on_chip(const Trial& trial) { return trial.is("v4.onchip"); }
 
+inline bool is_persistent(const Trial& trial) { return is_on_chip(trial) || trial.is("v4.ensemble"); }
+
 inline bool has_extended_layers(const Trial& trial) { return trial.is("v1") || trial.is("v4"); }
 
 // The emulator is slow, so there the stages that only launch another's kernels differently get one precision.

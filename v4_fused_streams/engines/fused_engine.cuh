@@ -73,9 +73,11 @@ class FusedEngine : public cuda::GpuEngine {
     const int rows = job().rows_of(span.first_step + step);
     const float batch_weight =
         weighting_.of_class().empty() ? 1 : weighting_.of(job().batch(span, step)).of_batch;
-    return {job().template rates<float>(span, step), scaler_ ? scaler_->scale_for(rows) : 1,
-            job().dropout_key(span, step), batch_weight};
+    return {job().template rates<float>(span, step), loss_scale_for(rows), job().dropout_key(span, step),
+            batch_weight};
   }
+
+  float loss_scale_for(int rows) const { return scaler_ ? scaler_->scale_for(rows) : 1; }
 
   // The span's settings, in device memory.
   const StepSettings* send_settings(const Span& span) {

@@ -53,10 +53,15 @@ class LossScaler {
         kept_(master_.count, weights.parameters().rule.moments, gpu.memory),
         board_(board),
         stream_(gpu.stream),
-        full_miss_(std::exp2(std::ceil(std::log2(std::max(1.0F, largest_target(*job.data)))))) {}
+        for_one_row_(scale_for_one_row(*job.data)) {}
+
+  // A full miss is 1 for a probability, and more for large real targets.
+  static float scale_for_one_row(const Dataset& data) {
+    return kScaledMiss / std::exp2(std::ceil(std::log2(std::max(1.0F, largest_target(data)))));
+  }
 
   float scale_for(int rows) const {
-    return kScaledMiss / full_miss_ * backoff_ * static_cast<float>(std::bit_floor<unsigned>(rows));
+    return for_one_row_ * backoff_ * static_cast<float>(std::bit_floor<unsigned>(rows));
   }
 
   // From the first step that no factor saves, such as one whose activations overflow, the losses are NaN. The
@@ -108,7 +113,7 @@ class LossScaler {
   State kept_;
   const cuda::ScoreBoard& board_;
   const cuda::Stream& stream_;
-  float full_miss_;  // 1 for a probability; more for large real targets
+  float for_one_row_;
   float backoff_ = 1;
 };
 

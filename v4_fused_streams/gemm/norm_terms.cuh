@@ -4,6 +4,7 @@
 
 #include "common/cuda/ptx/approximate.cuh"
 #include "common/model/activation.hpp"
+#include "v4_fused_streams/tiles/activation.cuh"
 #include "v4_fused_streams/tiles/registers.cuh"
 
 namespace nnladder::v4 {
@@ -56,11 +57,7 @@ struct Curve {
   }
 
  private:
-  __device__ Gated<float> with_gate(float x) const {
-    return quickly_gated(
-        gate, x, [](float power) { return cuda::approximate_exp2(power * 1.44269504F); },
-        [](float y) { return cuda::approximate_reciprocal(y); });
-  }
+  __device__ Gated<float> with_gate(float x) const { return gated_on_gpu(gate, x); }
 };
 
 // Of each window of a 2x2 pool behind batch norm, the input that it takes. That is the largest, or the

@@ -16,12 +16,33 @@ struct DenseLayer {
   int pitch = 0;
   int units = 0;
   Activation activation = Activation::kLinear;
-  DropoutMask dropout{};  // behind a ReLU
+  DropoutMask dropout{};  // behind a ReLU or a gate
+  Gate gate = Gate::kNone;
 
   NNL_HOST_DEVICE int biases_offset() const { return offset + pitch * depth; }
 };
 
-// Of a model inside the range of v4.onchip.
+// What a model lacks to be such layers, to follow "takes". Empty if it is.
+inline std::string mlp_limit(const Model& model, int most_outputs) {
+  const std::vector<Layer>& layers = model.layers;
+  const auto is_between_dense = [&](std::size_t l) { return l > 0 && l + 1 < layers.size(); };
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    const LayerKind kind = layers[l].kind;
+    const bool activates = (kind == LayerKind::kActivation || kind == LayerKind::kGated) &&
+                           is_between_dense(l) && layers[l - 1].kind == LayerKind::kDense;
+    const bool drops =
+        kind == LayerKind::kDropout && is_between_dense(l) &&
+        (layers[l - 1].activation == Activation::kRelu || layers[l - 1].kind == LayerKind::kGated);
+    if (kind == LayerKind::kDropout && !drops) return "dropout only right behind relu, gelu or silu";
+    if (kind != LayerKind::kDense && !activates && !drops)
+      return "dense layers with at most one activation between them and none at either end";
+  }
+  if (model.outputs() > most_outputs)
+    return "up to " + std::to_string(most_outputs) + " outputs, not " + std::to_string(model.outputs());
+  return "";
+}
+
+// Of a model that has no such limit.
 inline std::vector<DenseLayer> dense_layers(const Model& model) {
   constexpr int kChannelAlignment = 8;  // as in the rest of v4
   std::vector<DenseLayer> dense;
@@ -31,6 +52,7 @@ inline std::vector<DenseLayer> dense_layers(const Model& model) {
     if (layer.kind == LayerKind::kDense)
       dense.push_back({static_cast<int>(layer.weights), layer.depth, layer.out.pitch, layer.out.channels});
     if (layer.kind == LayerKind::kActivation) dense.back().activation = layer.activation;
+    if (layer.kind == LayerKind::kGated) dense.back().gate = model.layers[l].gate;
     if (layer.kind == LayerKind::kDropout) dense.back().dropout = {model.layers[l].dropout, l};
   }
   return dense;

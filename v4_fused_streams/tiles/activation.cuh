@@ -1,6 +1,7 @@
 // An activation, forward and backward, on a few neighbouring values and on a tile.
 #pragma once
 
+#include "common/cuda/row_loss.cuh"
 #include "common/model/activation.hpp"
 #include "v4_fused_streams/tiles/registers.cuh"
 
@@ -41,6 +42,51 @@ __device__ __forceinline__ Tile<kRows, kColumns> passed_back(Activation activati
   return map(gradients, outputs, [&](const Pair& dy, Word output) {
     const Pair y = to_pair<T>(output);
     return to_word<T>({dy[0] * derivative(activation, y[0]), dy[1] * derivative(activation, y[1])});
+  });
+}
+
+// The derivative of GELU or SiLU does not follow from its output, so it is kept beside that.
+template <int kRows, int kColumns>
+struct GatedTile {
+  Tile<kRows, kColumns> values;
+  Tile<kRows, kColumns> derivatives;
+};
+
+__device__ __forceinline__ Gated<float> gated_on_gpu(Gate gate, float x) {
+  return quickly_gated(
+      gate, x, [](float y) { return cuda::fast_exp(y); },
+      [](float y) { return cuda::approximate_reciprocal(y); });
+}
+
+// Both are multiplied by factor(i), which is dropout's for the thread's value i.
+template <class T, int kRows, int kColumns, class Factor>
+__device__ __forceinline__ GatedTile<kRows, kColumns> through_gate(Gate gate,
+                                                                   const Sums<kRows, kColumns>& sums,
+                                                                   const Factor& factor) {
+  Sums<kRows, kColumns> values;
+  Sums<kRows, kColumns> derivatives;
+  const auto pass = [&](Gate known) {
+    unrolled<Sums<kRows, kColumns>::kValues>([&](int i) {
+      const Gated<float> one = gated_on_gpu(known, sums[i]);
+      values[i] = one.value;
+      derivatives[i] = one.derivative;
+    });
+  };
+  gate == Gate::kGelu ? pass(Gate::kGelu) : pass(Gate::kSilu);
+  unrolled<Sums<kRows, kColumns>::kValues>([&](int i) {
+    const float own = factor(i);
+    values[i] *= own;
+    derivatives[i] *= own;
+  });
+  return {rounded<T>(values), rounded<T>(derivatives)};
+}
+
+template <class T, int kRows, int kColumns>
+__device__ __forceinline__ Tile<kRows, kColumns> times(const Sums<kRows, kColumns>& gradients,
+                                                       const Tile<kRows, kColumns>& derivatives) {
+  return map(gradients, derivatives, [](const Pair& dy, Word word) {
+    const Pair derivative = to_pair<T>(word);
+    return to_word<T>({dy[0] * derivative[0], dy[1] * derivative[1]});
   });
 }
 

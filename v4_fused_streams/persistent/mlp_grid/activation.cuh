@@ -5,13 +5,16 @@
 
 namespace nnladder::v4::grid {
 
-// Dropout always stands behind ReLU, so it may as well come first. Going back, ReLU's derivative is zero for
-// whatever was dropped, and only the gain is left to apply.
+// Behind ReLU, dropout may as well come first. Going back, ReLU's derivative is zero for whatever was
+// dropped, and only the gain is left to apply. A gate's derivatives are sent along with its outputs, and
+// include the dropout.
 template <class Cores, class T = Cores::Value>
 class Hidden {
  public:
   __device__ Hidden(const Context& context, const Round& round)
-      : activation_(round.activation), step_key_(context.settings.dropout_key) {
+      : activation_(round.activation),
+        gate_(kIsRegularized<Cores> ? round.gate : Gate::kNone),
+        step_key_(context.settings.dropout_key) {
     if constexpr (kIsRegularized<Cores>) layer_ = context.dropouts[round.layer];
   }
 
@@ -25,11 +28,19 @@ class Hidden {
     });
   }
 
-  __device__ Tile<> forward(const Sums<>& sums, int units) const {
+  __device__ void forward(const Sums<>& sums, const Result& result, const Outbox& outbox) const {
+    if (gate_ != Gate::kNone) {
+      const auto gated = through_gate<T>(gate_, sums, [&](int i) { return factor(i); });
+      outbox.send(result.to, gated.values);
+      return outbox.send(result.source, gated.derivatives);
+    }
     const Sums<> kept = dropped(sums);
-    return with_activation(activation_, [&](Activation known) { return activated<T>(known, kept, units); });
+    outbox.send(result.to, with_activation(activation_, [&](Activation known) {
+                  return activated<T>(known, kept, result.units);
+                }));
   }
   __device__ Tile<> backward(const Sums<>& gradients, const Tile<>& outputs) const {
+    if (gate_ != Gate::kNone) return times<T>(gradients, outputs);
     const Sums<> kept = dropped(gradients);
     return with_activation(activation_,
                            [&](Activation known) { return passed_back<T>(known, kept, outputs); });
@@ -37,14 +48,15 @@ class Hidden {
 
  private:
   __device__ Sums<> dropped(Sums<> sums) const {
-    if constexpr (kIsRegularized<Cores>) {
-      const auto gain = layer_.mask.template gain<float>();
-      unrolled<Sums<>::kValues>([&](int i) { sums[i] *= (kept_ >> i & 1U) != 0 ? gain : 0.0F; });
-    }
+    if constexpr (kIsRegularized<Cores>) unrolled<Sums<>::kValues>([&](int i) { sums[i] *= factor(i); });
     return sums;
+  }
+  __device__ float factor(int i) const {
+    return (kept_ >> i & 1U) != 0 ? layer_.mask.template gain<float>() : 0.0F;
   }
 
   Activation activation_;
+  Gate gate_;
   std::uint32_t step_key_;
   LayerDropout layer_{};
   std::uint32_t kept_ = ~0U;  // a bit for each of the thread's values

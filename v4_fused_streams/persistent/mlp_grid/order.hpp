@@ -68,7 +68,8 @@ struct alignas(16) Round {
   int first_sample = 0;    // this and the next two are the head's
   TileIndex keys = kNowhere;
   bool keeps_score = false;
-  std::uint16_t layer = 0;  // whose activation that is
+  Gate gate = Gate::kNone;
+  std::uint16_t layer = 0;  // whose activation or gate that is
 };
 
 // One part of one bundle of a * b^T.
@@ -84,8 +85,11 @@ struct alignas(16) Product {
 // A tile to finish and send.
 struct alignas(16) Result {
   Destination to;
-  TileIndex companion = kNowhere;  // its biases going forward, and its outputs going back
-  int source = 0;   // in the head, where its row of weights starts; in an update, its number in the block
+  TileIndex companion =
+      kNowhere;  // its biases going forward, and its outputs or its gate's derivatives going back
+  // Going forward, where its gate's derivatives go. In the head, where its row of weights starts. In an
+  // update, its number in the block.
+  int source = 0;
   int units = 0;    // from its first column to the layer's edge
   int inputs = 0;   // the same for an update's rows; 0 for biases
   int offset = 0;   // of an update's first value in the Layout, or of an output's in the dropout mask

@@ -33,6 +33,7 @@ void place_matrices(Plan& plan) {
     layer.weights = {take(inputs, units, !is_first), take(units, inputs)};
     layer.biases = take(1, units);
     layer.outputs = {take(rows, units, is_hidden), take(units + 1, rows, is_hidden)};
+    layer.derivatives = take(rows, units, layer.gate != Gate::kNone);
     layer.gradients = {take(rows, units, is_hidden && !is_first), take(units, rows)};
   }
 }
@@ -72,23 +73,7 @@ double Plan::flops_per_sample() const {
   return flops;
 }
 
-std::string limit(const Model& model) {
-  const std::vector<Layer>& layers = model.layers;
-  for (std::size_t l = 0; l < layers.size(); ++l) {
-    const LayerKind kind = layers[l].kind;
-    const bool is_between = l > 0 && l + 1 < layers.size();
-    const bool activates =
-        kind == LayerKind::kActivation && is_between && layers[l - 1].kind == LayerKind::kDense;
-    const bool drops =
-        kind == LayerKind::kDropout && is_between && layers[l - 1].activation == Activation::kRelu;
-    if (kind == LayerKind::kDropout && !drops) return "dropout only between a relu and a dense layer";
-    if (kind != LayerKind::kDense && !activates && !drops)
-      return "dense layers with at most one relu, tanh or sigmoid between them and none at either end";
-  }
-  if (model.outputs() > kMostOutputs)
-    return fmt::format("up to {} outputs, not {}", kMostOutputs, model.outputs());
-  return "";
-}
+std::string limit(const Model& model) { return mlp_limit(model, kMostOutputs); }
 
 std::string limit(const Job& job, const cuda::Device& device) {
   if (std::string reason = limit(job.model); !reason.empty()) return reason;
@@ -116,7 +101,8 @@ std::string limit(const Job& job, const cuda::Device& device) {
 Plan make_plan(const Job& job, int sm_count) {
   Plan plan{.row_tiles = tiles_in(job.batch_rows()),
             .moments = moments_of(job),
-            .is_regularized = is_regularized(job) || !job.model.expansion->rules.empty()};
+            .is_regularized = is_regularized(job) || job.model.has(LayerKind::kGated) ||
+                              !job.model.expansion->rules.empty()};
   for (const DenseLayer& layer : dense_layers(job.model)) plan.layers.push_back({layer});
   place_matrices(plan);
   list_phases(plan);

@@ -16,6 +16,7 @@ struct Dense : DenseLayer {
   Matrix biases{};     // a tile holds 16 of them, in FP32
   BothWays outputs{};  // [sample][unit]. Transposed, they end in a row of ones, for the next layer's biases.
   BothWays gradients{};  // of the loss, by the outputs before their activation
+  Matrix derivatives{};  // of a gate
 };
 
 // result[rows][columns] = a[rows][k] * b[columns][k]^T, in tiles.

@@ -27,10 +27,15 @@ Product product_of(const Phase& phase, int row, int column, int warp) {
 Result result_of(Kind kind, const Dense& layer, int row, int column, BlockProgram& block) {
   const int unit = column * kTile;
   if (kind == Kind::kForward)
-    return {layer.outputs.tile(row, column), layer.biases.tile(0, column), 0, layer.units - unit, 0,
+    return {layer.outputs.tile(row, column),
+            layer.biases.tile(0, column),
+            layer.derivatives.tile(row, column),
+            layer.units - unit,
+            0,
             row * kTile * layer.units + unit};
   if (kind == Kind::kBackward)
-    return {layer.gradients.tile(row, column), layer.outputs.plain.tile(row, column)};
+    return {layer.gradients.tile(row, column),
+            (layer.gate == Gate::kNone ? layer.outputs.plain : layer.derivatives).tile(row, column)};
   const int input = row * kTile;
   const bool is_biases = input >= layer.depth;
   return {.to = is_biases ? Destination{layer.biases.tile(0, column)} : layer.weights.tile(row, column),
@@ -46,6 +51,7 @@ Orders blank_orders(const Plan& plan, const Phase& phase, int l) {
   for (Order& order : orders) {
     order.round = {phase.kind, layer.activation, static_cast<std::uint8_t>(phase.bundle_tiles()),
                    static_cast<std::uint8_t>(phase.split)};
+    order.round.gate = layer.gate;
     order.round.layer = static_cast<std::uint16_t>(l);
     order.depth = layer.depth;
   }

@@ -26,7 +26,7 @@ __device__ __forceinline__ void finish(const Context& context, const Round& roun
     OwnedTile<T>(result, context.memory).update(context, sums);
   } else if (round.kind == Kind::kForward) {
     sums += same_bits<Biases>(companion.await().tile());
-    context.to_this_step().send(result.to, hidden.forward(sums, result.units));
+    hidden.forward(sums, result, context.to_this_step());
   } else {
     context.to_this_step().send(result.to, hidden.backward(sums, companion.await().tile()));
   }

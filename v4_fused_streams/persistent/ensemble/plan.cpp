@@ -1,0 +1,113 @@
+#include "v4_fused_streams/persistent/ensemble/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/text.hpp"
+
+namespace nnladder::v4::ensemble {
+namespace {
+
+int rows_within(const Plan& plan, int bytes) {
+  return (bytes - kHeaderBytes) / (plan.sheet_pitch + kBytesBesideRow) / kSide * kSide;
+}
+
+}  // namespace
+
+Plan make_plan(const Model& model, int batch_rows) {
+  Plan plan;
+  plan.batch_rows = batch_rows;
+  const std::vector<DenseLayer> followed = dense_layers(model);
+  int depth = round_up(model.input().size(), kSide);
+  int input_column = 0;
+  int columns = depth;
+  for (const Layer& layer : model.layers) {
+    if (layer.kind != LayerKind::kDense) continue;
+    const DenseLayer& own = followed[plan.layer_count];
+    const bool is_last = &own == &followed.back();
+    const int width = is_last ? (own.units <= kTile ? kTile : kMostOutputs) : round_up(own.units, kSide);
+    Dense& dense = plan.layers[plan.layer_count++];
+    dense = {layer.fan_in,
+             own.units,
+             depth,
+             width,
+             own.activation,
+             own.gate,
+             own.dropout,
+             {static_cast<int>(layer.weights), layer.fan_in, static_cast<int>(layer.biases)},
+             std::exchange(input_column, columns),
+             columns,
+             columns + width,
+             plan.tiles,
+             plan.biases,
+             plan.published};
+    columns += own.gate == Gate::kNone ? width : 2 * width;
+    plan.tiles += dense.tiles();
+    plan.biases += width;
+    plan.published += (std::exchange(depth, width) + width) / kTile;
+  }
+  // An odd number of 16-byte chunks, so that the eight rows that ldmatrix reads together lie in different
+  // banks.
+  plan.sheet_pitch = 2 * columns + 16;
+  return plan;
+}
+
+std::string limit(const Job& job, const cuda::Device& device) {
+  if (std::string reason = mlp_limit(job.model, kMostOutputs); !reason.empty()) return reason;
+  if (job.recipe.optimizer == Optimizer::kMuon) return "every optimizer but Muon";
+  if (job.recipe.augmentation.is_on()) return "no augmentation";
+  if (std::ranges::count(job.model.layers, LayerKind::kDense, &Layer::kind) > kMostLayers)
+    return fmt::format("up to {} dense layers", kMostLayers);
+  std::int64_t widths = job.model.input().size();
+  for (const Layer& layer : job.model.layers)
+    widths += layer.kind == LayerKind::kDense ? layer.out.size() : 0;
+  const bool is_vast = widths > device.shared_bytes;  // and its plan would overflow
+  const Plan plan = is_vast ? Plan() : make_plan(job.model, job.batch_rows());
+  if (is_vast || rows_within(plan, device.shared_bytes) < kSide)
+    return fmt::format("layers so narrow that {} samples' values fit into {} of shared memory", kSide,
+                       describe_bytes(device.shared_bytes));
+  const std::size_t rows = job.data->count + (job.validation != nullptr ? job.validation->count : 0);
+  const std::size_t bytes = rows * (2 * plan.layers[0].depth + sizeof(float) * job.model.stored_width()) +
+                            std::size_t{2} * kTile * plan.published * plan.padded_rows();
+  return bytes <= cuda::free_memory() / 3 ? ""
+                                          : "data that it can keep on the GPU, not " + describe_bytes(bytes);
+}
+
+// The microseconds were fitted on an H200. They only decide how fast a launch is, and never what it computes.
+Team team_of(const Plan& plan, int blocks, const cuda::Device& device) {
+  const double weights = plan.tiles * kTile * kTile;
+  const double passed = 2 * weights - plan.layers[0].depth * plan.layers[0].width;  // forward and back
+  const int share = round_up(ceil_div(plan.padded_rows(), blocks), kSide);
+  const int rounds = ceil_div(share, rows_within(plan, device.shared_bytes));
+  const double latency = (3.5 + 2 * rounds) * plan.layer_count + (blocks > 1 ? 1 : 0);
+  const double update = weights * (250e-6 + 2e-6 * plan.padded_rows()) / blocks;
+  return {blocks, round_up(ceil_div(share, rounds), kSide), latency + 1.5e-6 * passed * share + update};
+}
+
+std::vector<Team> share_out(std::span<const Plan* const> plans, std::span<const double> steps,
+                            const cuda::Device& device) {
+  constexpr int kMostBlocks = 32;
+  std::vector<Team> teams;
+  std::vector<double> ends;
+  for (const Plan* plan : plans) {
+    teams.push_back(team_of(*plan, 1, device));
+    ends.push_back(teams.back().microseconds * steps[ends.size()]);
+  }
+  for (int spare = device.sm_count - static_cast<int>(plans.size()); std::ranges::max(ends) > 0;) {
+    const std::size_t last = std::ranges::max_element(ends) - ends.begin();
+    Team& team = teams[last];
+    ends[last] = 0;  // unless more blocks help it
+    for (int blocks = team.blocks + 1;
+         blocks <= std::min(team.blocks + spare, kMostBlocks) && ends[last] == 0; ++blocks) {
+      const Team larger = team_of(*plans[last], blocks, device);
+      if (larger.microseconds > 0.97 * team.microseconds) continue;
+      spare -= blocks - std::exchange(team, larger).blocks;
+      ends[last] = team.microseconds * steps[last];
+    }
+  }
+  return teams;
+}
+
+}  // namespace nnladder::v4::ensemble
