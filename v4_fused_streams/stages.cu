@@ -91,7 +91,7 @@ void attach_on_chip(Stage& stage) {
   stage.make = [](const Job& job) {
     if (!is_cnn(job.model)) return make_on_chip_mlp(job);
     return with_stack(job.precision, [&]<class T>(const Kernels<T>& kernels) -> std::unique_ptr<Engine> {
-      if (job.data->weights.empty() && cnn::fits_one_launch(job, cuda::open_device(job.device)))
+      if (cnn::fits_one_launch(job, cuda::open_device(job.device)))
         return std::make_unique<CnnEngine<T>>(job, kernels);
       return std::make_unique<GraphEngine<T>>(job, kernels);
     });

@@ -32,7 +32,7 @@ std::span<const TableSetting> table_settings() {
 }
 
 Preset table_preset(int numbers) {
-  const Recipe recipe{.epochs = 8,
+  const Recipe recipe{.epochs = 4,
                       .batch = 256,
                       .rate = 0.005,
                       .optimizer = Optimizer::kAdamW,

@@ -200,7 +200,8 @@ void Ensemble::write_checkpoint(const Path& path) {
   for (const Member& member : roster_.members) {
     const RunRecord record{member.job.recipe, member.stage->name, member.job.precision, plan_.job.threads,
                            plan_.data.name,   fingerprint_,       member.epochs,        member.best};
-    const bool is_closed = member.is_finished && (tunes() || member.state.parameters.empty());
+    const bool is_closed =
+        member.is_closed || (member.is_finished && (tunes() || member.state.parameters.empty()));
     Safetensors file =
         checkpoint_contents(member.job.model, plan_.schema,
                             is_closed ? State{member.parameters(), {}, {}} : member.state, record);

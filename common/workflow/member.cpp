@@ -125,12 +125,13 @@ class MemberThreads {
       show(true, [&] { shown = own; });
     };
     callbacks.is_enough = [&](int epoch) {
-      return own.is_finished || has_lost_patience(control_.patience, own.best, epoch);
+      return own.is_closed || has_lost_patience(control_.patience, own.best, epoch);
     };
     own.is_finished = train_epochs(engine, own.epochs, callbacks) == Ending::kFinished;
 
     if (own.is_finished) own.done = 1;
-    own.state = own.is_finished && own.best && !control_.keeps_states ? State() : engine.state();
+    own.state =
+        own.is_finished && own.best && (own.is_closed || !control_.keeps_states) ? State() : engine.state();
     own.stage = &engine.stage();
     own.job.precision = engine.job().precision;
     own.device = engine.device();

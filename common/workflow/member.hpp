@@ -16,7 +16,8 @@ struct Member {
   State state{};  // where it has got to. Empty: at its seed's first weights.
   History epochs{};
   std::optional<BestEpoch> best{};
-  double done = 0;  // the share of its steps
+  bool is_closed = false;  // it finished before a resumption, and is only scored again
+  double done = 0;         // the share of its steps
 
   // Once it has ended, one of these is set.
   bool is_finished = false;

@@ -31,7 +31,7 @@ class Enrolled {
       run.position.best_loss = best->loss;
       run.best = best->parameters;
     }
-    if (member_.is_finished) run.position.outcome = Outcome::kFinished;
+    if (member_.is_closed) run.position.outcome = Outcome::kFinished;
     run.keeps_best = member_.keeps_best;
     run.patience = control.patience.value_or(0);
     return run;
@@ -135,11 +135,13 @@ class CohortDriver {
         return true;
       }
       const bool is_finished = now.outcome == Outcome::kFinished;
-      one.show(*cohort_, run, control_.keeps_states || !is_finished, control_.keeps_weights);
+      one.show(*cohort_, run, (control_.keeps_states && !member.is_closed) || !is_finished,
+               control_.keeps_weights);
       if (control_.keeps_logits && member.best) scored.push_back(run);
       if (!is_finished) return true;
       member.done = 1;
       member.is_finished = !member.keeps_best || !may_be_worse(member.job, now.best_loss, plan_.is_warm);
+      member.is_closed = member.is_closed || (!member.is_finished && member.state.parameters.empty());
       if (!member.is_finished) left_.push_back(&member);
       return true;
     });

@@ -83,9 +83,9 @@ void Roster::add_from_file(const Plan& plan) {
     require_epochs_left(file, record, job.recipe);
     member.epochs = std::move(record.epochs);
     member.best = best_epoch_of(file, job.model);
-    member.is_finished = membership_of(file).is_closed;
-    if (member.is_finished && !member.best) member.state.parameters = file.parameters(job.model);
-    if (!member.is_finished && !member.epochs.empty()) member.state = state_of(file, job.model);
+    member.is_closed = membership_of(file).is_closed;
+    if (member.is_closed && !member.best) member.state.parameters = file.parameters(job.model);
+    if (!member.is_closed && !member.epochs.empty()) member.state = state_of(file, job.model);
     if (member.epochs.empty() && file.has_parameters()) member.state.parameters = file.parameters(job.model);
   }
   if (members.size() % each_ != 0)

@@ -1,6 +1,4 @@
 // The host's side of v4.ensemble, for many members: it deals the SMs anew before each launch.
-#include <numeric>
-
 #include "common/parallel.hpp"
 #include "v4_fused_streams/engines/ensemble.hpp"
 #include "v4_fused_streams/engines/ensemble_members.cuh"
@@ -48,7 +46,7 @@ class GpuCohort final : public Cohort {
   std::vector<double> best_parameters(int run) override { return exported(run, kBest); }
 
   std::vector<std::vector<double>> held_logits(std::span<const int> runs) override {
-    for (const int run : runs) transfer(Transfer::kRound, kBest, device_members_ + run, 1, precision_, gpu_);
+    for (const int run : runs) transfer(Transfer::kRound, kBest, run);
     for (std::size_t first = 0; first < runs.size(); first += gpu_.device.sm_count)
       launch(runs.subspan(first, std::min<std::size_t>(gpu_.device.sm_count, runs.size() - first)),
              {.only_predicts = true});
@@ -100,7 +98,7 @@ class GpuCohort final : public Cohort {
     for (std::size_t run = 0, used = 0; run < members_.size(); ++run)
       used = place(static_cast<int>(run), all, used);
     device_members_ = tables.send(members_);
-    device_progress_ = const_cast<Progress*>(tables.send(progress_));
+    device_progress_ = tables.send(progress_);
     seats_ = gpu_.memory.uninitialized<Seat>(gpu_.device.sm_count);
     gpu_.memory.confirm();
   }
@@ -123,10 +121,10 @@ class GpuCohort final : public Cohort {
         if (values.empty()) continue;
         cuda::copy_async(members_[run].flat[array], values.data(), values.size() * sizeof(float),
                          gpu_.stream);
-        if (array != kWeights) transfer(Transfer::kImport, array, device_members_ + run, 1, precision_, gpu_);
+        if (array != kWeights) transfer(Transfer::kImport, array, run);
       }
     }
-    transfer(Transfer::kImport, kWeights, device_members_, size(), precision_, gpu_);
+    transfer(Transfer::kImport, kWeights, 0, size());
     gpu_.stream.synchronize();
   }
 
@@ -154,6 +152,11 @@ class GpuCohort final : public Cohort {
     ensemble::train(task, static_cast<int>(seats.size()), shared_bytes, {"ensemble_steps"}, precision_, gpu_);
   }
 
+  void transfer(Transfer what, Array array, int first, int count = 1) {
+    ensemble::transfer(what, array, device_members_ + first, count, parameter_counts_[first], precision_,
+                       gpu_);
+  }
+
   std::vector<double> fetched(const float* from, std::size_t count) {
     std::vector<float> values(count);
     cuda::fetch(values.data(), from, count * sizeof(float), gpu_.stream);
@@ -162,7 +165,7 @@ class GpuCohort final : public Cohort {
 
   std::vector<double> exported(int run, Array array) {
     if (members_[run].arrays[array] == nullptr) return {};
-    transfer(Transfer::kExport, array, device_members_ + run, 1, precision_, gpu_);
+    transfer(Transfer::kExport, array, run);
     return fetched(members_[run].flat[array], parameter_counts_[run]);
   }
 

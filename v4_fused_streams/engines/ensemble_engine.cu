@@ -46,7 +46,8 @@ class LoneMember final : public FusedEngine<T> {
     const Job& job = this->job();
     const auto transfer_all = [&](Transfer what) {
       for (int array = 0; array <= member_.rule.moments; ++array)
-        transfer(what, static_cast<Array>(array), device_member_, 1, job.precision, *this->gpu_);
+        transfer(what, static_cast<Array>(array), device_member_, 1, job.model.parameter_count, job.precision,
+                 *this->gpu_);
     };
     const Cohort::Position start{span.epoch, span.first_step};
     member_.loss_scale = this->loss_scale_for(1);
@@ -58,7 +59,7 @@ class LoneMember final : public FusedEngine<T> {
     transfer_all(Transfer::kImport);
     ensemble::train(
         task_, team_.blocks, member_.plan.shared_bytes(team_.sheet_rows),
-        Work{"ensemble_steps", 2.0 * member_.plan.layers[0].depth, 6.0 * job.model.parameter_count}.times(
+        Work{"ensemble_steps", 2.0 * member_.plan.layers[0].depth, member_.plan.flops_per_sample()}.times(
             samples),
         job.precision, *this->gpu_);
     transfer_all(Transfer::kExport);

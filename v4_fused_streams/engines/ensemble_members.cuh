@@ -21,7 +21,9 @@ class Tables {
       stored->second = {nullptr, make_resident(data, {}, gpu_.memory, uploader_), send(data.weights)};
     Rows rows = stored->second;
     const Expansion& expansion = *job.model.expansion;
-    const std::uint8_t*& inputs = inputs_[{&data, expansion.bins}];
+    const std::uint8_t*& inputs = inputs_[{
+        &data,
+        {reinterpret_cast<const char*>(expansion.rules.data()), expansion.rules.size() * sizeof(InputRule)}}];
     if (inputs == nullptr) {
       const int depth = round_up(job.model.input().size(), kSide);
       Samples samples = job.model.reading(rows.targets);
@@ -39,7 +41,7 @@ class Tables {
   }
 
   template <class T>
-  const T* send(const std::vector<T>& values) {
+  T* send(const std::vector<T>& values) {
     T* on_device = gpu_.memory.uninitialized<T>(values.size());
     if (on_device != nullptr) uploader_.send(on_device, std::as_bytes(std::span(values)));
     return on_device;
@@ -49,7 +51,7 @@ class Tables {
   cuda::Gpu& gpu_;
   cuda::Uploader uploader_;
   std::map<const Dataset*, Rows> stored_;
-  std::map<std::pair<const Dataset*, int>, const std::uint8_t*> inputs_;
+  std::map<std::pair<const Dataset*, std::string_view>, const std::uint8_t*> inputs_;  // by the rules' bytes
   std::map<const std::vector<int>*, const int*> lists_;
 };
 

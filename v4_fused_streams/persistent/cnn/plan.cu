@@ -142,7 +142,8 @@ Updates deal_updates(int tiles, Plan& plan, int rows, const cuda::Device& device
 }  // namespace
 
 bool fits_one_launch(const Job& job, const cuda::Device& device) {
-  return plan_for(Layout(job.model, job.batch_rows(), conv::kLayout), job.batch_rows(), device).has_value();
+  return job.data->weights.empty() &&
+         plan_for(Layout(job.model, job.batch_rows(), conv::kLayout), job.batch_rows(), device).has_value();
 }
 
 template <class T>

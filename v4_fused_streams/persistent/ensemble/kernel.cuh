@@ -102,10 +102,10 @@ struct Task {
 void train(const Task& task, int blocks, int shared_bytes, const Work& work, Precision precision,
            cuda::Gpu& gpu);
 
-// Each takes one array of that many members.
+// Each takes one array of that many members, which have about so many parameters each.
 enum class Transfer : std::uint8_t { kImport, kExport, kRound };
-void transfer(Transfer what, Array array, const Member* members, int count, Precision precision,
-              cuda::Gpu& gpu);
+void transfer(Transfer what, Array array, const Member* members, int count, std::size_t parameters,
+              Precision precision, cuda::Gpu& gpu);
 
 // Rows::inputs, from samples in device memory.
 void expand(const Samples& samples, int count, int depth, void* inputs, Precision precision,

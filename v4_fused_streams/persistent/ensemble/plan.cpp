@@ -16,6 +16,13 @@ int rows_within(const Plan& plan, int bytes) {
 
 }  // namespace
 
+double Plan::flops_per_sample() const {
+  double flops = 0;
+  for (int l = 0; l < layer_count; ++l)  // the first has no input gradient
+    flops += (l == 0 ? 4.0 : 6.0) * layers[l].inputs * layers[l].units;
+  return flops;
+}
+
 Plan make_plan(const Model& model, int batch_rows) {
   Plan plan;
   plan.batch_rows = batch_rows;

@@ -60,6 +60,7 @@ struct Plan {
   NNL_HOST_DEVICE int padded_rows() const { return round_up(batch_rows, kSide); }
   // Of the master weights and biases, and of each moment.
   NNL_HOST_DEVICE int floats() const { return tiles * kTile * kTile + biases; }
+  double flops_per_sample() const;
   int shared_bytes(int rows) const { return kHeaderBytes + rows * (sheet_pitch + kBytesBesideRow); }
 };
 

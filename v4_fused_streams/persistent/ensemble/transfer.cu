@@ -51,10 +51,10 @@ __global__ void expand_kernel(Samples samples, int count, int depth, T* inputs) 
 
 }  // namespace
 
-void transfer(Transfer what, Array array, const Member* members, int count, Precision precision,
-              cuda::Gpu& gpu) {
+void transfer(Transfer what, Array array, const Member* members, int count, std::size_t parameters,
+              Precision precision, cuda::Gpu& gpu) {
   const dim3 grid(std::clamp(4 * gpu.device.sm_count / count, 1, 64), count);
-  cuda::launch({"transfer_weights"},
+  cuda::launch({"transfer_weights", 2.0 * count * parameters * sizeof(float)},
                precision == Precision::kFp16 ? transfer_kernel<Fp16> : transfer_kernel<Bf16>,
                {grid, cuda::kBlock, gpu.stream}, what, array, members);
 }
