@@ -26,7 +26,7 @@ std::vector<std::string> ensemble_as_lines(const EnsembleReport& report, const P
   }
   std::vector<std::string> lines;
   if (plan.ensemble->tunes) lines.push_back(fmt::format("mixing {}", fmt::join(shares, ", ")));
-  const Assessment& held = *report.out_of_fold;
+  const Assessment held = report.out_of_fold.value_or(Assessment());
   lines.push_back(fmt::format("{}  {}{}", plan.validation ? "validation" : "out of fold", describe(held),
                               held.auc ? fmt::format("  AUC {:.4f}", *held.auc) : ""));
   return lines;
@@ -45,7 +45,7 @@ Json ensemble_as_json(const EnsembleReport& report, const Plan& plan) {
                      {"diverged", part.diverged},
                      {"share", part.share}});
   }
-  const Assessment& held = *report.out_of_fold;
+  const Assessment held = report.out_of_fold.value_or(Assessment());
   Json score = to_json(held);
   score["samples"] = held.samples;
   if (classes) score["auc"] = held.auc ? Json(*held.auc) : Json();

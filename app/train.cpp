@@ -61,14 +61,14 @@ TrainingCallbacks showing_epochs(const Job& job, const Options& options, std::op
 
 // One bar for a whole ensemble, and a line for each of its members or settings.
 TrainingCallbacks showing_parts(const Plan& plan, const Options& options, std::optional<ProgressBar>& bar) {
-  bar.emplace(plan.ensemble->tunes ? "search" : "ensemble", 100);
+  const ProgressBar& whole = bar.emplace(plan.ensemble->tunes ? "search" : "ensemble", 100);
   TrainingCallbacks callbacks;
   callbacks.progress = [&](const Progress& progress) {
     const double epochs = progress.epoch + 1.0 * progress.steps_done / plan.job.steps_per_epoch();
-    bar->show(static_cast<int>(100 * epochs / plan.job.recipe.epochs));
+    whole.show(static_cast<int>(100 * epochs / plan.job.recipe.epochs));
   };
   callbacks.end_part = [&](const EnsemblePart& part) {
-    bar->erase();
+    whole.erase();
     say(options, describe(part, plan));
   };
   return callbacks;
@@ -114,11 +114,11 @@ void train_command(const Options& options, const Stages& stages) {
   const Stopwatch setup;
   const std::unique_ptr<Training> owned = Training::of(plan, options.config, stages, print_note);
   Training& training = *owned;
-  const std::string device = training.device();
   const double setup_seconds = plan.device_seconds + setup.seconds();
   const InterruptFlag interrupt;
   for (const std::string& line : summary_as_lines(plan)) say(options, line);
-  say(options, fmt::format("{} ({}) on {}", plan.stage->name, name_of(job.precision), device));
+  say(options, fmt::format("{} ({}){}", plan.stage->name, name_of(job.precision),
+                           plan.ensemble ? "" : " on " + training.device()));
   say(options, fmt::format("{}: {} parameters, {} samples, {} steps an epoch", job.model.text(),
                            job.model.trained_count(), job.data->count, job.steps_per_epoch()));
 
@@ -129,6 +129,7 @@ void train_command(const Options& options, const Stages& stages) {
   const std::optional<int> best = training.best_epoch();
   const std::optional<EnsembleReport> ensemble = training.ensemble();
   if (ensemble) {
+    say(options, fmt::format("keeping {} members, trained on {}", ensemble->members, training.device()));
     for (const std::string& line : ensemble_as_lines(*ensemble, plan)) say(options, line);
   } else if (best) {
     say(options, fmt::format("keeping epoch {}, which had the lowest validation loss", *best + 1));
@@ -145,7 +146,7 @@ void train_command(const Options& options, const Stages& stages) {
   if (!options.json) return;
   print_json({{"stage", training.stage()},
               {"precision", name_of(training.precision())},
-              {"device", device},
+              {"device", training.device()},
               {"data", summary_as_json(plan)},
               {"model", job.model.text()},
               {"steps_per_epoch", job.steps_per_epoch()},

@@ -2,7 +2,7 @@
 
     python bench/many.py RUNS SHAPE... [--stage S]      a shape is its widths, from inputs to outputs: 64,128,128,2
 
-The time holds the set-up, the scoring and the final fit. peers/many.py is the same job in JAX.
+The time holds the set-up, the scoring and the final fit. peers/vmap_table.py is the same job in JAX.
 """
 
 import argparse

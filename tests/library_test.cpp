@@ -96,6 +96,25 @@ TEST(Library, RegressesInTheTargetsOwnUnits) {
   EXPECT_REFUSAL(network.predictor().classify(unseen.features), Error, "not classes");
 }
 
+TEST(Library, GivesATableAnEnsembleThatIsTheMeanOfItsMembers) {
+  const Points points;
+  Settings settings;
+  settings.epochs = 3;
+  std::vector<int> ended;
+  const Network network = Network::train(
+      points.numbers(), settings, {.end_part = [&](int part, int, const Part&) { ended.push_back(part); }});
+  std::ranges::sort(ended);
+  EXPECT_EQ(ended, (std::vector{0, 1, 2, 3, 4}));
+  EXPECT_EQ(network.report().out_of_fold.value_or(Evaluation()).samples, kSamples);
+  EXPECT_REFUSAL(network.layers(), Error, "is an ensemble");
+  double mean = 0;
+  for (const Network& member : network.members()) {
+    EXPECT_EQ(member.layers().front().kind, "bins");
+    mean += member.predict(points.features).front().values.at(0) * network.shares().at(0);
+  }
+  EXPECT_NEAR(network.predict(points.features).front().values.at(0), mean, 1e-3);
+}
+
 TEST(Library, TakesPixelsAsBytesOrFloats) {
   const Data mnist = Data::load("mnist");
   Settings settings;

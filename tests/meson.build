@@ -12,6 +12,7 @@ testing = declare_dependency(
 unit_test = executable(
   'unit_test',
   'airbench_test.cpp',
+  'bins_test.cpp',
   'columns_test.cpp',
   'cpu_kernels_test.cpp',
   'data_test.cpp',

@@ -9,6 +9,7 @@
 #include "common/data/bins.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "common/train/table_preset.hpp"
 #include "common/workflow/checkpoint.hpp"
 
 namespace nnladder {
@@ -80,7 +81,7 @@ int members_for(const Config& config, const Dataset& train, const WeightsFile* w
     }
     return own.members;
   }
-  if (config.ensemble || config.tune) return config.ensemble.value_or(find_preset("table")->members);
+  if (config.ensemble || config.tune) return config.ensemble.value_or(table_preset(0).members);
   // A handful of samples can neither spare a fold, nor choose an epoch by it.
   constexpr int kFewestSamples = 25;
   const std::set<std::int32_t> groups(train.groups.begin(), train.groups.end());

@@ -85,17 +85,18 @@ void check_batch_norm(Plan& plan) {
         "bn cannot train on a batch of one, so each epoch leaves out its last sample");
 }
 
-std::optional<EnsemblePlan> plan_ensemble(const Config& config, const Dataset& train,
-                                          const SharedWeights& weights) {
+std::shared_ptr<EnsemblePlan> plan_ensemble(const Config& config, const Dataset& train,
+                                            const SharedWeights& weights) {
   const bool tunes = config.resume.empty() ? config.tune : membership_of(*weights).tunes;
   const int members = members_for(config, train, weights.get());
   if (config.time_limit && !tunes)
     throw InputError(setting("time_limit") + " is for the search; add " + setting("tune"));
   const SharedWeights file = weights && weights->is_ensemble() ? weights : nullptr;
-  if (members == 1 && !tunes && !file) return std::nullopt;
+  if (members == 1 && !tunes && !file) return nullptr;
   if (!file && !config.resume.empty())
     throw InputError(weights->name() + ": its record of the run is damaged");
-  return EnsemblePlan{members, tunes, config.model == "table" && !weights, file};
+  return std::make_shared<EnsemblePlan>(
+      EnsemblePlan{members, tunes, config.model == "table" && !weights, file});
 }
 
 // All of the plan but its stage.

@@ -39,7 +39,8 @@ struct Plan {
   State start;
   bool is_warm = false;  // it starts a new run from trained weights
   std::optional<RunRecord> resumed;
-  std::optional<EnsemblePlan> ensemble;  // then the job, and its start, are those of the first member
+  std::shared_ptr<const EnsemblePlan>
+      ensemble;  // unless it is null, the job and the start are its first member's
   double load_seconds = 0;
   double device_seconds = 0;        // opening the GPU, which overlaps with loading
   bool has_own_validation = false;  // `validation` was given, and not held out

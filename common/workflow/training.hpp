@@ -21,8 +21,9 @@ struct EnsemblePart {
 
 struct EnsembleReport {
   std::vector<EnsemblePart> parts;
-  int members = 0;                          // that have a share
-  std::optional<Assessment> out_of_fold{};  // of each row by the members that were not trained on it
+  int members = 0;  // that have a share
+  // Of each row by the members that were not trained on it. Unset if the run was stopped.
+  std::optional<Assessment> out_of_fold{};
 };
 
 struct TrainingCallbacks : Callbacks {
@@ -43,7 +44,7 @@ class Training {
   // These are the plan's, unless FP16 has overflowed.
   virtual std::string stage() const = 0;
   virtual Precision precision() const = 0;
-  virtual std::string device() const = 0;
+  virtual std::string device() const = 0;  // an ensemble's is known once it has run
 
   // With the epochs before a resumption. An ensemble's are of all its members together.
   virtual const History& history() const = 0;

@@ -35,6 +35,25 @@ nb::object numpy_of(std::vector<T> values) {
   return numpy_of(std::move(values), {size});
 }
 
+// From an array [row][column] in any layout.
+template <class T>
+void fill_empty_columns(nb::handle array, std::vector<TableColumn>& columns) {
+  const auto numbers = nb::cast<nb::ndarray<const T, nb::ndim<2>, nb::device::cpu>>(array, false);
+  const auto is_empty = [](const TableColumn& column) {
+    return column.numbers.empty() && column.codes.empty();
+  };
+  if (std::cmp_not_equal(std::ranges::count_if(columns, is_empty), numbers.shape(1)))
+    throw nb::value_error("the columns and their names differ in number");
+  const auto cells = numbers.view();
+  std::size_t next = 0;
+  for (TableColumn& column : columns) {
+    if (!is_empty(column)) continue;
+    column.numbers.resize(cells.shape(0));
+    for (std::size_t row = 0; row < cells.shape(0); ++row) column.numbers[row] = cells(row, next);
+    ++next;
+  }
+}
+
 // Of (names, numbers, others): see Table in _frames.py.
 inline std::vector<TableColumn> columns_of(nb::handle table) {
   std::vector<TableColumn> columns;
@@ -52,16 +71,10 @@ inline std::vector<TableColumn> columns_of(nb::handle table) {
       column.words = nb::cast<std::vector<std::string>>(given[2]);
     }
   }
-  const auto numbers =
-      nb::cast<nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>>(table[1], false);
-  if (numbers.shape(0) + others.size() != columns.size())
-    throw nb::value_error("the columns and their names differ in number");
-  const double* next = numbers.data();
-  for (TableColumn& column : columns) {
-    if (!column.numbers.empty() || !column.codes.empty()) continue;
-    column.numbers.assign(next, next + numbers.shape(1));
-    next += numbers.shape(1);
-  }
+  const nb::object numbers = table[1];
+  nb::cast<nb::ndarray<nb::ro>>(numbers, false).dtype() == nb::dtype<float>()
+      ? fill_empty_columns<float>(numbers, columns)
+      : fill_empty_columns<double>(numbers, columns);
   return columns;
 }
 

@@ -99,9 +99,9 @@ _PARAMETERS = """
     history_ : list of dict
         Each epoch's loss, seconds and, where they apply, accuracy, validation_loss and validation_accuracy.
     best_epoch_ : int or None
-        With `patience`, the index in history_ of the epoch that was kept. Of an ensemble, the latest that a member kept.
+        With `patience`, the index in history_ of the epoch that was kept. Of an ensemble, the latest of any member.
     out_of_fold_ : dict or None
-        An ensemble's loss and, where they apply, accuracy, auc and rmse: of each sample by the members that held it out.
+        An ensemble's loss, and its accuracy and auc or its rmse, of each sample by the members that held it out.
     parts_ : list of dict
         Each member of an ensemble, or each setting that `tune` tried, with its held-out loss and its share.
     stage_, precision_, device_ : str

@@ -22,7 +22,7 @@ class Table(NamedTuple):
     """Plain numbers cross in one piece, since a frame takes far longer to give a column than a cell."""
 
     names: list[str]
-    numbers: NDArray[np.float64]  # [column][row], of the columns that are not among the others
+    numbers: NDArray[np.float32 | np.float64]  # [row][column], of the columns that are not among the others
     others: dict[int, Column]  # by place
 
 
@@ -60,7 +60,8 @@ def table_of(frame: pd.DataFrame, model_names: Callable[[], Collection[str]] | N
     plain_kinds = {kind for kind in set(kinds) if isinstance(kind, np.dtype) and kind.kind in "biuf"}
     others = {place: _column_of(frame.iloc[:, place]) for place, kind in enumerate(kinds) if kind not in plain_kinds}
     plain = frame.iloc[:, np.delete(np.arange(len(kinds)), list(others))] if others else frame
-    return Table(_names_of(frame, model_names), np.ascontiguousarray(plain.to_numpy(float).T), others)
+    numbers = plain.to_numpy(np.float32 if plain_kinds == {np.dtype(np.float32)} else np.float64)  # often a view
+    return Table(_names_of(frame, model_names), np.require(numbers, requirements="A"), others)
 
 
 def frame_of(columns: list[NamedColumn]) -> NDArray[Any] | pd.DataFrame:

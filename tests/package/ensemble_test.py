@@ -9,6 +9,7 @@ import warnings
 
 import nnladder
 import numpy as np
+import pandas as pd
 from nnladder import Classifier, DivergenceError, Note, Regressor
 from program import PROGRAM, WithFolder, result_of, run
 from samples import EXACT, Quiet, in_new_python, passengers, pictures
@@ -68,6 +69,13 @@ class Default(Quiet):
         )
         self.assertLess(float(done.stdout), 1.5, done.stderr)
 
+    def test_a_frame_gives_the_same_in_any_layout_and_width(self):
+        x, y = noisy()
+        x, model = x.astype("f4"), Classifier(epochs=1, **EXACT)
+        frames = pd.DataFrame(x, dtype=float), pd.DataFrame(x, copy=False), pd.DataFrame(x[::-1])[::-1]
+        expected, *others = (model.fit(frame, y).predict_proba(frame) for frame in frames)
+        np.testing.assert_array_equal(others, [expected] * 2)
+
 
 class Members(Quiet, WithFolder):
     def test_any_model_may_have_them_and_each_keeps_its_own_best_epoch(self):
@@ -123,10 +131,12 @@ class Members(Quiet, WithFolder):
         data = ["train", "--data", self.folder / "t.csv"]
         for kind, more in {"ensemble": ["--epochs", 12], "tune": ["--tune", "--epochs", 1, "--ensemble", 2]}.items():
             job = [*data, *more, *("--stage", "v1", "--threads", 1)]
-            whole, part, resumed = (self.folder / f"{kind}-{name}" for name in ("whole", "part", "resumed"))
+            whole, resumed = self.folder / f"{kind}-whole", self.folder / f"{kind}-resumed"
+            part = self.folder / ("part" if kind == "tune" else "interrupted-1.safetensors")
             report = result_of(*job, "--save", whole)
-            command = [PROGRAM, *map(str, job), "--checkpoint", part]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            command = [PROGRAM, *map(str, job), *(["--checkpoint", part] if kind == "tune" else [])]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            with subprocess.Popen(command, cwd=self.folder, **pipes) as process:
                 next(line for line in process.stdout if "held out" in line)
                 process.send_signal(signal.SIGINT)
                 self.assertIn("--resume", process.communicate()[1])
@@ -134,6 +144,7 @@ class Members(Quiet, WithFolder):
             again = result_of(*data, "--resume", part, "--save", resumed)
             self.assertEqual(resumed.read_bytes(), whole.read_bytes(), kind)
             self.assertEqual(again["ensemble"], report["ensemble"])
+            self.assertRegex(again["device"], "^CPU")
 
     def test_a_damaged_file_is_refused(self):
         Classifier(epochs=1, ensemble=2).fit(*noisy()).save(self.folder / "w")

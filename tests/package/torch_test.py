@@ -40,6 +40,8 @@ def fitted_models():
         (Classifier("cnn", **short), digits.reshape(120, -1) / 255, y),
         (Classifier(**short), rows.astype("f4"), y),
         (Classifier(**short), gaps, y),
+        (Classifier(tune=True, ensemble=2, **short), rows, y),
+        (Classifier("bins5,res(dense24,relu),dense3", **short), rows, y),
         (Regressor(**short), gaps, rows[:, 0]),
         (Regressor(**short), rows, rows[:, :2] * [1, 1e-3]),
         (Regressor(**short), np.column_stack([rows, np.ones(120)]).astype("f4"), 1.7e9 + rows[:, 0]),

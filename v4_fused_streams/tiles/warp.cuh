@@ -32,6 +32,12 @@ __device__ __forceinline__ void one_each(int count, const Visit& visit) {
   if (const int i = lane(); i < count) visit(i);
 }
 
+// The same for any number, which the threads take in turn.
+template <class Visit>
+__device__ __forceinline__ void in_turn(int count, const Visit& visit) {
+  for (int i = lane(); i < count; i += cuda::kWarp) visit(i);
+}
+
 // visit(0) to visit(kCount - 1). Only a constant can name a register, so loops over tiles are unrolled.
 template <int kCount, class Visit>
 __device__ __forceinline__ void unrolled(const Visit& visit) {

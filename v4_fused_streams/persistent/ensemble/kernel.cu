@@ -43,7 +43,7 @@ __device__ __attribute__((noinline)) void work_out_rates(const Span& span, int s
 template <class Term>
 __device__ __forceinline__ Score add_up(int count, const Term& term) {
   Score sum;
-  for (int i = lane(); i < count; i += cuda::kWarp) sum += term(i);
+  in_turn(count, [&](int i) { sum += term(i); });
   return {cuda::warp_sum(sum.loss), cuda::warp_sum(sum.correct)};
 }
 

@@ -44,9 +44,10 @@ __global__ void transfer_kernel(Transfer what, Array array, const Member* member
 template <class T>
 __global__ void expand_kernel(Samples samples, int count, int depth, T* inputs) {
   const int row = cuda::warp_index();
-  for (int i = lane(); i < depth && row < count; i += cuda::kWarp)
+  in_turn(row < count ? depth : 0, [&](int i) {
     inputs[std::int64_t{row} * depth + i] =
         static_cast<T>(i < samples.features ? samples.feature<float>(row, i) : 0.0F);
+  });
 }
 
 }  // namespace

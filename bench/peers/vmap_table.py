@@ -1,6 +1,6 @@
 """Times JAX training many MLPs on one table at once, with vmap, and prints a JSON row for each shape.
 
-    many.py RUNS SHAPE...        a shape is its widths, from inputs to outputs: 64,128,128,2
+    vmap_table.py RUNS SHAPE...        a shape is its widths, from inputs to outputs: 64,128,128,2
 
 The recipe is AdamW with FP16 operands, at batch 256, and each run has its own batches. The table is random, since its
 values do not change the time. The upload and the compilation stay outside the timing.
