@@ -129,7 +129,8 @@ void Ensemble::tell_news(const TrainingCallbacks& callbacks) {
       const OutOfFold held(members);
       part.held_out = held.score(held.logits_of(members));
     }
-    if (!tunes() && members.front()->best) part.best_epoch = members.front()->best->epoch;
+    if (const std::optional<BestEpoch>& best = members.front()->best; best && !tunes())
+      part.best_epoch = best->epoch;
     if (callbacks.end_part) callbacks.end_part(part);
   }
 }

@@ -30,10 +30,11 @@ bool needs_pictures(const Config& config) {
          config.recipe.augmentation.value_or(Augmentation()).is_on();
 }
 
-std::string resolved_model(const Config& config, const Dataset& train, bool has_weights) {
+std::string resolved_model(const Config& config, const Dataset& train, bool has_weights, bool has_dropout) {
   if (!config.model.empty() && lowercase(config.model) != "auto") return lowercase(config.model);
   if (has_weights) return "";
-  return (is_table(train) && !needs_pictures(config)) || !train.has_classes() ? "table" : "mlp";
+  const bool suits_table = (is_table(train) && !needs_pictures(config)) || !train.has_classes();
+  return suits_table && has_dropout ? "table" : "mlp";
 }
 
 std::optional<Preset> preset_for(const std::string& layers, const Schema& schema) {

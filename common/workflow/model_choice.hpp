@@ -12,7 +12,7 @@ bool needs_pictures(const std::string& layers);
 bool needs_pictures(const Config& config);
 
 // What the model `auto` stands for, on training data as it was read. Any other stays. Empty: the file's.
-std::string resolved_model(const Config& config, const Dataset& train, bool has_weights);
+std::string resolved_model(const Config& config, const Dataset& train, bool has_weights, bool has_dropout);
 
 std::optional<Preset> preset_for(const std::string& layers, const Schema& schema);
 

@@ -99,11 +99,19 @@ std::shared_ptr<EnsemblePlan> plan_ensemble(const Config& config, const Dataset&
       EnsemblePlan{members, tunes, config.model == "table" && !weights, file});
 }
 
+// v2 and v3 have none, and the preset for tables needs it.
+bool has_dropout(const Stage* stage) {
+  return !stage->predictor_limit ||
+         stage->predictor_limit({parse_model("dense1,relu,dropout0.5,dense1", {1, 1, 1})}).empty();
+}
+
 // All of the plan but its stage.
-Plan plan_job(Config config, SplitData data, const SharedWeights& file) {
+Plan plan_job(Config config, SplitData data, const SharedWeights& file, const Stages& stages) {
   Plan plan;
   plan.data = std::move(data);
-  config.model = resolved_model(config, *plan.data.train, file != nullptr);
+  config.model =
+      resolved_model(config, *plan.data.train, file != nullptr,
+                     std::ranges::any_of(stages_named(stages, config.placement.stage), has_dropout));
   plan.ensemble = plan_ensemble(config, *plan.data.train, file);
   prepare_data(plan, config, file.get());
 
@@ -194,7 +202,7 @@ std::string Plan::data_fingerprint() const {
 
 Plan make_plan(const Config& config, SplitData data, const Stages& stages, const Note& note) {
   validate(config);
-  return with_stage(plan_job(config, std::move(data), open_weights(config)), config, stages, note);
+  return with_stage(plan_job(config, std::move(data), open_weights(config), stages), config, stages, note);
 }
 
 Plan load_plan(const Config& config, const DataRequest& request, const Stages& stages, const Note& note) {
@@ -202,7 +210,7 @@ Plan load_plan(const Config& config, const DataRequest& request, const Stages& s
   std::future<Plan> loading = in_background([&] {
     const Stopwatch stopwatch;
     const SharedWeights weights = open_weights(config);
-    Plan plan = plan_job(config, load_for(config, request, weights), weights);
+    Plan plan = plan_job(config, load_for(config, request, weights), weights, stages);
     plan.load_seconds = stopwatch.seconds();
     return plan;
   });

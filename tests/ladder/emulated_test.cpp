@@ -5,7 +5,7 @@
 #include "common/error.hpp"
 #include "common/train/scoring.hpp"
 #include "common/validation/harness.hpp"
-#include "common/workflow/loop.hpp"
+#include "common/workflow/plan.hpp"
 #include "library/all_stages.hpp"
 #include "tests/ladder/trial.hpp"
 #include "v4_fused_streams/engines/onchip_mlp.hpp"
@@ -184,6 +184,22 @@ TEST_F(Cards, GetTheirBestStage) {
   EXPECT_EQ(chosen_for(table), "v4.onchip fp16");
   emulator::card = {.architecture = 70};
   EXPECT_EQ(chosen_for(cnn), "v4.graph fp32");
+}
+
+TEST_F(Cards, GiveATableADefaultThatTheStageTakes) {
+  const Stages stages = all_stages();
+  const auto planned = [&](const char* stage, std::optional<int> members) {
+    Config config;
+    config.placement.stage = stage;
+    config.ensemble = members;
+    Problem problem({"dense2", {5, 1, 1}, 40, {}, Kind::kFloats});
+    const Plan plan = make_plan(config, {"", share(std::move(*problem.data)), nullptr}, stages, {});
+    return plan.stage->name + " " + plan.job.model.text().substr(0, 4);
+  };
+  EXPECT_EQ(planned("auto", {}), "v4.ensemble bins");
+  EXPECT_NE(planned("auto", 2), "v4.ensemble bins");
+  EXPECT_EQ(planned("v4.graph", {}), "v4.graph bins");
+  EXPECT_EQ(planned("v3", {}), "v3.vectorized dens");
 }
 
 TEST_F(Cards, FallBackWhenTheClusterQueryFails) {
