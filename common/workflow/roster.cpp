@@ -39,7 +39,7 @@ Roster::Roster(const Plan& plan, const Config& config, const Stages& stages, std
     throw InputError(setting("ensemble") + fmt::format(" {} makes {} members in all; the limit is {}", each_,
                                                        members.size(), limits::kMembers));
   }
-  shares.resize(members.size(), 1.0 / static_cast<double>(swept.empty() ? members.size() : each_));
+  shares.resize(members.size(), 1.0 / static_cast<double>(members.size()));
   if (!plan.validation || !swept.empty())
     splits_ = list_folds(*plan.job.data, std::clamp(each_, kFewestFolds, kMostFolds), each_);
   Choice choice;

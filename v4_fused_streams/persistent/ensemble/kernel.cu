@@ -1,11 +1,10 @@
 // v4.ensemble
 // Bottleneck: v4.onchip spreads one small model over many SMs, which spend most of a step waiting for each
-// other.
-//             A sweep or an ensemble has many models, and could give each SM work that waits for no other.
+//             other. A sweep or an ensemble has many models, and could give each SM work that waits for no
+//             other.
 // Remedy:     one launch trains them all. Each member gets one block, or a team of a few if SMs are left
-// over.
-//             The kernel also shuffles, follows the schedule, validates and keeps the best epoch, so the host
-//             has nothing to do between epochs.
+//             over. The kernel also shuffles, follows the schedule, validates and keeps the best epoch, so
+//             the host has nothing to do between epochs.
 // Benchmark:  bench/many.py
 //
 // A step has two phases:
