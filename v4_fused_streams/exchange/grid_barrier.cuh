@@ -15,9 +15,9 @@ struct GridBarrier {
   // By one warp, before a barrier over its block: until there have been that many arrivals. With kDozes, the
   // wait is a long one, and leaves L2 to the others.
   template <bool kDozes = false>
-  __device__ void await(unsigned goal) const {
+  __device__ void await(unsigned goal, cuda::Patience patience = cuda::Patience()) const {
 #pragma unroll 1
-    for (cuda::Patience patience; any_in_warp(static_cast<int>(cuda::load_acquire(arrivals) - goal) < 0);)
+    while (any_in_warp(static_cast<int>(cuda::load_acquire(arrivals) - goal) < 0))
       kDozes ? patience.doze() : patience.wait();
   }
 };

@@ -53,10 +53,12 @@ __device__ inline unsigned load_acquire(const unsigned* counter) {
   return value;
 }
 
-// Called by a whole warp between two looks at what it waits for. After some seconds of that, it ends the
-// kernel with an error.
+// Called by a whole warp between two looks at what it waits for. After so many looks, which by default take
+// some seconds, it ends the kernel with an error.
 class Patience {
  public:
+  __device__ explicit Patience(int looks = 1 << 24) : looks_left_(looks) {}
+
   __device__ void wait() {
     if (--looks_left_ == 0) __trap();
   }
@@ -67,7 +69,7 @@ class Patience {
   }
 
  private:
-  int looks_left_ = 1 << 24;
+  int looks_left_;
 };
 
 }  // namespace nnladder::cuda

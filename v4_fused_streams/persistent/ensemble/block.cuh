@@ -43,7 +43,7 @@ class Teamwork {
     goal_ += blocks;
     const GridBarrier all{&leader->arrivals};
     if (thread_in_block() == 0) all.arrive();
-    if (uniform_warp_index() == 0) all.await(goal_);
+    if (uniform_warp_index() == 0) all.await(goal_, cuda::Patience(kMostLooks));
     __syncthreads();
   }
 
@@ -58,6 +58,10 @@ class Teamwork {
   Seat* leader;
 
  private:
+  // A block with nothing to do waits for a whole phase, which grows with the batch. Under compute-sanitizer
+  // that can take longer than the usual patience lasts.
+  static constexpr int kMostLooks = 1 << 30;
+
   unsigned goal_ = 0;
 };
 

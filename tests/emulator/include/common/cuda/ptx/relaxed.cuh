@@ -26,6 +26,8 @@ inline unsigned load_acquire(const unsigned* counter) { return *counter; }
 
 class Patience {
  public:
+  explicit Patience(int /*looks*/ = 0) {}
+
   // The first call returns at once, since what the warp has seen may be older than the last signal.
   void wait() {
     if (seen_ == emulator::signals) emulator::await_signal();
