@@ -2,7 +2,7 @@
 
 from .evidence import DIRECTIONS
 from .ideas import large_flops
-from .results import WIDE, WORKLOADS, Results, gain_of
+from .results import WIDE, WORKLOADS, Results, Rows, gain_of, previous_of
 from .tables import generated
 from .text import marked, or_blank, table, times
 
@@ -15,11 +15,16 @@ def share_of_cublas(r: Results, stage: str, precision: str) -> float:
     return theirs / ours
 
 
+def sure_gain(stage: str, ladder: Rows) -> float:
+    """What is left of its gain if both times are off by their whole spread."""
+    own, before = ladder[stage], ladder[previous_of(stage, list(ladder))]
+    return float(gain_of(stage, ladder) / (1 + own["spread"]) / (1 + before["spread"]))
+
+
 def largest_gain(r: Results, stage: str) -> str:
     ladders = {work: r.ladder(work) for work in WORKLOADS if r.rows("epochs", f"epoch/{work}/{stage}/")}
-    gains = {work: gain_of(stage, ladder) for work, ladder in ladders.items()}
-    best = max(gains, key=lambda work: gains[work])
-    return f"`{best}` ({times(gains[best])})"
+    best = max(ladders, key=lambda work: sure_gain(stage, ladders[work]))
+    return f"`{best}` ({times(gain_of(stage, ladders[best]))})"
 
 
 @generated

@@ -159,6 +159,15 @@ class Pages(unittest.TestCase):
         self.assertIn("| `v3.tiled` | fp32 | 256 ms | 256 µs | 10% | 2.00x | 32.0x |", rows)
         self.assertIn("| 10% | 16.0x |", rows.splitlines()[-1])  # v4.cublas, over v4.tensor
 
+    def test_a_gain_that_is_mostly_noise_does_not_matter_most(self):
+        for noisy in ("v4.fused", "v4.streams"):
+            results = with_invented_gpu()
+            results.first("epochs", "epoch/cnn:256/v4.streams/")["us"] /= 1.5
+            results.first("epochs", "epoch/mlp:128/v4.streams/")["us"] /= 2
+            self.assertIn("`mlp:128` (4.00x)", pages.block("wide_ladder", results))
+            results.first("epochs", f"epoch/mlp:128/{noisy}/")["spread"] = 0.8
+            self.assertRegex(pages.block("wide_ladder", results), r"`v4.streams` .* `cnn:256` \(3.00x\)")
+
     def test_each_idea_is_set_against_the_row_above(self):
         table = pages.block("graph_ideas", with_invented_gpu())
         self.assertIn("| `v4.resident` | 1.00 µs |", table)
