@@ -76,7 +76,11 @@ CLAIMS = [
         ],
     ),
     ("12", "GEMMs are slower than before", lambda r: [(1, r.gain_in(WIDE, "v4.fused", GEMMS))]),
-    ("13", "`mlp:128` loses", lambda r: [(1, r.gain(SMALL, "v4.streams"))]),
+    (
+        "13",
+        "`mlp:128` waits for the host in both stages",
+        lambda r: [(r.step(SMALL, stage), r.busy(SMALL, stage)) for stage in ("v4.fused", "v4.streams")],
+    ),
     ("12", "forward GEMMs take longer", lambda r: [(1, r.gain_in(CNN, "v4.fused", FORWARD))]),
     (
         "14",
